@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: GPL-2.0
+
+rbdma-dirs := kernel/core kernel/client kernel/server
+rbdma-version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' $(src)/dkms.conf)
+
+obj-m += $(addsuffix /,$(rbdma-dirs))
+
+subdir-ccflags-y += -I$(src)/include -I$(src)/kernel -I$(obj)
+subdir-ccflags-y += -DRBDMA_VERSION='"$(rbdma-version)"'
+
+# Distributions backport, so a version number says little about an interface.
+# probes.h defines RBDMA_HAVE_NAME for each kernel/probe/name.c that compiles.
+# The compiler's reasons against the others stay in kernel/probe/name.log.
+
+probe-names := $(sort $(basename $(notdir $(wildcard $(src)/kernel/probe/*.c))))
+probe-results := $(probe-names:%=kernel/probe/%.result)
+
+# A stray warning must not hide a feature, whatever the build's own flags are.
+probe-cc = $(CC) $(c_flags) -Wno-error -Werror=implicit-function-declaration \
+	   -Werror=incompatible-pointer-types -Werror=int-conversion \
+	   -S -o /dev/null
+
+quiet_cmd_probe = PROBE   $*
+      cmd_probe = \
+	if $(probe-cc) $< 2>$(@:.result=.log); then \
+		echo "$(pound)define RBDMA_HAVE_$$(echo $* | tr a-z- A-Z_) 1"; \
+	fi >$@
+
+# Broken probing would otherwise look like a kernel that has no features.
+quiet_cmd_probe_sanity = PROBE   the compiler
+      cmd_probe_sanity = \
+	echo 'void f(void); void f(void) { bio_put(NULL); }' | \
+		$(probe-cc) -include linux/blkdev.h -x c - || \
+		{ echo "rbdma: cannot probe this kernel's features" >&2; exit 1; }; \
+	touch $@
+
+filechk_probes = cat /dev/null $(filter %.result,$^)
+
+$(obj)/probes.ok: $(objtree)/include/generated/autoconf.h FORCE
+	$(call if_changed,probe_sanity)
+
+$(obj)/kernel/probe/%.result: $(src)/kernel/probe/%.c $(obj)/probes.ok FORCE
+	$(call if_changed,probe)
+
+$(obj)/probes.h: $(obj)/probes.ok $(addprefix $(obj)/,$(probe-results)) FORCE
+	$(call filechk,probes)
+
+$(addprefix $(obj)/,$(rbdma-dirs)): $(obj)/probes.h
+
+targets += probes.ok $(probe-results)
+clean-files += probes.h kernel/probe/*.log

@@ -1,0 +1,96 @@
+# SPDX-License-Identifier: GPL-2.0
+
+BUILD ?= build
+PREFIX ?= /usr
+PYTHON ?= /usr/bin/python3
+
+ifndef KVER
+KVER := $(shell scripts/kernel-release $(KDIR))
+endif
+KDIR ?= /lib/modules/$(KVER)/build
+
+version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
+out := $(abspath $(BUILD))
+kernel_out := $(out)/$(KVER)
+modules := core/rbdma_core.ko client/rbdma.ko server/rbdma_server.ko
+
+tools_make = $(MAKE) -C tools O=$(out)/tools PREFIX=$(PREFIX) \
+	     RBDMA_VERSION=$(version)
+pytest = $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
+
+MAKEFLAGS += --no-print-directory
+export RBDMA_BUILD := $(out)
+export PYTHONPYCACHEPREFIX := $(out)/pycache
+
+.PHONY: all modules tools install install-modules install-tools deps clean \
+	help lint format tidy unit test test-all test-debug demo lab
+
+all: modules tools ## build the modules and the programs
+
+# Before 6.13 kbuild writes beside the sources, so it gets a tree of links.
+modules: ## build the modules for KVER, or against KDIR
+	@test -e $(KDIR)/Makefile || \
+		{ echo "No kernel headers in $(KDIR): run 'make deps'." >&2; exit 1; }
+	@mkdir -p $(kernel_out)
+	@find $(kernel_out) -type l -delete
+	@cp -rsf $(addprefix $(CURDIR)/,Kbuild dkms.conf include kernel) $(kernel_out)
+	$(MAKE) -C $(KDIR) M=$(kernel_out) modules
+
+tools: ## build rbdma and rbdmad
+	+$(tools_make) all
+
+install: install-modules install-tools ## install under DESTDIR and PREFIX
+
+install-modules: modules
+	install -D -m 644 -t $(DESTDIR)/lib/modules/$(KVER)/extra \
+		$(addprefix $(kernel_out)/kernel/,$(modules))
+	$(if $(DESTDIR),,depmod $(KVER))
+
+install-tools: tools
+	+$(tools_make) DESTDIR=$(abspath $(DESTDIR)) install
+
+deps: ## install the Debian packages that the build needs
+	@scripts/deps build
+
+demo: ## show a remote disk in two QEMU guests; STAY=1 ends in their shells
+	@scripts/deps build lab
+	@cd tests && $(PYTHON) demo.py $(if $(STAY),--stay)
+
+lab: ## boot a server and a host, and open their shells
+	@scripts/deps build lab
+	@cd tests && $(PYTHON) -m lab
+
+test: ## run the linters and the quick tests; T=EXPR picks tests by name
+	@scripts/deps build lab test
+	@$(pytest) $(if $(T),,-m 'not slow')
+
+test-all: ## run the slow tests too
+	@scripts/deps build lab test
+	@$(pytest)
+
+test-debug: ## run the quick system tests under KASAN, lockdep and kmemleak
+	@scripts/deps build lab test debug
+	@RBDMA_KERNEL=debug $(pytest) -m 'lab $(if $(T),,and not slow)'
+
+unit: ## run the unit tests alone
+	$(MAKE) -C tests/unit O=$(out)/unit RBDMA_VERSION=$(version) run
+
+lint: ## run the linters alone
+	@scripts/deps build lab test
+	@scripts/lint
+
+tidy:
+	+$(tools_make) tidy
+	$(MAKE) -C tests/unit O=$(out)/unit RBDMA_VERSION=$(version) tidy
+
+format: ## lay the C sources out as the linter wants them
+	@scripts/c-sources | xargs clang-format -i
+
+clean: ## remove BUILD
+	rm -rf $(out)
+
+help: ## list the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | \
+		awk -F'|' '{ printf "  %-12s%s\n", $$1, $$2 }'
+	@echo
+	@echo "  KVER=$(KVER) BUILD=$(BUILD) PREFIX=$(PREFIX)"
