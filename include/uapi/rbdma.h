@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+/*
+ * The generic netlink interface of rbdma: one family for hosts, one for
+ * servers, and one attribute space for both. Numbers are never reused.
+ *
+ * Commands need CAP_SYS_ADMIN, but for those named _GET. No reply holds a key.
+ * Saying the same thing twice succeeds, and so does removing what is absent.
+ * A command that waits takes an optional TIMEOUT_MS and can be interrupted.
+ *
+ * A failure gives its cause by extack, and its kind by errno:
+ *
+ * EINVAL, ERANGE	a bad value, or one past a limit
+ * ENOENT		no such object; or an export that this host may not see
+ * EEXIST		the object exists with other settings
+ * EBUSY		open, mapped, held by another writer or another user
+ * EAGAIN		the server is not ready for it, or a wait ran out
+ * EROFS		a writable map of a read-only export
+ * EKEYREJECTED		the key, the host's name or the server's identity
+ * EUSERS		another machine uses this host's token
+ * EHOSTUNREACH		no path to the server works
+ * ENOTCONN		rbdmad is not running on the server
+ */
+#ifndef _UAPI_RBDMA_H
+#define _UAPI_RBDMA_H
+
+#define RBDMA_GENL_NAME "rbdma"
+#define RBDMA_SERVER_GENL_NAME "rbdma_server"
+#define RBDMA_GENL_VERSION 1
+
+/* A name starts with a letter or a digit, and goes on with those or "._-". */
+#define RBDMA_NAME_SIZE 128
+#define RBDMA_DEVICE_PATH_SIZE 512
+#define RBDMA_KEY_SIZE 32
+#define RBDMA_ID_SIZE 16
+#define RBDMA_DEFAULT_PORT 7471
+
+#define RBDMA_MAX_PATHS 16
+#define RBDMA_MAX_WRITERS 16
+
+/**
+ * enum rbdma_cmd - commands of the family "rbdma"
+ * @RBDMA_CMD_UNSPEC: unused
+ * @RBDMA_CMD_SERVER_ADD: SERVER, SERVER_ID, HOST, KEY. Said again with another
+ *	KEY it replaces the key; another SERVER_ID or HOST is EEXIST.
+ * @RBDMA_CMD_SERVER_DEL: SERVER. EBUSY while it has disks.
+ * @RBDMA_CMD_SERVER_GET: dump of SERVER, SERVER_ID, HOST, VERSION and a PATH
+ *	for each path.
+ * @RBDMA_CMD_SERVER_WAIT: SERVER, [TIMEOUT_MS]. Returns once a path is up.
+ * @RBDMA_CMD_PATH_ADD: SERVER, ADDR, [SRC_ADDR], [PRIORITY]. It connects in the
+ *	background. Said again, it sets the priority.
+ * @RBDMA_CMD_PATH_DEL: SERVER, ADDR, [SRC_ADDR], [FORCE]. The last path of a
+ *	server with disks needs FORCE.
+ * @RBDMA_CMD_DISCOVER: SERVER, [TIMEOUT_MS]. Not a dump, but answered by one
+ *	message for each export, before the ack: EXPORT, EXPORT_ID, SIZE,
+ *	EXPORT_STATE, [READ_ONLY], [SHARED], [WRITER with HOST and SILENT_MS].
+ *	With CURSOR it answers one page, and then a message that holds only the
+ *	next CURSOR if there are more. Start at 0.
+ * @RBDMA_CMD_MAP: SERVER, EXPORT, [READ_ONLY], [HANDOVER], [HOST_USE],
+ *	[FAIL_AFTER], [TIMEOUT_MS]. Replies as DISK_GET does. The default wait
+ *	is 10 s, and longer while the server waits for a lease to run out.
+ * @RBDMA_CMD_UNMAP: SERVER, EXPORT, [FORCE], [TIMEOUT_MS]. Replies with
+ *	UNFLUSHED, the bytes given up, and with REASON if the server has yet to
+ *	release the export.
+ * @RBDMA_CMD_DISK_SET: SERVER, EXPORT, [FAIL_AFTER].
+ * @RBDMA_CMD_DISK_GET: dump of SERVER, EXPORT, EXPORT_ID, INDEX, SIZE,
+ *	BLOCK_SIZE, DISK_STATE, ROLE, CACHE, UNFLUSHED, LOG_BYTES, FAIL_AFTER,
+ *	OPENERS, [READ_ONLY], [HOST_USE], [SHARED], [REASON].
+ * @RBDMA_CMD_RESCAN: SERVER, EXPORT, [TIMEOUT_MS]. Returns once the disk has
+ *	the export's present size.
+ */
+enum rbdma_cmd {
+	RBDMA_CMD_UNSPEC,
+	RBDMA_CMD_SERVER_ADD,
+	RBDMA_CMD_SERVER_DEL,
+	RBDMA_CMD_SERVER_GET,
+	RBDMA_CMD_SERVER_WAIT,
+	RBDMA_CMD_PATH_ADD,
+	RBDMA_CMD_PATH_DEL,
+	RBDMA_CMD_DISCOVER,
+	RBDMA_CMD_MAP,
+	RBDMA_CMD_UNMAP,
+	RBDMA_CMD_DISK_SET,
+	RBDMA_CMD_DISK_GET,
+	RBDMA_CMD_RESCAN,
+};
+
+/**
+ * enum rbdma_server_cmd - commands of the family "rbdma_server"
+ * @RBDMA_SERVER_CMD_UNSPEC: unused
+ * @RBDMA_SERVER_CMD_SET: SERVER_ID. Needed before the first listener.
+ * @RBDMA_SERVER_CMD_GET: replies with VERSION, [SERVER_ID], [DAEMON].
+ * @RBDMA_SERVER_CMD_LISTEN_ADD: ADDR, [FORCE]. With FORCE an address that
+ *	cannot be bound is kept, and bound when it can be. Add listeners last:
+ *	an export that is missing when its host returns counts as removed.
+ * @RBDMA_SERVER_CMD_LISTEN_DEL: ADDR. Established paths stay.
+ * @RBDMA_SERVER_CMD_LISTEN_GET: dump of ADDR, [UP], [RDMA_DEVICE], [REASON].
+ * @RBDMA_SERVER_CMD_HOST_SET: HOST, KEY. A new key closes the host's queues.
+ * @RBDMA_SERVER_CMD_HOST_DEL: HOST, [FORCE], [TIMEOUT_MS]. A writer needs
+ *	FORCE, and is fenced.
+ * @RBDMA_SERVER_CMD_HOST_GET: dump of HOST, QUEUES, [SILENT_MS].
+ * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
+ *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], an ALLOW for
+ *	each host, [RECORD], [FORCE], [TIMEOUT_MS]. Creates the export, or gives
+ *	it exactly these settings. DEVICE is opened if the export has none open
+ *	and is not STOPPED; without one the export waits. RECORD counts only at
+ *	creation. Another EXPORT_ID, or another DEVICE than the open one, is
+ *	EEXIST. Taking a writer's access needs FORCE, and fences it.
+ * @RBDMA_SERVER_CMD_EXPORT_DEL: EXPORT, [FORCE], [TIMEOUT_MS]. Returns once the
+ *	backing device is flushed and closed. A writer needs FORCE.
+ * @RBDMA_SERVER_CMD_EXPORT_GET: dump of EXPORT, EXPORT_ID, DEVICE_PATH,
+ *	EXPORT_STATE, CACHE, RECORD, an ALLOW for each host, [DEVICE], [SIZE],
+ *	[BLOCK_SIZE], [READ_ONLY], [SHARED], [VOLATILE], [PENDING_RECORD].
+ * @RBDMA_SERVER_CMD_EXPORT_GRANT: EXPORT, [HOST], [TIMEOUT_MS]. Gives the
+ *	export back to the writer whose record was lost.
+ * @RBDMA_SERVER_CMD_FENCE: HOST, [EXPORT], [TIMEOUT_MS]. Returns once the
+ *	host's writes have left the backing device and the record is stored.
+ * @RBDMA_SERVER_CMD_DAEMON_ATTACH: this socket stores writer records until it
+ *	is closed. EBUSY if another one does.
+ * @RBDMA_SERVER_CMD_RECORD_STORE: from the kernel to that socket: EXPORT,
+ *	EXPORT_ID, PENDING_RECORD. Repeated every second until it is answered.
+ * @RBDMA_SERVER_CMD_RECORD_STORED: EXPORT, EXPORT_ID, EPOCH. That record is
+ *	durable, and takes effect.
+ */
+enum rbdma_server_cmd {
+	RBDMA_SERVER_CMD_UNSPEC,
+	RBDMA_SERVER_CMD_SET,
+	RBDMA_SERVER_CMD_GET,
+	RBDMA_SERVER_CMD_LISTEN_ADD,
+	RBDMA_SERVER_CMD_LISTEN_DEL,
+	RBDMA_SERVER_CMD_LISTEN_GET,
+	RBDMA_SERVER_CMD_HOST_SET,
+	RBDMA_SERVER_CMD_HOST_DEL,
+	RBDMA_SERVER_CMD_HOST_GET,
+	RBDMA_SERVER_CMD_EXPORT_SET,
+	RBDMA_SERVER_CMD_EXPORT_DEL,
+	RBDMA_SERVER_CMD_EXPORT_GET,
+	RBDMA_SERVER_CMD_EXPORT_GRANT,
+	RBDMA_SERVER_CMD_FENCE,
+	RBDMA_SERVER_CMD_DAEMON_ATTACH,
+	RBDMA_SERVER_CMD_RECORD_STORE,
+	RBDMA_SERVER_CMD_RECORD_STORED,
+};
+
+/* Nests carry NLA_F_NESTED, and hold attributes of this same space. */
+enum rbdma_attr {
+	RBDMA_A_UNSPEC,
+	RBDMA_A_PAD,
+	RBDMA_A_VERSION, /* string: of the loaded module */
+	RBDMA_A_FORCE, /* flag */
+	RBDMA_A_TIMEOUT_MS, /* u32 */
+	RBDMA_A_REASON, /* string: why it is not well, for people */
+
+	RBDMA_A_SERVER, /* name */
+	RBDMA_A_SERVER_ID, /* RBDMA_ID_SIZE bytes */
+	RBDMA_A_HOST, /* name */
+	RBDMA_A_KEY, /* RBDMA_KEY_SIZE bytes */
+	RBDMA_A_DAEMON, /* flag: writer records can be stored */
+	RBDMA_A_SILENT_MS, /* u32: since the host was last heard */
+
+	/* nest: INDEX, ADDR, PRIORITY, QUEUES, and any of the five below */
+	RBDMA_A_PATH,
+	RBDMA_A_ADDR, /* sockaddr_in or sockaddr_in6, with the port */
+	RBDMA_A_PRIORITY, /* u32: the working paths with the lowest carry I/O */
+	RBDMA_A_QUEUES, /* u32: queue pairs in use */
+	RBDMA_A_SRC_ADDR, /* as ADDR, with port 0 */
+	RBDMA_A_RDMA_DEVICE, /* string */
+	RBDMA_A_UP, /* flag; without it there is a REASON */
+	RBDMA_A_ACTIVE, /* flag: up, and of the best priority */
+
+	RBDMA_A_EXPORT, /* name */
+	RBDMA_A_EXPORT_ID, /* RBDMA_ID_SIZE bytes: new for each export added */
+	RBDMA_A_EXPORT_STATE, /* u32: enum rbdma_export_state */
+	RBDMA_A_DEVICE_PATH, /* string: for people only */
+	RBDMA_A_DEVICE, /* u32: the device number, as in st_rdev */
+	RBDMA_A_SIZE, /* u64: bytes */
+	RBDMA_A_BLOCK_SIZE, /* u32: logical; no less than the device's own */
+	RBDMA_A_READ_ONLY, /* flag */
+	RBDMA_A_SHARED, /* flag */
+	RBDMA_A_STOPPED, /* flag */
+	RBDMA_A_VOLATILE, /* flag: the backing device has a write cache */
+	RBDMA_A_CACHE, /* u32: enum rbdma_cache */
+	/* nest: HOST, [READ_ONLY]; in dumps also [ATTACHED], [RECORD_LOST] */
+	RBDMA_A_ALLOW,
+	RBDMA_A_ATTACHED, /* flag */
+	RBDMA_A_RECORD_LOST, /* flag: this host waits for EXPORT_GRANT */
+	RBDMA_A_CURSOR, /* u32 */
+
+	RBDMA_A_RECORD, /* nest: EPOCH, and a WRITER for each */
+	RBDMA_A_PENDING_RECORD, /* nest: as RECORD */
+	RBDMA_A_EPOCH, /* u64 */
+	RBDMA_A_WRITER, /* nest: HOST, INSTANCE, MAP_ID, ROLE */
+	RBDMA_A_INSTANCE, /* u64 */
+	RBDMA_A_MAP_ID, /* u64 */
+	RBDMA_A_ROLE, /* u32: enum rbdma_role */
+
+	RBDMA_A_INDEX, /* u32: N of /dev/rbdmaN, or a path's number in sysfs */
+	RBDMA_A_DISK_STATE, /* u32: enum rbdma_disk_state */
+	RBDMA_A_HANDOVER, /* flag */
+	RBDMA_A_HOST_USE, /* flag */
+	RBDMA_A_FAIL_AFTER, /* u32: seconds; 0 waits for ever */
+	RBDMA_A_OPENERS, /* u32 */
+	RBDMA_A_UNFLUSHED, /* u64: bytes acknowledged and not yet durable */
+	RBDMA_A_LOG_BYTES, /* u64: memory that the replay log holds */
+
+	__RBDMA_A_MAX,
+	RBDMA_A_MAX = __RBDMA_A_MAX - 1
+};
+
+enum rbdma_cache {
+	RBDMA_CACHE_REPLAY,
+	RBDMA_CACHE_WRITE_THROUGH,
+	RBDMA_CACHE_DETECT,
+	/* Of a disk only: the backing device has no volatile cache. */
+	RBDMA_CACHE_NONE,
+};
+
+enum rbdma_role {
+	RBDMA_ROLE_READER,
+	RBDMA_ROLE_HOLDER,
+	RBDMA_ROLE_SUCCESSOR,
+};
+
+enum rbdma_export_state {
+	RBDMA_EXPORT_READY,
+	RBDMA_EXPORT_WAITING, /* for its backing device */
+	RBDMA_EXPORT_STOPPED,
+	RBDMA_EXPORT_CLOSING, /* its I/O has yet to leave the backing device */
+};
+
+enum rbdma_disk_state {
+	RBDMA_DISK_ATTACHING, /* I/O waits */
+	RBDMA_DISK_REPLAYING,
+	RBDMA_DISK_LIVE,
+	RBDMA_DISK_FAILED, /* for good: fenced, removed, or writes were lost */
+	RBDMA_DISK_DETACHING, /* unmapped; not in dumps */
+};
+
+#endif /* _UAPI_RBDMA_H */
