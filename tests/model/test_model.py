@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Check the recovery protocol with spin; see Documentation/model.rst."""
+
+import functools
+
+import pytest
+
+from model.verifier import IncompleteSearch, Verifier
+
+ONE_FAULT = {"FAULTS": 1}
+DEVICE_FUA = {"FAULTS": 1, "READS": 0, "DEVICE_FUA": 1}
+
+# Name: model, settings, and outcomes that the search has to meet.
+SEARCHES = {
+    "one_fault": ("data", ONE_FAULT, """
+        retried late_request_refused attach_waited_for_write replayed fua
+        flush_error stale_at_end read_held flush_kept_newer
+        write_after_failed_write"""),
+    "two_faults": ("data", {}, "power_cut_in_replay old_attach_refused"),
+    "one_write": ("data", {"WRITES": 1, "FUAS": 0, "READS": 0, "FAULTS": 3},
+                  "power_cut_in_replay"),
+    "two_blocks": ("data", {**ONE_FAULT, "BLOCKS": 2}, "replayed_two"),
+    "three_writes": ("data", {**ONE_FAULT, "WRITES": 3}, "replayed fua"),
+    "log_full": ("data", {**ONE_FAULT, "LOG_FULL": 1, "FUAS": 0}, "log_full"),
+    "detect": ("data", {**ONE_FAULT, "DETECT": 1}, "loss_detected"),
+    "host_lost": ("data", {"UNMAPS": 1, "REBOOTS": 1, "READS": 0, "FUAS": 0},
+                  "forced_unmap reboot write_after_failed_write"),
+    # These show exactly what breaks device FUA, and reads beside a flush.
+    "prompt_error": ("data", {**ONE_FAULT, "LATE_ERROR": 0, "NO_HOLD_READS": 1},
+                     "flush_error replayed"),
+    "fua_native": ("data", {**DEVICE_FUA, "NATIVE_FUA": 1}, "fua flush_error"),
+    "fua_held": ("data", {**DEVICE_FUA, "HOLD_FUA": 1}, "fua flush_error"),
+    "fua_prompt_error": ("data", {**DEVICE_FUA, "LATE_ERROR": 0},
+                         "fua flush_error"),
+    "writers": ("writers", {}, """
+        busy took_over failover fenced released replayed called_off
+        successor_read successor_waited change_waited_for_write
+        claim_in_doubt_failed old_attach_refused store_repeated
+        restart_after_store"""),
+    "writers_three_faults": ("writers", {"FAULTS": 3}, "took_over failover"),
+    "record_lost": ("writers", {"RECORD_LOSSES": 1},
+                    "wrote_after_grant grant_refused"),
+    "clock_behind": ("writers", {"RECORD_LOSSES": 1, "CLOCK_BEHIND": 1},
+                     "wrote_after_grant grant_refused"),
+}
+
+# The search that passes without the switch, and the promise that it breaks.
+SWITCHES = [
+    ("one_fault", "NO_DRAIN", 3),
+    ("one_fault", "NO_GENERATION_CHECK", 3),
+    ("one_fault", "NO_SETTLE", 1),
+    ("one_fault", "NO_SERIAL_WRITES", 1),
+    ("one_fault", "NO_REPLAY", 2),
+    ("one_fault", "NO_QUIET_REPLAY", 1),
+    ("one_fault", "NO_NEW_ID", 2),
+    ("one_fault", "NO_STOP_ON_NEW_ID", 2),
+    ("one_fault", "NO_STALE_AT_END", 2),
+    ("one_fault", "NO_HOLD_READS", 1),
+    ("one_fault", "NO_SINGLE_FLUSH", 2),
+    ("one_fault", "NO_FRESH_FLUSH", 2),
+    ("one_fault", "NO_FLUSH_MARK", 2),
+    ("one_fault", "NO_TRIM", 2),
+    ("one_fault", "NO_TRIM_AT_ACK", 2),
+    ("one_fault", "DEVICE_FUA", 2),
+    ("one_write", "NO_LATE_ADOPT", 2),
+    ("two_blocks", "NO_SETTLE_TO_FAIL", 3),
+    ("log_full", "NO_FUA_WHEN_FULL", 2),
+    ("host_lost", "NO_LASTING_SEAT", 3),
+    ("host_lost", "NO_CLOSE_OLD_QUEUES", 3),
+    ("writers", "NO_IGNORE_OLD", 2),
+    ("writers", "NO_STOP", 4),
+    ("writers", "NO_DRAIN", 4),
+    ("writers", "NO_NOT_YET", 4),
+    ("writers", "NO_STORE_FIRST", 4),
+    ("writers", "NO_FINISH_STORE", 2),
+    ("writers", "NO_TAKEOVER_FLUSH", 2),
+    ("writers", "NO_CALL_OFF", 2),
+    ("writers", "NO_WAIT_FOR_REPLAY", 1),
+    ("writers", "NO_PURE_RESUME", 4),
+    ("writers", "NO_CAS", 4),
+    ("writers", "NO_DOUBT", 4),
+    ("writers", "NO_DOUBT_AFTER_NOT_YET", 4),
+    ("record_lost", "NO_GRANT_CHECK", 4),
+    ("record_lost", "BLIND_GRANT", 4),
+    ("clock_behind", "NO_STORED_CLAIM", 4),
+    ("clock_behind", "NO_GRANT_EPOCH", 4),
+]
+
+# Rules that are there for progress, or for a clearer answer.
+NOT_FOR_SAFETY = [
+    ("host_lost", "NO_IGNORE_OLD"),
+    ("writers", "NO_DAEMON_CHECK"),
+]
+
+LARGE = {
+    "three_faults": ("data", {"FAULTS": 3, "FUAS": 0, "READS": 0}),
+    "three_writes": ("data", {"WRITES": 3, "READS": 0}),
+    "two_blocks": ("data", {"BLOCKS": 2, "FUAS": 0, "READS": 0}),
+    "writers": ("writers", {"FAULTS": 4}),
+    "clock_behind": ("writers", {"FAULTS": 3, "RECORD_LOSSES": 1,
+                                 "CLOCK_BEHIND": 1}),
+}
+
+
+@pytest.fixture(scope="module")
+def verifier(tmp_path_factory):
+    @functools.cache
+    def build(model):
+        return Verifier(model, tmp_path_factory.mktemp(model))
+    return build
+
+
+def check_kept(result):
+    assert result.broken is None, result.output
+    print(result.states, "states")
+
+
+@pytest.mark.parametrize("search", SEARCHES)
+def test_promises_hold(verifier, search):
+    model, settings, outcomes = SEARCHES[search]
+    result = verifier(model).search(settings)
+    check_kept(result)
+    assert set(outcomes.split()) <= result.reached
+
+
+@pytest.mark.parametrize("search, switch, promise", SWITCHES)
+def test_switch_breaks_promise(verifier, search, switch, promise):
+    model, settings, _ = SEARCHES[search]
+    only = {f"PROMISE_{n}": int(n == promise) for n in range(1, 5)}
+    result = verifier(model).search({**settings, **only, switch: 1})
+    assert result.broken == promise, result.output
+
+
+@pytest.mark.parametrize("search, switch", NOT_FOR_SAFETY)
+def test_switch_breaks_nothing(verifier, search, switch):
+    model, settings, _ = SEARCHES[search]
+    check_kept(verifier(model).search({**settings, switch: 1}))
+
+
+@pytest.mark.parametrize("model", ["data", "writers"])
+def test_every_switch_and_outcome_is_used(verifier, model):
+    ours = {name for name in SEARCHES if SEARCHES[name][0] == model}
+    tried = {row[1] for row in SWITCHES + NOT_FOR_SAFETY if row[0] in ours}
+    wanted = {word for name in ours for word in SEARCHES[name][2].split()}
+    assert {s for s in verifier(model).settings if s.startswith("NO_")} <= tried
+    assert verifier(model).outcomes == wanted
+
+
+def test_cut_off_search_is_no_pass(verifier):
+    with pytest.raises(IncompleteSearch):
+        verifier("writers").search({}, depth=20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("search", LARGE)
+def test_promises_hold_in_larger_bounds(verifier, search):
+    model, settings = LARGE[search]
+    check_kept(verifier(model).search(settings, hash_bits=24))

@@ -1,0 +1,522 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Who may write: two hosts with one map each, the writer record and rbdmad.
+ * It checks promise 4, and promises 1 and 2 for a guest that moves between
+ * the hosts. See Documentation/model.rst.
+ *
+ * data.pml checks generations and cache ids as numbers. Here they are only
+ * current or not, so that "not yet" can be repeated for ever.
+ */
+#include "common.pml"
+
+hidden byte WRITES = 2, FAULTS = 2;
+
+/* What a fault may be. */
+hidden byte CUTS = 1, POWER_CUTS = 1, BAD_FLUSHES = 1, FENCES = 1;
+hidden byte SILENCES = 1, UNMAPS = 1, DAEMON_DEATHS = 1, RECORD_LOSSES;
+
+hidden byte CLOCK_BEHIND;	/* from the loss of the record on */
+hidden byte BLIND_GRANT;	/* the operator may name the wrong host */
+
+/* Switches. */
+hidden byte NO_IGNORE_OLD, NO_STOP, NO_DRAIN, NO_NOT_YET, NO_STORE_FIRST;
+hidden byte NO_DAEMON_CHECK, NO_FINISH_STORE;
+hidden byte NO_TAKEOVER_FLUSH, NO_CALL_OFF, NO_WAIT_FOR_REPLAY;
+hidden byte NO_PURE_RESUME, NO_CAS, NO_DOUBT, NO_DOUBT_AFTER_NOT_YET;
+hidden byte NO_GRANT_CHECK, NO_STORED_CLAIM, NO_GRANT_EPOCH;
+
+#define NOBODY 2
+
+mtype:host = { UNMAPPED, ATTACHING, LIVE, REPLAYING, DETACHING, GONE };
+mtype:ask = { CLAIM, CLAIM_HANDOVER, RESUME, TAKEOVER };
+mtype:reply = { HOLDER, SUCCESSOR, NOT_YET, BUSY, OTHER_EPOCH, LOST, FENCED };
+mtype:step = { DRAIN, STORE, STORED };
+
+typedef Record {
+	byte epoch;
+	byte holder = NOBODY, successor = NOBODY;
+	bool claimed;		/* a claim led to it, or to one before it */
+}
+
+typedef Attach {
+	mtype:ask ask;
+	byte seen;		/* the epoch that it names */
+	bool current;		/* it names the present cache id */
+}
+
+typedef Host {
+	mtype:host state = UNMAPPED;
+	Attach next;
+	bool holds;
+	bool doubt;		/* a claim may have worked unbeknown to it */
+	byte logged;
+
+	Attach late;		/* on a dead queue */
+	bool late_clean, late_old;
+
+	/* Its seat. */
+	bool may_run;
+	byte wants_grant;	/* the epoch that its resume named */
+	byte in_device;
+	bool began_before;	/* under an earlier cache id */
+
+	/* The checker. */
+	byte owed;		/* the oldest value that it may be shown */
+	bool ousted, from_before;
+}
+
+Host hosts[2];
+Record record, pending, stored;
+mtype:step change;
+bool handover, by_claim;	/* what kind of change it is */
+bool replayed;			/* the holder has, under this cache id */
+bool lapsed;			/* the holder's lease has run out */
+bool claimed_since_load;
+bool daemon = true;
+bool record_lost;
+byte clock = 100;		/* a true one is past every epoch drawn */
+byte cache, medium;		/* one block; later writes are larger */
+
+byte durable;			/* the last value that a flush vouched for */
+byte rightful = NOBODY;		/* the holder in the record that was lost */
+byte writes, faults;
+hidden byte j, reply;
+
+#define H hosts[i]
+#define in(r, h) (r.holder == h || r.successor == h)
+#define removed(h) (in(record, h) && !in(pending, h))
+#define changing(h) (change && ((record.holder == h) != (pending.holder == h) || \
+		     (record.successor == h) != (pending.successor == h)))
+#define may_change (!change && (daemon || NO_DAEMON_CHECK))
+#define claiming(a) (a.ask == CLAIM || a.ask == CLAIM_HANDOVER)
+#define drained(h) (!removed(h) || !hosts[h].in_device || NO_DRAIN)
+#define loses_holder (record.holder != NOBODY && removed(record.holder))
+
+inline copy(to, from)
+{
+	to.epoch = from.epoch; to.claimed = from.claimed;
+	to.holder = from.holder; to.successor = from.successor
+}
+
+inline clear(r)
+{
+	r.epoch = 0; r.claimed = false; r.holder = NOBODY; r.successor = NOBODY
+}
+
+inline clear_late(h)
+{
+	hosts[h].late.ask = 0; hosts[h].late.seen = 0;
+	hosts[h].late.current = false;
+	hosts[h].late_clean = false; hosts[h].late_old = false
+}
+
+inline new_cache_id(lost)
+{
+	when(lost, cache = medium);
+	replayed = false;
+	for (j : 0 .. 1) {
+		hosts[j].may_run = false;
+		hosts[j].next.current = false;
+		hosts[j].late.current = false;
+		hosts[j].began_before = hosts[j].in_device > 0
+	}
+	skip
+}
+
+/* What the holder had not flushed is no longer promised to anyone else. */
+inline excuse(holder_then)
+{
+	each(j, 2, when(j != holder_then, hosts[j].owed = durable))
+}
+
+/* Changes of the record */
+
+inline begin_change(new_holder, new_successor, is_handover)
+{
+	pending.claimed = record.claimed;
+	pending.holder = new_holder;
+	pending.successor = new_successor;
+	handover = is_handover;
+	change = DRAIN;
+	each(j, 2, when(removed(j) && !NO_STOP, hosts[j].may_run = false))
+}
+
+inline begin_claim(new_holder, new_successor, is_handover)
+{
+	if
+	:: may_change ->
+		begin_change(new_holder, new_successor, is_handover);
+		pending.claimed = true;
+		by_claim = true
+	:: else
+	fi
+}
+
+inline begin_removal(h)
+{
+	if
+	:: record.holder == h -> begin_change(record.successor, NOBODY, false)
+	:: else -> begin_change(record.holder, NOBODY, false)
+	fi
+}
+
+inline end_change()
+{
+	change = 0; handover = false; by_claim = false; clear(pending)
+}
+
+inline take_effect(r)
+{
+	for (j : 0 .. 1) {
+		when(!in(r, j) && (in(record, j) || hosts[j].from_before && r.claimed),
+		     hosts[j].ousted = true)
+	}
+	when(r.holder != record.holder, replayed = false; lapsed = false);
+	copy(record, r)
+}
+
+inline after_flush()
+{
+	if
+	:: loses_holder && !replayed && handover && !lapsed && !NO_CALL_OFF ->
+		REACHED(called_off);
+		end_change()
+	:: else ->
+		when(loses_holder && !replayed && (!handover || lapsed),
+		     excuse(record.holder));
+		when(record.epoch > pending.epoch, pending.epoch = record.epoch);
+		when(!CLOCK_BEHIND || !record_lost, pending.epoch = clock);
+		pending.epoch++;
+		when(pending.epoch > clock, clock = pending.epoch);
+		change = STORE;
+		when(NO_STORE_FIRST, take_effect(pending))
+	fi
+}
+
+inline restart(lost)
+{
+	faults--;
+	when(change == STORED, REACHED(restart_after_store));
+	for (j : 0 .. 1) {
+		when(hosts[j].state == LIVE || hosts[j].state == REPLAYING,
+		     hosts[j].state = ATTACHING);
+		hosts[j].in_device = 0;
+		hosts[j].wants_grant = 0;
+		clear_late(j)
+	}
+	new_cache_id(lost);
+	medium = cache;
+	end_change();
+	if
+	:: NO_STORE_FIRST -> copy(record, stored)
+	:: else -> take_effect(stored)
+	fi;
+	lapsed = false; claimed_since_load = false; daemon = true
+}
+
+inline lose_record()
+{
+	record_lost = true;
+	rightful = record.holder;
+	excuse(rightful);
+	for (j : 0 .. 1) {
+		if
+		/* To a server with no record, this is a map like any new one. */
+		:: claiming(hosts[j].next) -> hosts[j].ousted = false
+		:: else -> hosts[j].from_before = hosts[j].next.ask != 0
+		fi
+	}
+	clear(record); clear(stored)
+}
+
+/* The table of outcomes. The seat is stopped and drained by now. */
+inline decide(a, clean)
+{
+	H.may_run = false;
+	when(record.holder == i, lapsed = false);
+	reply = NOT_YET;
+	if
+	:: changing(i) && !NO_NOT_YET
+	:: else ->
+		if
+		:: record.holder == i ->
+			when(clean || a.current, replayed = true);
+			reply = HOLDER
+		:: record.successor == i ->
+			if
+			:: !replayed && !lapsed && !NO_WAIT_FOR_REPLAY ->
+				REACHED(successor_waited)
+			:: else ->
+				if
+				:: a.ask == TAKEOVER ->
+					when(may_change, begin_change(i, NOBODY, true))
+				:: else ->
+					when(!replayed && lapsed, excuse(record.holder));
+					reply = SUCCESSOR
+				fi
+			fi
+		:: !in(record, i) && claiming(a) ->
+			if
+			:: a.seen != record.epoch && !NO_CAS -> reply = OTHER_EPOCH
+			:: else ->
+				if
+				:: record.holder == NOBODY -> begin_claim(i, NOBODY, false)
+				:: record.holder != NOBODY && a.ask == CLAIM -> reply = BUSY
+				:: else ->
+					if
+					:: lapsed ->
+						REACHED(failover);
+						begin_claim(i, NOBODY, true)
+					:: else -> begin_claim(record.holder, i, false)
+					fi
+				fi
+			fi
+		:: else ->
+			if
+			:: record.epoch < a.seen -> H.wants_grant = a.seen; reply = LOST
+			:: else ->
+				if
+				:: NO_PURE_RESUME && record.holder == NOBODY ->
+					begin_claim(i, NOBODY, false)
+				:: else -> reply = FENCED
+				fi
+			fi
+		fi
+	fi
+}
+
+/* The host */
+
+inline give_up(then)
+{
+	H.state = then;
+	H.next.ask = 0; H.next.seen = 0; H.next.current = false;
+	H.holds = false; H.doubt = false; H.logged = 0
+}
+
+inline take_reply()
+{
+	if
+	:: reply == HOLDER || reply == SUCCESSOR ->
+		H.may_run = true;
+		H.holds = reply == HOLDER;
+		when(H.holds && H.next.ask == TAKEOVER, REACHED(took_over));
+		H.next.ask = RESUME;
+		H.next.seen = record.epoch;
+		H.doubt = false;
+		if
+		:: H.logged && !H.next.current -> H.state = REPLAYING
+		:: else -> H.next.current = true; H.state = LIVE
+		fi
+	:: reply == NOT_YET ->
+		when(claiming(H.next) && changing(i) && !NO_DOUBT_AFTER_NOT_YET,
+		     H.doubt = true)
+	:: reply == OTHER_EPOCH ->
+		if
+		:: H.doubt -> REACHED(claim_in_doubt_failed); give_up(DETACHING)
+		:: else -> H.next.seen = record.epoch
+		fi
+	:: reply == BUSY -> REACHED(busy); give_up(DETACHING)
+	:: reply == FENCED -> REACHED(fenced); give_up(GONE)
+	:: reply == LOST
+	fi
+}
+
+inline lose_answer()
+{
+	faults--;
+	when(claiming(H.next) && !NO_DOUBT, H.doubt = true)
+}
+
+/* The server has seen a higher generation than that of the late attach. */
+inline outdate_late()
+{
+	H.late_old = H.late.ask != 0
+}
+
+inline heard()
+{
+	when(record.holder == i, lapsed = false)
+}
+
+#define may_attach (H.state == ATTACHING && !H.in_device)
+#define may_io (H.state == LIVE && H.may_run && !H.in_device)
+
+proctype host(byte i)
+{
+end:	do
+	:: d_step { H.state == UNMAPPED -> H.state = ATTACHING; H.next.ask = CLAIM }
+	:: d_step {
+		H.state == UNMAPPED && i == 1 ->
+		H.state = ATTACHING; H.next.ask = CLAIM_HANDOVER
+	}
+	:: d_step {
+		may_attach ->
+		outdate_late(); decide(H.next, !H.logged); take_reply()
+	}
+	:: d_step {
+		may_attach && CUTS && faults ->
+		outdate_late(); decide(H.next, !H.logged); lose_answer()
+	}
+	:: d_step {
+		may_attach && CUTS && faults && !H.late.ask ->
+		H.late.ask = H.next.ask; H.late.seen = H.next.seen;
+		H.late.current = H.next.current; H.late_clean = !H.logged;
+		lose_answer()
+	}
+	:: d_step {
+		H.late.ask && !H.in_device ->
+		if
+		:: H.late_old && !NO_IGNORE_OLD -> REACHED(old_attach_refused)
+		:: else -> decide(H.late, H.late_clean)
+		fi;
+		clear_late(i)
+	}
+	/* STALE, a notice or a dead queue. A write that is out goes unanswered. */
+	:: d_step {
+		(H.state == LIVE || H.state == REPLAYING) && !H.may_run ->
+		H.state = ATTACHING
+	}
+	:: d_step {
+		(H.state == LIVE || H.state == REPLAYING) && CUTS && faults ->
+		faults--; H.state = ATTACHING
+	}
+	:: d_step {
+		H.state == LIVE && !H.holds && writes ->
+		H.state = ATTACHING; H.next.ask = TAKEOVER
+	}
+	:: d_step {
+		may_io && H.holds && writes ->
+		heard(); writes--; H.in_device = WRITES - writes
+	}
+	:: d_step {
+		H.state == REPLAYING && H.may_run && !H.in_device ->
+		heard(); H.in_device = H.logged
+	}
+	:: d_step {
+		H.in_device ->
+		promise(4, !H.ousted && record.holder == i);
+		when(change && removed(i), REACHED(change_waited_for_write));
+		cache = H.in_device;
+		if
+		:: !H.began_before && H.state == LIVE ->
+			when(H.from_before, REACHED(wrote_after_grant));
+			H.logged = cache;
+			each(j, 2, hosts[j].owed = cache)
+		:: !H.began_before && H.state == REPLAYING ->
+			REACHED(replayed);
+			H.next.current = true;
+			H.state = ATTACHING
+		:: else
+		fi;
+		H.in_device = 0; H.began_before = false
+	}
+	/* A read, and a flush. */
+	:: d_step {
+		may_io ->
+		when(!H.holds && H.owed, REACHED(successor_read));
+		promise(1, cache >= H.owed)
+	}
+	:: d_step {
+		may_io ->
+		heard();
+		medium = cache;
+		promise(2, medium >= H.owed);
+		when(H.owed > durable, durable = H.owed);
+		H.logged = 0
+	}
+	:: d_step { may_io && BAD_FLUSHES && faults -> faults--; new_cache_id(true) }
+	:: d_step { may_io && BAD_FLUSHES && faults -> faults--; new_cache_id(false) }
+	/* An unmap flushes first, unless it is forced. */
+	:: d_step { may_io && !H.logged -> give_up(DETACHING) }
+	:: d_step {
+		UNMAPS && faults && H.next.ask -> faults--; give_up(DETACHING)
+	}
+	:: d_step {
+		H.state == DETACHING ->
+		outdate_late();
+		H.may_run = false;
+		if
+		:: in(record, i) && may_change -> begin_removal(i)
+		:: !in(record, i) && !changing(i) -> REACHED(released); H.state = GONE
+		:: else
+		fi
+	}
+	/* A fence, loss of access, a goodbye, or a new instance of the host. */
+	:: d_step {
+		FENCES && faults && in(record, i) && may_change ->
+		faults--; begin_removal(i)
+	}
+	:: d_step {
+		H.wants_grant && may_change && record.holder == NOBODY &&
+		(i == rightful || BLIND_GRANT) ->
+		if
+		:: !NO_GRANT_CHECK &&
+		   (NO_STORED_CLAIM -> claimed_since_load : record.claimed) ->
+			REACHED(grant_refused)
+		:: else ->
+			begin_change(i, NOBODY, false);
+			when(!NO_GRANT_EPOCH, pending.epoch = H.wants_grant)
+		fi;
+		H.wants_grant = 0
+	}
+	od
+}
+
+#define may_flush (change == DRAIN && drained(0) && drained(1))
+#define must_flush (loses_holder && !NO_TAKEOVER_FLUSH)
+
+proctype server()
+{
+end:	do
+	:: d_step { may_flush -> when(must_flush, medium = cache); after_flush() }
+	:: d_step {
+		may_flush && must_flush && BAD_FLUSHES && faults ->
+		faults--; new_cache_id(true); after_flush()
+	}
+	:: d_step {
+		may_flush && must_flush && BAD_FLUSHES && faults ->
+		faults--; new_cache_id(false); after_flush()
+	}
+	:: d_step {
+		change == STORE && daemon -> copy(stored, pending); change = STORED
+	}
+	:: d_step {
+		change == STORED ->
+		when(NO_STORED_CLAIM && by_claim, claimed_since_load = true);
+		take_effect(pending);
+		end_change()
+	}
+	:: d_step {
+		DAEMON_DEATHS && faults && daemon ->
+		faults--;
+		daemon = false;
+		/* The server cannot tell whether the record was stored. */
+		when(change == STORED, REACHED(store_repeated); change = STORE);
+		when(change == STORE && NO_FINISH_STORE, end_change())
+	}
+	:: d_step { !daemon -> daemon = true }
+	:: d_step {
+		SILENCES && faults && record.holder != NOBODY && !lapsed ->
+		faults--; lapsed = true
+	}
+	:: d_step { POWER_CUTS && faults -> restart(true) }
+	:: d_step { POWER_CUTS && faults -> restart(false) }
+	:: d_step {
+		RECORD_LOSSES && faults && stored.epoch && !record_lost ->
+		restart(true); lose_record()
+	}
+	od
+}
+
+init
+{
+	atomic {
+		CONFIGURE;
+		writes = WRITES;
+		faults = FAULTS;
+		run host(0);
+		run host(1);
+		run server()
+	}
+}
