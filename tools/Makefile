@@ -1,0 +1,49 @@
+# SPDX-License-Identifier: GPL-2.0
+
+top := $(abspath ..)
+O ?= $(top)/build/tools
+PREFIX ?= /usr
+PKG_CONFIG ?= pkg-config
+RBDMA_VERSION ?= $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
+
+CFLAGS ?= -O2 -g
+warnings := -Wall -Wextra -Wshadow -Wmissing-prototypes
+libraries := libnl-genl-3.0 libkmod json-c smartcols libudev
+cppflags := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
+	    -DRBDMA_VERSION='"$(RBDMA_VERSION)"' -I$(top)/include -I$(CURDIR) \
+	    $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(libraries)))
+
+sources := $(wildcard lib/*.c rbdma/*.c rbdmad/*.c)
+objects = $(patsubst %.c,$(O)/obj/%.o,$(filter $(1)/%,$(sources)))
+
+.PHONY: all install tidy
+
+all: $(O)/rbdma $(O)/rbdmad
+
+$(O)/obj/%.o: %.c Makefile ../dkms.conf
+	@mkdir -p $(@D)
+	$(CC) $(cppflags) $(CPPFLAGS) $(warnings) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# From an archive, each program takes only the parts that it calls.
+$(O)/lib.a: $(call objects,lib)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(O)/rbdma: $(call objects,rbdma) $(O)/lib.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl \
+		$(shell $(PKG_CONFIG) --libs libnl-genl-3.0 json-c smartcols)
+
+$(O)/rbdmad: $(call objects,rbdmad) $(O)/lib.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -pthread \
+		$(shell $(PKG_CONFIG) --libs libnl-genl-3.0 libudev)
+
+install: all
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/sbin $(O)/rbdma $(O)/rbdmad
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/lib/udev/rules.d udev/*.rules
+
+tidy: $(sources:%=tidy-%)
+
+$(sources:%=tidy-%): tidy-%:
+	clang-tidy --quiet $* -- $(cppflags)
+
+-include $(sources:%.c=$(O)/obj/%.d)

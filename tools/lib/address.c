@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <arpa/inet.h>
+#include <stdio.h>
+
+#include "lib/address.h"
+
+/* Cuts @text in two, and returns the address, or NULL if it is malformed. */
+static char *split_port(char *text, char **port)
+{
+	char *end = strchr(text, ']');
+
+	*port = NULL;
+	if (*text == '[') {
+		if (!end || (end[1] && end[1] != ':'))
+			return NULL;
+		if (end[1])
+			*port = end + 2;
+		*end = '\0';
+		return text + 1;
+	}
+	end = strchr(text, ':');
+	if (end && end == strrchr(text, ':')) {
+		*end = '\0';
+		*port = end + 1;
+	}
+	return text;
+}
+
+static int parse_with_port(const char *text, uint32_t port,
+			   union address *address)
+{
+	char *copy __autofree = format("%s", text);
+	char *port_text;
+	char *ip = split_port(copy, &port_text);
+
+	memset(address, 0, sizeof(*address));
+	if (ip && inet_pton(AF_INET, ip, &address->v4.sin_addr) == 1) {
+		address->any.sa_family = AF_INET;
+	} else if (ip && inet_pton(AF_INET6, ip, &address->v6.sin6_addr) == 1) {
+		address->any.sa_family = AF_INET6;
+	} else {
+		error_set("'%s' is not an IP address", text);
+		error_hint(
+			"Write it as 192.0.2.1, 192.0.2.1:7471, 2001:db8::1 or [2001:db8::1]:7471.");
+		return -EINVAL;
+	}
+	if (address_is_link_local(address))
+		return fail(EINVAL, "%s is link-local, which is not supported",
+			    text);
+	if (port_text && !port)
+		return fail(EINVAL, "the source address %s takes no port",
+			    text);
+	if (port_text && (number_parse(port_text, UINT16_MAX, &port) || !port))
+		return fail(EINVAL, "the port of %s is not from 1 to 65535",
+			    text);
+	/* Both families keep the port in the same place. */
+	address->v4.sin_port = htons(port);
+	return 0;
+}
+
+int address_parse(const char *text, union address *address)
+{
+	return parse_with_port(text, RBDMA_DEFAULT_PORT, address);
+}
+
+struct text address_text(const union address *address)
+{
+	unsigned int port = ntohs(address->v4.sin_port);
+	bool v6 = address->any.sa_family == AF_INET6;
+	char ip[INET6_ADDRSTRLEN] = "";
+	struct text text;
+
+	if (v6)
+		inet_ntop(AF_INET6, &address->v6.sin6_addr, ip, sizeof(ip));
+	else
+		inet_ntop(AF_INET, &address->v4.sin_addr, ip, sizeof(ip));
+	if (port)
+		sprintf(text.s, v6 ? "[%s]:%u" : "%s:%u", ip, port);
+	else
+		sprintf(text.s, "%s", ip);
+	return text;
+}
+
+socklen_t address_size(const union address *address)
+{
+	return address->any.sa_family == AF_INET6 ? sizeof(address->v6) :
+						    sizeof(address->v4);
+}
+
+bool address_equal(const union address *a, const union address *b)
+{
+	return a->any.sa_family == b->any.sa_family &&
+	       streq(address_text(a).s, address_text(b).s);
+}
+
+bool address_is_wildcard(const union address *address)
+{
+	if (address->any.sa_family == AF_INET6)
+		return IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
+	return !address->v4.sin_addr.s_addr;
+}
+
+bool address_is_link_local(const union address *address)
+{
+	return address->any.sa_family == AF_INET6 &&
+	       IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
+}
+
+int path_parse(const char *text, struct path *path)
+{
+	char *source __autofree = format("%s", text);
+	char *comma = strchr(source, ',');
+	int err;
+
+	memset(&path->source, 0, sizeof(path->source));
+	err = address_parse(comma ? comma + 1 : text, &path->destination);
+	if (err)
+		return err;
+	if (address_is_wildcard(&path->destination))
+		return fail(EINVAL, "path %s leads to no one machine", text);
+	if (!comma)
+		return 0;
+	*comma = '\0';
+	err = parse_with_port(source, 0, &path->source);
+	if (!err &&
+	    path->source.any.sa_family != path->destination.any.sa_family)
+		return fail(EINVAL, "path %s mixes IPv4 and IPv6", text);
+	return err;
+}
+
+struct text path_text(const struct path *path)
+{
+	struct text text = address_text(&path->destination);
+
+	if (path->source.any.sa_family)
+		sprintf(text.s, "%.60s,%.60s", address_text(&path->source).s,
+			address_text(&path->destination).s);
+	return text;
+}
+
+bool path_equal(const struct path *a, const struct path *b)
+{
+	return address_equal(&a->source, &b->source) &&
+	       address_equal(&a->destination, &b->destination);
+}

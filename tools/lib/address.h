@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Numeric IP addresses. Names are not resolved: storage comes up before DNS. */
+#ifndef RBDMA_LIB_ADDRESS_H
+#define RBDMA_LIB_ADDRESS_H
+
+#include <netinet/in.h>
+
+#include "lib/value.h"
+
+/* Unused bytes are zero. The family is AF_UNSPEC where there is no address. */
+union address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+struct path {
+	union address source;
+	union address destination;
+	uint32_t priority;
+};
+
+/* ADDR, ADDR:PORT or [ADDR]:PORT */
+int address_parse(const char *text, union address *address);
+/* Leaves a port of 0 out. */
+struct text address_text(const union address *address);
+socklen_t address_size(const union address *address);
+bool address_equal(const union address *a, const union address *b);
+bool address_is_wildcard(const union address *address);
+bool address_is_link_local(const union address *address);
+
+/* [SRC,]DST. It leaves the priority alone, which is no part of its name. */
+int path_parse(const char *text, struct path *path);
+struct text path_text(const struct path *path);
+bool path_equal(const struct path *a, const struct path *b);
+
+#endif /* RBDMA_LIB_ADDRESS_H */

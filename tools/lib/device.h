@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Backing devices: what they are, what to call them, and who holds them. */
+#ifndef RBDMA_LIB_DEVICE_H
+#define RBDMA_LIB_DEVICE_H
+
+#include <sys/types.h>
+
+#include "lib/util.h"
+
+/* While it is open, its number cannot pass to another device. */
+struct device {
+	int fd;
+	dev_t number;
+	uint32_t block_size;
+	char *identity; /* empty if it has none */
+};
+
+#define DEVICE(name) struct device name __cleanup(device_close) = { .fd = -1 }
+
+int device_open(struct device *device, const char *path);
+void device_close(struct device *device);
+/* @path made absolute, or a stable link where it is a name like /dev/sdb. */
+char *device_stable_path(const struct device *device, const char *path);
+/* Fails with EBUSY if it cannot be opened exclusively, and says who has it. */
+int device_check_free(const struct device *device, const char *path);
+
+/* The first line of a file in the device's sysfs directory, or NULL. */
+char *device_attribute(dev_t number, const char *name);
+
+#endif /* RBDMA_LIB_DEVICE_H */

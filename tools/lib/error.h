@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A function that fails returns a negative errno, and leaves a message for
+ * people in its thread. Callers add what they know; the top one prints it.
+ */
+#ifndef RBDMA_LIB_ERROR_H
+#define RBDMA_LIB_ERROR_H
+
+#include <errno.h>
+
+#define __printf(a, b) __attribute__((format(printf, a, b)))
+
+/* The arguments may include error_text(). It forgets the last hint. */
+void __printf(1, 2) error_set(const char *fmt, ...);
+/* Puts "prefix: " before the message. */
+void __printf(1, 2) error_prefix(const char *fmt, ...);
+/* The next step, as a sentence. */
+void __printf(1, 2) error_hint(const char *fmt, ...);
+const char *error_text(void);
+void error_print(void);
+
+struct error {
+	char text[1024];
+	char hint[512];
+};
+
+/* These keep a message across the clean-up that follows it. */
+void error_save(struct error *saved);
+void error_restore(const struct error *saved);
+
+void __printf(1, 2) note(const char *fmt, ...);
+
+static inline int negative_errno(void)
+{
+	int err = -errno;
+
+	return err < 0 ? err : -EIO;
+}
+
+#define fail(err, ...) (error_set(__VA_ARGS__), -(err))
+#define fail_errno(fmt, ...) \
+	(error_set(fmt ": %m", ##__VA_ARGS__), negative_errno())
+
+#endif /* RBDMA_LIB_ERROR_H */

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Brings one export into the kernel, or takes it out. */
+#include "lib/record.h"
+#include "lib/server_apply.h"
+
+static int check_not_exported(const struct export *export,
+			      const struct replies *live, dev_t number)
+{
+	for (size_t i = 0; i < live->count; i++) {
+		const struct attrs *other = &live->item[i];
+		const char *name = get_string(other, RBDMA_A_EXPORT);
+
+		if (get_u32(other, RBDMA_A_DEVICE) != number)
+			continue;
+		error_set("backing device %s is busy: export %s has it open",
+			  export->device, name);
+		error_hint(
+			"To give it to more hosts, use 'rbdma export set %s --allow-add HOST'.",
+			name);
+		return -EBUSY;
+	}
+	return 0;
+}
+
+int export_open_device(const struct export *export, const struct replies *live,
+		       struct device *device)
+{
+	int err = device_open(device, export->device);
+
+	if (err)
+		return err;
+	if (*export->identity && !streq(export->identity, device->identity)) {
+		error_set(
+			"%s is another device now: its identity is '%s', not '%s'",
+			export->device, device->identity, export->identity);
+		error_hint(
+			"Name the right one with 'rbdma export set %s --device PATH'.",
+			export->name);
+		return -ENODEV;
+	}
+	if (export->block_size && export->block_size < device->block_size)
+		return fail(EINVAL, "block size %u is below the %u of %s",
+			    export->block_size, device->block_size,
+			    export->device);
+	return check_not_exported(export, live, device->number) ?:
+		       device_check_free(device, export->device);
+}
+
+static void put_allow(struct nl_msg *msg, const struct access_list *hosts)
+{
+	for (size_t i = 0; i < hosts->count; i++) {
+		struct nlattr *nest = put_nest(msg, RBDMA_A_ALLOW);
+
+		put_string(msg, RBDMA_A_HOST, hosts->entry[i].name);
+		put_flag(msg, RBDMA_A_READ_ONLY, hosts->entry[i].read_only);
+		nla_nest_end(msg, nest);
+	}
+}
+
+static int export_send(const struct apply *apply, const struct export *export,
+		       const struct record *record, dev_t device)
+{
+	struct nl_msg *msg =
+		netlink_message(apply->nl, RBDMA_SERVER_CMD_EXPORT_SET);
+
+	put_string(msg, RBDMA_A_EXPORT, export->name);
+	put_bytes(msg, RBDMA_A_EXPORT_ID, &export->id, sizeof(export->id));
+	put_string(msg, RBDMA_A_DEVICE_PATH, export->device);
+	if (device)
+		put_u32(msg, RBDMA_A_DEVICE, device);
+	put_flag(msg, RBDMA_A_READ_ONLY, export->read_only);
+	put_flag(msg, RBDMA_A_SHARED, export->shared);
+	put_flag(msg, RBDMA_A_STOPPED, export->stopped);
+	put_u32(msg, RBDMA_A_CACHE, export->cache);
+	if (export->block_size)
+		put_u32(msg, RBDMA_A_BLOCK_SIZE, export->block_size);
+	put_allow(msg, &export->hosts);
+	if (record)
+		record_put(msg, record);
+	put_flag(msg, RBDMA_A_FORCE, apply->force);
+	put_timeout(msg, apply->timeout_ms);
+	return netlink_call(apply->nl, msg, NULL);
+}
+
+static int export_explain(const struct apply *apply, const char *name,
+			  const struct attrs *live, int err)
+{
+	struct record record;
+
+	record_get(live, RBDMA_A_RECORD, &record);
+	if (err == -EBUSY && record.count) {
+		error_prefix("export %s is being written by %s", name,
+			     record.writer[0].host);
+		error_hint(
+			apply->force ?
+				"Unmap it there, or fence that host with 'rbdma fence'." :
+				"Unmap it there, or use --force to fence that host.");
+		return err;
+	}
+	if (err == -EAGAIN)
+		error_hint(
+			"Its backing device is slow or hung. Try again, with a longer --timeout.");
+	if (err)
+		error_prefix("export %s", name);
+	return err;
+}
+
+/* With no record, the kernel makes the export's old writers wait. */
+static const struct record *stored_record(const struct export *export,
+					  struct record *record, bool creating)
+{
+	int err = record_load(&export->id, record);
+
+	if (err && err != -ENOENT && creating)
+		note("export %s: its writer record is lost: %s", export->name,
+		     error_text());
+	return err ? NULL : record;
+}
+
+int apply_export(const struct apply *apply, const struct export *export,
+		 const struct replies *live, bool need_device)
+{
+	const struct attrs *old =
+		replies_find(live, RBDMA_A_EXPORT, export->name);
+	const struct record *record;
+	struct record buffer;
+	DEVICE(device);
+	int err;
+
+	if (!old && apply->unlocked)
+		return 0;
+	record = stored_record(export, &buffer, !old);
+	if (export->stopped || has(old, RBDMA_A_DEVICE))
+		return export_explain(apply, export->name, old,
+				      export_send(apply, export, record, 0));
+
+	err = export_open_device(export, live, &device) ?:
+		      export_send(apply, export, record, device.number);
+	if (!err || need_device)
+		return export_explain(apply, export->name, NULL, err);
+	note("export %s waits: %s", export->name, error_text());
+	return export_explain(apply, export->name, old,
+			      export_send(apply, export, record, 0));
+}
+
+int apply_export_removal(const struct apply *apply, const char *name,
+			 const struct replies *live)
+{
+	struct nl_msg *msg =
+		netlink_message(apply->nl, RBDMA_SERVER_CMD_EXPORT_DEL);
+
+	put_string(msg, RBDMA_A_EXPORT, name);
+	put_flag(msg, RBDMA_A_FORCE, apply->force);
+	put_timeout(msg, apply->timeout_ms);
+	return export_explain(apply, name,
+			      replies_find(live, RBDMA_A_EXPORT, name),
+			      netlink_call(apply->nl, msg, NULL));
+}

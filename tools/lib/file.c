@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+
+#define MAX_FILE_SIZE (16 << 20)
+#define READ_SIZE 16384
+
+const char *config_dir = "/etc/rbdma";
+const char *state_dir = "/var/lib/rbdma";
+
+void dirs_set(const char *dir)
+{
+	config_dir = dir;
+	state_dir = dir;
+}
+
+void dirs_find(void)
+{
+	static char dir[PATH_MAX];
+
+	if (readlink(DIR_LINK, dir, sizeof(dir) - 1) > 0)
+		dirs_set(dir);
+}
+
+static int sync_parent(const char *path)
+{
+	char *copy __autofree = format("%s", path);
+	const char *parent = dirname(copy);
+	int fd __autoclose = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (fd < 0 || fsync(fd))
+		return fail_errno("cannot sync %s", parent);
+	return 0;
+}
+
+static int make_parent(const char *path)
+{
+	char *copy __autofree = format("%s", path);
+
+	return dir_make(dirname(copy));
+}
+
+int dir_make(const char *path)
+{
+	int err;
+
+	if (!access(path, F_OK))
+		return 0;
+	err = errno == ENOENT ? make_parent(path) : 0;
+	if (err)
+		return err;
+	if (mkdir(path, 0755) && errno != EEXIST)
+		return fail_errno("cannot create %s", path);
+	return sync_parent(path);
+}
+
+static int read_all(int fd, const char *path, char **text, size_t *length)
+{
+	ssize_t got;
+
+	do {
+		if (*length > MAX_FILE_SIZE)
+			return fail(EFBIG, "%s is too large", path);
+		*text = must(realloc(*text, *length + READ_SIZE + 1));
+		got = read(fd, *text + *length, READ_SIZE);
+		if (got < 0)
+			return fail_errno("cannot read %s", path);
+		*length += got;
+		(*text)[*length] = '\0';
+	} while (got);
+	return 0;
+}
+
+int file_read(const char *path, char **text)
+{
+	static const char bom[] = "\xef\xbb\xbf";
+	int fd __autoclose = streq(path, "-") ?
+				     dup(STDIN_FILENO) :
+				     open(path, O_RDONLY | O_CLOEXEC);
+	size_t length = 0;
+	int err;
+
+	*text = NULL;
+	if (fd < 0)
+		return fail_errno("cannot read %s", path);
+	err = read_all(fd, path, text, &length);
+	if (!err && strlen(*text) != length)
+		err = fail(EBADMSG,
+			   "%s is binary or UTF-16; save it as UTF-8 text",
+			   path);
+	if (err) {
+		free(*text);
+		*text = NULL;
+	} else if (starts_with(*text, bom)) {
+		memmove(*text, *text + strlen(bom), length - strlen(bom) + 1);
+	}
+	return err;
+}
+
+int file_read_word(const char *path, char **text)
+{
+	int err = file_read(path, text);
+	char *end = *text;
+
+	if (err)
+		return err;
+	for (const char *c = *text; *c; c++)
+		if (!isspace((unsigned char)*c))
+			*end++ = *c;
+	*end = '\0';
+	return 0;
+}
+
+static int write_all(int fd, const char *text)
+{
+	size_t left = strlen(text);
+
+	while (left) {
+		ssize_t done = write(fd, text, left);
+
+		if (done < 0)
+			return -1;
+		text += done;
+		left -= done;
+	}
+	return 0;
+}
+
+static int set_access(int fd, const char *path, mode_t mode)
+{
+	struct stat old;
+
+	if (mode == 0600 || stat(path, &old))
+		return fchmod(fd, mode);
+	return fchown(fd, old.st_uid, old.st_gid) ?:
+		       fchmod(fd, old.st_mode & 0777);
+}
+
+int file_stage(struct staged *file, const char *path, const char *text,
+	       mode_t mode)
+{
+	int fd __autoclose = -1;
+	int err = make_parent(path);
+
+	if (err)
+		return err;
+	/* A link into somebody's git checkout stays a link. */
+	file->path = realpath(path, NULL) ?: format("%s", path);
+	file->temporary = format("%s.tmp~", file->path);
+	unlink(file->temporary);
+	fd = open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+		  0600);
+	if (fd < 0 || set_access(fd, path, mode) || write_all(fd, text) ||
+	    fsync(fd)) {
+		err = fail_errno("cannot write %s", path);
+		file_discard(file);
+	}
+	return err;
+}
+
+int file_commit(struct staged *file)
+{
+	if (!file->temporary)
+		return 0;
+	if (rename(file->temporary, file->path))
+		return fail_errno("cannot replace %s", file->path);
+	free(file->temporary);
+	file->temporary = NULL;
+	return sync_parent(file->path);
+}
+
+void file_discard(struct staged *file)
+{
+	if (file->temporary)
+		unlink(file->temporary);
+	free(file->temporary);
+	free(file->path);
+	*file = (struct staged){};
+}
+
+int file_write(const char *path, const char *text, mode_t mode)
+{
+	STAGED(file);
+
+	return file_stage(&file, path, text, mode) ?: file_commit(&file);
+}
+
+int lock_take(const char *name, bool wait)
+{
+	char *path __autofree = format(RUN_DIR "/%s.lock", name);
+	int err = dir_make(RUN_DIR);
+	int fd;
+
+	if (err)
+		return err;
+	/* Whoever can open the file can hold the lock. */
+	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+	if (fd < 0)
+		return fail_errno("cannot open %s", path);
+	if (!flock(fd, wait ? LOCK_EX : LOCK_EX | LOCK_NB))
+		return fd;
+	close(fd);
+	return fail(EBUSY, "another process holds %s", path);
+}

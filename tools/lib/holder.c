@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Finds out who keeps a block device busy. */
+#include <fcntl.h>
+#include <glob.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "lib/device.h"
+#include "lib/file.h"
+
+/* In /proc/mounts and /proc/swaps, returns the word after the device's path. */
+static char *find_in_table(const char *table, dev_t number)
+{
+	char *text __autofree = NULL;
+	WORDS(lines);
+
+	file_read(table, &text);
+	words_split(&lines, text, "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		struct stat st;
+		WORDS(words);
+
+		words_split(&words, lines.word[i], " \t");
+		if (words.count >= 2 && starts_with(words.word[0], "/dev/") &&
+		    !stat(words.word[0], &st) && S_ISBLK(st.st_mode) &&
+		    st.st_rdev == number)
+			return format("%s", words.word[1]);
+	}
+	return NULL;
+}
+
+static void list_sysfs(dev_t number, const char *pattern, struct words *paths)
+{
+	char *full __autofree = format("/sys/dev/block/%u:%u/%s", major(number),
+				       minor(number), pattern);
+	glob_t found;
+
+	if (glob(full, 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		words_add(paths, found.gl_pathv[i]);
+	globfree(&found);
+}
+
+static bool blame_stacked_device(dev_t number, const char *what)
+{
+	char *name __autofree = NULL;
+	char *file __autofree = NULL;
+	WORDS(holders);
+
+	list_sysfs(number, "holders/*", &holders);
+	if (!holders.count)
+		return false;
+	file = format("%s/dm/name", holders.word[0]);
+	if (file_read_word(file, &name))
+		error_set("%s is held by /dev/%s", what,
+			  basename(holders.word[0]));
+	else
+		error_set("%s is held by /dev/mapper/%s", what, name);
+	error_hint(
+		"Stop that device first ('vgchange -an', 'mdadm --stop' or 'dmsetup remove').");
+	return true;
+}
+
+static bool blame_user(dev_t number, const char *what)
+{
+	char *mount __autofree = find_in_table("/proc/self/mounts", number);
+	char *swap __autofree = find_in_table("/proc/swaps", number);
+
+	if (mount) {
+		error_set("%s is mounted on %s", what, mount);
+		error_hint("Unmount it first.");
+	} else if (swap) {
+		error_set("%s is in use as swap", what);
+		error_hint("Run swapoff on it first.");
+	}
+	return mount || swap || blame_stacked_device(number, what);
+}
+
+static bool blame_partition(dev_t number)
+{
+	WORDS(files);
+
+	list_sysfs(number, "*/partition", &files);
+	for (size_t i = 0; i < files.count; i++) {
+		char *dir = files.word[i];
+		char *what __autofree = NULL;
+		char *node __autofree = NULL;
+		struct stat st;
+
+		*strrchr(dir, '/') = '\0';
+		node = format("/dev/%s", basename(dir));
+		what = format("its partition %s", node);
+		if (!stat(node, &st) && blame_user(st.st_rdev, what))
+			return true;
+	}
+	return false;
+}
+
+int device_check_free(const struct device *device, const char *path)
+{
+	int fd __autoclose =
+		open(path, O_RDONLY | O_EXCL | O_NONBLOCK | O_CLOEXEC);
+
+	if (fd >= 0 || errno != EBUSY)
+		return 0;
+	if (!blame_user(device->number, "it") &&
+	    !blame_partition(device->number)) {
+		error_set("a program or a driver holds it exclusively");
+		error_hint(
+			"Look for it with 'fuser -v %s', 'lsblk' and 'zpool status'.",
+			path);
+	}
+	error_prefix("backing device %s is busy", path);
+	return -EBUSY;
+}

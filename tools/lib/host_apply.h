@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Brings host.conf into the kernel. */
+#ifndef RBDMA_LIB_HOST_APPLY_H
+#define RBDMA_LIB_HOST_APPLY_H
+
+#include "lib/host_config.h"
+#include "lib/netlink.h"
+
+/* Gives the kernel's server this token and exactly these paths. */
+int apply_server(struct netlink *nl, const struct server *server,
+		 const struct token *token, bool force);
+/* The same, with the stored token. */
+int apply_stored_server(struct netlink *nl, const struct server *server);
+int apply_server_removal(struct netlink *nl, const char *name);
+
+/* A request that names a disk. */
+struct nl_msg *disk_message(const struct netlink *nl, int cmd,
+			    const struct disk_name *name);
+struct nl_msg *map_message(const struct netlink *nl, const struct map *map);
+/* The @n-th path in a server's dump. */
+bool get_path(const struct attrs *server, int n, struct attrs *nest,
+	      struct path *path);
+
+#endif /* RBDMA_LIB_HOST_APPLY_H */

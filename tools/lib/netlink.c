@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <netlink/genl/genl.h>
+#include <poll.h>
+
+#include "lib/module.h"
+#include "lib/netlink.h"
+
+#define MESSAGE_SIZE 65536
+#define SOCKET_BUFFER_SIZE (1 << 20)
+#define DUMP_TRIES 10
+/* The kernel's own code for an interrupted wait can end up in an ack. */
+#define ERESTARTSYS 512
+
+static struct nl_msg *message_new(int family, int cmd, int flags)
+{
+	struct nl_msg *msg = must(nlmsg_alloc_size(MESSAGE_SIZE));
+
+	must(genlmsg_put(msg, NL_AUTO_PORT, NL_AUTO_SEQ, family, 0, flags, cmd,
+			 RBDMA_GENL_VERSION));
+	return msg;
+}
+
+struct nl_msg *netlink_message(const struct netlink *nl, int cmd)
+{
+	return message_new(nl->family, cmd, 0);
+}
+
+/* Both kinds of last message start with the error, and may end in an extack. */
+static int ack_error(struct nlmsghdr *header)
+{
+	int size = header->nlmsg_type == NLMSG_ERROR ? sizeof(struct nlmsgerr) :
+						       sizeof(int);
+	int err = -*(int *)nlmsg_data(header);
+	struct nlattr *cause = NULL;
+
+	if (err <= 0)
+		return 0;
+	if (err == EINTR || err == ERESTARTSYS)
+		return fail(EINTR, "interrupted");
+	if (header->nlmsg_flags & NLM_F_ACK_TLVS)
+		cause = nlmsg_find_attr(header, size, NLMSGERR_ATTR_MSG);
+	return fail(err, "%s", cause ? nla_get_string(cause) : strerror(err));
+}
+
+static int receive(struct netlink *nl, unsigned char **buffer)
+{
+	struct sockaddr_nl sender;
+	int length = nl_recv(nl->socket, &sender, buffer, NULL);
+
+	if (length < 0)
+		return fail(EIO, "netlink: %s", nl_geterror(length));
+	/* Any process can write to this socket, but only the kernel counts. */
+	return sender.nl_pid ? 0 : length;
+}
+
+static int await(struct netlink *nl, uint32_t sequence, struct replies *replies)
+{
+	bool torn = false;
+
+	for (;;) {
+		unsigned char *buffer __autofree = NULL;
+		int left = receive(nl, &buffer);
+		struct nlmsghdr *header = (struct nlmsghdr *)buffer;
+
+		if (left < 0)
+			return left;
+		for (; nlmsg_ok(header, left);
+		     header = nlmsg_next(header, &left)) {
+			if (header->nlmsg_seq != sequence)
+				continue;
+			torn |= header->nlmsg_flags & NLM_F_DUMP_INTR;
+			if (header->nlmsg_type >= NLMSG_MIN_TYPE) {
+				if (replies)
+					replies_add(replies, header);
+			} else if (torn) {
+				return fail(ERESTART,
+					    "the list keeps changing");
+			} else {
+				return ack_error(header);
+			}
+		}
+	}
+}
+
+static int transmit(struct netlink *nl, struct nl_msg *msg, uint32_t *sequence)
+{
+	int err = nl_send_auto(nl->socket, msg);
+
+	*sequence = nlmsg_hdr(msg)->nlmsg_seq;
+	nlmsg_free(msg);
+	return err < 0 ? fail(EIO, "netlink: %s", nl_geterror(err)) : 0;
+}
+
+int netlink_send(struct netlink *nl, struct nl_msg *msg)
+{
+	uint32_t sequence;
+
+	return transmit(nl, msg, &sequence);
+}
+
+int netlink_call(struct netlink *nl, struct nl_msg *msg,
+		 struct replies *replies)
+{
+	uint32_t sequence;
+
+	return transmit(nl, msg, &sequence) ?: await(nl, sequence, replies);
+}
+
+int netlink_dump(struct netlink *nl, int cmd, struct replies *replies)
+{
+	int tries = DUMP_TRIES;
+	int err;
+
+	if (!nl->socket)
+		return 0;
+	do {
+		replies_free(replies);
+		err = netlink_call(nl, message_new(nl->family, cmd, NLM_F_DUMP),
+				   replies);
+	} while (err == -ERESTART && --tries);
+	return err;
+}
+
+void netlink_collect(struct netlink *nl, int cmd, struct replies *replies)
+{
+	struct pollfd ready = { nl_socket_get_fd(nl->socket), POLLIN, 0 };
+
+	while (poll(&ready, 1, 0) > 0) {
+		unsigned char *buffer __autofree = NULL;
+		int left = receive(nl, &buffer);
+		struct nlmsghdr *header = (struct nlmsghdr *)buffer;
+
+		if (left < 0)
+			return;
+		for (; nlmsg_ok(header, left);
+		     header = nlmsg_next(header, &left))
+			if (header->nlmsg_type == nl->family &&
+			    genlmsg_hdr(header)->cmd == cmd)
+				replies_add(replies, header);
+	}
+}
+
+/* Asking for a family by name would make the kernel load its module. */
+static int find_family(struct netlink *nl, const char *name)
+{
+	const struct attrs *family;
+	REPLIES(families);
+	int err;
+
+	nl->family = GENL_ID_CTRL;
+	err = netlink_dump(nl, CTRL_CMD_GETFAMILY, &families);
+	if (err)
+		return err;
+	family = replies_find(&families, CTRL_ATTR_FAMILY_NAME, name);
+	if (!family)
+		return fail(ENOPKG, "module %s is not loaded", name);
+	nl->family = nla_get_u16(family->a[CTRL_ATTR_FAMILY_ID]);
+	return 0;
+}
+
+static int connect_socket(struct nl_sock *sock)
+{
+	int err = genl_connect(sock);
+	int fd = nl_socket_get_fd(sock);
+	int on = 1;
+
+	if (!err)
+		err = nl_socket_set_buffer_size(sock, SOCKET_BUFFER_SIZE,
+						SOCKET_BUFFER_SIZE);
+	if (err)
+		return fail(EIO, "netlink: %s", nl_geterror(err));
+	/* Without CAP_ACK an error would bring the request back, key and all. */
+	if (setsockopt(fd, SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on)) ||
+	    setsockopt(fd, SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on)))
+		return fail_errno("netlink");
+	return 0;
+}
+
+int netlink_open(struct netlink *nl, const char *family)
+{
+	int err;
+
+	nl->socket = must(nl_socket_alloc());
+	err = connect_socket(nl->socket) ?: find_family(nl, family);
+	if (err)
+		netlink_close(nl);
+	return err;
+}
+
+int netlink_open_loading(struct netlink *nl, const char *family)
+{
+	int err = netlink_open(nl, family);
+
+	if (err == -ENOPKG)
+		err = module_load(family) ?: netlink_open(nl, family);
+	return err;
+}
+
+void netlink_close(struct netlink *nl)
+{
+	nl_socket_free(nl->socket);
+	*nl = (struct netlink){};
+}

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "lib/record.h"
+
+void record_get(const struct attrs *attrs, int type, struct record *record)
+{
+	struct attrs nest, entry;
+
+	memset(record, 0, sizeof(*record));
+	get_nest(attrs, type, 0, &nest);
+	record->epoch = get_u64(&nest, RBDMA_A_EPOCH);
+	while (record->count < RBDMA_MAX_WRITERS &&
+	       get_nest(&nest, RBDMA_A_WRITER, record->count, &entry)) {
+		struct writer *writer = &record->writer[record->count++];
+
+		snprintf(writer->host, sizeof(writer->host), "%s",
+			 get_string(&entry, RBDMA_A_HOST));
+		writer->instance = get_u64(&entry, RBDMA_A_INSTANCE);
+		writer->map_id = get_u64(&entry, RBDMA_A_MAP_ID);
+		writer->role = get_u32(&entry, RBDMA_A_ROLE);
+	}
+}
+
+void record_put(struct nl_msg *msg, const struct record *record)
+{
+	struct nlattr *nest = put_nest(msg, RBDMA_A_RECORD);
+
+	put_u64(msg, RBDMA_A_EPOCH, record->epoch);
+	for (int i = 0; i < record->count; i++) {
+		const struct writer *writer = &record->writer[i];
+		struct nlattr *entry = put_nest(msg, RBDMA_A_WRITER);
+
+		put_string(msg, RBDMA_A_HOST, writer->host);
+		put_u64(msg, RBDMA_A_INSTANCE, writer->instance);
+		put_u64(msg, RBDMA_A_MAP_ID, writer->map_id);
+		put_u32(msg, RBDMA_A_ROLE, writer->role);
+		nla_nest_end(msg, entry);
+	}
+	nla_nest_end(msg, nest);
+}
+
+static char *record_path(const struct id *export)
+{
+	return format("%s/records/%s", state_dir, id_text(export).s);
+}
+
+static char *record_text(const struct id *export, const struct record *record)
+{
+	char *text = format("rbdma-record 1\nexport %s\nepoch %" PRIu64 "\n",
+			    id_text(export).s, record->epoch);
+
+	for (int i = 0; i < record->count; i++) {
+		const struct writer *writer = &record->writer[i];
+
+		append(&text, "%s %s %016" PRIx64 " %016" PRIx64 "\n",
+		       writer->role == RBDMA_ROLE_HOLDER ? "holder" :
+							   "successor",
+		       writer->host, writer->instance, writer->map_id);
+	}
+	append(&text, "crc32 %08x\n", checksum(text, strlen(text)));
+	return text;
+}
+
+static void record_parse_line(const char *line, struct record *record)
+{
+	struct writer *writer;
+	WORDS(words);
+
+	words_split(&words, line, " ");
+	if (words.count == 2 && streq(words.word[0], "epoch"))
+		record->epoch = strtoull(words.word[1], NULL, 10);
+	if (words.count != 4 || record->count == RBDMA_MAX_WRITERS)
+		return;
+	writer = &record->writer[record->count++];
+	writer->role = streq(words.word[0], "holder") ? RBDMA_ROLE_HOLDER :
+							RBDMA_ROLE_SUCCESSOR;
+	snprintf(writer->host, sizeof(writer->host), "%s", words.word[1]);
+	writer->instance = strtoull(words.word[2], NULL, 16);
+	writer->map_id = strtoull(words.word[3], NULL, 16);
+}
+
+int record_load(const struct id *export, struct record *record)
+{
+	char *path __autofree = record_path(export);
+	char *expected __autofree = NULL;
+	char *text __autofree = NULL;
+	int err = file_read(path, &text);
+	WORDS(lines);
+
+	if (err)
+		return err;
+	memset(record, 0, sizeof(*record));
+	words_split(&lines, text, "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		record_parse_line(lines.word[i], record);
+	/* One comparison checks the version, the id, the syntax and the sum. */
+	expected = record_text(export, record);
+	if (!streq(text, expected))
+		return fail(EBADMSG, "%s is corrupt, or of an unknown version",
+			    path);
+	return 0;
+}
+
+int record_store(const struct id *export, const struct record *record)
+{
+	char *text __autofree = record_text(export, record);
+	char *path __autofree = record_path(export);
+
+	return file_write(path, text, 0600);
+}
+
+void record_remove(const struct id *export)
+{
+	char *path __autofree = record_path(export);
+
+	unlink(path);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Writer records: one file for each export id, in the state directory. */
+#ifndef RBDMA_LIB_RECORD_H
+#define RBDMA_LIB_RECORD_H
+
+#include "lib/netlink.h"
+
+struct writer {
+	char host[RBDMA_NAME_SIZE];
+	uint64_t instance;
+	uint64_t map_id;
+	uint32_t role;
+};
+
+struct record {
+	uint64_t epoch;
+	struct writer writer[RBDMA_MAX_WRITERS];
+	int count;
+};
+
+/* @type is RBDMA_A_RECORD or RBDMA_A_PENDING_RECORD. */
+void record_get(const struct attrs *attrs, int type, struct record *record);
+void record_put(struct nl_msg *msg, const struct record *record);
+
+/* ENOENT if none was ever stored, and EBADMSG if it is corrupt. */
+int record_load(const struct id *export, struct record *record);
+int record_store(const struct id *export, const struct record *record);
+void record_remove(const struct id *export);
+
+#endif /* RBDMA_LIB_RECORD_H */

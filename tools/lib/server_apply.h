@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Brings server.conf into the kernel. Every export and listener that either
+ * program creates goes through here, so two rules hold everywhere: an export
+ * comes with its stored record, and listeners come after all else.
+ */
+#ifndef RBDMA_LIB_SERVER_APPLY_H
+#define RBDMA_LIB_SERVER_APPLY_H
+
+#include "lib/device.h"
+#include "lib/netlink.h"
+#include "lib/server_config.h"
+
+/* The longest that one request may wait while the config is locked. */
+#define LOCKED_WAIT_MS 1000
+
+struct apply {
+	struct netlink *nl;
+	const struct server_config *config;
+	uint32_t timeout_ms;
+	bool force; /* may fence writers */
+	bool refresh; /* also sets what the kernel already has */
+	bool unlocked; /* @config may be stale, so it creates nothing */
+	bool undoing; /* a device or an address that is not to be had may wait */
+};
+
+/* The id, the hosts and the exports. Afterwards none of them is missing. */
+int apply_objects(const struct apply *apply);
+/* Only after apply_objects() has succeeded. */
+int apply_listeners(const struct apply *apply);
+/* What differs from @old, which the kernel has; and export @name, if any. */
+int apply_change(const struct apply *apply, const struct server_config *old,
+		 const char *name);
+
+int apply_host(const struct apply *apply, const char *name);
+int apply_host_removal(const struct apply *apply, const char *name);
+/* @live is the dump of the exports. Without @need_device the export may wait. */
+int apply_export(const struct apply *apply, const struct export *export,
+		 const struct replies *live, bool need_device);
+int apply_export_removal(const struct apply *apply, const char *name,
+			 const struct replies *live);
+int apply_listener_removal(const struct apply *apply,
+			   const union address *address);
+
+/* Opens the backing device, if it is the right one and free. */
+int export_open_device(const struct export *export, const struct replies *live,
+		       struct device *device);
+
+#endif /* RBDMA_LIB_SERVER_APPLY_H */

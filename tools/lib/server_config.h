@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* server.conf: what this machine serves, and to whom. */
+#ifndef RBDMA_LIB_SERVER_CONFIG_H
+#define RBDMA_LIB_SERVER_CONFIG_H
+
+#include "lib/access.h"
+#include "lib/address.h"
+#include "lib/ini.h"
+
+struct host {
+	const char *name;
+	struct words groups;
+};
+
+struct export
+{
+	const char *name;
+	struct id id;
+	const char *device;
+	const char *identity;
+	struct access_list allow; /* as written */
+	struct access_list hosts; /* with the groups resolved */
+	uint32_t cache;
+	uint32_t block_size; /* 0 for the device's own */
+	bool read_only;
+	bool shared;
+	bool stopped;
+};
+
+/* The strings belong to @ini, which must not be edited once it is parsed. */
+struct server_config {
+	struct ini ini;
+	bool has_id;
+	struct id id;
+	union address *listener;
+	size_t listener_count;
+	struct host *host;
+	size_t host_count;
+	struct export *export;
+	size_t export_count;
+};
+
+#define SERVER_CONFIG(name) \
+	struct server_config name __cleanup(server_config_free) = {}
+
+char *server_config_path(void);
+/* Fills in the rest from @config->ini. */
+int server_config_parse(struct server_config *config);
+int server_config_load(struct server_config *config);
+void server_config_free(struct server_config *config);
+
+bool config_listens(const struct server_config *config,
+		    const union address *address);
+const struct host *config_host(const struct server_config *config,
+			       const char *name);
+const struct export *config_export(const struct server_config *config,
+				   const char *name);
+bool export_equal(const struct export *a, const struct export *b);
+
+char *host_key_path(const char *host);
+int host_key_load(const char *host, struct key *key);
+
+#endif /* RBDMA_LIB_SERVER_CONFIG_H */

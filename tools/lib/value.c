@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "lib/value.h"
+
+int name_check(const char *name)
+{
+	bool valid = isalnum((unsigned char)*name);
+
+	for (const char *c = name; valid && *c; c++)
+		valid = isalnum((unsigned char)*c) || strchr("._-", *c);
+	if (valid && strlen(name) < RBDMA_NAME_SIZE)
+		return 0;
+	/* Cut short, in case it is a token that was pasted in a wrong place. */
+	error_set("'%.40s' is not a valid name", name);
+	error_hint(
+		"Use up to %d letters, digits and \"._-\", and start with a letter or a digit.",
+		RBDMA_NAME_SIZE - 1);
+	return -EINVAL;
+}
+
+int disk_name_parse(const char *text, struct disk_name *name)
+{
+	char *server __autofree = format("%s", text);
+	char *export = strchr(server, '/');
+	int err;
+
+	if (!export || export == server)
+		return fail(EINVAL, "'%s' is not SERVER/EXPORT", text);
+	*export ++ = '\0';
+	err = name_check(server) ?: name_check(export);
+	if (err)
+		return err;
+	snprintf(name->server, sizeof(name->server), "%s", server);
+	snprintf(name->export, sizeof(name->export), "%s", export);
+	return 0;
+}
+
+int number_parse(const char *text, uint32_t max, uint32_t *number)
+{
+	char *end;
+	unsigned long long value = strtoull(text, &end, 10);
+
+	if (!isdigit((unsigned char)*text) || *end || value > max)
+		return fail(EINVAL, "'%s' is not a whole number from 0 to %u",
+			    text, max);
+	*number = value;
+	return 0;
+}
+
+int bool_parse(const char *text, bool *value)
+{
+	static const char *const names[] = { "no",  "yes", "false", "true",
+					     "off", "on",  "0",	    "1" };
+
+	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
+		if (!strcasecmp(text, names[i])) {
+			*value = i % 2;
+			return 0;
+		}
+	}
+	return fail(EINVAL, "'%s' is neither yes nor no", text);
+}
+
+int block_size_parse(const char *text, uint32_t *size)
+{
+	if (!strcasecmp(text, "auto")) {
+		*size = 0;
+		return 0;
+	}
+	if (number_parse(text, 4096, size) || *size < 512 ||
+	    (*size & (*size - 1)))
+		return fail(
+			EINVAL,
+			"block size '%s' is not 512, 1024, 2048, 4096 or auto",
+			text);
+	return 0;
+}
+
+const char *cache_name(uint32_t cache)
+{
+	static const char *const names[] = {
+		[RBDMA_CACHE_REPLAY] = "replay",
+		[RBDMA_CACHE_WRITE_THROUGH] = "write-through",
+		[RBDMA_CACHE_DETECT] = "detect",
+		[RBDMA_CACHE_NONE] = "none",
+	};
+
+	return cache <= RBDMA_CACHE_NONE ? names[cache] : "unknown";
+}
+
+int cache_parse(const char *text, uint32_t *cache)
+{
+	for (*cache = 0; *cache < RBDMA_CACHE_NONE; ++*cache)
+		if (!strcasecmp(text, cache_name(*cache)))
+			return 0;
+	return fail(EINVAL, "cache '%s' is not replay, write-through or detect",
+		    text);
+}
+
+/* Dashes may stand between the bytes. */
+static bool hex_parse(const char *text, uint8_t *bytes, size_t size)
+{
+	for (size_t i = 0; i < size; i++, text += 2) {
+		char pair[3] = {};
+
+		if (i && *text == '-')
+			text++;
+		if (!isxdigit((unsigned char)text[0]) ||
+		    !isxdigit((unsigned char)text[1]))
+			return false;
+		memcpy(pair, text, 2);
+		bytes[i] = strtoul(pair, NULL, 16);
+	}
+	return !*text;
+}
+
+/* A version 4 UUID. */
+void id_draw(struct id *id)
+{
+	random_fill(id->bytes, sizeof(id->bytes));
+	id->bytes[6] = (id->bytes[6] & 0x0f) | 0x40;
+	id->bytes[8] = (id->bytes[8] & 0x3f) | 0x80;
+}
+
+int id_parse(const char *text, struct id *id)
+{
+	if (!hex_parse(text, id->bytes, sizeof(id->bytes)))
+		return fail(EINVAL, "'%s' is not a UUID", text);
+	return 0;
+}
+
+struct text id_text(const struct id *id)
+{
+	struct text text;
+	char *end = text.s;
+
+	for (size_t i = 0; i < sizeof(id->bytes); i++) {
+		bool dash = i == 4 || i == 6 || i == 8 || i == 10;
+
+		end += sprintf(end, "%s%02x", dash ? "-" : "", id->bytes[i]);
+	}
+	return text;
+}
+
+bool id_equal(const struct id *a, const struct id *b)
+{
+	return !memcmp(a->bytes, b->bytes, sizeof(a->bytes));
+}
+
+int key_parse(const char *text, struct key *key)
+{
+	if (!hex_parse(text, key->bytes, sizeof(key->bytes)))
+		return fail(EBADMSG, "the key is not %d hexadecimal digits",
+			    2 * RBDMA_KEY_SIZE);
+	return 0;
+}
+
+struct text key_text(const struct key *key)
+{
+	struct text text;
+
+	for (size_t i = 0; i < sizeof(key->bytes); i++)
+		sprintf(text.s + 2 * i, "%02x", key->bytes[i]);
+	return text;
+}
+
+uint32_t checksum(const char *text, size_t length)
+{
+	uint32_t crc = ~0U;
+
+	while (length--) {
+		crc ^= (unsigned char)*text++;
+		for (int bit = 0; bit < 8; bit++)
+			crc = (crc >> 1) ^ (crc & 1 ? 0xedb88320 : 0);
+	}
+	return ~crc;
+}

@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Values as people write them, on the command line and in files. */
+#ifndef RBDMA_LIB_VALUE_H
+#define RBDMA_LIB_VALUE_H
+
+#include <uapi/rbdma.h>
+
+#include "lib/util.h"
+
+#define LIST_SEPARATORS ", \t"
+#define MAX_SECONDS (UINT32_MAX / 1000)
+
+struct id {
+	uint8_t bytes[RBDMA_ID_SIZE];
+};
+
+struct key {
+	uint8_t bytes[RBDMA_KEY_SIZE];
+};
+
+/* Returned by value, so that it can be an argument: id_text(id).s */
+struct text {
+	char s[128];
+};
+
+/* SERVER/EXPORT */
+struct disk_name {
+	char server[RBDMA_NAME_SIZE];
+	char export[RBDMA_NAME_SIZE];
+};
+
+int name_check(const char *name);
+int disk_name_parse(const char *text, struct disk_name *name);
+int number_parse(const char *text, uint32_t max, uint32_t *number);
+int bool_parse(const char *text, bool *value);
+int block_size_parse(const char *text, uint32_t *size);
+int cache_parse(const char *text, uint32_t *cache);
+const char *cache_name(uint32_t cache);
+
+void id_draw(struct id *id);
+int id_parse(const char *text, struct id *id);
+struct text id_text(const struct id *id);
+bool id_equal(const struct id *a, const struct id *b);
+
+int key_parse(const char *text, struct key *key);
+struct text key_text(const struct key *key);
+
+/* The CRC-32 of zlib and Ethernet. */
+uint32_t checksum(const char *text, size_t length);
+
+#endif /* RBDMA_LIB_VALUE_H */
