@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "rbdma/command.h"
+
+#define LOCK_WAIT_SECONDS 120
+
+static const struct {
+	const char *name, *value, *help;
+	bool repeats;
+} options[OPT_COUNT] = {
+	[OPT_ALL] = { "all", NULL, "every one, in place of a name", false },
+	[OPT_DEVICE] = { "device", "PATH", "another backing device", false },
+	[OPT_ALLOW] = { "allow", "LIST", "who may use it: HOST,HOST:ro,@GROUP",
+			true },
+	[OPT_ALLOW_ADD] = { "allow-add", "LIST", "add to that list", true },
+	[OPT_ALLOW_RM] = { "allow-rm", "LIST", "remove from that list", true },
+	[OPT_GROUP] = { "group", "LIST",
+			"all of the host's groups; '' for none", true },
+	[OPT_TOKEN_FILE] = { "token-file", "FILE",
+			     "the token; - for standard input", false },
+	[OPT_PATH] = { "path", "[SRC,]DST", "a path to use; may be repeated",
+		       true },
+	[OPT_PRIORITY] = { "priority", "N", "0, the default, is the best",
+			   false },
+	[OPT_NO_WAIT] = { "no-wait", NULL, "store it even if no path works",
+			  false },
+	[OPT_RO] = { "ro", NULL, "read-only", false },
+	[OPT_RW] = { "rw", NULL, "writable", false },
+	[OPT_SHARED] = { "shared", NULL,
+			 "many writers, for cluster filesystems", false },
+	[OPT_NO_SHARED] = { "no-shared", NULL, "one writer at a time", false },
+	[OPT_CACHE] = { "cache", "MODE",
+			"replay (default), write-through or detect", false },
+	[OPT_BLOCK_SIZE] = { "block-size", "BYTES",
+			     "512 to 4096, or auto (default)", false },
+	[OPT_HANDOVER] = { "handover", NULL,
+			   "take over from the present writer", false },
+	[OPT_PERSIST] = { "persist", NULL, "map it again after a reboot",
+			  false },
+	[OPT_HOST_USE] = { "host-use", NULL,
+			   "scan partitions, LVM and RAID on it", false },
+	[OPT_FAIL_AFTER] = { "fail-after", "SECONDS",
+			     "fail I/O after this long an outage; 0 never",
+			     false },
+	[OPT_FORCE] = { "force", NULL, "see above", false },
+	[OPT_TIMEOUT] = { "timeout", "SECONDS", "how long to wait", false },
+	[OPT_JSON] = { "json", NULL, "print JSON", false },
+	[OPT_HELP] = { "help", NULL, "print this help", false },
+};
+
+void command_help(const struct command *command)
+{
+	printf("Usage: rbdma %s%s%s [OPTIONS]\n\n%s.\n", command->name,
+	       *command->operands ? " " : "", command->operands,
+	       command->summary);
+	if (command->details)
+		printf("%s\n", command->details);
+	printf("\n");
+	for (int id = 0; id < OPT_COUNT; id++) {
+		char *usage __autofree = format("%s %s", options[id].name,
+						options[id].value ?: "");
+
+		if ((command->options | OPT(HELP)) & (1U << id))
+			printf("  --%-20s%s\n", usage, options[id].help);
+	}
+}
+
+/* No abbreviations: a script's would break when an option is added. */
+static int find_option(const struct command *command, const char *word)
+{
+	/* A script may pass --json to every command, also to silent ones. */
+	uint32_t accepted = command->options | OPT(HELP) | OPT(JSON);
+	size_t length = strcspn(word, "=");
+
+	if (streq(word, "-h"))
+		return OPT_HELP;
+	for (int id = 0; id < OPT_COUNT; id++)
+		if ((accepted & (1U << id)) && starts_with(word, "--") &&
+		    length == strlen(options[id].name) + 2 &&
+		    starts_with(word + 2, options[id].name))
+			return id;
+	return fail(EINVAL, "unknown option %.*s", (int)length, word);
+}
+
+/* Returns how many words it used. */
+static int take_option(struct args *args, const struct command *command,
+		       char **word)
+{
+	const char *equals = strchr(word[0], '=');
+	int id = find_option(command, word[0]);
+	const char *value = "";
+
+	if (id < 0)
+		return id;
+	if (!options[id].value && equals)
+		return fail(EINVAL, "--%s takes no value", options[id].name);
+	if (options[id].value) {
+		value = equals ? equals + 1 : word[1];
+		if (!value || starts_with(value, "--"))
+			return fail(EINVAL, "--%s needs a value",
+				    options[id].name);
+		if (args->option[id] && !options[id].repeats)
+			return fail(EINVAL, "--%s is given twice",
+				    options[id].name);
+	}
+	append(&args->option[id], "%s%s", args->option[id] ? " " : "", value);
+	return options[id].value && !equals ? 2 : 1;
+}
+
+static int check_operands(const struct args *args,
+			  const struct command *command, size_t given)
+{
+	bool all = args->option[OPT_ALL];
+	WORDS(operands);
+
+	words_split(&operands, command->operands, " ");
+	if (given > operands.count)
+		return fail(EINVAL, "too many arguments");
+	if (all && given)
+		return fail(EINVAL, "--all takes the place of a name");
+	if (!all && given < operands.count) {
+		const char *missing = operands.word[given];
+
+		if (*missing != '[' || missing[strlen(missing) - 1] != ']')
+			return fail(EINVAL, "%s is missing", missing);
+	}
+	return 0;
+}
+
+static int check_exclusive(const struct args *args, enum option_id a,
+			   enum option_id b)
+{
+	if (args->option[a] && args->option[b])
+		return fail(EINVAL, "--%s and --%s exclude each other",
+			    options[a].name, options[b].name);
+	return 0;
+}
+
+static int check_options(struct args *args)
+{
+	uint32_t seconds = 0;
+	int err = args_number(args, OPT_TIMEOUT, MAX_SECONDS, &seconds);
+
+	if (err)
+		return err;
+	if (args->option[OPT_TIMEOUT] && !seconds)
+		return fail(EINVAL, "--timeout must be at least 1");
+	args->timeout_ms = seconds * 1000;
+	if (check_exclusive(args, OPT_RO, OPT_RW) ||
+	    check_exclusive(args, OPT_SHARED, OPT_NO_SHARED) ||
+	    check_exclusive(args, OPT_HANDOVER, OPT_PERSIST) ||
+	    check_exclusive(args, OPT_HANDOVER, OPT_RO))
+		return -EINVAL;
+	return 0;
+}
+
+int args_parse(struct args *args, const struct command *command, int argc,
+	       char **argv)
+{
+	size_t given = 0;
+
+	for (int i = 1, used; i < argc; i += used) {
+		used = 1;
+		if (*argv[i] == '-')
+			used = take_option(args, command, &argv[i]);
+		else if (given++ < MAX_OPERANDS)
+			args->operand[given - 1] = argv[i];
+		if (used < 0)
+			return used;
+	}
+	if (args->option[OPT_HELP])
+		return 0;
+	return check_operands(args, command, given) ?: check_options(args);
+}
+
+void args_free(struct args *args)
+{
+	for (int id = 0; id < OPT_COUNT; id++)
+		free(args->option[id]);
+}
+
+int args_number(const struct args *args, enum option_id id, uint32_t max,
+		uint32_t *number)
+{
+	int err = args->option[id] ?
+			  number_parse(args->option[id], max, number) :
+			  0;
+
+	if (err)
+		error_prefix("--%s", options[id].name);
+	return err;
+}
+
+void failures_add(struct failures *failures, int err)
+{
+	struct error next;
+
+	if (!err)
+		return;
+	error_save(&next);
+	if (failures_end(failures))
+		error_print();
+	failures->err = err;
+	failures->last = next;
+}
+
+int failures_end(const struct failures *failures)
+{
+	error_restore(&failures->last);
+	return failures->err;
+}
+
+int config_lock(const char *side)
+{
+	unsigned int pending = alarm(LOCK_WAIT_SECONDS);
+	int lock;
+
+	if (pending)
+		alarm(pending);
+	lock = lock_take(side, true);
+	alarm(pending);
+	return lock;
+}

@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Commands, their options, and what a command line parses into. */
+#ifndef RBDMA_COMMAND_H
+#define RBDMA_COMMAND_H
+
+#include <stdio.h>
+
+#include "lib/value.h"
+
+enum option_id {
+	OPT_ALL,
+	OPT_DEVICE,
+	OPT_ALLOW,
+	OPT_ALLOW_ADD,
+	OPT_ALLOW_RM,
+	OPT_GROUP,
+	OPT_TOKEN_FILE,
+	OPT_PATH,
+	OPT_PRIORITY,
+	OPT_NO_WAIT,
+	OPT_RO,
+	OPT_RW,
+	OPT_SHARED,
+	OPT_NO_SHARED,
+	OPT_CACHE,
+	OPT_BLOCK_SIZE,
+	OPT_HANDOVER,
+	OPT_PERSIST,
+	OPT_HOST_USE,
+	OPT_FAIL_AFTER,
+	OPT_FORCE,
+	OPT_TIMEOUT,
+	OPT_JSON,
+	OPT_HELP,
+	OPT_COUNT,
+};
+
+#define OPT(name) (1U << OPT_##name)
+#define MAX_OPERANDS 2
+#define DEFAULT_TIMEOUT_MS 10000
+/* For changes on a server, which may wait for a flush of a slow device. */
+#define CHANGE_TIMEOUT_MS 30000
+
+/* A command returns 0, a negative errno, or this. */
+#define DEGRADED 1
+
+struct args {
+	const char *operand[MAX_OPERANDS];
+	/* NULL if not given. The values of a repeated one are joined by spaces. */
+	char *option[OPT_COUNT];
+	uint32_t timeout_ms; /* 0 if not given */
+};
+
+struct command {
+	const char *name; /* "export add" */
+	/* For the help, and to count them: optional ones are in brackets. */
+	const char *operands;
+	const char *summary;
+	const char *details;
+	uint32_t options;
+	bool unprivileged;
+	int (*run)(const struct args *args);
+};
+
+/* Each of these ends with an empty entry. */
+extern const struct command listen_commands[], host_commands[],
+	export_commands[], export_list_commands[], writer_commands[],
+	server_commands[], path_commands[], discover_commands[], map_commands[],
+	unmap_commands[], disk_commands[], status_commands[];
+
+/* @argv[0] is the command's last word. */
+int args_parse(struct args *args, const struct command *command, int argc,
+	       char **argv);
+void args_free(struct args *args);
+/* Leaves @number alone if the option was not given. */
+int args_number(const struct args *args, enum option_id id, uint32_t max,
+		uint32_t *number);
+void command_help(const struct command *command);
+
+/* For a command that goes on after a failure. It prints all but the last. */
+struct failures {
+	int err;
+	struct error last;
+};
+
+void failures_add(struct failures *failures, int err);
+int failures_end(const struct failures *failures);
+
+/* Waits for "server" or "host" config's lock, but not for ever. */
+int config_lock(const char *side);
+
+#endif /* RBDMA_COMMAND_H */

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "rbdma/connection.h"
+
+#define MAX_PAGES 4096
+
+int host_edit_begin(struct host_edit *edit)
+{
+	int err;
+
+	edit->lock = config_lock("host");
+	if (edit->lock < 0)
+		return edit->lock;
+	err = host_config_load(&edit->config);
+	if (!err)
+		ini_copy(&edit->ini, &edit->config.ini);
+	return err;
+}
+
+int host_edit_stage(struct host_edit *edit)
+{
+	return ini_stage(&edit->ini, &edit->config.ini, &edit->file);
+}
+
+void host_edit_end(struct host_edit *edit)
+{
+	file_discard(&edit->file);
+	ini_free(&edit->ini);
+	host_config_free(&edit->config);
+	close_fd(&edit->lock);
+}
+
+int no_such_server(const char *name)
+{
+	error_set("there is no server %s", name);
+	error_hint("Add it with 'rbdma server add %s --token-file FILE'.",
+		   name);
+	return -ENOENT;
+}
+
+int connection_open(struct netlink *nl, const char *server)
+{
+	const struct server *stored;
+	REPLIES(servers);
+	HOST_EDIT(edit);
+	int err = nl->socket ? 0 : netlink_open_loading(nl, RBDMA_GENL_NAME);
+
+	if (!err)
+		err = netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
+	if (err || replies_find(&servers, RBDMA_A_SERVER, server))
+		return err;
+	err = host_edit_begin(&edit);
+	if (err)
+		return err;
+	stored = config_server(&edit.config, server);
+	return stored ? apply_stored_server(nl, stored) :
+			no_such_server(server);
+}
+
+void connection_undo(struct netlink *nl, const struct host_config *config,
+		     const char *server)
+{
+	const struct server *stored = config_server(config, server);
+	struct error cause;
+
+	error_save(&cause);
+	if (stored ? apply_stored_server(nl, stored) :
+		     apply_server_removal(nl, server))
+		note("not all could be undone: %s", error_text());
+	error_restore(&cause);
+}
+
+static int stage_token(struct staged *file, const char *server,
+		       const struct token *token)
+{
+	char *path __autofree = server_token_path(server);
+	char *text __autofree = token_text(token);
+
+	append(&text, "\n");
+	return file_stage(file, path, text, 0600);
+}
+
+int connection_store(struct netlink *nl, struct host_edit *edit,
+		     const struct server *server, const struct token *token,
+		     bool force)
+{
+	STAGED(token_file);
+	struct token stored;
+	int err = token ? stage_token(&token_file, server->name, token) :
+			  server_token_load(server->name, &stored);
+
+	server_write(&edit->ini, server);
+	if (!err)
+		err = host_edit_stage(edit) ?:
+			      apply_server(nl, server, token ?: &stored, force);
+	if (!err)
+		err = file_commit(&token_file) ?: file_commit(&edit->file);
+	if (err)
+		connection_undo(nl, &edit->config, server->name);
+	return err;
+}
+
+static void add_path_reasons(struct netlink *nl, const char *server)
+{
+	char *text __autofree = format("%s", error_text());
+	const struct attrs *live;
+	struct attrs nest;
+	struct path path;
+	REPLIES(servers);
+
+	netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
+	live = replies_find(&servers, RBDMA_A_SERVER, server);
+	for (int i = 0; get_path(live, i, &nest, &path); i++)
+		if (has(&nest, RBDMA_A_REASON))
+			append(&text, "; %s: %s", path_text(&path).s,
+			       get_string(&nest, RBDMA_A_REASON));
+	error_set("%s", text);
+}
+
+void connection_explain(struct netlink *nl, const char *server, int err)
+{
+	switch (err) {
+	case -EHOSTUNREACH:
+		add_path_reasons(nl, server);
+		error_hint(
+			"Check 'rdma link' on both machines, and 'rbdma listen ls' on %s.",
+			server);
+		break;
+	case -EKEYREJECTED:
+		error_hint(
+			"Get this host's token again, with 'rbdma host token HOST' on %s.",
+			server);
+		break;
+	case -EUSERS:
+		error_hint(
+			"Give each machine its own token. After a crash of this one, try again in 30 s.");
+		break;
+	case -ENOTCONN:
+		error_hint("Start rbdmad on %s.", server);
+		break;
+	}
+}
+
+int connection_discover(struct netlink *nl, const char *server,
+			uint32_t timeout_ms, struct replies *exports)
+{
+	uint32_t cursor = 0, pages = 0;
+	bool more;
+
+	do {
+		struct nl_msg *msg = netlink_message(nl, RBDMA_CMD_DISCOVER);
+		REPLIES(page);
+		int err;
+
+		put_string(msg, RBDMA_A_SERVER, server);
+		put_u32(msg, RBDMA_A_CURSOR, cursor);
+		put_timeout(msg, timeout_ms);
+		err = netlink_call(nl, msg, &page);
+		if (err)
+			return err;
+		more = false;
+		for (size_t i = 0; i < page.count; i++) {
+			if (has(&page.item[i], RBDMA_A_EXPORT)) {
+				replies_add(exports, page.message[i]);
+			} else if (has(&page.item[i], RBDMA_A_CURSOR)) {
+				cursor = get_u32(&page.item[i], RBDMA_A_CURSOR);
+				more = true;
+			}
+		}
+		/* The server chooses the cursors, and could go on for ever. */
+		if (++pages > MAX_PAGES)
+			return fail(EPROTO, "its list of exports does not end");
+	} while (more);
+	return 0;
+}

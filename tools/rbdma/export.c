@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The commands that change exports. */
+#include <ctype.h>
+
+#include "rbdma/change.h"
+
+#define SETTINGS                                                         \
+	(OPT(ALLOW) | OPT(RO) | OPT(RW) | OPT(SHARED) | OPT(NO_SHARED) | \
+	 OPT(CACHE) | OPT(BLOCK_SIZE))
+
+static int check_hosts_exist(const struct server_config *config,
+			     const struct access_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const char *name = list->entry[i].name;
+
+		if (*name != '@' && !config_host(config, name))
+			return no_such_host(name);
+	}
+	return 0;
+}
+
+static int take_allow(const struct change *change, const struct export *old,
+		      struct access_list *list)
+{
+	char *const *option = change->args->option;
+	ACCESS_LIST(removed);
+
+	if (old && !option[OPT_ALLOW])
+		access_copy(list, &old->allow);
+	if (access_parse(list, option[OPT_ALLOW]) ||
+	    access_parse(list, option[OPT_ALLOW_ADD]) ||
+	    access_parse(&removed, option[OPT_ALLOW_RM]))
+		return -EINVAL;
+	for (size_t i = 0; i < removed.count; i++) {
+		const char *name = removed.entry[i].name;
+
+		if (!access_remove(list, name) && old &&
+		    access_find(&old->hosts, name)) {
+			error_set("%s may use %s as a member of a group", name,
+				  old->name);
+			error_hint(
+				"Take it out of the group with 'rbdma host set', or remove the group here.");
+			return -EINVAL;
+		}
+	}
+	return check_hosts_exist(&change->old, list);
+}
+
+static int take_settings(const struct args *args, struct export *export)
+{
+	char *const *option = args->option;
+
+	if (option[OPT_RO] || option[OPT_RW])
+		export->read_only = option[OPT_RO];
+	if (option[OPT_SHARED] || option[OPT_NO_SHARED])
+		export->shared = option[OPT_SHARED];
+	if (option[OPT_CACHE] && cache_parse(option[OPT_CACHE], &export->cache))
+		return -EINVAL;
+	if (option[OPT_BLOCK_SIZE])
+		return block_size_parse(option[OPT_BLOCK_SIZE],
+					&export->block_size);
+	return 0;
+}
+
+static bool same_settings(const struct export *a, const struct export *b)
+{
+	return a->read_only == b->read_only && a->shared == b->shared &&
+	       a->cache == b->cache && a->block_size == b->block_size;
+}
+
+static void write_settings(struct ini *ini, const struct export *export,
+			   const struct access_list *allow)
+{
+	int section = ini_section(ini, "export", export->name);
+	char *size __autofree = format("%u", export->block_size);
+	char *list __autofree = access_text(allow);
+
+	ini_set(ini, section, "allow", list);
+	ini_set_option(ini, section, "read-only",
+		       export->read_only ? "yes" : "no", "no");
+	ini_set_option(ini, section, "shared", export->shared ? "yes" : "no",
+		       "no");
+	ini_set_option(ini, section, "cache", cache_name(export->cache),
+		       "replay");
+	ini_set_option(ini, section, "block-size",
+		       export->block_size ? size : "auto", "auto");
+}
+
+static int write_device(struct ini *ini, const char *name,
+			const struct device *device, const char *given,
+			bool renew)
+{
+	char *path __autofree = device_stable_path(device, given);
+	int section = ini_section(ini, "export", name);
+	struct id id;
+
+	for (const char *c = path; *c; c++)
+		if (iscntrl((unsigned char)*c) || *c == '"' ||
+		    c - path >= RBDMA_DEVICE_PATH_SIZE - 1)
+			return fail(
+				EINVAL,
+				"the device's path is too long, or has a quote or a control character");
+	if (renew) {
+		id_draw(&id);
+		ini_set(ini, section, "id", id_text(&id).s);
+	}
+	ini_set(ini, section, "device", path);
+	ini_set(ini, section, "identity", device->identity);
+	return 0;
+}
+
+static bool same_device(const struct export *export,
+			const struct device *device)
+{
+	DEVICE(stored);
+
+	if (*export->identity)
+		return streq(export->identity, device->identity);
+	return !device_open(&stored, export->device) &&
+	       stored.number == device->number;
+}
+
+static int edit_add(struct change *change)
+{
+	const char *name = change->args->operand[0];
+	const char *path = change->args->operand[1];
+	const struct export *old = config_export(&change->old, name);
+	struct export export = old ? *old : (struct export){ .name = name };
+	ACCESS_LIST(allow);
+	DEVICE(device);
+	int err = name_check(name) ?: take_settings(change->args, &export);
+
+	if (!err)
+		err = take_allow(change, old, &allow) ?:
+			      device_open(&device, path);
+	if (err)
+		return err;
+	change->export = name;
+	if (!old) {
+		err = write_device(change->ini, name, &device, path, true);
+		write_settings(change->ini, &export, &allow);
+		return err;
+	}
+	if (same_device(old, &device) && same_settings(old, &export) &&
+	    access_equal(&old->allow, &allow))
+		return 0;
+	error_set("export %s exists, with another device or other settings",
+		  name);
+	error_hint("Change it with 'rbdma export set %s'.", name);
+	return -EEXIST;
+}
+
+static int edit_set(struct change *change)
+{
+	const char *name = change->args->operand[0];
+	const char *path = change->args->option[OPT_DEVICE];
+	const struct export *old = config_export(&change->old, name);
+	struct export export;
+	ACCESS_LIST(allow);
+	DEVICE(device);
+	int err;
+
+	if (!old)
+		return no_such_export(name);
+	export = *old;
+	err = take_settings(change->args, &export) ?:
+		      take_allow(change, old, &allow);
+	if (!err && path)
+		err = device_open(&device, path) ?:
+			      write_device(change->ini, name, &device, path,
+					   !same_device(old, &device));
+	if (err)
+		return err;
+	write_settings(change->ini, &export, &allow);
+	change->export = name;
+	return 0;
+}
+
+static int edit_rm(struct change *change)
+{
+	const char *name = change->args->operand[0];
+	const struct replies none = {};
+	int err = name_check(name);
+
+	if (err)
+		return err;
+	if (!config_export(&change->old, name)) {
+		note("export %s was not in the config", name);
+		return apply_export_removal(&change->apply, name, &none);
+	}
+	ini_remove_section(change->ini, "export", name);
+	return 0;
+}
+
+static int set_stopped(struct change *change, const char *value)
+{
+	const char *name = change->args->operand[0];
+	struct ini *ini = change->ini;
+
+	if (name && !config_export(&change->old, name))
+		return no_such_export(name);
+	for (size_t i = 0; i < change->old.export_count; i++) {
+		const char *each = change->old.export[i].name;
+
+		if (!name || streq(name, each))
+			ini_set(ini, ini_section(ini, "export", each),
+				"stopped", value);
+	}
+	change->export = name;
+	return 0;
+}
+
+static int edit_stop(struct change *change)
+{
+	return set_stopped(change, "yes");
+}
+
+static int edit_start(struct change *change)
+{
+	return set_stopped(change, NULL);
+}
+
+static int export_add(const struct args *args)
+{
+	return change_run(args, edit_add);
+}
+
+static int export_set(const struct args *args)
+{
+	return change_run(args, edit_set);
+}
+
+static int export_rm(const struct args *args)
+{
+	return change_run(args, edit_rm);
+}
+
+static int export_stop(const struct args *args)
+{
+	return change_run(args, edit_stop);
+}
+
+static int export_start(const struct args *args)
+{
+	return change_run(args, edit_start);
+}
+
+const struct command export_commands[] = {
+	{
+		.name = "export add",
+		.operands = "NAME DEVICE",
+		.summary = "Export a block device",
+		.details = "Only the hosts given by --allow can see it.",
+		.options = SETTINGS,
+		.run = export_add,
+	},
+	{
+		.name = "export set",
+		.operands = "NAME",
+		.summary = "Change an export",
+		.details =
+			"Another device makes it a new export, and fails the disks of the old one.\n"
+			"That, or taking a writer's access, needs --force, and fences the writer.",
+		.options = SETTINGS | OPT(DEVICE) | OPT(ALLOW_ADD) |
+			   OPT(ALLOW_RM) | OPT(FORCE) | OPT(TIMEOUT),
+		.run = export_set,
+	},
+	{
+		.name = "export rm",
+		.operands = "NAME",
+		.summary = "Remove an export, and release its device",
+		.details =
+			"While it has a writer this needs --force, and fences the writer.",
+		.options = OPT(FORCE) | OPT(TIMEOUT),
+		.run = export_rm,
+	},
+	{
+		.name = "export stop",
+		.operands = "NAME",
+		.summary = "Release the device, and make hosts wait",
+		.options = OPT(ALL) | OPT(TIMEOUT),
+		.run = export_stop,
+	},
+	{
+		.name = "export start",
+		.operands = "NAME",
+		.summary = "Serve a stopped export again",
+		.details =
+			"With --force, an export whose device is missing or busy waits for it.",
+		.options = OPT(ALL) | OPT(FORCE) | OPT(TIMEOUT),
+		.run = export_start,
+	},
+	{},
+};

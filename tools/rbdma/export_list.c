@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The commands that show exports. */
+#include "lib/record.h"
+#include "rbdma/change.h"
+#include "rbdma/view.h"
+
+const struct column export_columns[] = {
+	{ .title = "EXPORT", .key = "name" },
+	{ .title = "STATE", .key = "state" },
+	{ .title = "SIZE", .key = "size", .unit = UNIT_BYTES },
+	{ .title = "RO", .key = "read_only", .optional = true },
+	{ .title = "SHARED", .key = "shared", .optional = true },
+	{ .title = "WRITER", .key = "writers" },
+	{ .title = "SUCCESSOR", .key = "successor", .optional = true },
+	{ .title = "RECORD-LOST", .key = "record_lost", .optional = true },
+	{ .title = "ALLOW", .key = "allow" },
+	{ .title = "DEVICE", .key = "device" },
+	{},
+};
+
+static const struct column export_fields[] = {
+	{ .title = "name", .key = "name" },
+	{ .title = "id", .key = "id" },
+	{ .title = "state", .key = "state" },
+	{ .title = "reason", .key = "reason", .optional = true },
+	{ .title = "device", .key = "device" },
+	{ .title = "identity", .key = "identity" },
+	{ .title = "size", .key = "size", .unit = UNIT_BYTES },
+	{ .title = "block size", .key = "block_size" },
+	{ .title = "read-only", .key = "read_only" },
+	{ .title = "shared", .key = "shared" },
+	{ .title = "cache", .key = "cache" },
+	{ .title = "volatile", .key = "volatile" },
+	{ .title = "allow", .key = "allow" },
+	{ .title = "attached", .key = "attached" },
+	{ .title = "writer", .key = "writers" },
+	{ .title = "successor", .key = "successor", .optional = true },
+	{ .title = "epoch", .key = "epoch" },
+	{ .title = "record pending", .key = "record_pending", .optional = true },
+	{ .title = "record lost", .key = "record_lost", .optional = true },
+	{},
+};
+
+const char *export_state_name(const struct attrs *export)
+{
+	static const char *const names[] = {
+		[RBDMA_EXPORT_READY] = "ready",
+		[RBDMA_EXPORT_WAITING] = "waiting",
+		[RBDMA_EXPORT_STOPPED] = "stopped",
+		[RBDMA_EXPORT_CLOSING] = "closing",
+	};
+	uint32_t state = get_u32(export, RBDMA_A_EXPORT_STATE);
+
+	if (!export)
+		return "unloaded";
+	return state <= RBDMA_EXPORT_CLOSING ? names[state] : "unknown";
+}
+
+/* The kernel only knows that it has not been given the device. */
+static const char *waiting_reason(const struct server_view *view,
+				  const struct export *stored)
+{
+	DEVICE(device);
+	int err = export_open_device(stored, &view->exports, &device);
+
+	if (!err)
+		return "rbdmad has yet to open its backing device";
+	return err == -EACCES ?
+		       "its backing device is busy, or not the right one" :
+		       error_text();
+}
+
+static void add_access(struct json_object *rows, const char *name,
+		       bool read_only)
+{
+	char *text __autofree = format("%s%s", name, read_only ? ":ro" : "");
+
+	rows_add_string(rows, text);
+}
+
+static void add_hosts(struct json_object *row, const struct export *stored,
+		      const struct attrs *live)
+{
+	struct json_object *allow = row_set(row, "allow", rows_new());
+	struct json_object *hosts = row_set(row, "hosts", rows_new());
+	struct json_object *attached = row_set(row, "attached", rows_new());
+	struct json_object *lost = row_set(row, "record_lost", rows_new());
+	struct attrs entry;
+
+	for (size_t i = 0; stored && i < stored->allow.count; i++)
+		add_access(allow, stored->allow.entry[i].name,
+			   stored->allow.entry[i].read_only);
+	for (int i = 0; get_nest(live, RBDMA_A_ALLOW, i, &entry); i++) {
+		const char *name = get_string(&entry, RBDMA_A_HOST);
+
+		add_access(hosts, name, has(&entry, RBDMA_A_READ_ONLY));
+		if (has(&entry, RBDMA_A_ATTACHED))
+			rows_add_string(attached, name);
+		if (has(&entry, RBDMA_A_RECORD_LOST))
+			rows_add_string(lost, name);
+	}
+}
+
+static void add_record(struct json_object *row, const struct attrs *live)
+{
+	struct json_object *writers = row_set(row, "writers", rows_new());
+	const char *successor = NULL;
+	struct record record;
+
+	record_get(live, RBDMA_A_RECORD, &record);
+	for (int i = 0; i < record.count; i++) {
+		if (record.writer[i].role == RBDMA_ROLE_SUCCESSOR)
+			successor = record.writer[i].host;
+		else
+			rows_add_string(writers, record.writer[i].host);
+	}
+	row_string(row, "successor", successor);
+	row_number(row, "epoch", record.epoch);
+	row_bool(row, "record_pending", has(live, RBDMA_A_PENDING_RECORD));
+}
+
+static struct export settings_in_force(const struct export *stored,
+				       const struct attrs *live)
+{
+	if (!live && stored)
+		return *stored;
+	return (struct export){
+		.id = get_id(live, RBDMA_A_EXPORT_ID),
+		.device = get_string(live, RBDMA_A_DEVICE_PATH),
+		.read_only = has(live, RBDMA_A_READ_ONLY),
+		.shared = has(live, RBDMA_A_SHARED),
+		.cache = get_u32(live, RBDMA_A_CACHE),
+	};
+}
+
+static void export_row(struct json_object *row, const struct server_view *view,
+		       const char *name)
+{
+	const struct attrs *live =
+		replies_find(&view->exports, RBDMA_A_EXPORT, name);
+	const struct export *stored = config_export(&view->config, name);
+	bool waiting = get_u32(live, RBDMA_A_EXPORT_STATE) ==
+		       RBDMA_EXPORT_WAITING;
+	struct export export = settings_in_force(stored, live);
+
+	row_string(row, "name", name);
+	row_string(row, "id", id_text(&export.id).s);
+	row_string(row, "state", export_state_name(live));
+	row_string(row, "reason",
+		   waiting && stored ? waiting_reason(view, stored) : NULL);
+	row_string(row, "device", export.device);
+	row_string(row, "identity", stored ? stored->identity : NULL);
+	row_attr_number(row, "size", live, RBDMA_A_SIZE);
+	row_attr_number(row, "block_size", live, RBDMA_A_BLOCK_SIZE);
+	row_bool(row, "read_only", export.read_only);
+	row_bool(row, "shared", export.shared);
+	row_string(row, "cache", cache_name(export.cache));
+	row_bool(row, "volatile", has(live, RBDMA_A_VOLATILE));
+	add_hosts(row, stored, live);
+	add_record(row, live);
+}
+
+struct json_object *export_rows(const struct server_view *view)
+{
+	struct json_object *rows = rows_new();
+	WORDS(names);
+
+	for (size_t i = 0; i < view->config.export_count; i++)
+		words_add(&names, view->config.export[i].name);
+	add_names(&names, &view->exports, RBDMA_A_EXPORT);
+	for (size_t i = 0; i < names.count; i++)
+		export_row(rows_add(rows), view, names.word[i]);
+	return rows;
+}
+
+static int export_ls(const struct args *args)
+{
+	SERVER_VIEW(view);
+	int err = server_view_take(&view);
+	JSON(rows, export_rows(&view));
+
+	if (!err)
+		print_rows(args, rows, export_columns);
+	return err;
+}
+
+static int export_show(const struct args *args)
+{
+	const char *name = args->operand[0];
+	JSON(row, row_new());
+	SERVER_VIEW(view);
+	int err = server_view_take(&view);
+
+	if (err)
+		return err;
+	if (!config_export(&view.config, name) &&
+	    !replies_find(&view.exports, RBDMA_A_EXPORT, name))
+		return no_such_export(name);
+	export_row(row, &view, name);
+	if (args->option[OPT_JSON])
+		print_json(row);
+	else
+		print_fields(row, export_fields);
+	return 0;
+}
+
+const struct command export_list_commands[] = {
+	{
+		.name = "export ls",
+		.operands = "",
+		.summary = "List the exports",
+		.options = OPT(JSON),
+		.unprivileged = true,
+		.run = export_ls,
+	},
+	{
+		.name = "export show",
+		.operands = "NAME",
+		.summary = "Show all about one export",
+		.options = OPT(JSON),
+		.unprivileged = true,
+		.run = export_show,
+	},
+	{},
+};

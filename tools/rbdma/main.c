@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "rbdma/command.h"
+
+/* Scripts depend on these. */
+enum exit_status {
+	STATUS_OK,
+	STATUS_FAILURE,
+	STATUS_USAGE,
+	STATUS_NOT_FOUND,
+	STATUS_BUSY,
+	STATUS_DENIED,
+	STATUS_UNREACHABLE,
+	STATUS_DEGRADED,
+};
+
+static const struct command *const tables[] = {
+	listen_commands,
+	host_commands,
+	export_commands,
+	export_list_commands,
+	writer_commands,
+	server_commands,
+	path_commands,
+	discover_commands,
+	map_commands,
+	disk_commands,
+	unmap_commands,
+	status_commands,
+	NULL,
+};
+
+static atomic_int caught_signal;
+
+static enum exit_status exit_status(int result)
+{
+	switch (result) {
+	case 0:
+		return STATUS_OK;
+	case DEGRADED:
+		return STATUS_DEGRADED;
+	case -EINVAL:
+	case -ERANGE:
+		return STATUS_USAGE;
+	case -ENOENT:
+	case -ENODEV:
+	case -ENXIO:
+	case -EADDRNOTAVAIL:
+		return STATUS_NOT_FOUND;
+	case -EBUSY:
+	case -EAGAIN:
+	case -EUSERS:
+	case -EADDRINUSE:
+		return STATUS_BUSY;
+	case -EPERM:
+	case -EACCES:
+	case -EROFS:
+	case -EKEYREJECTED:
+		return STATUS_DENIED;
+	case -EHOSTUNREACH:
+	case -ENOTCONN:
+		return STATUS_UNREACHABLE;
+	default:
+		return STATUS_FAILURE;
+	}
+}
+
+/*
+ * A signal only ends the present wait, so that the command can undo its work.
+ * The alarm catches a wait that had yet to start.
+ */
+static void on_signal(int number)
+{
+	if (number != SIGALRM)
+		caught_signal = number;
+	if (caught_signal)
+		alarm(1);
+}
+
+static void catch_signals(void)
+{
+	static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, 0 };
+	struct sigaction action = { .sa_handler = on_signal }, old;
+
+	sigaction(SIGALRM, &action, NULL);
+	for (const int *number = numbers; *number; number++)
+		if (!sigaction(*number, NULL, &old) &&
+		    old.sa_handler != SIG_IGN)
+			sigaction(*number, &action, NULL);
+}
+
+/* @prefix is "export " for that noun's commands, or "" for all. */
+static int list_commands(FILE *out, const char *prefix)
+{
+	int count = 0;
+
+	for (const struct command *const *table = tables; *table; table++) {
+		for (const struct command *c = *table; c->name; c++) {
+			char *usage __autofree = NULL;
+
+			if (!starts_with(c->name, prefix))
+				continue;
+			count++;
+			usage = format("%s %s", c->name, c->operands);
+			if (out)
+				fprintf(out, "  %-28s%s\n", usage, c->summary);
+		}
+	}
+	return count;
+}
+
+static int usage(const char *prefix, bool asked)
+{
+	FILE *out = asked ? stdout : stderr;
+
+	fprintf(out, "Usage: rbdma COMMAND [OPTIONS]\n\n");
+	list_commands(out, prefix);
+	fprintf(out,
+		"\nSee 'rbdma COMMAND --help' for more, and 'rbdma --version'.\n");
+	return asked ? STATUS_OK : STATUS_USAGE;
+}
+
+static const struct command *find_command(const char *name)
+{
+	for (const struct command *const *table = tables; *table; table++)
+		for (const struct command *c = *table; c->name; c++)
+			if (streq(c->name, name))
+				return c;
+	return NULL;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	struct args args __cleanup(args_free) = {};
+	int result = args_parse(&args, command, argc, argv);
+
+	if (result) {
+		error_hint("See 'rbdma %s --help'.", command->name);
+		return result;
+	}
+	if (args.option[OPT_HELP]) {
+		command_help(command);
+		return 0;
+	}
+	if (!command->unprivileged) {
+		if (geteuid())
+			return fail(EPERM, "'rbdma %s' needs root",
+				    command->name);
+		catch_signals();
+	}
+	umask(022);
+	dirs_find();
+	return command->run(&args);
+}
+
+static int finish(int result)
+{
+	if (result >= 0 && (fflush(stdout) || ferror(stdout)))
+		result = fail_errno("cannot write the output");
+	if (result < 0)
+		error_print();
+	/* A shell stops its loop only if the command died of the signal. */
+	if (result < 0 && caught_signal) {
+		signal(caught_signal, SIG_DFL);
+		raise(caught_signal);
+	}
+	return exit_status(result);
+}
+
+static bool asks_for_help(const char *word)
+{
+	return streq(word, "--help") || streq(word, "-h") ||
+	       streq(word, "help");
+}
+
+int main(int argc, char **argv)
+{
+	char *name __autofree = NULL;
+	const struct command *command;
+	int last = 1;
+
+	if (argc < 2 || asks_for_help(argv[1]))
+		return usage("", argc >= 2);
+	if (streq(argv[1], "--version")) {
+		printf("rbdma %s\n", RBDMA_VERSION);
+		return finish(0);
+	}
+	name = format("%s ", argv[1]);
+	if (list_commands(NULL, name)) {
+		if (argc < 3 || asks_for_help(argv[2]))
+			return usage(name, argc >= 3);
+		append(&name, "%s", argv[++last]);
+	} else {
+		name[strlen(name) - 1] = '\0';
+	}
+	command = find_command(name);
+	if (!command) {
+		error_set("unknown command '%s'", name);
+		error_hint("See 'rbdma --help'.");
+		return finish(-EINVAL);
+	}
+	return finish(run(command, argc - last, argv + last));
+}

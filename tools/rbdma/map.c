@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "rbdma/connection.h"
+#include "rbdma/node.h"
+#include "rbdma/view.h"
+
+#define EXPLAIN_TIMEOUT_MS 2000
+
+static struct text own_host_name(struct netlink *nl, const char *server)
+{
+	REPLIES(servers);
+	struct text text;
+
+	netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
+	snprintf(text.s, sizeof(text.s), "%s",
+		 get_string(replies_find(&servers, RBDMA_A_SERVER, server),
+			    RBDMA_A_HOST));
+	return text;
+}
+
+/* Returns false, with the error as it was, if no other host writes to it. */
+static bool explain_writer(struct netlink *nl, const struct disk_name *name,
+			   bool handover)
+{
+	struct text self;
+	struct attrs writer;
+	struct error cause;
+	REPLIES(exports);
+
+	error_save(&cause);
+	self = own_host_name(nl, name->server);
+	connection_discover(nl, name->server, EXPLAIN_TIMEOUT_MS, &exports);
+	error_restore(&cause);
+	if (!get_nest(replies_find(&exports, RBDMA_A_EXPORT, name->export),
+		      RBDMA_A_WRITER, 0, &writer) ||
+	    streq(get_string(&writer, RBDMA_A_HOST), self.s))
+		return false;
+	error_set("%s/%s is being written by %s (last heard %u s ago)",
+		  name->server, name->export, get_string(&writer, RBDMA_A_HOST),
+		  get_u32(&writer, RBDMA_A_SILENT_MS) / 1000);
+	if (handover) {
+		error_set("%s: %s", error_text(), cause.text);
+		error_hint("See 'rbdma export show %s' on %s.", name->export,
+			   name->server);
+	} else {
+		error_hint(
+			"Unmap it there, or use --handover to migrate the VM.");
+	}
+	return true;
+}
+
+static void explain(struct netlink *nl, const struct args *args,
+		    const struct disk_name *name, bool mapped, int err)
+{
+	const char *server = name->server, *export = name->export;
+
+	if (err == -ENOENT) {
+		struct text self = own_host_name(nl, server);
+
+		error_set("%s has no export %s, or %s is not on its list",
+			  server, export, self.s);
+		error_hint(
+			"On %s, run 'rbdma export add %s DEVICE --allow %s' or 'rbdma export set %s --allow-add %s'.",
+			server, export, self.s, export, self.s);
+		return;
+	}
+	if (err == -EBUSY && !mapped &&
+	    explain_writer(nl, name, args->option[OPT_HANDOVER]))
+		return;
+	if (err == -EEXIST || (err == -EBUSY && mapped))
+		error_hint("Close and unmap the disk first.");
+	else if (err == -EROFS)
+		error_hint(
+			"Map it with --ro, or see 'rbdma export show %s' on %s.",
+			export, server);
+	else if (err == -EAGAIN)
+		error_hint(
+			"See 'rbdma export show %s' on %s, or give a longer --timeout.",
+			export, server);
+	else
+		connection_explain(nl, server, err);
+	error_prefix("cannot map %s/%s", server, export);
+}
+
+static int persist(const struct map *map)
+{
+	HOST_EDIT(edit);
+	int err = host_edit_begin(&edit);
+
+	if (err)
+		return err;
+	if (!config_server(&edit.config, map->name.server))
+		return no_such_server(map->name.server);
+	map_write(&edit.ini, map);
+	return host_edit_stage(&edit) ?: file_commit(&edit.file);
+}
+
+static void undo_map(struct netlink *nl, const struct disk_name *name)
+{
+	struct error cause;
+
+	error_save(&cause);
+	if (disk_unmap(nl, name, false, 0, NULL))
+		note("%s/%s stays mapped: %s", name->server, name->export,
+		     error_text());
+	error_restore(&cause);
+}
+
+static void print_disk(const struct args *args, const struct attrs *disk)
+{
+	struct disk_name name = node_disk_name(disk);
+	JSON(row, row_new());
+	HOST_CONFIG(config);
+
+	if (!args->option[OPT_JSON]) {
+		puts(node_path(disk).s);
+		return;
+	}
+	host_config_load(&config);
+	disk_row(row, disk, config_map(&config, &name));
+	print_json(row);
+}
+
+static int map_export(const struct args *args)
+{
+	struct map map = {
+		.read_only = args->option[OPT_RO],
+		.host_use = args->option[OPT_HOST_USE],
+	};
+	const struct attrs *before;
+	struct nl_msg *msg;
+	REPLIES(disks);
+	REPLIES(reply);
+	NETLINK(nl);
+	int err = disk_name_parse(args->operand[0], &map.name) ?:
+			  args_number(args, OPT_FAIL_AFTER, MAX_SECONDS,
+				      &map.fail_after);
+
+	if (!err)
+		err = connection_open(&nl, map.name.server) ?:
+			      netlink_dump(&nl, RBDMA_CMD_DISK_GET, &disks);
+	if (err)
+		return err;
+	before = replies_find_disk(&disks, &map.name);
+	msg = map_message(&nl, &map);
+	if (args->option[OPT_FAIL_AFTER] && !map.fail_after)
+		put_u32(msg, RBDMA_A_FAIL_AFTER, 0);
+	put_flag(msg, RBDMA_A_HANDOVER, args->option[OPT_HANDOVER]);
+	put_timeout(msg, args->timeout_ms);
+	err = netlink_call(&nl, msg, &reply);
+	if (err) {
+		explain(&nl, args, &map.name, before, err);
+		return err;
+	}
+	map.fail_after = get_u32(reply.item, RBDMA_A_FAIL_AFTER);
+	err = args->option[OPT_PERSIST] ? persist(&map) : 0;
+	if (err) {
+		if (!before)
+			undo_map(&nl, &map.name);
+		return err;
+	}
+	node_wait(reply.item);
+	print_disk(args, reply.item);
+	return 0;
+}
+
+const struct command map_commands[] = {
+	{
+		.name = "map",
+		.operands = "SERVER/EXPORT",
+		.summary = "Make an export a local disk, and print its path",
+		.details =
+			"With --handover you vouch that the present writer is about to stop, or is dead.",
+		.options = OPT(RO) | OPT(HANDOVER) | OPT(PERSIST) |
+			   OPT(HOST_USE) | OPT(FAIL_AFTER) | OPT(TIMEOUT) |
+			   OPT(JSON),
+		.run = map_export,
+	},
+	{},
+};

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "rbdma/connection.h"
+#include "rbdma/view.h"
+
+const struct column path_columns[] = {
+	{ .title = "SERVER", .key = "server" },
+	{ .title = "SOURCE", .key = "source", .optional = true },
+	{ .title = "DESTINATION", .key = "destination" },
+	{ .title = "STATE", .key = "state" },
+	{ .title = "PRIORITY", .key = "priority" },
+	{ .title = "QUEUES", .key = "queues" },
+	{ .title = "RDMA", .key = "rdma_device" },
+	{ .title = "REASON", .key = "reason", .optional = true },
+	{},
+};
+
+static const char *path_state(const struct attrs *live)
+{
+	if (!live)
+		return "unloaded";
+	if (!has(live, RBDMA_A_UP))
+		return "down";
+	return has(live, RBDMA_A_ACTIVE) ? "active" : "standby";
+}
+
+static void path_row(struct json_object *row, const char *server,
+		     const struct path *path, const struct attrs *live)
+{
+	row_string(row, "server", server);
+	row_attr_number(row, "index", live, RBDMA_A_INDEX);
+	row_string(row, "source",
+		   path->source.any.sa_family ? address_text(&path->source).s :
+						NULL);
+	row_string(row, "destination", address_text(&path->destination).s);
+	row_string(row, "state", path_state(live));
+	row_string(row, "reason", get_string(live, RBDMA_A_REASON));
+	row_number(row, "priority", path->priority);
+	row_number(row, "queues", get_u32(live, RBDMA_A_QUEUES));
+	row_string(row, "rdma_device", get_string(live, RBDMA_A_RDMA_DEVICE));
+}
+
+void path_rows(const struct host_view *view, const char *server,
+	       struct json_object *rows)
+{
+	const struct attrs *live =
+		replies_find(&view->servers, RBDMA_A_SERVER, server);
+	const struct server *stored = config_server(&view->config, server);
+	struct server shown = {};
+	struct attrs nest;
+	struct path path;
+
+	for (int i = 0; get_path(live, i, &nest, &path); i++) {
+		path_row(rows_add(rows), server, &path, &nest);
+		server_set_path(&shown, &path);
+	}
+	for (size_t i = 0; stored && i < stored->path_count; i++)
+		if (!server_path(&shown, &stored->path[i]))
+			path_row(rows_add(rows), server, &stored->path[i],
+				 NULL);
+}
+
+static void remove_path(struct server *server, const struct path *path)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < server->path_count; i++)
+		if (!path_equal(&server->path[i], path))
+			server->path[kept++] = server->path[i];
+	if (kept == server->path_count)
+		note("path %s was not in the config", path_text(path).s);
+	server->path_count = kept;
+}
+
+static int path_change(const struct args *args, bool adding)
+{
+	const struct server *stored;
+	const struct path *known;
+	struct path path = {};
+	struct server server;
+	HOST_EDIT(edit);
+	NETLINK(nl);
+	int err = path_parse(args->operand[1], &path);
+
+	if (!err)
+		err = netlink_open_loading(&nl, RBDMA_GENL_NAME) ?:
+			      host_edit_begin(&edit);
+	if (err)
+		return err;
+	stored = config_server(&edit.config, args->operand[0]);
+	if (!stored)
+		return no_such_server(args->operand[0]);
+	server = *stored;
+	known = server_path(stored, &path);
+	if (known)
+		path = *known;
+	if (adding)
+		err = args_number(args, OPT_PRIORITY, UINT32_MAX, &path.priority) ?:
+			      server_set_path(&server, &path);
+	else
+		remove_path(&server, &path);
+	return err   ?:
+		       connection_store(&nl, &edit, &server, NULL,
+					args->option[OPT_FORCE]);
+}
+
+static int path_add(const struct args *args)
+{
+	return path_change(args, true);
+}
+
+static int path_rm(const struct args *args)
+{
+	return path_change(args, false);
+}
+
+static int path_ls(const struct args *args)
+{
+	const char *name = args->operand[0];
+	JSON(rows, rows_new());
+	HOST_VIEW(view);
+	WORDS(names);
+	int err = host_view_take(&view);
+
+	if (err)
+		return err;
+	server_names(&view, &names);
+	if (name && !words_have(&names, name))
+		return no_such_server(name);
+	for (size_t i = 0; i < names.count; i++)
+		if (!name || streq(name, names.word[i]))
+			path_rows(&view, names.word[i], rows);
+	print_rows(args, rows, path_columns);
+	return 0;
+}
+
+const struct command path_commands[] = {
+	{
+		.name = "path add",
+		.operands = "SERVER [SRC,]DST",
+		.summary = "Add a path, or set its priority",
+		.details =
+			"It connects in the background. The working paths of the best priority carry I/O.",
+		.options = OPT(PRIORITY),
+		.run = path_add,
+	},
+	{
+		.name = "path rm",
+		.operands = "SERVER [SRC,]DST",
+		.summary = "Remove a path",
+		.details =
+			"The last path of a server with disks needs --force. Their I/O then waits.",
+		.options = OPT(FORCE),
+		.run = path_rm,
+	},
+	{
+		.name = "path ls",
+		.operands = "[SERVER]",
+		.summary = "List the paths",
+		.options = OPT(JSON),
+		.unprivileged = true,
+		.run = path_ls,
+	},
+	{},
+};

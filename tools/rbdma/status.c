@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdarg.h>
+
+#include "rbdma/view.h"
+
+static void __printf(2, 3)
+	problem(struct json_object *status, const char *fmt, ...)
+{
+	char text[sizeof(struct error)];
+	va_list ap;
+
+	va_start(ap, fmt);
+	vsnprintf(text, sizeof(text), fmt, ap);
+	va_end(ap);
+	rows_add_string(row_get(status, "problems"), text);
+}
+
+static bool in_state(struct json_object *row, const char *state)
+{
+	return streq(row_text(row, "state"), state);
+}
+
+static void state_problem(struct json_object *status, const char *kind,
+			  const char *name, struct json_object *row)
+{
+	const char *reason = row_text(row, "reason");
+
+	if (in_state(row, "unloaded"))
+		problem(status,
+			"%s %s is stored but not loaded; see that rbdmad runs, and its log",
+			kind, name);
+	else
+		problem(status, "%s %s is %s%s%s", kind, name,
+			row_text(row, "state"), *reason ? ": " : "", reason);
+}
+
+/* Every row under @key should be in the state @good, or in @also. */
+static void check_states(struct json_object *status, const char *key,
+			 const char *kind, const char *good, const char *also)
+{
+	struct json_object *row;
+
+	for (size_t i = 0; (row = rows_at(row_get(status, key), i)); i++)
+		if (!in_state(row, good) && !in_state(row, also))
+			state_problem(status, kind,
+				      row_text(row, row_get(row, "name") ?
+							    "name" :
+							    "address"),
+				      row);
+}
+
+static void check_writers(struct json_object *status,
+			  const struct server_view *view,
+			  struct json_object *export)
+{
+	const char *name = row_text(export, "name");
+	struct json_object *item;
+
+	for (size_t i = 0; (item = rows_at(row_get(export, "record_lost"), i));
+	     i++)
+		problem(status,
+			"export %s lost the record of its writer %s; see 'rbdma export grant --help'",
+			name, json_object_get_string(item));
+	for (size_t i = 0; (item = rows_at(row_get(export, "writers"), i));
+	     i++) {
+		const char *host = json_object_get_string(item);
+
+		if (!get_u32(replies_find(&view->hosts, RBDMA_A_HOST, host),
+			     RBDMA_A_QUEUES))
+			problem(status,
+				"export %s is held by %s, which is not connected",
+				name, host);
+	}
+}
+
+static void add_server_side(struct json_object *status)
+{
+	struct json_object *exports, *row;
+	SERVER_VIEW(view);
+	bool daemon;
+
+	if (server_view_take(&view))
+		problem(status, "%s", error_text());
+	daemon = has(view.module.item, RBDMA_A_DAEMON);
+	row_string(status, "server_id",
+		   view.config.has_id ? id_text(&view.config.id).s : NULL);
+	row_bool(status, "daemon", daemon);
+	row_set(status, "listeners", listener_rows(&view));
+	row_set(status, "hosts", host_rows(&view));
+	exports = row_set(status, "exports", export_rows(&view));
+
+	if (view.exports.count && !daemon)
+		problem(status,
+			"rbdmad is not running, so no writer can change");
+	check_states(status, "listeners", "listener", "up", "up");
+	check_states(status, "hosts", "host", "connected", "disconnected");
+	check_states(status, "exports", "export", "ready", "stopped");
+	for (size_t i = 0; (row = rows_at(exports, i)); i++)
+		check_writers(status, &view, row);
+}
+
+static void check_paths(struct json_object *status, struct json_object *server)
+{
+	struct json_object *path;
+
+	for (size_t i = 0; (path = rows_at(row_get(server, "paths"), i)); i++) {
+		char *name __autofree = format("%s of %s",
+					       row_text(path, "destination"),
+					       row_text(server, "name"));
+
+		if (!in_state(path, "active") && !in_state(path, "standby"))
+			state_problem(status, "path", name, path);
+	}
+}
+
+static void add_host_side(struct json_object *status)
+{
+	struct json_object *servers, *row;
+	HOST_VIEW(view);
+
+	if (host_view_take(&view))
+		problem(status, "%s", error_text());
+	servers = row_set(status, "servers", server_rows(&view));
+	row_set(status, "disks", disk_rows(&view));
+
+	check_states(status, "servers", "server", "up", "up");
+	for (size_t i = 0; (row = rows_at(servers, i)); i++)
+		if (!in_state(row, "unloaded"))
+			check_paths(status, row);
+	check_states(status, "disks", "disk", "live", "live");
+}
+
+static void add_module(struct json_object *modules, const char *name)
+{
+	char *path __autofree = format("/sys/module/%s/version", name);
+	char *version __autofree = NULL;
+
+	file_read_word(path, &version);
+	row_string(modules, name, version);
+}
+
+static bool print_section(struct json_object *rows,
+			  const struct column *columns)
+{
+	if (!rows_at(rows, 0))
+		return false;
+	print_table(rows, columns);
+	putchar('\n');
+	return true;
+}
+
+static void print_status(struct json_object *status)
+{
+	struct json_object *servers = row_get(status, "servers"), *row, *path;
+	JSON(paths, rows_new());
+	bool any = false;
+	size_t i;
+
+	for (i = 0; (row = rows_at(servers, i)); i++)
+		for (size_t n = 0; (path = rows_at(row_get(row, "paths"), n));
+		     n++)
+			json_object_array_add(paths, json_object_get(path));
+	any |= print_section(row_get(status, "listeners"), listener_columns);
+	any |= print_section(row_get(status, "hosts"), host_columns);
+	any |= print_section(row_get(status, "exports"), export_columns);
+	any |= print_section(servers, server_columns);
+	any |= print_section(paths, path_columns);
+	any |= print_section(row_get(status, "disks"), disk_columns);
+	for (i = 0; (row = rows_at(row_get(status, "problems"), i)); i++)
+		printf("%s  %s\n", i ? "" : "Degraded:\n",
+		       json_object_get_string(row));
+	if (!i)
+		puts(any ? "All is well." :
+			   "Nothing is set up. See 'rbdma --help'.");
+}
+
+static int show_status(const struct args *args)
+{
+	struct json_object *problems, *modules;
+	JSON(status, row_new());
+
+	row_bool(status, "healthy", true);
+	problems = row_set(status, "problems", rows_new());
+	row_string(status, "version", RBDMA_VERSION);
+	modules = row_set(status, "modules", row_new());
+	add_module(modules, RBDMA_GENL_NAME);
+	add_module(modules, RBDMA_SERVER_GENL_NAME);
+	add_server_side(status);
+	add_host_side(status);
+	row_bool(status, "healthy", !rows_at(problems, 0));
+	if (args->option[OPT_JSON])
+		print_json(status);
+	else
+		print_status(status);
+	return rows_at(problems, 0) ? DEGRADED : 0;
+}
+
+const struct command status_commands[] = {
+	{
+		.name = "status",
+		.operands = "",
+		.summary = "Show everything, and whether all is well",
+		.details = "The exit status is 7 if something is not.",
+		.options = OPT(JSON),
+		.unprivileged = true,
+		.run = show_status,
+	},
+	{},
+};

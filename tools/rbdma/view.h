@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What the kernel has, beside what is stored. Taking a view needs no privilege
+ * and loads no module. What is stored but not in the kernel is "unloaded".
+ */
+#ifndef RBDMA_VIEW_H
+#define RBDMA_VIEW_H
+
+#include "lib/host_config.h"
+#include "lib/server_config.h"
+#include "rbdma/output.h"
+
+struct server_view {
+	struct server_config config;
+	struct replies module, listeners, hosts, exports;
+};
+
+struct host_view {
+	struct host_config config;
+	struct replies servers, disks;
+};
+
+#define SERVER_VIEW(name) \
+	struct server_view name __cleanup(server_view_free) = {}
+#define HOST_VIEW(name) struct host_view name __cleanup(host_view_free) = {}
+
+/* If only the config is at fault, the kernel's part is there all the same. */
+int server_view_take(struct server_view *view);
+int host_view_take(struct host_view *view);
+void server_view_free(struct server_view *view);
+void host_view_free(struct host_view *view);
+
+struct json_object *listener_rows(const struct server_view *view);
+struct json_object *host_rows(const struct server_view *view);
+struct json_object *export_rows(const struct server_view *view);
+struct json_object *server_rows(const struct host_view *view);
+/* Appends the paths of one server. */
+void path_rows(const struct host_view *view, const char *server,
+	       struct json_object *rows);
+struct json_object *disk_rows(const struct host_view *view);
+/* One of @live and @stored may be NULL. */
+void disk_row(struct json_object *row, const struct attrs *live,
+	      const struct map *stored);
+
+extern const struct column listener_columns[], host_columns[], export_columns[],
+	server_columns[], path_columns[], disk_columns[];
+
+const char *export_state_name(const struct attrs *export);
+/* The stored servers, and any others that the kernel has. */
+void server_names(const struct host_view *view, struct words *names);
+/* Adds the names in @replies that @names lacks. */
+void add_names(struct words *names, const struct replies *replies, int type);
+/* Succeeds with @nl closed if the module is not loaded. */
+int netlink_open_if_loaded(struct netlink *nl, const char *family);
+
+#endif /* RBDMA_VIEW_H */
