@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Each job has a thread, so that none can hold another up: storing records,
+ * the server's config, the host's config, and each persistent map.
+ */
+#ifndef RBDMA_RBDMAD_DAEMON_H
+#define RBDMA_RBDMAD_DAEMON_H
+
+#include <sys/stat.h>
+
+#include "lib/netlink.h"
+
+#define TICK_MS 1000
+
+enum side {
+	SIDE_SERVER,
+	SIDE_HOST,
+};
+
+void thread_start(void *(*run)(void *), void *arg);
+/* This side has applied its config, or has none. */
+void side_ready(enum side side);
+/* Prints the pending error, unless it is the same as @last. */
+void report_once(struct error *last);
+
+void *server_thread(void *unused);
+void *host_thread(void *unused);
+
+int records_start(void);
+/* Takes over storing the records of the loaded module. */
+int records_attach(void);
+
+#endif /* RBDMA_RBDMAD_DAEMON_H */

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <getopt.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "rbdmad/daemon.h"
+
+#define READY_FILE RUN_DIR "/ready"
+#define STATUS_USAGE 2
+#define STATUS_BUSY 4
+
+/* Guards @ready_sides and READY_FILE. */
+static pthread_mutex_t ready_lock = PTHREAD_MUTEX_INITIALIZER;
+static bool ready_sides[SIDE_HOST + 1];
+
+void side_ready(enum side side)
+{
+	pthread_mutex_lock(&ready_lock);
+	if (!ready_sides[side]) {
+		ready_sides[side] = true;
+		if (ready_sides[SIDE_SERVER] && ready_sides[SIDE_HOST] &&
+		    file_write(READY_FILE, "", 0644))
+			error_print();
+	}
+	pthread_mutex_unlock(&ready_lock);
+}
+
+void report_once(struct error *last)
+{
+	if (!streq(last->text, error_text()))
+		error_print();
+	error_save(last);
+}
+
+void thread_start(void *(*run)(void *), void *arg)
+{
+	pthread_t thread;
+
+	if (pthread_create(&thread, NULL, run, arg))
+		out_of_memory();
+	pthread_detach(thread);
+}
+
+static int usage(FILE *out, int status)
+{
+	fputs("Usage: rbdmad [--dir DIR]\n\n"
+	      "Applies rbdma's stored config, and stores writer records. It stays in the\n"
+	      "foreground, and logs to standard error.\n\n"
+	      "  --dir DIR   keep config and state in DIR, not /etc/rbdma and /var/lib/rbdma\n"
+	      "  --version   print the version\n",
+	      out);
+	return status;
+}
+
+/* Tells the CLI where the config is. The directory may appear only later. */
+static int publish_dir(const char *dir)
+{
+	if (!dir)
+		return !unlink(DIR_LINK) || errno == ENOENT ?
+			       0 :
+			       fail_errno("cannot remove " DIR_LINK);
+	if (*dir != '/') {
+		char *cwd __autofree = must(getcwd(NULL, 0));
+
+		dir = format("%s/%s", cwd, dir);
+	}
+	dirs_set(dir);
+	unlink(DIR_LINK "~");
+	if (symlink(dir, DIR_LINK "~") || rename(DIR_LINK "~", DIR_LINK))
+		return fail_errno("cannot create " DIR_LINK);
+	return 0;
+}
+
+/* Both, since either side can be set up later. One may be left uninstalled. */
+static void load_modules(void)
+{
+	static const char *const names[] = { RBDMA_SERVER_GENL_NAME,
+					     RBDMA_GENL_NAME, NULL };
+
+	for (const char *const *name = names; *name; name++) {
+		NETLINK(nl);
+
+		if (netlink_open_loading(&nl, *name))
+			error_print();
+	}
+}
+
+static void *start_sides(void *unused)
+{
+	load_modules();
+	thread_start(host_thread, NULL);
+	return server_thread(unused);
+}
+
+static int serve(const char *dir)
+{
+	sigset_t signals;
+	int number;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGINT);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	umask(022);
+
+	number = lock_take("rbdmad", false);
+	if (number == -EBUSY) {
+		note("it is running already");
+		return STATUS_BUSY;
+	}
+	if (number >= 0)
+		unlink(READY_FILE);
+	if (number < 0 || publish_dir(dir) || records_start()) {
+		error_print();
+		return EXIT_FAILURE;
+	}
+	thread_start(start_sides, NULL);
+	sigwait(&signals, &number);
+
+	/* No thread needs to finish: files change atomically, or not at all. */
+	pthread_mutex_lock(&ready_lock);
+	unlink(READY_FILE);
+	_exit(EXIT_SUCCESS);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "dir", required_argument, NULL, 'd' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{},
+	};
+	const char *dir = NULL;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
+		if (option == 'h')
+			return usage(stdout, EXIT_SUCCESS);
+		if (option == 'V') {
+			puts("rbdmad " RBDMA_VERSION);
+			return EXIT_SUCCESS;
+		}
+		if (option != 'd' || !*optarg)
+			return usage(stderr, STATUS_USAGE);
+		dir = optarg;
+	}
+	return optind < argc ? usage(stderr, STATUS_USAGE) : serve(dir);
+}

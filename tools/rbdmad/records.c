@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Stores writer records. Every map and unmap waits for this thread. */
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "lib/record.h"
+#include "rbdmad/daemon.h"
+
+/* Carries each newly attached socket to the thread, which then owns it. */
+static int handoff[2];
+
+static int store(struct netlink *nl, const struct attrs *request)
+{
+	const char *name = get_string(request, RBDMA_A_EXPORT);
+	struct id id = get_id(request, RBDMA_A_EXPORT_ID);
+	struct record record;
+	struct nl_msg *msg;
+	int err;
+
+	record_get(request, RBDMA_A_PENDING_RECORD, &record);
+	err = record_store(&id, &record);
+	if (err) {
+		error_prefix("export %s cannot change its writer", name);
+		return err;
+	}
+	msg = netlink_message(nl, RBDMA_SERVER_CMD_RECORD_STORED);
+	put_string(msg, RBDMA_A_EXPORT, name);
+	put_bytes(msg, RBDMA_A_EXPORT_ID, &id, sizeof(id));
+	put_u64(msg, RBDMA_A_EPOCH, record.epoch);
+	return netlink_send(nl, msg);
+}
+
+/* The kernel repeats its requests, so a slow disk must not store each copy. */
+static bool superseded(const struct replies *requests, size_t i)
+{
+	struct id id = get_id(&requests->item[i], RBDMA_A_EXPORT_ID);
+
+	while (++i < requests->count) {
+		struct id later = get_id(&requests->item[i], RBDMA_A_EXPORT_ID);
+
+		if (id_equal(&id, &later))
+			return true;
+	}
+	return false;
+}
+
+static void store_pending(struct netlink *nl, struct error *last)
+{
+	REPLIES(requests);
+
+	netlink_collect(nl, RBDMA_SERVER_CMD_RECORD_STORE, &requests);
+	for (size_t i = 0; i < requests.count; i++) {
+		if (superseded(&requests, i))
+			continue;
+		if (store(nl, &requests.item[i]))
+			report_once(last);
+		else
+			*last->text = '\0';
+	}
+}
+
+static void *records_thread(void *unused)
+{
+	struct error last = {};
+	NETLINK(nl);
+
+	for (;;) {
+		struct pollfd fds[] = {
+			{ handoff[0], POLLIN, 0 },
+			{ nl.socket ? nl_socket_get_fd(nl.socket) : -1, POLLIN,
+			  0 },
+		};
+		struct netlink next;
+
+		poll(fds, 2, -1);
+		if (fds[1].revents)
+			store_pending(&nl, &last);
+		if (fds[0].revents &&
+		    read(handoff[0], &next, sizeof(next)) == sizeof(next)) {
+			netlink_close(&nl);
+			nl = next;
+		}
+	}
+	return unused;
+}
+
+int records_start(void)
+{
+	if (pipe2(handoff, O_CLOEXEC))
+		return fail_errno("cannot make a pipe");
+	thread_start(records_thread, NULL);
+	return 0;
+}
+
+int records_attach(void)
+{
+	struct netlink nl;
+	int err = netlink_open(&nl, RBDMA_SERVER_GENL_NAME);
+
+	if (err)
+		return err;
+	err = netlink_call(&nl,
+			   netlink_message(&nl, RBDMA_SERVER_CMD_DAEMON_ATTACH),
+			   NULL);
+	if (!err && write(handoff[1], &nl, sizeof(nl)) != sizeof(nl))
+		err = fail_errno("cannot write to a pipe");
+	if (err) {
+		error_prefix("cannot store writer records");
+		netlink_close(&nl);
+	}
+	return err;
+}

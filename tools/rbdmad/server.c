@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Applies server.conf, and opens backing devices that turn up late. */
+#include <libudev.h>
+#include <poll.h>
+
+#include "lib/server_apply.h"
+#include "rbdmad/daemon.h"
+
+struct server_side {
+	/* These two are of the module that @nl leads to. */
+	bool attached;
+	bool applied;
+	/* An export may be waiting. Dumps pin the module, so they are rare. */
+	bool look;
+	struct netlink nl;
+	struct stat config;
+	struct error last;
+};
+
+static int attach(struct server_side *side)
+{
+	int err = side->attached ? 0 : records_attach();
+
+	side->attached = !err;
+	return err;
+}
+
+static int apply_all(struct server_side *side)
+{
+	int lock __autoclose = lock_take("server", true);
+	SERVER_CONFIG(config);
+	struct apply apply = {
+		.nl = &side->nl,
+		.config = &config,
+		.timeout_ms = LOCKED_WAIT_MS,
+		.refresh = true,
+	};
+	int err = lock < 0 ? lock : server_config_load(&config);
+
+	if (!err)
+		err = apply_objects(&apply) ?:
+			      attach(side)  ?:
+					      apply_listeners(&apply);
+	side->applied = !err && config.has_id;
+	side->look = true;
+	return err;
+}
+
+static bool waits(const struct replies *live, const struct export *export)
+{
+	const struct attrs *attrs =
+		replies_find(live, RBDMA_A_EXPORT, export->name);
+	struct id id = get_id(attrs, RBDMA_A_EXPORT_ID);
+
+	return get_u32(attrs, RBDMA_A_EXPORT_STATE) == RBDMA_EXPORT_WAITING &&
+	       !export->stopped && id_equal(&id, &export->id);
+}
+
+static void open_export(struct server_side *side, const char *name)
+{
+	int lock __autoclose = lock_take("server", true);
+	const struct export *export;
+	SERVER_CONFIG(config);
+	struct apply apply = {
+		.nl = &side->nl,
+		.config = &config,
+		.timeout_ms = LOCKED_WAIT_MS,
+	};
+	REPLIES(live);
+
+	if (lock < 0 || server_config_load(&config) ||
+	    netlink_dump(&side->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live))
+		return;
+	export = config_export(&config, name);
+	if (!export || !waits(&live, export))
+		return;
+	if (apply_export(&apply, export, &live, true))
+		report_once(&side->last);
+	else
+		note("export %s: opened %s", name, export->device);
+}
+
+/* A device is tried before the lock is taken, since opening it may hang. */
+static bool device_is_there(const struct export *export,
+			    const struct replies *live)
+{
+	DEVICE(device);
+
+	return !export_open_device(export, live, &device);
+}
+
+static int open_waiting(struct server_side *side)
+{
+	SERVER_CONFIG(config);
+	REPLIES(live);
+	int err = server_config_load(&config) ?:
+			  netlink_dump(&side->nl, RBDMA_SERVER_CMD_EXPORT_GET,
+				       &live);
+
+	if (err)
+		return err;
+	side->look = false;
+	for (size_t i = 0; i < live.count; i++) {
+		uint32_t state = get_u32(&live.item[i], RBDMA_A_EXPORT_STATE);
+
+		side->look |= state == RBDMA_EXPORT_WAITING ||
+			      state == RBDMA_EXPORT_CLOSING;
+	}
+	for (size_t i = 0; i < config.export_count; i++) {
+		const struct export *export = &config.export[i];
+
+		if (waits(&live, export) && device_is_there(export, &live))
+			open_export(side, export->name);
+	}
+	return 0;
+}
+
+/* A command that failed and undid its work leaves only its temporary file. */
+static bool config_touched(struct server_side *side, bool *exists)
+{
+	char *path __autofree = server_config_path();
+	struct stat old = side->config, now = {}, dir = {};
+
+	*exists = !stat(path, &now) || errno != ENOENT;
+	stat(config_dir, &dir);
+	side->config = now;
+	side->config.st_mtim = dir.st_mtim;
+	return memcmp(&old.st_mtim, &dir.st_mtim, sizeof(dir.st_mtim)) ||
+	       memcmp(&old.st_ctim, &now.st_ctim, sizeof(now.st_ctim));
+}
+
+static int server_tick(struct server_side *side)
+{
+	int family = side->nl.family;
+	bool configured;
+	int err;
+
+	side->look |= config_touched(side, &configured);
+	netlink_close(&side->nl);
+	err = netlink_open(&side->nl, RBDMA_SERVER_GENL_NAME);
+	if (side->nl.family != family) {
+		side->attached = false;
+		side->applied = false;
+	}
+	if (err)
+		return configured ? err : 0;
+	if (configured && !side->applied)
+		err = apply_all(side);
+	if (err) {
+		struct error cause;
+
+		/* What the kernel serves already still needs its records. */
+		error_save(&cause);
+		attach(side);
+		error_restore(&cause);
+		return err;
+	}
+	err = attach(side);
+	if (!err && side->applied && side->look)
+		err = open_waiting(side);
+	return err;
+}
+
+static struct udev_monitor *watch_block_devices(void)
+{
+	struct udev_monitor *monitor =
+		udev_monitor_new_from_netlink(must(udev_new()), "udev");
+
+	if (monitor &&
+	    !udev_monitor_filter_add_match_subsystem_devtype(monitor, "block",
+							     NULL) &&
+	    !udev_monitor_enable_receiving(monitor))
+		return monitor;
+	note("cannot follow udev; late devices are found by polling alone");
+	return udev_monitor_unref(monitor);
+}
+
+/* Events come in bursts, and cut the wait short only if an export waits. */
+static void wait_for_tick(struct udev_monitor *monitor, bool eager)
+{
+	struct pollfd events = {
+		monitor && eager ? udev_monitor_get_fd(monitor) : -1, POLLIN, 0
+	};
+	struct udev_device *device;
+
+	poll(&events, 1, TICK_MS);
+	while (monitor && (device = udev_monitor_receive_device(monitor)))
+		udev_device_unref(device);
+}
+
+void *server_thread(void *unused)
+{
+	struct udev_monitor *monitor = watch_block_devices();
+	struct server_side side = {};
+
+	for (;;) {
+		if (server_tick(&side))
+			report_once(&side.last);
+		else
+			side_ready(SIDE_SERVER);
+		wait_for_tick(monitor, side.look);
+	}
+	return unused;
+}
