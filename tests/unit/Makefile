@@ -6,12 +6,12 @@ top := $(abspath ../..)
 O ?= $(top)/build/unit
 RBDMA_VERSION ?= test
 
-libraries := cmocka libnl-genl-3 libkmod json-c smartcols inih libudev libsystemd
+libraries := cmocka libnl-genl-3.0 libkmod json-c smartcols libudev
 names := $(basename $(wildcard test_*.c))
 
 CFLAGS := -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror
 sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
-LDLIBS := $(shell pkg-config --libs $(libraries))
+LDLIBS := $(shell pkg-config --libs $(libraries)) -ldl -pthread
 CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DRBDMA_VERSION='"$(RBDMA_VERSION)"' \
 	    -I$(top)/kernel -I$(top)/include -I$(top)/tools \
 	    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(libraries)))
