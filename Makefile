@@ -21,6 +21,8 @@ pytest = $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
 MAKEFLAGS += --no-print-directory
 export RBDMA_BUILD := $(out)
 export PYTHONPYCACHEPREFIX := $(out)/pycache
+# These make pytest diff whole disk blocks, line by line.
+unexport CI BUILD_NUMBER
 
 .PHONY: all modules tools install install-modules install-tools deps clean \
 	help lint format tidy unit test test-all test-debug demo lab

@@ -1,0 +1,143 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Point-to-point Ethernet between two guests, and its faults.
+
+A cable is a pair of unix datagram sockets. The lab keeps both open and lends
+one to each QEMU, so a cable outlives either guest and needs no relay.
+"""
+
+import contextlib
+import select
+import socket
+import threading
+
+from . import qemu
+
+MTU = 4200  # room for RoCE's largest payload
+DRIVERS = {"rxe": "crc32_generic rdma_rxe", "siw": "siw"}
+
+
+class Port:
+    """One end of a cable: a NIC, its addresses and its RDMA device."""
+
+    def __init__(self, guest, wire, subnet, number):
+        self.guest = guest
+        self.wire = wire
+        self.index = len(guest.ports)
+        self.interface = f"eth{self.index}"
+        self.address = f"192.0.2.{16 * subnet + number}"
+        self.address6 = f"2001:db8:{subnet + 1}::{number}"
+        self._mac = f"52:54:00:00:{subnet:02x}:{number:02x}"
+        self.forget_faults()
+        guest.ports.append(self)
+
+    @property
+    def device(self):
+        return f"{self.guest.lab.transport}{self.index}"
+
+    def forget_faults(self):
+        self._carrier = True
+        self._netem = ""
+
+    def qemu_arguments(self):
+        return qemu.nic(self.interface, self._mac, self.wire)
+
+    def ip_batch(self):
+        return (f"link set {self.interface} mtu {MTU} up\n"
+                f"address replace {self.address}/28 dev {self.interface}\n"
+                f"address replace {self.address6}/64 dev {self.interface}\n")
+
+    def add_device_script(self):
+        transport = self.guest.lab.transport
+        script = f"cd /sys/class/infiniband; [ -e {self.device} ] || {{\n"
+        for other in DRIVERS.keys() - {transport}:
+            stale = f"{other}{self.index}"
+            script += f"[ ! -e {stale} ] || rdma link delete {stale}\n"
+        return script + (f"rdma link add {self.device} type {transport} "
+                         f"netdev {self.interface}; }}\n")
+
+    def add_device(self):
+        self.guest.run(self.add_device_script())
+
+    def delete_device(self):
+        self.guest.run(f"rdma link delete {self.device}")
+
+    def set_carrier(self, up):
+        self._carrier = up
+        if self.guest.powered():
+            self.guest.qemu.command("set_link", name=self.interface, up=up)
+
+    def netem(self, rule=""):
+        """Impair what this end sends: "delay 20ms loss 1%". "" mends it."""
+        before, self._netem = self._netem, rule
+        if not self.guest.powered():
+            return
+        where = f"dev {self.interface} root"
+        if rule:
+            self.guest.run(f"tc qdisc replace {where} netem {rule}")
+        elif before:
+            self.guest.run(f"tc qdisc delete {where}")
+
+    def restore_faults(self):
+        self.set_carrier(self._carrier)
+        self.netem(self._netem)
+
+    def packets(self):
+        """Return how many packets this end has sent and received."""
+        counters = f"/sys/class/net/{self.interface}/statistics/[rt]x_packets"
+        return sum(map(int, self.guest.run(f"cat {counters}").stdout.split()))
+
+
+class Cable:
+    def __init__(self, subnet, server, host):
+        wires = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
+        for wire in wires:
+            wire.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
+        self.server = Port(server, wires[0], subnet, 1)
+        self.host = Port(host, wires[1], subnet, 2)
+        self._ends = (self.server, self.host)
+
+    def pull(self):
+        """Both ends lose their carrier."""
+        for end in self._ends:
+            end.set_carrier(False)
+
+    def plug(self):
+        for end in self._ends:
+            end.set_carrier(True)
+
+    def netem(self, rule=""):
+        for end in self._ends:
+            end.netem(rule)
+
+    def cut(self):
+        """Packets vanish and neither end is told, as behind a dead switch."""
+        self.netem("loss 100%")
+
+    def mend(self):
+        self.plug()
+        self.netem()
+
+    def packets(self):
+        return self.host.packets()
+
+
+class Sink:
+    """Discards what is sent to a guest that is off, as a switch would."""
+
+    def __init__(self, ports):
+        self._wires = [port.wire for port in ports]
+        self._stop, self._stopped = socket.socketpair()
+        self._thread = threading.Thread(target=self._discard, daemon=True)
+        self._thread.start()
+
+    def _discard(self):
+        watched = [self._stopped, *self._wires]
+        while self._stopped not in (ready := select.select(watched, [], [])[0]):
+            for wire in ready:
+                with contextlib.suppress(BlockingIOError):
+                    wire.recv(1, socket.MSG_DONTWAIT)
+
+    def close(self):
+        self._stop.close()
+        self._thread.join()
+        self._stopped.close()

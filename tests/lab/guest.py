@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A virtual machine that can be booted, driven and cut off."""
+
+import contextlib
+import os
+import shlex
+
+from . import qemu
+from .agent import Agent
+from .block import GIB
+from .cable import DRIVERS, Sink
+from .console import Console
+from .errors import GuestDown, LabError
+from .image import run
+from .storage import Storage
+
+
+class Guest(Storage):
+    def __init__(self, lab, name, data_disks):
+        self.lab = lab
+        self.name = name
+        self.directory = lab.directory / name
+        self.directory.mkdir()
+        self.console = Console(name, self.directory / "console.log")
+        self.ports = []
+        self.qemu = None
+        self._agent = None
+        self._sink = None
+        self._state = self.directory / "state.img"
+        super().__init__(data_disks)
+
+    def start(self, command, input=b""):
+        """Run a script with "sh -e" in the background, and return its Job."""
+        if not self._agent:
+            raise GuestDown(f"{self.name} is off")
+        data = input.encode() if isinstance(input, str) else input
+        return self._agent.start(command, data)
+
+    def run(self, command, check=True, timeout=60, input=b""):
+        return self.start(command, input).wait(check, timeout)
+
+    def put(self, path, data):
+        self.run(f"cat >{shlex.quote(path)}", input=data)
+
+    def get(self, path):
+        return self.run(f"cat {shlex.quote(path)}").data
+
+    def powered(self):
+        return self.qemu is not None and self.qemu.running()
+
+    def boot(self, storage=True):
+        """With storage=False, backing devices wait for their attach()."""
+        if self.powered():
+            raise LabError(f"{self.name} is already on")
+        self.power_cut()
+        if not self._state.exists():
+            self._format_state()
+        self.qemu = qemu.Qemu(self.directory, self._qemu_arguments(),
+                              [port.wire for port in self.ports])
+        self._agent = Agent(self, self.qemu.agent_channel)
+        self._agent.hello.wait(timeout=120)
+        self._sink.close()
+        self._sink = None
+        for port in self.ports:
+            port.restore_faults()
+        self.configure_network()
+        # Started last, since it would only waste time on the NICs.
+        self.run(f"echo {self.name} >/proc/sys/kernel/hostname\n"
+                 "/lib/systemd/systemd-udevd --daemon --resolve-names=never")
+        if storage:
+            self.attach_storage()
+
+    def power_cut(self):
+        if self.qemu:
+            self.qemu.kill()
+        self.qemu = self._agent = None
+        self._sink = self._sink or Sink(self.ports)
+
+    def discard(self):
+        """Power off, and forget all, so that the next boot is a first one."""
+        self.power_cut()
+        self._state.unlink(missing_ok=True)
+        self.backings.clear()
+        for port in self.ports:
+            port.forget_faults()
+
+    def configure_network(self):
+        """Give each NIC its addresses, and a device of the lab's transport."""
+        transport = self.lab.transport
+        driver = DRIVERS[transport]
+        self.run(f"ip -batch -\n[ -d /sys/module/{driver.split()[-1]} ] || "
+                 f"modprobe -a {driver}\n" +
+                 "".join(port.add_device_script() for port in self.ports),
+                 input="".join(port.ip_batch() for port in self.ports))
+
+    def dump_blocked_tasks(self):
+        with contextlib.suppress(LabError, OSError):
+            self.qemu.sysrq("w")
+
+    def last_words(self):
+        return "\n".join(self.console.text().splitlines()[-20:])
+
+    def _format_state(self):
+        self._state.touch()
+        os.truncate(self._state, 8 * GIB)
+        run("mkfs.ext4", "-q", "-b", "4096", "-N", "8192", "-J", "size=16",
+            "-E", "lazy_journal_init=1", self._state)
+
+    def _qemu_arguments(self):
+        return [*qemu.machine(self.lab.image),
+                *qemu.drive("state", self._state.name),
+                *self.storage_arguments(),
+                *(word for port in self.ports
+                  for word in port.qemu_arguments())]

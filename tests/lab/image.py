@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What a guest boots: a kernel, an initrd and the staged product."""
+
+import fcntl
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from .errors import LabError
+from .paths import BUILD, LAB, TOP
+
+KERNEL = os.environ.get("RBDMA_KERNEL", "6.12")
+MODULES = os.environ.get("RBDMA_MODULES")
+
+PRODUCT_MODULES = ["rbdma_core", "rbdma", "rbdma_server"]
+BOOT_MODULES = ["virtio_pci", "virtio_console", "virtio_blk", "virtio_net",
+                "9pnet_virtio", "9p", "overlay", "crc32c_generic", "ext4",
+                "configfs", "loop"]
+
+
+def run(*command, **options):
+    environment = dict(os.environ, MAKEFLAGS="")
+    environment["PATH"] += ":/usr/sbin"
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE,
+                          text=True, env=environment, **options).stdout
+
+
+class Image:
+    """A private copy, so that a later build cannot disturb running guests."""
+
+    def __init__(self, directory):
+        self._kernel = Path(run(TOP / "scripts/lab-kernel", KERNEL).strip())
+        self.release, = os.listdir(self._kernel / "modules")
+        self.vmlinux = self._kernel / "vmlinux"
+        self.stage = directory / "stage"
+        self.initrd = directory / "initrd"
+
+        # Guests have a merged /usr, which a real lib/ would hide.
+        shutil.copytree(self._kernel / "modules",
+                        self.stage / "usr/lib/modules")
+        (self.stage / "lib").symlink_to("usr/lib")
+        self._install_product()
+        self._install_helpers()
+        self._pack_initrd(directory / "initrd.d")
+
+    def _install_product(self):
+        target = "install-tools" if MODULES else "install"
+        with open(BUILD / "lab/lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            run("make", "-s", f"-j{os.cpu_count()}", "-C", TOP, target,
+                f"BUILD={BUILD}", f"DESTDIR={self.stage}", "PREFIX=/usr",
+                f"KVER={self.release}", f"KDIR={self._kernel}/build")
+
+        extra = self.stage / "lib/modules" / self.release / "extra"
+        extra.mkdir(exist_ok=True)
+        for name in PRODUCT_MODULES:
+            module = extra / f"{name}.ko"
+            if MODULES:
+                with open(module, "wb") as file:
+                    subprocess.run(["xz", "-dcf", self._prebuilt(name)],
+                                   stdout=file, check=True)
+            run("objcopy", "--strip-debug", "--remove-section=.BTF", module)
+        run("depmod", "-b", self.stage, self.release)
+
+    @staticmethod
+    def _prebuilt(name):
+        for suffix in (".ko", ".ko.xz"):
+            for module in (TOP / MODULES).rglob(name + suffix):
+                return module
+        raise LabError(f"no {name}.ko under RBDMA_MODULES={MODULES}")
+
+    def _install_helpers(self):
+        sbin = self.stage / "usr/sbin"
+        sbin.mkdir(exist_ok=True)
+        shutil.copy(LAB / "inside/lab-clean", sbin)
+        run("gcc", "-O1", "-Wall", "-Werror", "-static", "-s",
+            "-o", sbin / "lab-agent", LAB / "inside/agent.c")
+
+    def _pack_initrd(self, root):
+        (root / "bin").mkdir(parents=True)
+        (root / "modules").mkdir()
+        shutil.copy("/bin/busybox", root / "bin")
+        shutil.copy(LAB / "inside/init", root)
+        plan = run("modprobe", "--config=/dev/null", "--show-depends", "-a",
+                   "-d", self.stage, "-S", self.release, *BOOT_MODULES)
+        modules = [line.split()[1] for line in plan.splitlines()
+                   if line.startswith("insmod")]
+        for order, module in enumerate(dict.fromkeys(modules)):
+            shutil.copy(module, root / f"modules/{order:02}.ko")
+        names = "\n".join(str(path.relative_to(root))
+                          for path in sorted(root.rglob("*")))
+        run("cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0",
+            "-F", self.initrd, input=names, cwd=root)

@@ -1,0 +1,285 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Backing devices. Each comes back under the same name after a power cut."""
+
+import os
+
+from . import qemu
+from .block import MIB, BlockDevice
+from .errors import LabError
+from .waiting import wait_until
+
+DEFAULT_SIZE = 64 * MIB
+
+
+class Backing(BlockDevice):
+    """attach() makes the device appear, and detach() makes it go."""
+
+    def attach(self):
+        self.guest.run(self.attach_script())
+
+    def detach(self):
+        self.guest.run(self.detach_script())
+
+    def attach_script(self):
+        return ":"
+
+    def detach_script(self):
+        return ":"
+
+    def mend(self):
+        """Let I/O flow again, so that the test can be cleaned up."""
+
+
+class DataDisk(Backing):
+    """A virtio disk. What it has acknowledged is in a file outside."""
+
+    def __init__(self, guest, slot):
+        super().__init__(guest, f"/dev/vd{chr(ord('b') + slot)}")
+        self._drive = f"data{slot}"
+        self._holding = False
+        self.image = guest.directory / f"{self._drive}.img"
+        self.image.touch()
+        os.truncate(self.image, DEFAULT_SIZE)
+
+    def qemu_arguments(self):
+        return qemu.drive(self._drive, f"blkdebug::{self.image.name}")
+
+    def erase(self, size):
+        before = self.image.stat().st_size
+        os.truncate(self.image, 0)
+        os.truncate(self.image, before)
+        if size != before:
+            self.resize(size)
+
+    def resize(self, size):
+        self.guest.qemu.command("block_resize", device=self._drive, size=size)
+        wait_until(lambda: self.size() == size, f"{self} to change size")
+
+    def stored(self, offset, length):
+        """Return what would outlive a power cut. The guest may be off."""
+        with open(self.image, "rb") as image:
+            return os.pread(image.fileno(), length, offset)
+
+    def _debug(self, command):
+        self.guest.qemu.human_command(f'qemu-io {self._drive} "{command}"')
+
+    def hold_next_write(self):
+        """The next write stops inside the disk. Later ones overtake it."""
+        self._holding = True
+        self._debug("break write_aio held")
+
+    def wait_until_held(self):
+        wait_until(lambda: self.sysfs("inflight").split()[1] != "0",
+                   f"a write to reach {self}")
+
+    def resume(self):
+        self._holding = False
+        self._debug("remove_break held")
+
+    def mend(self):
+        if self._holding:
+            self.resume()
+
+
+class LoopDisk(Backing):
+    def __init__(self, guest, number, file, options=""):
+        super().__init__(guest, f"/dev/loop{number}")
+        self.file = file
+        self._options = options
+
+    def attach_script(self):
+        return f"losetup {self._options} {self} {self.file}"
+
+    def detach_script(self):
+        # While udev has the device open, detaching is only put off.
+        bound = f"/sys/block/{os.path.basename(self.path)}/loop"
+        return (f"[ ! -e {bound} ] || losetup -d {self}\n"
+                f"while [ -e {bound} ]; do sleep 0.05; done")
+
+    def resize(self, size):
+        self.guest.run(f"truncate -s {size} {self.file}; sync {self.file}; "
+                       f"losetup -c {self}")
+
+
+class VolatileDisk(LoopDisk):
+    """Acknowledges writes from the guest's memory, as a zvol does."""
+
+    WRITEBACK = "/proc/sys/vm/dirty_writeback_centisecs"
+
+    def __init__(self, guest, number, medium):
+        super().__init__(guest, number, medium.path)
+        self.medium = medium
+        self.stored = medium.stored
+
+    def attach_script(self):
+        # A device that has written nothing yet has no share of the dirty
+        # pages, and an interval of 0 makes the kernel act on that at once.
+        share = f"/sys/block/{os.path.basename(self.file)}/bdi/min_ratio"
+        return (f"echo 360000 >{self.WRITEBACK}; echo 15 >{share}; "
+                f"{super().attach_script()}")
+
+    def detach_script(self):
+        return f"{super().detach_script()}; echo 500 >{self.WRITEBACK}"
+
+    def resize(self, size):
+        self.medium.resize(size)
+        self.guest.run(f"losetup -c {self}")
+
+
+class ThinDisk(LoopDisk):
+    """After fill(), a write to a block never written fails with ENOSPC."""
+
+    def __init__(self, guest, number, medium):
+        self._medium = medium
+        self._pool = f"/run/pool{number}"
+        # Without direct I/O, the loop driver turns every error into EIO.
+        super().__init__(guest, number, f"{self._pool}/disk", "--direct-io=on")
+
+    def mount_script(self):
+        return (f"mkdir -p {self._pool}; mountpoint -q {self._pool} || "
+                f"mount -t ext4 {self._medium} {self._pool}")
+
+    def attach_script(self):
+        return f"{self.mount_script()}; {super().attach_script()}"
+
+    def detach_script(self):
+        return (f"{super().detach_script()}\n"
+                f"! mountpoint -q {self._pool} || umount {self._pool}")
+
+    def fill(self):
+        self.guest.run(f"cd {self._pool}; fallocate -l 1T ballast || true; "
+                       "cat /dev/zero >>ballast || true; sync ballast")
+
+    def make_room(self):
+        self.guest.run(f"rm {self._pool}/ballast; sync -f {self._pool}")
+
+
+class NullDisk(Backing):
+    def __init__(self, guest, number, settings):
+        super().__init__(guest, f"/dev/nullb{number}")
+        self._config = f"/sys/kernel/config/nullb/nullb{number}"
+        self._settings = {**settings, "power": 1}
+
+    def attach_script(self):
+        return "\n".join([
+            "[ -d /sys/module/null_blk ] || modprobe null_blk",
+            f"mkdir {self._config}",
+            *(f"echo {value} >{self._config}/{name}"
+              for name, value in self._settings.items())])
+
+    def detach_script(self):
+        return f"[ ! -d {self._config} ] || rmdir {self._config}"
+
+
+class MappedDisk(Backing):
+    """A device-mapper device that can hang and fail on demand."""
+
+    def __init__(self, guest, number, lower):
+        super().__init__(guest, f"/dev/dm-{number}")
+        self.lower = lower
+        self.name = f"lab{number}"
+        self._number = number
+        self._sectors = lower.size() // 512
+        self._linear = f"linear {lower} 0"
+
+    def _table(self, target):
+        return f"--table '0 {self._sectors} {target}'"
+
+    def _dmsetup(self, verb, options=""):
+        return f"dmsetup --noudevsync {verb} {self.name} {options}"
+
+    def attach_script(self):
+        major = "$(sed -n 's/ device-mapper//p' /proc/devices)"
+        options = (f"--uuid {self.name} -j {major} -m {self._number} "
+                   f"{self._table(self._linear)}")
+        return f"modprobe dm_mod; {self._dmsetup('create', options)}"
+
+    def detach_script(self):
+        return f"[ ! -e {self} ] || {self._dmsetup('remove', '--retry')}"
+
+    def suspend(self):
+        self.guest.run(self._dmsetup("suspend", "--nolockfs --noflush"))
+
+    def resume(self):
+        self.guest.run(self._dmsetup("resume", "--nolockfs --noflush"))
+
+    def load(self, target):
+        """Switch to another target, such as f"delay {self.lower} 0 500"."""
+        self.guest.run(self._dmsetup("load", self._table(target)))
+        self.resume()
+
+    def fail(self):
+        """Every request fails until mend()."""
+        self.load("error")
+
+    def mend(self):
+        self.guest.run(f"[ -e {self} ] || exit 0\n"
+                       f"{self._dmsetup('load', self._table(self._linear))}\n"
+                       f"{self._dmsetup('resume', '--nolockfs --noflush')}")
+
+
+class Storage:
+    """The part of a guest that makes backing devices."""
+
+    def __init__(self, data_disks):
+        self._slots = [DataDisk(self, slot) for slot in range(data_disks)]
+        self.backings = []
+
+    def _add(self, backing, prepare=":"):
+        self.run(f"{prepare}\n{backing.attach_script()}")
+        self.backings.append(backing)
+        return backing
+
+    def data_disk(self, size=DEFAULT_SIZE):
+        for disk in self._slots:
+            if disk not in self.backings:
+                disk.erase(size)
+                self.backings.append(disk)
+                return disk
+        raise LabError(f"{self.name} has only {len(self._slots)} data disks")
+
+    def volatile_disk(self, size=DEFAULT_SIZE):
+        medium = self.data_disk(size)
+        return self._add(VolatileDisk(self, len(self.backings), medium))
+
+    def loop_disk(self, size=DEFAULT_SIZE, sector_size=512):
+        """A sparse file of up to 16 TiB."""
+        number = len(self.backings)
+        file = f"/state/loop/{number}"
+        return self._add(LoopDisk(self, number, file, f"-b {sector_size}"),
+                         f"truncate -s {size} {file}; sync {file}")
+
+    def thin_disk(self, size=DEFAULT_SIZE):
+        medium = self.data_disk(size + DEFAULT_SIZE)
+        disk = ThinDisk(self, len(self.backings), medium)
+        return self._add(disk, f"mkfs.ext4 -q -b 4096 -m 0 {medium}\n"
+                         f"{disk.mount_script()}\n"
+                         f"truncate -s {size} {disk.file}; sync {disk.file}")
+
+    def null_disk(self, size=DEFAULT_SIZE, **settings):
+        """The settings are null_blk's: memory_backed=1, blocksize=4096, ..."""
+        settings["size"] = size // MIB
+        return self._add(NullDisk(self, len(self.backings), settings))
+
+    def dm_disk(self, lower=None):
+        lower = lower or self.loop_disk()
+        return self._add(MappedDisk(self, len(self.backings), lower))
+
+    def storage_arguments(self):
+        return [word for disk in self._slots for word in disk.qemu_arguments()]
+
+    def attach_storage(self):
+        scripts = [backing.attach_script() for backing in self.backings]
+        if scripts:
+            self.run("\n".join(scripts), timeout=60 + len(scripts))
+
+    def mend_storage(self):
+        for backing in self.backings:
+            backing.mend()
+
+    def remove_storage(self):
+        scripts = [backing.detach_script() for backing in self.backings]
+        self.backings.clear()
+        if scripts:
+            self.run("\n".join([*reversed(scripts), "rm -f /state/loop/*"]),
+                     timeout=60 + len(scripts))

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One server and two hosts, each host with two cables to the server."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from .cable import Cable
+from .image import KERNEL, Image
+from .paths import BUILD
+from .product import Host, Server
+from .waiting import in_parallel
+
+
+class Lab:
+    """A guest boots when it is first needed, and is then used again."""
+
+    def __init__(self):
+        (BUILD / "lab").mkdir(parents=True, exist_ok=True)
+        self.directory = Path(tempfile.mkdtemp(prefix="", dir=BUILD / "lab"))
+        self.transport = "rxe"
+        self.server = Server(self, "nas")
+        self.hosts = [Host(self, "pve1"), Host(self, "pve2")]
+        self.guests = [self.server, *self.hosts]
+        self.cables = []
+        self._in_use = []
+        for host in self.hosts:
+            for _ in range(2):
+                cable = Cable(len(self.cables), self.server, host)
+                self.cables.append(cable)
+                host.cables.append(cable)
+
+    def __enter__(self):
+        try:
+            self.image = Image(self.directory)
+        except BaseException:
+            shutil.rmtree(self.directory)
+            raise
+        self.discard()
+        return self
+
+    def __exit__(self, *exception):
+        self.discard()
+        shutil.rmtree(self.directory)
+
+    def prepare(self, guests, transport):
+        """Make the guests ready, with no part of rbdma running yet."""
+        def prepare_one(guest):
+            guest.console.begin_test()
+            if guest.powered():
+                guest.configure_network()
+            else:
+                guest.boot(daemon=False)
+
+        self.transport = transport
+        self._in_use = guests
+        in_parallel(prepare_one, guests)
+
+    def clean(self):
+        """Undo a test. A leak, or a warning on the way, raises an error."""
+        for guest in self._in_use:
+            if not guest.powered():
+                guest.discard()
+        guests = [guest for guest in self._in_use if guest.powered()]
+        for cable in self.cables:
+            cable.mend()
+        for guest in guests:
+            guest.mend_storage()
+        in_parallel(Host.clean, [g for g in guests if g in self.hosts])
+        if self.server in guests:
+            self.server.clean()
+        if KERNEL == "debug":
+            in_parallel(lambda guest: guest.run("lab-clean leaks"), guests)
+        self.check_consoles()
+
+    def discard(self):
+        for guest in self.guests:
+            guest.discard()
+
+    def check_consoles(self):
+        for guest in self.guests:
+            guest.console.check()
+
+    def dump_blocked_tasks(self):
+        in_parallel(lambda guest: guest.dump_blocked_tasks(),
+                    [guest for guest in self.guests if guest.powered()])
+
+    def save_consoles(self, name):
+        """Keep the consoles, from the start of the test, and say where."""
+        directory = BUILD / "failures" / name
+        shutil.rmtree(directory, ignore_errors=True)
+        directory.mkdir(parents=True)
+        for guest in self._in_use:
+            (directory / f"{guest.name}.log").write_text(guest.console.text())
+        return directory
