@@ -44,7 +44,7 @@ bool access_remove(struct access_list *list, const char *name)
 
 int access_parse(struct access_list *list, const char *text)
 {
-	WORDS(words);
+	DECLARE_WORDS(words);
 
 	words_split(&words, text, LIST_SEPARATORS);
 	for (size_t i = 0; i < words.count; i++) {
@@ -91,7 +91,7 @@ void access_free(struct access_list *list)
 
 int groups_parse(struct words *groups, const char *text)
 {
-	WORDS(words);
+	DECLARE_WORDS(words);
 
 	words_split(&words, text, LIST_SEPARATORS);
 	for (size_t i = 0; i < words.count; i++) {

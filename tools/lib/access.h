@@ -15,7 +15,8 @@ struct access_list {
 	size_t count;
 };
 
-#define ACCESS_LIST(name) struct access_list name __cleanup(access_free) = {}
+#define DECLARE_ACCESS_LIST(name) \
+	struct access_list name __cleanup(access_free) = {}
 
 /* Adds the entries of @text, each in place of any of the same name. */
 int access_parse(struct access_list *list, const char *text);

@@ -70,7 +70,7 @@ static int zvol_identity(struct device *device, const char *path)
 					  "/usr/local/sbin/zfs", "/usr/bin/zfs",
 					  NULL };
 	char dataset[DATASET_NAME_SIZE] = "", guid[32];
-	char *argv[] = { NULL, "get", "-Hpo", "value", "guid", dataset, NULL };
+	char *argv[7] = { NULL, "get", "-Hpo", "value", "guid", dataset };
 	char *const *program = programs;
 
 	if (ioctl(device->fd, BLKZNAME, dataset))

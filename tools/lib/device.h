@@ -15,7 +15,8 @@ struct device {
 	char *identity; /* empty if it has none */
 };
 
-#define DEVICE(name) struct device name __cleanup(device_close) = { .fd = -1 }
+#define DECLARE_DEVICE(name) \
+	struct device name __cleanup(device_close) = { .fd = -1 }
 
 int device_open(struct device *device, const char *path);
 void device_close(struct device *device);

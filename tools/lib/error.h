@@ -11,11 +11,11 @@
 #define __printf(a, b) __attribute__((format(printf, a, b)))
 
 /* The arguments may include error_text(). It forgets the last hint. */
-void __printf(1, 2) error_set(const char *fmt, ...);
+__printf(1, 2) void error_set(const char *fmt, ...);
 /* Puts "prefix: " before the message. */
-void __printf(1, 2) error_prefix(const char *fmt, ...);
+__printf(1, 2) void error_prefix(const char *fmt, ...);
 /* The next step, as a sentence. */
-void __printf(1, 2) error_hint(const char *fmt, ...);
+__printf(1, 2) void error_hint(const char *fmt, ...);
 const char *error_text(void);
 void error_print(void);
 
@@ -28,7 +28,7 @@ struct error {
 void error_save(struct error *saved);
 void error_restore(const struct error *saved);
 
-void __printf(1, 2) note(const char *fmt, ...);
+__printf(1, 2) void note(const char *fmt, ...);
 
 static inline int negative_errno(void)
 {

@@ -3,7 +3,7 @@
 #include "lib/record.h"
 #include "lib/server_apply.h"
 
-static int check_not_exported(const struct export *export,
+static int check_not_exported(const struct export_config *export,
 			      const struct replies *live, dev_t number)
 {
 	for (size_t i = 0; i < live->count; i++) {
@@ -22,8 +22,8 @@ static int check_not_exported(const struct export *export,
 	return 0;
 }
 
-int export_open_device(const struct export *export, const struct replies *live,
-		       struct device *device)
+int export_open_device(const struct export_config *export,
+		       const struct replies *live, struct device *device)
 {
 	int err = device_open(device, export->device);
 
@@ -57,7 +57,8 @@ static void put_allow(struct nl_msg *msg, const struct access_list *hosts)
 	}
 }
 
-static int export_send(const struct apply *apply, const struct export *export,
+static int export_send(const struct apply *apply,
+		       const struct export_config *export,
 		       const struct record *record, dev_t device)
 {
 	struct nl_msg *msg =
@@ -106,7 +107,7 @@ static int export_explain(const struct apply *apply, const char *name,
 }
 
 /* With no record, the kernel makes the export's old writers wait. */
-static const struct record *stored_record(const struct export *export,
+static const struct record *stored_record(const struct export_config *export,
 					  struct record *record, bool creating)
 {
 	int err = record_load(&export->id, record);
@@ -117,14 +118,14 @@ static const struct record *stored_record(const struct export *export,
 	return err ? NULL : record;
 }
 
-int apply_export(const struct apply *apply, const struct export *export,
+int apply_export(const struct apply *apply, const struct export_config *export,
 		 const struct replies *live, bool need_device)
 {
 	const struct attrs *old =
 		replies_find(live, RBDMA_A_EXPORT, export->name);
 	const struct record *record;
 	struct record buffer;
-	DEVICE(device);
+	DECLARE_DEVICE(device);
 	int err;
 
 	if (!old && apply->unlocked)

@@ -12,6 +12,8 @@
 
 #define MAX_FILE_SIZE (16 << 20)
 #define READ_SIZE 16384
+#define BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 const char *config_dir = "/etc/rbdma";
 const char *state_dir = "/var/lib/rbdma";
@@ -33,11 +35,11 @@ void dirs_find(void)
 static int sync_parent(const char *path)
 {
 	char *copy __autofree = format("%s", path);
-	const char *parent = dirname(copy);
-	int fd __autoclose = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd __autoclose =
+		open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0 || fsync(fd))
-		return fail_errno("cannot sync %s", parent);
+		return fail_errno("cannot sync the directory of %s", path);
 	return 0;
 }
 
@@ -79,9 +81,24 @@ static int read_all(int fd, const char *path, char **text, size_t *length)
 	return 0;
 }
 
+/* Editors add the mark, and text pasted from the web has no-break spaces. */
+static void drop_invisibles(char *text)
+{
+	const char *from = text + (starts_with(text, BOM) ? strlen(BOM) : 0);
+
+	while (*from) {
+		if (starts_with(from, NO_BREAK_SPACE)) {
+			from += strlen(NO_BREAK_SPACE);
+			*text++ = ' ';
+		} else {
+			*text++ = *from++;
+		}
+	}
+	*text = '\0';
+}
+
 int file_read(const char *path, char **text)
 {
-	static const char bom[] = "\xef\xbb\xbf";
 	int fd __autoclose = streq(path, "-") ?
 				     dup(STDIN_FILENO) :
 				     open(path, O_RDONLY | O_CLOEXEC);
@@ -99,8 +116,8 @@ int file_read(const char *path, char **text)
 	if (err) {
 		free(*text);
 		*text = NULL;
-	} else if (starts_with(*text, bom)) {
-		memmove(*text, *text + strlen(bom), length - strlen(bom) + 1);
+	} else {
+		drop_invisibles(*text);
 	}
 	return err;
 }
@@ -188,7 +205,7 @@ void file_discard(struct staged *file)
 
 int file_write(const char *path, const char *text, mode_t mode)
 {
-	STAGED(file);
+	DECLARE_STAGED(file);
 
 	return file_stage(&file, path, text, mode) ?: file_commit(&file);
 }

@@ -36,7 +36,7 @@ struct staged {
 	char *temporary;
 };
 
-#define STAGED(name) struct staged name __cleanup(file_discard) = {}
+#define DECLARE_STAGED(name) struct staged name __cleanup(file_discard) = {}
 
 /* A file that exists keeps its owner and mode, unless @mode is 0600. */
 int file_stage(struct staged *file, const char *path, const char *text,

@@ -13,13 +13,13 @@
 static char *find_in_table(const char *table, dev_t number)
 {
 	char *text __autofree = NULL;
-	WORDS(lines);
+	DECLARE_WORDS(lines);
 
 	file_read(table, &text);
 	words_split(&lines, text, "\n");
 	for (size_t i = 0; i < lines.count; i++) {
 		struct stat st;
-		WORDS(words);
+		DECLARE_WORDS(words);
 
 		words_split(&words, lines.word[i], " \t");
 		if (words.count >= 2 && starts_with(words.word[0], "/dev/") &&
@@ -47,7 +47,7 @@ static bool blame_stacked_device(dev_t number, const char *what)
 {
 	char *name __autofree = NULL;
 	char *file __autofree = NULL;
-	WORDS(holders);
+	DECLARE_WORDS(holders);
 
 	list_sysfs(number, "holders/*", &holders);
 	if (!holders.count)
@@ -80,13 +80,13 @@ static bool blame_user(dev_t number, const char *what)
 
 static bool blame_partition(dev_t number)
 {
-	WORDS(files);
+	DECLARE_WORDS(files);
 
 	list_sysfs(number, "*/partition", &files);
 	for (size_t i = 0; i < files.count; i++) {
-		char *dir = files.word[i];
 		char *what __autofree = NULL;
 		char *node __autofree = NULL;
+		char *dir = files.word[i];
 		struct stat st;
 
 		*strrchr(dir, '/') = '\0';

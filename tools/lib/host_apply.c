@@ -40,7 +40,7 @@ static int apply_paths(struct netlink *nl, const struct server *server,
 	const struct attrs *live;
 	struct attrs nest;
 	struct path path;
-	REPLIES(servers);
+	DECLARE_REPLIES(servers);
 	int err = netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
 
 	live = replies_find(&servers, RBDMA_A_SERVER, server->name);

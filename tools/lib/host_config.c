@@ -50,7 +50,7 @@ static int parse_path_value(const char *value, struct path *path)
 {
 	char *addresses __autofree = NULL;
 	size_t count;
-	WORDS(words);
+	DECLARE_WORDS(words);
 
 	words_split(&words, value, " \t=");
 	count = words.count;
@@ -127,11 +127,6 @@ static int parse_host_config_line(void *config, const struct ini_line *section,
 	return ini_unknown(line);
 }
 
-static char *map_section_name(const struct disk_name *name)
-{
-	return format("%s/%s", name->server, name->export);
-}
-
 static int host_config_parse(struct host_config *config)
 {
 	const struct ini *ini = &config->ini;
@@ -139,12 +134,12 @@ static int host_config_parse(struct host_config *config)
 
 	for (size_t i = 0; !err && i < config->map_count; i++) {
 		const struct disk_name *name = &config->map[i].name;
-		char *section __autofree = map_section_name(name);
 
 		if (!config_server(config, name->server)) {
 			error_set("there is no [server %s]", name->server);
-			err = ini_blame(ini,
-					ini_find_section(ini, "map", section));
+			err = ini_blame(
+				ini, ini_find_section(ini, "map",
+						      disk_name_text(name).s));
 		}
 	}
 	return err;
@@ -188,8 +183,8 @@ void server_write(struct ini *ini, const struct server *server)
 	int line = section;
 
 	while ((line = ini_find_key(ini, line, "path")) >= 0) {
-		const struct path *path = NULL;
 		char *value __autofree = NULL;
+		const struct path *path = NULL;
 		struct path old;
 
 		if (!parse_path_value(ini->line[line].value, &old))
@@ -213,9 +208,8 @@ void server_write(struct ini *ini, const struct server *server)
 
 void map_write(struct ini *ini, const struct map *map)
 {
-	char *name __autofree = map_section_name(&map->name);
 	char *seconds __autofree = format("%u", map->fail_after);
-	int section = ini_section(ini, "map", name);
+	int section = ini_section(ini, "map", disk_name_text(&map->name).s);
 
 	ini_set_option(ini, section, "read-only", map->read_only ? "yes" : "no",
 		       "no");
@@ -226,9 +220,7 @@ void map_write(struct ini *ini, const struct map *map)
 
 void map_erase(struct ini *ini, const struct disk_name *name)
 {
-	char *section __autofree = map_section_name(name);
-
-	ini_remove_section(ini, "map", section);
+	ini_remove_section(ini, "map", disk_name_text(name).s);
 }
 
 char *server_token_path(const char *server)

@@ -31,7 +31,7 @@ struct host_config {
 	size_t map_count;
 };
 
-#define HOST_CONFIG(name) \
+#define DECLARE_HOST_CONFIG(name) \
 	struct host_config name __cleanup(host_config_free) = {}
 
 char *host_config_path(void);

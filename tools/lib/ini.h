@@ -32,7 +32,7 @@ struct ini {
 	bool crlf;
 };
 
-#define INI(name) struct ini name __cleanup(ini_free) = {}
+#define DECLARE_INI(name) struct ini name __cleanup(ini_free) = {}
 
 int ini_parse(struct ini *ini, const char *path, const char *text);
 /* A missing file reads as an empty one. */

@@ -66,29 +66,29 @@ void ini_remove_section(struct ini *ini, const char *type, const char *name)
 		ini_remove(ini, section - 1);
 }
 
-static const char *quote_for(const char *value)
+static char *quoted(const char *value)
 {
-	return strpbrk(value, "#;") ? "\"" : "";
+	return format(strpbrk(value, "#;") ? "\"%s\"" : "%s", value);
 }
 
 void ini_add(struct ini *ini, int section, const char *key, const char *value)
 {
-	const char *quote = quote_for(value);
-	char *text __autofree = format("%s = %s%s%s", key, quote, value, quote);
+	char *safe __autofree = quoted(value);
+	char *text __autofree = format("%s = %s", key, safe);
 
 	insert(ini, last_value(ini, section) + 1, text);
 }
 
 void ini_replace(struct ini *ini, int line, const char *value)
 {
-	const struct ini_line *old = &ini->line[line];
-	const char *quote = quote_for(value);
+	char *safe __autofree = quoted(value);
 	char *text __autofree = NULL;
+	const struct ini_line *old = &ini->line[line];
 
 	if (streq(old->value, value))
 		return;
-	text = format("%.*s= %s%s%s%s", (int)strcspn(old->text, "="), old->text,
-		      quote, value, quote, old->comment);
+	text = format("%.*s= %s%s", (int)strcspn(old->text, "="), old->text,
+		      safe, old->comment);
 	ini_remove(ini, line);
 	insert(ini, line, text);
 }

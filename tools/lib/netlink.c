@@ -118,7 +118,7 @@ int netlink_dump(struct netlink *nl, int cmd, struct replies *replies)
 		err = netlink_call(nl, message_new(nl->family, cmd, NLM_F_DUMP),
 				   replies);
 	} while (err == -ERESTART && --tries);
-	return err;
+	return err == -ERESTART ? -EBUSY : err;
 }
 
 void netlink_collect(struct netlink *nl, int cmd, struct replies *replies)
@@ -144,7 +144,7 @@ void netlink_collect(struct netlink *nl, int cmd, struct replies *replies)
 static int find_family(struct netlink *nl, const char *name)
 {
 	const struct attrs *family;
-	REPLIES(families);
+	DECLARE_REPLIES(families);
 	int err;
 
 	nl->family = GENL_ID_CTRL;

@@ -25,8 +25,8 @@ struct replies {
 	struct nlmsghdr **message; /* what the items point into */
 };
 
-#define NETLINK(name) struct netlink name __cleanup(netlink_close) = {}
-#define REPLIES(name) struct replies name __cleanup(replies_free) = {}
+#define DECLARE_NETLINK(name) struct netlink name __cleanup(netlink_close) = {}
+#define DECLARE_REPLIES(name) struct replies name __cleanup(replies_free) = {}
 
 /* A family has its module's name. Fails with ENOPKG if that is not loaded. */
 int netlink_open(struct netlink *nl, const char *family);

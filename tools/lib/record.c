@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -50,16 +49,17 @@ static char *record_path(const struct id *export)
 
 static char *record_text(const struct id *export, const struct record *record)
 {
-	char *text = format("rbdma-record 1\nexport %s\nepoch %" PRIu64 "\n",
-			    id_text(export).s, record->epoch);
+	char *text = format("rbdma-record 1\nexport %s\nepoch %ju\n",
+			    id_text(export).s, (uintmax_t)record->epoch);
 
 	for (int i = 0; i < record->count; i++) {
 		const struct writer *writer = &record->writer[i];
 
-		append(&text, "%s %s %016" PRIx64 " %016" PRIx64 "\n",
+		append(&text, "%s %s %016jx %016jx\n",
 		       writer->role == RBDMA_ROLE_HOLDER ? "holder" :
 							   "successor",
-		       writer->host, writer->instance, writer->map_id);
+		       writer->host, (uintmax_t)writer->instance,
+		       (uintmax_t)writer->map_id);
 	}
 	append(&text, "crc32 %08x\n", checksum(text, strlen(text)));
 	return text;
@@ -68,7 +68,7 @@ static char *record_text(const struct id *export, const struct record *record)
 static void record_parse_line(const char *line, struct record *record)
 {
 	struct writer *writer;
-	WORDS(words);
+	DECLARE_WORDS(words);
 
 	words_split(&words, line, " ");
 	if (words.count == 2 && streq(words.word[0], "epoch"))
@@ -89,7 +89,7 @@ int record_load(const struct id *export, struct record *record)
 	char *expected __autofree = NULL;
 	char *text __autofree = NULL;
 	int err = file_read(path, &text);
-	WORDS(lines);
+	DECLARE_WORDS(lines);
 
 	if (err)
 		return err;

@@ -81,7 +81,7 @@ int apply_host_removal(const struct apply *apply, const char *name)
 
 static int restore_hosts(const struct apply *apply)
 {
-	REPLIES(live);
+	DECLARE_REPLIES(live);
 	int err = netlink_dump(apply->nl, RBDMA_SERVER_CMD_HOST_GET, &live);
 
 	for (size_t i = 0; !err && i < apply->config->host_count; i++) {
@@ -96,12 +96,14 @@ static int restore_hosts(const struct apply *apply)
 
 static int restore_exports(const struct apply *apply)
 {
-	REPLIES(live);
+	DECLARE_REPLIES(live);
 	int err = netlink_dump(apply->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live);
 
 	for (size_t i = 0; !err && i < apply->config->export_count; i++) {
-		const struct export *export = &apply->config->export[i];
+		const struct export_config *export = &apply->config->export[i];
 
+		if (apply->refresh)
+			note_empty_groups(apply->config, export);
 		if (!replies_find(&live, RBDMA_A_EXPORT, export->name))
 			err = apply_export(apply, export, &live, false);
 		else if (apply->refresh &&
@@ -144,7 +146,7 @@ int apply_listener_removal(const struct apply *apply,
 
 int apply_listeners(const struct apply *apply)
 {
-	REPLIES(live);
+	DECLARE_REPLIES(live);
 	int err = netlink_dump(apply->nl, RBDMA_SERVER_CMD_LISTEN_GET, &live);
 
 	for (size_t i = 0; !err && i < apply->config->listener_count; i++) {
@@ -157,22 +159,25 @@ int apply_listeners(const struct apply *apply)
 	return err;
 }
 
-static const struct export *same_export(const struct server_config *config,
-					const struct export *export)
+static const struct export_config *
+same_export(const struct server_config *config,
+	    const struct export_config *export)
 {
-	const struct export *other = config_export(config, export->name);
+	const struct export_config *other = config_export(config, export->name);
 
 	return other && id_equal(&other->id, &export->id) ? other : NULL;
 }
 
 /* Removal cannot be undone, so a replacement's device is checked before it. */
-static int remove_export(const struct apply *apply, const struct export *export,
+static int remove_export(const struct apply *apply,
+			 const struct export_config *export,
 			 const struct replies *live)
 {
-	const struct export *next = config_export(apply->config, export->name);
+	const struct export_config *next =
+		config_export(apply->config, export->name);
 	struct id id = get_id(replies_find(live, RBDMA_A_EXPORT, export->name),
 			      RBDMA_A_EXPORT_ID);
-	DEVICE(device);
+	DECLARE_DEVICE(device);
 	int err;
 
 	if (next && id_equal(&next->id, &id))
@@ -193,7 +198,7 @@ static int remove_exports(const struct apply *apply,
 	int err = 0;
 
 	for (size_t i = 0; !err && i < old->export_count; i++) {
-		REPLIES(live);
+		DECLARE_REPLIES(live);
 
 		if (!same_export(apply->config, &old->export[i]))
 			err = netlink_dump(apply->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live) ?:
@@ -206,18 +211,20 @@ static int remove_exports(const struct apply *apply,
 static int change_exports(const struct apply *apply,
 			  const struct server_config *old, const char *name)
 {
-	REPLIES(live);
+	DECLARE_REPLIES(live);
 	int err = netlink_dump(apply->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live);
 
 	for (size_t i = 0; !err && i < apply->config->export_count; i++) {
-		const struct export *export = &apply->config->export[i];
-		const struct export *before = same_export(old, export);
+		const struct export_config *export = &apply->config->export[i];
+		const struct export_config *before = same_export(old, export);
 		bool need_device = !before ||
 				   (before->stopped && !apply->force);
 
 		if (before && export_equal(before, export) &&
 		    !(name && streq(name, export->name)))
 			continue;
+		if (name && streq(name, export->name))
+			note_empty_groups(apply->config, export);
 		err = apply_export(apply, export, &live,
 				   need_device && !apply->undoing);
 		/* The last request may have waited for long. */

@@ -35,7 +35,7 @@ int apply_change(const struct apply *apply, const struct server_config *old,
 int apply_host(const struct apply *apply, const char *name);
 int apply_host_removal(const struct apply *apply, const char *name);
 /* @live is the dump of the exports. Without @need_device the export may wait. */
-int apply_export(const struct apply *apply, const struct export *export,
+int apply_export(const struct apply *apply, const struct export_config *export,
 		 const struct replies *live, bool need_device);
 int apply_export_removal(const struct apply *apply, const char *name,
 			 const struct replies *live);
@@ -43,7 +43,7 @@ int apply_listener_removal(const struct apply *apply,
 			   const union address *address);
 
 /* Opens the backing device, if it is the right one and free. */
-int export_open_device(const struct export *export, const struct replies *live,
-		       struct device *device);
+int export_open_device(const struct export_config *export,
+		       const struct replies *live, struct device *device);
 
 #endif /* RBDMA_LIB_SERVER_APPLY_H */

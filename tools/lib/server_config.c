@@ -19,8 +19,8 @@ const struct host *config_host(const struct server_config *config,
 	return NULL;
 }
 
-const struct export *config_export(const struct server_config *config,
-				   const char *name)
+const struct export_config *config_export(const struct server_config *config,
+					  const char *name)
 {
 	for (size_t i = 0; i < config->export_count; i++)
 		if (streq(config->export[i].name, name))
@@ -28,7 +28,7 @@ const struct export *config_export(const struct server_config *config,
 	return NULL;
 }
 
-bool export_equal(const struct export *a, const struct export *b)
+bool export_equal(const struct export_config *a, const struct export_config *b)
 {
 	return id_equal(&a->id, &b->id) && streq(a->device, b->device) &&
 	       access_equal(&a->hosts, &b->hosts) && a->cache == b->cache &&
@@ -79,7 +79,7 @@ static int parse_host_line(struct server_config *config,
 			    line->value);
 }
 
-static int parse_export_value(struct export *export,
+static int parse_export_value(struct export_config *export,
 			      const struct ini_line *line)
 {
 	const char *key = line->key, *value = line->value;
@@ -122,7 +122,7 @@ static int parse_export_line(struct server_config *config,
 	config->export = grow(config->export, config->export_count,
 			      sizeof(*config->export));
 	config->export[config->export_count++] =
-		(struct export){ .name = line->value, .identity = "" };
+		(struct export_config){ .name = line->value, .identity = "" };
 	return name_check(line->value);
 }
 
@@ -140,7 +140,7 @@ static int parse_server_config_line(void *config,
 }
 
 /* A host's own entry outranks its groups, and among those writing wins. */
-static void resolve_host(struct export *export, const struct host *host)
+static void resolve_host(struct export_config *export, const struct host *host)
 {
 	const struct access *best = access_find(&export->allow, host->name);
 	bool named = best;
@@ -156,6 +156,21 @@ static void resolve_host(struct export *export, const struct host *host)
 		access_set(&export->hosts, host->name, best->read_only);
 }
 
+void note_empty_groups(const struct server_config *config,
+		       const struct export_config *export)
+{
+	for (size_t i = 0; i < export->allow.count; i++) {
+		const char *name = export->allow.entry[i].name;
+		bool empty = *name == '@';
+
+		for (size_t n = 0; empty && n < config->host_count; n++)
+			empty = !words_have(&config->host[n].groups, name + 1);
+		if (empty)
+			note("export %s allows %s, which has no hosts",
+			     export->name, name);
+	}
+}
+
 static int lacks_id(const struct ini *ini, int line, const char *what)
 {
 	error_set("%s has no id", what);
@@ -165,7 +180,7 @@ static int lacks_id(const struct ini *ini, int line, const char *what)
 }
 
 static int finish_export(const struct server_config *config,
-			 struct export *export)
+			 struct export_config *export)
 {
 	const struct ini *ini = &config->ini;
 	int section = ini_find_section(ini, "export", export->name);
@@ -177,7 +192,7 @@ static int finish_export(const struct server_config *config,
 		error_set("this export has no device");
 		return ini_blame(ini, section);
 	}
-	for (const struct export *other = config->export; other < export;
+	for (const struct export_config *other = config->export; other < export;
 	     other++) {
 		if (id_equal(&other->id, &export->id)) {
 			error_set("export %s has the same id", other->name);

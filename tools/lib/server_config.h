@@ -12,8 +12,7 @@ struct host {
 	struct words groups;
 };
 
-struct export
-{
+struct export_config {
 	const char *name;
 	struct id id;
 	const char *device;
@@ -36,11 +35,11 @@ struct server_config {
 	size_t listener_count;
 	struct host *host;
 	size_t host_count;
-	struct export *export;
+	struct export_config *export;
 	size_t export_count;
 };
 
-#define SERVER_CONFIG(name) \
+#define DECLARE_SERVER_CONFIG(name) \
 	struct server_config name __cleanup(server_config_free) = {}
 
 char *server_config_path(void);
@@ -53,9 +52,13 @@ bool config_listens(const struct server_config *config,
 		    const union address *address);
 const struct host *config_host(const struct server_config *config,
 			       const char *name);
-const struct export *config_export(const struct server_config *config,
-				   const char *name);
-bool export_equal(const struct export *a, const struct export *b);
+const struct export_config *config_export(const struct server_config *config,
+					  const char *name);
+bool export_equal(const struct export_config *a, const struct export_config *b);
+
+/* A group with no members is allowed, but more often a typing mistake. */
+void note_empty_groups(const struct server_config *config,
+		       const struct export_config *export);
 
 char *host_key_path(const char *host);
 int host_key_load(const char *host, struct key *key);

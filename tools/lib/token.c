@@ -39,9 +39,9 @@ bool token_lookalike(const char *text)
 static bool checksum_matches(const char *text)
 {
 	const char *last = strrchr(text, '/');
-	char *expected __autofree =
-		format("/%08x", checksum(text, last - text));
+	char expected[sizeof("/12345678")];
 
+	sprintf(expected, "/%08x", checksum(text, last - text));
 	return streq(last, expected);
 }
 
@@ -50,7 +50,7 @@ static bool parse_fields(char *rest, struct token *token)
 	const char *host = strsep(&rest, "/");
 	const char *id = strsep(&rest, "/");
 	const char *key = strsep(&rest, "/");
-	WORDS(addresses);
+	DECLARE_WORDS(addresses);
 
 	words_split(&addresses, strsep(&rest, "/"), ",");
 	if (!rest || name_check(host) || id_parse(id, &token->server_id) ||

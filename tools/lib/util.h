@@ -22,7 +22,7 @@ void close_fd(int *fd);
 void __noreturn out_of_memory(void);
 void *must(void *allocated);
 char *__printf(1, 2) format(const char *fmt, ...);
-void __printf(2, 3) append(char **text, const char *fmt, ...);
+__printf(2, 3) void append(char **text, const char *fmt, ...);
 /* Returns the array with room for one more element, which is zeroed. */
 void *grow(void *array, size_t count, size_t size);
 void random_fill(void *bytes, size_t size);
@@ -46,7 +46,7 @@ struct words {
 	size_t count;
 };
 
-#define WORDS(name) struct words name __cleanup(words_free) = {}
+#define DECLARE_WORDS(name) struct words name __cleanup(words_free) = {}
 
 void words_add(struct words *words, const char *word);
 /* Adds the parts of @text, which may be NULL. */

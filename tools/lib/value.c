@@ -24,18 +24,26 @@ int name_check(const char *name)
 int disk_name_parse(const char *text, struct disk_name *name)
 {
 	char *server __autofree = format("%s", text);
-	char *export = strchr(server, '/');
+	char *slash = strchr(server, '/');
 	int err;
 
-	if (!export || export == server)
+	if (!slash || slash == server)
 		return fail(EINVAL, "'%s' is not SERVER/EXPORT", text);
-	*export ++ = '\0';
-	err = name_check(server) ?: name_check(export);
+	*slash = '\0';
+	err = name_check(server) ?: name_check(slash + 1);
 	if (err)
 		return err;
 	snprintf(name->server, sizeof(name->server), "%s", server);
-	snprintf(name->export, sizeof(name->export), "%s", export);
+	snprintf(name->export, sizeof(name->export), "%s", slash + 1);
 	return 0;
+}
+
+struct text disk_name_text(const struct disk_name *name)
+{
+	struct text text;
+
+	sprintf(text.s, "%s/%s", name->server, name->export);
+	return text;
 }
 
 int number_parse(const char *text, uint32_t max, uint32_t *number)

@@ -20,7 +20,7 @@ struct key {
 
 /* Returned by value, so that it can be an argument: id_text(id).s */
 struct text {
-	char s[128];
+	char s[2 * RBDMA_NAME_SIZE];
 };
 
 /* SERVER/EXPORT */
@@ -31,6 +31,7 @@ struct disk_name {
 
 int name_check(const char *name);
 int disk_name_parse(const char *text, struct disk_name *name);
+struct text disk_name_text(const struct disk_name *name);
 int number_parse(const char *text, uint32_t max, uint32_t *number);
 int bool_parse(const char *text, bool *value);
 int block_size_parse(const char *text, uint32_t *size);

@@ -28,7 +28,7 @@ static void change_free(struct change *change)
 static int draw_server_id(struct change *change)
 {
 	struct netlink *nl = change->apply.nl;
-	REPLIES(module);
+	DECLARE_REPLIES(module);
 	struct id id;
 	int err = netlink_call(nl, netlink_message(nl, RBDMA_SERVER_CMD_GET),
 			       &module);
@@ -54,7 +54,7 @@ static void forget(const struct server_config *from,
 			unlink(path);
 	}
 	for (size_t i = 0; i < from->export_count; i++) {
-		const struct export *kept =
+		const struct export_config *kept =
 			config_export(to, from->export[i].name);
 
 		if (!kept || !id_equal(&kept->id, &from->export[i].id))
@@ -65,7 +65,7 @@ static void forget(const struct server_config *from,
 /* Puts the kernel back to what is stored now, and keeps the pending error. */
 static void undo(const struct change *change)
 {
-	SERVER_CONFIG(stored);
+	DECLARE_SERVER_CONFIG(stored);
 	struct apply apply = {
 		.nl = change->apply.nl,
 		.config = &stored,
@@ -123,7 +123,7 @@ static int attempt(struct change *change, int (*edit)(struct change *),
 {
 	int lock __autoclose = config_lock("server");
 	int64_t left = deadline - now_ms();
-	STAGED(file);
+	DECLARE_STAGED(file);
 	int err;
 
 	if (lock < 0)
@@ -157,7 +157,7 @@ static int attempt(struct change *change, int (*edit)(struct change *),
 int change_run(const struct args *args, int (*edit)(struct change *change))
 {
 	int64_t deadline = now_ms() + (args->timeout_ms ?: CHANGE_TIMEOUT_MS);
-	NETLINK(nl);
+	DECLARE_NETLINK(nl);
 	int err = netlink_open_loading(&nl, RBDMA_SERVER_GENL_NAME);
 
 	if (err)

@@ -113,7 +113,7 @@ static int check_operands(const struct args *args,
 			  const struct command *command, size_t given)
 {
 	bool all = args->option[OPT_ALL];
-	WORDS(operands);
+	DECLARE_WORDS(operands);
 
 	words_split(&operands, command->operands, " ");
 	if (given > operands.count)

@@ -40,8 +40,8 @@ int no_such_server(const char *name)
 int connection_open(struct netlink *nl, const char *server)
 {
 	const struct server *stored;
-	REPLIES(servers);
-	HOST_EDIT(edit);
+	DECLARE_REPLIES(servers);
+	DECLARE_HOST_EDIT(edit);
 	int err = nl->socket ? 0 : netlink_open_loading(nl, RBDMA_GENL_NAME);
 
 	if (!err)
@@ -83,7 +83,7 @@ int connection_store(struct netlink *nl, struct host_edit *edit,
 		     const struct server *server, const struct token *token,
 		     bool force)
 {
-	STAGED(token_file);
+	DECLARE_STAGED(token_file);
 	struct token stored;
 	int err = token ? stage_token(&token_file, server->name, token) :
 			  server_token_load(server->name, &stored);
@@ -105,7 +105,7 @@ static void add_path_reasons(struct netlink *nl, const char *server)
 	const struct attrs *live;
 	struct attrs nest;
 	struct path path;
-	REPLIES(servers);
+	DECLARE_REPLIES(servers);
 
 	netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
 	live = replies_find(&servers, RBDMA_A_SERVER, server);
@@ -148,7 +148,7 @@ int connection_discover(struct netlink *nl, const char *server,
 
 	do {
 		struct nl_msg *msg = netlink_message(nl, RBDMA_CMD_DISCOVER);
-		REPLIES(page);
+		DECLARE_REPLIES(page);
 		int err;
 
 		put_string(msg, RBDMA_A_SERVER, server);

@@ -14,7 +14,7 @@ struct host_edit {
 	struct staged file;
 };
 
-#define HOST_EDIT(name) \
+#define DECLARE_HOST_EDIT(name) \
 	struct host_edit name __cleanup(host_edit_end) = { .lock = -1 }
 
 int host_edit_begin(struct host_edit *edit);

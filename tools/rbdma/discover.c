@@ -39,8 +39,8 @@ static void offer_row(struct json_object *row, const char *server,
 static int discover_server(const struct args *args, const char *server,
 			   struct json_object *rows)
 {
-	REPLIES(exports);
-	NETLINK(nl);
+	DECLARE_REPLIES(exports);
+	DECLARE_NETLINK(nl);
 	int err = name_check(server) ?: connection_open(&nl, server);
 
 	if (err)
@@ -58,10 +58,10 @@ static int discover_server(const struct args *args, const char *server,
 
 static int discover(const struct args *args)
 {
-	JSON(rows, rows_new());
+	DECLARE_JSON(rows, rows_new());
 	struct failures failures = {};
-	HOST_VIEW(view);
-	WORDS(names);
+	DECLARE_HOST_VIEW(view);
+	DECLARE_WORDS(names);
 
 	if (args->operand[0]) {
 		words_add(&names, args->operand[0]);

@@ -60,10 +60,8 @@ void disk_row(struct json_object *row, const struct attrs *live,
 	      const struct map *stored)
 {
 	struct map map = map_in_force(live, stored);
-	char *name __autofree =
-		format("%s/%s", map.name.server, map.name.export);
 
-	row_string(row, "name", name);
+	row_string(row, "name", disk_name_text(&map.name).s);
 	row_string(row, "server", map.name.server);
 	row_string(row, "export", map.name.export);
 	row_attr_id(row, "id", live, RBDMA_A_EXPORT_ID);
@@ -134,9 +132,9 @@ static int disk_set(const struct args *args)
 {
 	const struct map *stored;
 	struct map map = {};
-	HOST_EDIT(edit);
-	REPLIES(disks);
-	NETLINK(nl);
+	DECLARE_HOST_EDIT(edit);
+	DECLARE_REPLIES(disks);
+	DECLARE_NETLINK(nl);
 	int err;
 
 	if (!args->option[OPT_FAIL_AFTER])
@@ -178,8 +176,8 @@ static int rescan_disk(struct netlink *nl, const struct disk_name *name,
 static int rescan_all(const struct args *args)
 {
 	struct failures failures = {};
-	REPLIES(disks);
-	NETLINK(nl);
+	DECLARE_REPLIES(disks);
+	DECLARE_NETLINK(nl);
 	int err = netlink_open_if_loaded(&nl, RBDMA_GENL_NAME) ?:
 			  netlink_dump(&nl, RBDMA_CMD_DISK_GET, &disks);
 
@@ -197,8 +195,8 @@ static int rescan_all(const struct args *args)
 static int rescan(const struct args *args)
 {
 	struct disk_name name;
-	REPLIES(disks);
-	NETLINK(nl);
+	DECLARE_REPLIES(disks);
+	DECLARE_NETLINK(nl);
 	int err;
 
 	if (!args->operand[0])

@@ -20,11 +20,11 @@ static int check_hosts_exist(const struct server_config *config,
 	return 0;
 }
 
-static int take_allow(const struct change *change, const struct export *old,
-		      struct access_list *list)
+static int take_allow(const struct change *change,
+		      const struct export_config *old, struct access_list *list)
 {
 	char *const *option = change->args->option;
-	ACCESS_LIST(removed);
+	DECLARE_ACCESS_LIST(removed);
 
 	if (old && !option[OPT_ALLOW])
 		access_copy(list, &old->allow);
@@ -47,7 +47,7 @@ static int take_allow(const struct change *change, const struct export *old,
 	return check_hosts_exist(&change->old, list);
 }
 
-static int take_settings(const struct args *args, struct export *export)
+static int take_settings(const struct args *args, struct export_config *export)
 {
 	char *const *option = args->option;
 
@@ -63,18 +63,19 @@ static int take_settings(const struct args *args, struct export *export)
 	return 0;
 }
 
-static bool same_settings(const struct export *a, const struct export *b)
+static bool same_settings(const struct export_config *a,
+			  const struct export_config *b)
 {
 	return a->read_only == b->read_only && a->shared == b->shared &&
 	       a->cache == b->cache && a->block_size == b->block_size;
 }
 
-static void write_settings(struct ini *ini, const struct export *export,
+static void write_settings(struct ini *ini, const struct export_config *export,
 			   const struct access_list *allow)
 {
-	int section = ini_section(ini, "export", export->name);
 	char *size __autofree = format("%u", export->block_size);
 	char *list __autofree = access_text(allow);
+	int section = ini_section(ini, "export", export->name);
 
 	ini_set(ini, section, "allow", list);
 	ini_set_option(ini, section, "read-only",
@@ -110,10 +111,10 @@ static int write_device(struct ini *ini, const char *name,
 	return 0;
 }
 
-static bool same_device(const struct export *export,
+static bool same_device(const struct export_config *export,
 			const struct device *device)
 {
-	DEVICE(stored);
+	DECLARE_DEVICE(stored);
 
 	if (*export->identity)
 		return streq(export->identity, device->identity);
@@ -125,10 +126,11 @@ static int edit_add(struct change *change)
 {
 	const char *name = change->args->operand[0];
 	const char *path = change->args->operand[1];
-	const struct export *old = config_export(&change->old, name);
-	struct export export = old ? *old : (struct export){ .name = name };
-	ACCESS_LIST(allow);
-	DEVICE(device);
+	const struct export_config *old = config_export(&change->old, name);
+	struct export_config export =
+		old ? *old : (struct export_config){ .name = name };
+	DECLARE_ACCESS_LIST(allow);
+	DECLARE_DEVICE(device);
 	int err = name_check(name) ?: take_settings(change->args, &export);
 
 	if (!err)
@@ -155,10 +157,10 @@ static int edit_set(struct change *change)
 {
 	const char *name = change->args->operand[0];
 	const char *path = change->args->option[OPT_DEVICE];
-	const struct export *old = config_export(&change->old, name);
-	struct export export;
-	ACCESS_LIST(allow);
-	DEVICE(device);
+	const struct export_config *old = config_export(&change->old, name);
+	struct export_config export;
+	DECLARE_ACCESS_LIST(allow);
+	DECLARE_DEVICE(device);
 	int err;
 
 	if (!old)

@@ -58,9 +58,9 @@ const char *export_state_name(const struct attrs *export)
 
 /* The kernel only knows that it has not been given the device. */
 static const char *waiting_reason(const struct server_view *view,
-				  const struct export *stored)
+				  const struct export_config *stored)
 {
-	DEVICE(device);
+	DECLARE_DEVICE(device);
 	int err = export_open_device(stored, &view->exports, &device);
 
 	if (!err)
@@ -78,7 +78,8 @@ static void add_access(struct json_object *rows, const char *name,
 	rows_add_string(rows, text);
 }
 
-static void add_hosts(struct json_object *row, const struct export *stored,
+static void add_hosts(struct json_object *row,
+		      const struct export_config *stored,
 		      const struct attrs *live)
 {
 	struct json_object *allow = row_set(row, "allow", rows_new());
@@ -119,12 +120,12 @@ static void add_record(struct json_object *row, const struct attrs *live)
 	row_bool(row, "record_pending", has(live, RBDMA_A_PENDING_RECORD));
 }
 
-static struct export settings_in_force(const struct export *stored,
-				       const struct attrs *live)
+static struct export_config
+settings_in_force(const struct export_config *stored, const struct attrs *live)
 {
 	if (!live && stored)
 		return *stored;
-	return (struct export){
+	return (struct export_config){
 		.id = get_id(live, RBDMA_A_EXPORT_ID),
 		.device = get_string(live, RBDMA_A_DEVICE_PATH),
 		.read_only = has(live, RBDMA_A_READ_ONLY),
@@ -138,10 +139,10 @@ static void export_row(struct json_object *row, const struct server_view *view,
 {
 	const struct attrs *live =
 		replies_find(&view->exports, RBDMA_A_EXPORT, name);
-	const struct export *stored = config_export(&view->config, name);
+	const struct export_config *stored = config_export(&view->config, name);
 	bool waiting = get_u32(live, RBDMA_A_EXPORT_STATE) ==
 		       RBDMA_EXPORT_WAITING;
-	struct export export = settings_in_force(stored, live);
+	struct export_config export = settings_in_force(stored, live);
 
 	row_string(row, "name", name);
 	row_string(row, "id", id_text(&export.id).s);
@@ -163,7 +164,7 @@ static void export_row(struct json_object *row, const struct server_view *view,
 struct json_object *export_rows(const struct server_view *view)
 {
 	struct json_object *rows = rows_new();
-	WORDS(names);
+	DECLARE_WORDS(names);
 
 	for (size_t i = 0; i < view->config.export_count; i++)
 		words_add(&names, view->config.export[i].name);
@@ -175,9 +176,9 @@ struct json_object *export_rows(const struct server_view *view)
 
 static int export_ls(const struct args *args)
 {
-	SERVER_VIEW(view);
+	DECLARE_SERVER_VIEW(view);
 	int err = server_view_take(&view);
-	JSON(rows, export_rows(&view));
+	DECLARE_JSON(rows, export_rows(&view));
 
 	if (!err)
 		print_rows(args, rows, export_columns);
@@ -187,8 +188,8 @@ static int export_ls(const struct args *args)
 static int export_show(const struct args *args)
 {
 	const char *name = args->operand[0];
-	JSON(row, row_new());
-	SERVER_VIEW(view);
+	DECLARE_JSON(row, row_new());
+	DECLARE_SERVER_VIEW(view);
 	int err = server_view_take(&view);
 
 	if (err)

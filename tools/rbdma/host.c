@@ -36,7 +36,7 @@ static void host_row(struct json_object *row, const struct server_view *view,
 struct json_object *host_rows(const struct server_view *view)
 {
 	struct json_object *rows = rows_new();
-	WORDS(names);
+	DECLARE_WORDS(names);
 
 	for (size_t i = 0; i < view->config.host_count; i++)
 		words_add(&names, view->config.host[i].name);
@@ -71,7 +71,7 @@ static int add_local_addresses(struct token *token,
 
 static int make_token(const char *name, struct token *token)
 {
-	SERVER_CONFIG(config);
+	DECLARE_SERVER_CONFIG(config);
 	int err = server_config_load(&config);
 
 	if (err)
@@ -94,7 +94,7 @@ static int host_token(const struct args *args)
 {
 	char *text __autofree = NULL;
 	struct token token = {};
-	JSON(row, row_new());
+	DECLARE_JSON(row, row_new());
 	int err = name_check(args->operand[0]) ?:
 			  make_token(args->operand[0], &token);
 
@@ -145,7 +145,7 @@ static int edit_add(struct change *change)
 	const char *wanted = change->args->option[OPT_GROUP];
 	const struct host *old = config_host(&change->old, name);
 	struct key key;
-	WORDS(groups);
+	DECLARE_WORDS(groups);
 	int err = name_check(name) ?: groups_parse(&groups, wanted);
 
 	if (err)
@@ -171,7 +171,7 @@ static int edit_add(struct change *change)
 static int edit_set(struct change *change)
 {
 	const char *name = change->args->operand[0];
-	WORDS(groups);
+	DECLARE_WORDS(groups);
 	int err =
 		name_check(name) ?:
 			groups_parse(&groups, change->args->option[OPT_GROUP]);
@@ -184,11 +184,11 @@ static int edit_set(struct change *change)
 	return 0;
 }
 
-static void take_off_list(struct ini *ini, const struct export *export,
+static void take_off_list(struct ini *ini, const struct export_config *export,
 			  const char *name)
 {
 	char *text __autofree = NULL;
-	ACCESS_LIST(list);
+	DECLARE_ACCESS_LIST(list);
 
 	access_copy(&list, &export->allow);
 	if (!access_remove(&list, name))
@@ -233,9 +233,9 @@ static int host_rm(const struct args *args)
 
 static int host_ls(const struct args *args)
 {
-	SERVER_VIEW(view);
+	DECLARE_SERVER_VIEW(view);
 	int err = server_view_take(&view);
-	JSON(rows, host_rows(&view));
+	DECLARE_JSON(rows, host_rows(&view));
 
 	if (!err)
 		print_rows(args, rows, host_columns);

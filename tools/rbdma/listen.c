@@ -84,9 +84,9 @@ static int listen_rm(const struct args *args)
 
 static int listen_ls(const struct args *args)
 {
-	SERVER_VIEW(view);
+	DECLARE_SERVER_VIEW(view);
 	int err = server_view_take(&view);
-	JSON(rows, listener_rows(&view));
+	DECLARE_JSON(rows, listener_rows(&view));
 
 	if (!err)
 		print_rows(args, rows, listener_columns);

@@ -7,7 +7,7 @@
 
 static struct text own_host_name(struct netlink *nl, const char *server)
 {
-	REPLIES(servers);
+	DECLARE_REPLIES(servers);
 	struct text text;
 
 	netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
@@ -24,7 +24,7 @@ static bool explain_writer(struct netlink *nl, const struct disk_name *name,
 	struct text self;
 	struct attrs writer;
 	struct error cause;
-	REPLIES(exports);
+	DECLARE_REPLIES(exports);
 
 	error_save(&cause);
 	self = own_host_name(nl, name->server);
@@ -83,7 +83,7 @@ static void explain(struct netlink *nl, const struct args *args,
 
 static int persist(const struct map *map)
 {
-	HOST_EDIT(edit);
+	DECLARE_HOST_EDIT(edit);
 	int err = host_edit_begin(&edit);
 
 	if (err)
@@ -108,8 +108,8 @@ static void undo_map(struct netlink *nl, const struct disk_name *name)
 static void print_disk(const struct args *args, const struct attrs *disk)
 {
 	struct disk_name name = node_disk_name(disk);
-	JSON(row, row_new());
-	HOST_CONFIG(config);
+	DECLARE_JSON(row, row_new());
+	DECLARE_HOST_CONFIG(config);
 
 	if (!args->option[OPT_JSON]) {
 		puts(node_path(disk).s);
@@ -128,9 +128,9 @@ static int map_export(const struct args *args)
 	};
 	const struct attrs *before;
 	struct nl_msg *msg;
-	REPLIES(disks);
-	REPLIES(reply);
-	NETLINK(nl);
+	DECLARE_REPLIES(disks);
+	DECLARE_REPLIES(reply);
+	DECLARE_NETLINK(nl);
 	int err = disk_name_parse(args->operand[0], &map.name) ?:
 			  args_number(args, OPT_FAIL_AFTER, MAX_SECONDS,
 				      &map.fail_after);

@@ -31,9 +31,14 @@ struct disk_name node_disk_name(const struct attrs *disk)
 	return name;
 }
 
-static char *link_path(const struct disk_name *name)
+static char *link_path(struct disk_name name)
 {
-	return format("/dev/rbdma/%s/%s", name->server, name->export);
+	return format("/dev/rbdma/%s", disk_name_text(&name).s);
+}
+
+static char *by_id_path(struct id id)
+{
+	return format(BY_ID_PREFIX "%s", id_text(&id).s);
 }
 
 /* Returns 0 for all but a block device. */
@@ -71,9 +76,9 @@ int node_resolve(const char *text, const struct replies *disks,
 /* The socket's file outlives a udevd that has gone. */
 static bool udevd_runs(void)
 {
-	struct sockaddr_un address = { AF_UNIX, "/run/udev/control" };
 	int fd __autoclose = socket(
 		AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct sockaddr_un address = { AF_UNIX, "/run/udev/control" };
 
 	return !connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
 	       errno == EAGAIN;
@@ -81,10 +86,8 @@ static bool udevd_runs(void)
 
 void node_wait(const struct attrs *disk)
 {
-	struct disk_name name = node_disk_name(disk);
-	struct id id = get_id(disk, RBDMA_A_EXPORT_ID);
-	char *by_id __autofree = format(BY_ID_PREFIX "%s", id_text(&id).s);
-	char *link __autofree = link_path(&name);
+	char *by_id __autofree = by_id_path(get_id(disk, RBDMA_A_EXPORT_ID));
+	char *link __autofree = link_path(node_disk_name(disk));
 	int64_t deadline = now_ms() + APPEAR_WAIT_MS;
 	bool links = udevd_runs();
 
@@ -102,7 +105,7 @@ void node_wait(const struct attrs *disk)
 /* A link that lingered would lead to the next disk that gets this number. */
 void node_wait_gone(const struct disk_name *name)
 {
-	char *link __autofree = link_path(name);
+	char *link __autofree = link_path(*name);
 	int64_t deadline = now_ms() + VANISH_WAIT_MS;
 	struct stat st;
 

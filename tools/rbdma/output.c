@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <inttypes.h>
 #include <libsmartcols.h>
 
 #include "rbdma/output.h"
@@ -104,7 +103,7 @@ struct text bytes_text(uint64_t bytes)
 	for (; size >= 1024; unit++)
 		size /= 1024;
 	if (bytes < 1024)
-		sprintf(text.s, "%" PRIu64 " B", bytes);
+		sprintf(text.s, "%u B", (unsigned int)bytes);
 	else
 		sprintf(text.s, "%.*f %ciB", size != (int)size, size, *unit);
 	return text;
@@ -122,8 +121,7 @@ static char *cell_text(struct json_object *row, const struct column *column)
 		return format("%s",
 			      bytes_text(json_object_get_uint64(value)).s);
 	if (column->unit == UNIT_MS)
-		return format("%" PRIu64 " s",
-			      json_object_get_uint64(value) / 1000);
+		return format("%d s", json_object_get_int(value) / 1000);
 	if (json_object_is_type(value, json_type_boolean)) {
 		if (json_object_get_boolean(value))
 			return format("yes");

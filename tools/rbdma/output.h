@@ -11,8 +11,8 @@
 #include "lib/netlink.h"
 #include "rbdma/command.h"
 
-#define JSON(name, value) \
-	struct json_object *name __cleanup(json_free) = (value)
+#define DECLARE_JSON(name, value) \
+	struct json_object *(name)__cleanup(json_free) = (value)
 
 enum unit {
 	UNIT_NONE,

@@ -77,8 +77,8 @@ static int path_change(const struct args *args, bool adding)
 	const struct path *known;
 	struct path path = {};
 	struct server server;
-	HOST_EDIT(edit);
-	NETLINK(nl);
+	DECLARE_HOST_EDIT(edit);
+	DECLARE_NETLINK(nl);
 	int err = path_parse(args->operand[1], &path);
 
 	if (!err)
@@ -116,9 +116,9 @@ static int path_rm(const struct args *args)
 static int path_ls(const struct args *args)
 {
 	const char *name = args->operand[0];
-	JSON(rows, rows_new());
-	HOST_VIEW(view);
-	WORDS(names);
+	DECLARE_JSON(rows, rows_new());
+	DECLARE_HOST_VIEW(view);
+	DECLARE_WORDS(names);
 	int err = host_view_take(&view);
 
 	if (err)

@@ -33,7 +33,7 @@ static void server_row(struct json_object *row, const struct host_view *view,
 struct json_object *server_rows(const struct host_view *view)
 {
 	struct json_object *rows = rows_new();
-	WORDS(names);
+	DECLARE_WORDS(names);
 
 	server_names(view, &names);
 	for (size_t i = 0; i < names.count; i++)
@@ -58,7 +58,7 @@ static int take_token(const struct args *args, struct token *token)
 static int take_paths(const struct args *args, const struct server *old,
 		      struct server *server)
 {
-	WORDS(words);
+	DECLARE_WORDS(words);
 	int err = 0;
 
 	words_split(&words, args->option[OPT_PATH], " ");
@@ -180,8 +180,8 @@ static int server_put(const struct args *args, bool adding)
 	const char *name = args->operand[0];
 	struct server server;
 	struct token token;
-	HOST_EDIT(edit);
-	NETLINK(nl);
+	DECLARE_HOST_EDIT(edit);
+	DECLARE_NETLINK(nl);
 	int err = name_check(name);
 
 	/* Standard input may take its time, so it comes before the lock. */
@@ -233,10 +233,10 @@ static int check_no_maps(const struct host_config *config, const char *name)
 
 static int server_rm(const struct args *args)
 {
+	char *token __autofree = server_token_path(args->operand[0]);
 	const char *name = args->operand[0];
-	char *token __autofree = server_token_path(name);
-	HOST_EDIT(edit);
-	NETLINK(nl);
+	DECLARE_HOST_EDIT(edit);
+	DECLARE_NETLINK(nl);
 	int err = name_check(name) ?:
 				     netlink_open_if_loaded(&nl, RBDMA_GENL_NAME);
 
@@ -260,9 +260,9 @@ static int server_rm(const struct args *args)
 
 static int server_ls(const struct args *args)
 {
-	HOST_VIEW(view);
+	DECLARE_HOST_VIEW(view);
 	int err = host_view_take(&view);
-	JSON(rows, server_rows(&view));
+	DECLARE_JSON(rows, server_rows(&view));
 
 	if (!err)
 		print_rows(args, rows, server_columns);

@@ -76,7 +76,7 @@ static void check_writers(struct json_object *status,
 static void add_server_side(struct json_object *status)
 {
 	struct json_object *exports, *row;
-	SERVER_VIEW(view);
+	DECLARE_SERVER_VIEW(view);
 	bool daemon;
 
 	if (server_view_take(&view))
@@ -116,7 +116,7 @@ static void check_paths(struct json_object *status, struct json_object *server)
 static void add_host_side(struct json_object *status)
 {
 	struct json_object *servers, *row;
-	HOST_VIEW(view);
+	DECLARE_HOST_VIEW(view);
 
 	if (host_view_take(&view))
 		problem(status, "%s", error_text());
@@ -152,7 +152,7 @@ static bool print_section(struct json_object *rows,
 static void print_status(struct json_object *status)
 {
 	struct json_object *servers = row_get(status, "servers"), *row, *path;
-	JSON(paths, rows_new());
+	DECLARE_JSON(paths, rows_new());
 	bool any = false;
 	size_t i;
 
@@ -177,7 +177,7 @@ static void print_status(struct json_object *status)
 static int show_status(const struct args *args)
 {
 	struct json_object *problems, *modules;
-	JSON(status, row_new());
+	DECLARE_JSON(status, row_new());
 
 	row_bool(status, "healthy", true);
 	problems = row_set(status, "problems", rows_new());

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <inttypes.h>
-
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
 #include "rbdma/view.h"
@@ -31,7 +29,7 @@ int disk_unmap(struct netlink *nl, const struct disk_name *name, bool force,
 
 static int drop_persistent(const struct disk_name *name)
 {
-	HOST_EDIT(edit);
+	DECLARE_HOST_EDIT(edit);
 	int err = host_edit_begin(&edit);
 
 	if (err)
@@ -54,8 +52,8 @@ static void report(const struct args *args, const struct disk_name *name,
 	if (args->option[OPT_JSON])
 		return;
 	if (unflushed || args->option[OPT_FORCE])
-		printf("%s: gave up %" PRIu64 " unflushed bytes\n", text,
-		       unflushed);
+		printf("%s: gave up %ju unflushed bytes\n", text,
+		       (uintmax_t)unflushed);
 	if (has(reply, RBDMA_A_REASON))
 		note("%s is unmapped, but the server has yet to release it: %s",
 		     text, row_text(row, "reason"));
@@ -64,7 +62,7 @@ static void report(const struct args *args, const struct disk_name *name,
 static int unmap_live(struct netlink *nl, const struct args *args,
 		      const struct disk_name *name, struct json_object *rows)
 {
-	REPLIES(reply);
+	DECLARE_REPLIES(reply);
 	int err = disk_unmap(nl, name, args->option[OPT_FORCE],
 			     args->timeout_ms, &reply);
 
@@ -87,7 +85,7 @@ static int unmap_one(struct netlink *nl, const struct args *args,
 		     struct json_object *rows)
 {
 	bool persistent = config_map(&view->config, name);
-	REPLIES(disks);
+	DECLARE_REPLIES(disks);
 	int err = 0;
 
 	if (replies_find_disk(&view->disks, name))
@@ -142,10 +140,10 @@ static int unmap_named(struct netlink *nl, const struct args *args,
 static int unmap(const struct args *args)
 {
 	struct json_object *row;
-	JSON(rows, rows_new());
+	DECLARE_JSON(rows, rows_new());
 	struct disk_name name;
-	HOST_VIEW(view);
-	NETLINK(nl);
+	DECLARE_HOST_VIEW(view);
+	DECLARE_NETLINK(nl);
 	int err = host_view_take(&view);
 
 	/* A mistake in the config must not keep a VM's disk mapped. */

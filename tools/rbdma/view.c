@@ -10,7 +10,7 @@ int netlink_open_if_loaded(struct netlink *nl, const char *family)
 
 int server_view_take(struct server_view *view)
 {
-	NETLINK(nl);
+	DECLARE_NETLINK(nl);
 	int err = netlink_open_if_loaded(&nl, RBDMA_SERVER_GENL_NAME);
 
 	if (nl.socket)
@@ -40,7 +40,7 @@ void server_view_free(struct server_view *view)
 
 int host_view_take(struct host_view *view)
 {
-	NETLINK(nl);
+	DECLARE_NETLINK(nl);
 	int err = netlink_open_if_loaded(&nl, RBDMA_GENL_NAME);
 
 	if (!err)

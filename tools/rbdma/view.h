@@ -20,9 +20,10 @@ struct host_view {
 	struct replies servers, disks;
 };
 
-#define SERVER_VIEW(name) \
+#define DECLARE_SERVER_VIEW(name) \
 	struct server_view name __cleanup(server_view_free) = {}
-#define HOST_VIEW(name) struct host_view name __cleanup(host_view_free) = {}
+#define DECLARE_HOST_VIEW(name) \
+	struct host_view name __cleanup(host_view_free) = {}
 
 /* If only the config is at fault, the kernel's part is there all the same. */
 int server_view_take(struct server_view *view);

@@ -6,7 +6,7 @@ static int writer_request(const struct args *args, int cmd, const char *host,
 			  const char *export)
 {
 	struct nl_msg *msg;
-	NETLINK(nl);
+	DECLARE_NETLINK(nl);
 	int err = host ? name_check(host) : 0;
 
 	if (!err && export)
@@ -43,7 +43,7 @@ static int export_grant(const struct args *args)
 	return err;
 }
 
-static int fence(const struct args *args)
+static int host_fence(const struct args *args)
 {
 	int err = writer_request(args, RBDMA_SERVER_CMD_FENCE, args->operand[0],
 				 args->operand[1]);
@@ -70,7 +70,7 @@ const struct command writer_commands[] = {
 		.details =
 			"It returns once that is stored, and the host's writes have left the device.",
 		.options = OPT(TIMEOUT),
-		.run = fence,
+		.run = host_fence,
 	},
 	{},
 };

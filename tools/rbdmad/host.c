@@ -29,7 +29,7 @@ static bool has_working_path(const struct replies *servers, const char *name)
 static void confirm(struct netlink *nl, const struct disk_name *name,
 		    const struct attrs *disk)
 {
-	HOST_CONFIG(config);
+	DECLARE_HOST_CONFIG(config);
 
 	if (host_config_load(&config) || config_map(&config, name))
 		note("mapped %s/%s as /dev/rbdma%u", name->server, name->export,
@@ -45,9 +45,9 @@ static int try_map(const struct pending_map *pending)
 {
 	const struct map *map;
 	struct nl_msg *msg;
-	HOST_CONFIG(config);
-	REPLIES(replies);
-	NETLINK(nl);
+	DECLARE_HOST_CONFIG(config);
+	DECLARE_REPLIES(replies);
+	DECLARE_NETLINK(nl);
 	int err = netlink_open(&nl, RBDMA_GENL_NAME);
 
 	/* A module that is loaded again gets new threads. */
@@ -115,7 +115,7 @@ static void start_maps(struct host_side *side, const struct host_config *config)
 static int apply_host_config(struct host_side *side, struct netlink *nl)
 {
 	int lock __autoclose = lock_take("host", true);
-	HOST_CONFIG(config);
+	DECLARE_HOST_CONFIG(config);
 	int err = lock < 0 ? lock : host_config_load(&config);
 
 	if (err)
@@ -132,7 +132,7 @@ static int host_tick(struct host_side *side)
 {
 	char *path __autofree = host_config_path();
 	bool configured = !access(path, F_OK) || errno != ENOENT;
-	NETLINK(nl);
+	DECLARE_NETLINK(nl);
 	int err = netlink_open(&nl, RBDMA_GENL_NAME);
 
 	if (nl.family != side->family)

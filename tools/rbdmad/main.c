@@ -81,7 +81,7 @@ static void load_modules(void)
 					     RBDMA_GENL_NAME, NULL };
 
 	for (const char *const *name = names; *name; name++) {
-		NETLINK(nl);
+		DECLARE_NETLINK(nl);
 
 		if (netlink_open_loading(&nl, *name))
 			error_print();

@@ -47,7 +47,7 @@ static bool superseded(const struct replies *requests, size_t i)
 
 static void store_pending(struct netlink *nl, struct error *last)
 {
-	REPLIES(requests);
+	DECLARE_REPLIES(requests);
 
 	netlink_collect(nl, RBDMA_SERVER_CMD_RECORD_STORE, &requests);
 	for (size_t i = 0; i < requests.count; i++) {
@@ -63,7 +63,7 @@ static void store_pending(struct netlink *nl, struct error *last)
 static void *records_thread(void *unused)
 {
 	struct error last = {};
-	NETLINK(nl);
+	DECLARE_NETLINK(nl);
 
 	for (;;) {
 		struct pollfd fds[] = {

@@ -28,7 +28,7 @@ static int attach(struct server_side *side)
 static int apply_all(struct server_side *side)
 {
 	int lock __autoclose = lock_take("server", true);
-	SERVER_CONFIG(config);
+	DECLARE_SERVER_CONFIG(config);
 	struct apply apply = {
 		.nl = &side->nl,
 		.config = &config,
@@ -46,7 +46,8 @@ static int apply_all(struct server_side *side)
 	return err;
 }
 
-static bool waits(const struct replies *live, const struct export *export)
+static bool waits(const struct replies *live,
+		  const struct export_config *export)
 {
 	const struct attrs *attrs =
 		replies_find(live, RBDMA_A_EXPORT, export->name);
@@ -59,14 +60,14 @@ static bool waits(const struct replies *live, const struct export *export)
 static void open_export(struct server_side *side, const char *name)
 {
 	int lock __autoclose = lock_take("server", true);
-	const struct export *export;
-	SERVER_CONFIG(config);
+	const struct export_config *export;
+	DECLARE_SERVER_CONFIG(config);
 	struct apply apply = {
 		.nl = &side->nl,
 		.config = &config,
 		.timeout_ms = LOCKED_WAIT_MS,
 	};
-	REPLIES(live);
+	DECLARE_REPLIES(live);
 
 	if (lock < 0 || server_config_load(&config) ||
 	    netlink_dump(&side->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live))
@@ -81,18 +82,18 @@ static void open_export(struct server_side *side, const char *name)
 }
 
 /* A device is tried before the lock is taken, since opening it may hang. */
-static bool device_is_there(const struct export *export,
+static bool device_is_there(const struct export_config *export,
 			    const struct replies *live)
 {
-	DEVICE(device);
+	DECLARE_DEVICE(device);
 
 	return !export_open_device(export, live, &device);
 }
 
 static int open_waiting(struct server_side *side)
 {
-	SERVER_CONFIG(config);
-	REPLIES(live);
+	DECLARE_SERVER_CONFIG(config);
+	DECLARE_REPLIES(live);
 	int err = server_config_load(&config) ?:
 			  netlink_dump(&side->nl, RBDMA_SERVER_CMD_EXPORT_GET,
 				       &live);
@@ -107,7 +108,7 @@ static int open_waiting(struct server_side *side)
 			      state == RBDMA_EXPORT_CLOSING;
 	}
 	for (size_t i = 0; i < config.export_count; i++) {
-		const struct export *export = &config.export[i];
+		const struct export_config *export = &config.export[i];
 
 		if (waits(&live, export) && device_is_there(export, &live))
 			open_export(side, export->name);
