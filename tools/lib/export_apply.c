@@ -100,7 +100,7 @@ static int export_explain(const struct apply *apply, const char *name,
 	}
 	if (err == -EAGAIN)
 		error_hint(
-			"Its backing device is slow or hung. Try again, with a longer --timeout.");
+			"That is not stored yet. Run the command again, with a longer --timeout.");
 	if (err)
 		error_prefix("export %s", name);
 	return err;

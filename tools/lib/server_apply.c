@@ -217,13 +217,14 @@ static int change_exports(const struct apply *apply,
 	for (size_t i = 0; !err && i < apply->config->export_count; i++) {
 		const struct export_config *export = &apply->config->export[i];
 		const struct export_config *before = same_export(old, export);
+		bool named = name && streq(name, export->name);
 		bool need_device = !before ||
 				   (before->stopped && !apply->force);
 
-		if (before && export_equal(before, export) &&
-		    !(name && streq(name, export->name)))
+		if (before && export_equal(before, export) && !named &&
+		    !apply->refresh)
 			continue;
-		if (name && streq(name, export->name))
+		if (named)
 			note_empty_groups(apply->config, export);
 		err = apply_export(apply, export, &live,
 				   need_device && !apply->undoing);

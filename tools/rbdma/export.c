@@ -210,6 +210,7 @@ static int set_stopped(struct change *change, const char *value)
 				"stopped", value);
 	}
 	change->export = name;
+	change->apply.refresh = !name;
 	return 0;
 }
 

@@ -70,6 +70,19 @@ static const char *waiting_reason(const struct server_view *view,
 		       error_text();
 }
 
+static const char *export_reason(const struct server_view *view,
+				 const struct export_config *stored,
+				 const struct attrs *live)
+{
+	uint32_t state = get_u32(live, RBDMA_A_EXPORT_STATE);
+
+	if (stored && state == RBDMA_EXPORT_WAITING)
+		return waiting_reason(view, stored);
+	if (stored && state == RBDMA_EXPORT_STOPPED && !stored->stopped)
+		return "that is not stored; run 'rbdma export stop' or 'rbdma export start'";
+	return NULL;
+}
+
 static void add_access(struct json_object *rows, const char *name,
 		       bool read_only)
 {
@@ -140,15 +153,12 @@ static void export_row(struct json_object *row, const struct server_view *view,
 	const struct attrs *live =
 		replies_find(&view->exports, RBDMA_A_EXPORT, name);
 	const struct export_config *stored = config_export(&view->config, name);
-	bool waiting = get_u32(live, RBDMA_A_EXPORT_STATE) ==
-		       RBDMA_EXPORT_WAITING;
 	struct export_config export = settings_in_force(stored, live);
 
 	row_string(row, "name", name);
 	row_string(row, "id", id_text(&export.id).s);
 	row_string(row, "state", export_state_name(live));
-	row_string(row, "reason",
-		   waiting && stored ? waiting_reason(view, stored) : NULL);
+	row_string(row, "reason", export_reason(view, stored, live));
 	row_string(row, "device", export.device);
 	row_string(row, "identity", stored ? stored->identity : NULL);
 	row_attr_number(row, "size", live, RBDMA_A_SIZE);

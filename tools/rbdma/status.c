@@ -34,14 +34,15 @@ static void state_problem(struct json_object *status, const char *kind,
 			row_text(row, "state"), *reason ? ": " : "", reason);
 }
 
-/* Every row under @key should be in the state @good, or in @also. */
+/* Every row under @key should be in the state @good, or in @also for no reason. */
 static void check_states(struct json_object *status, const char *key,
 			 const char *kind, const char *good, const char *also)
 {
 	struct json_object *row;
 
 	for (size_t i = 0; (row = rows_at(row_get(status, key), i)); i++)
-		if (!in_state(row, good) && !in_state(row, also))
+		if (!in_state(row, good) &&
+		    (!in_state(row, also) || row_get(row, "reason")))
 			state_problem(status, kind,
 				      row_text(row, row_get(row, "name") ?
 							    "name" :
