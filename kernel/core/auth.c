@@ -1,0 +1,79 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Proofs that both ends of a queue hold the host's key. */
+#include <crypto/algapi.h>
+#include <crypto/hash.h>
+#include <linux/mutex.h>
+#include <linux/random.h>
+
+#include "core/auth.h"
+#include "core/message.h"
+
+/* Allocated once: a reconnect must not wait for memory or for modprobe. */
+static struct crypto_shash *rbdma_hmac;
+static DEFINE_MUTEX(rbdma_hmac_lock);
+
+void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side)
+{
+	u8 nonce[RBDMA_NONCE_SIZE];
+
+	wait_for_random_bytes();
+	get_random_bytes(nonce, sizeof(nonce));
+	rbdma_offer_encode(&auth->offers[side], nonce);
+}
+EXPORT_SYMBOL_GPL(rbdma_auth_offer);
+
+static int rbdma_auth_mac(const struct rbdma_auth *auth, enum rbdma_side side,
+			  const u8 *key, const u8 *body, u32 length, u8 *mac)
+{
+	SHASH_DESC_ON_STACK(desc, rbdma_hmac);
+	/* Keeps one side's proof from being sent back as the other's. */
+	const u8 label = side;
+	int err;
+
+	desc->tfm = rbdma_hmac;
+	mutex_lock(&rbdma_hmac_lock);
+	err = crypto_shash_setkey(rbdma_hmac, key, RBDMA_KEY_SIZE);
+	if (!err)
+		err = crypto_shash_init(desc);
+	if (!err)
+		err = crypto_shash_update(desc, &label, sizeof(label));
+	if (!err)
+		err = crypto_shash_update(desc, (const u8 *)auth->offers,
+					  sizeof(auth->offers));
+	if (!err)
+		err = crypto_shash_finup(desc, body, length, mac);
+	mutex_unlock(&rbdma_hmac_lock);
+	shash_desc_zero(desc);
+	return err;
+}
+
+/* @length counts the body alone, here and below. */
+int rbdma_auth_sign(const struct rbdma_auth *auth, enum rbdma_side side,
+		    const u8 *key, struct rbdma_greeting *greeting, u32 length)
+{
+	return rbdma_auth_mac(auth, side, key, greeting->body, length,
+			      greeting->proof);
+}
+EXPORT_SYMBOL_GPL(rbdma_auth_sign);
+
+bool rbdma_auth_verify(const struct rbdma_auth *auth, enum rbdma_side side,
+		       const u8 *key, const struct rbdma_greeting *greeting,
+		       u32 length)
+{
+	u8 mac[RBDMA_PROOF_SIZE];
+
+	return !rbdma_auth_mac(auth, side, key, greeting->body, length, mac) &&
+	       !crypto_memneq(mac, greeting->proof, sizeof(mac));
+}
+EXPORT_SYMBOL_GPL(rbdma_auth_verify);
+
+int rbdma_auth_init(void)
+{
+	rbdma_hmac = crypto_alloc_shash("hmac(sha256)", 0, 0);
+	return PTR_ERR_OR_ZERO(rbdma_hmac);
+}
+
+void rbdma_auth_exit(void)
+{
+	crypto_free_shash(rbdma_hmac);
+}

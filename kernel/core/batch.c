@@ -1,0 +1,308 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The sending half of a queue. Batching is self-clocked: on an idle queue a
+ * record leaves at once, and behind an unacknowledged frame records gather
+ * until that frame completes or they would fill one.
+ *
+ * Work requests point only at the queue's own ib_cqes, and completions of one
+ * kind come in order. So a completion that is lost or late, as they are on a
+ * dying queue pair, cannot reach memory that its owner has taken back.
+ */
+#include "core/queue.h"
+
+/* Work requests for one doorbell. */
+struct rbdma_batch {
+	struct ib_send_wr *first, **tail;
+	unsigned int nr_wrs;
+};
+
+static void rbdma_batch_append(struct rbdma_batch *batch, struct ib_send_wr *wr)
+{
+	*batch->tail = wr;
+	batch->tail = &wr->next;
+	batch->nr_wrs++;
+}
+
+/* Returns the chain's last work request, if it has any. */
+static struct ib_send_wr *rbdma_batch_add_chain(struct rbdma_queue *queue,
+						struct rbdma_batch *batch,
+						struct rbdma_send *send)
+{
+	struct ib_send_wr *wr = NULL;
+	unsigned int i;
+
+	for (i = 0; i < send->nr_wrs; i++) {
+		wr = wr ? wr->next : send->wr;
+		wr->wr_cqe = &queue->step_cqe;
+		/* siw goes on reading an unsignalled request's pages. */
+		if (queue->signal_data && wr->opcode == IB_WR_RDMA_WRITE)
+			wr->send_flags |= IB_SEND_SIGNALED;
+		rbdma_batch_append(batch, wr);
+	}
+	return wr;
+}
+
+/* Data that moves by RDMA counts too: holding that back gains nothing. */
+static u64 rbdma_batch_weight(const struct rbdma_record *rec)
+{
+	return sizeof(struct rbdma_wire_record) + rec->payload_length +
+	       (rec->flags & RBDMA_F_REMOTE ? rec->length : 0);
+}
+
+static bool rbdma_batch_frame_due(struct rbdma_queue *queue)
+{
+	struct rbdma_send *next =
+		list_first_entry_or_null(&queue->records, typeof(*next), link);
+	bool ready = next && next->nr_wrs <= queue->slots;
+
+	/* The last credit is kept for a frame that returns some. */
+	if (queue->credits < (queue->owed ? 1 : 2))
+		return false;
+	if (queue->tx_busy)
+		return ready && queue->tx_busy < RBDMA_SEND_FRAMES &&
+		       queue->weight >= RBDMA_FRAME_SIZE;
+	return ready || queue->keepalive ||
+	       queue->owed >= RBDMA_RECV_FRAMES / 2;
+}
+
+static void rbdma_batch_plan(struct rbdma_queue *queue,
+			     struct rbdma_tx_frame *tx,
+			     struct rbdma_frame_plan *plan)
+{
+	struct rbdma_send *send;
+
+	tx->slots = 0;
+	list_for_each_entry(send, &queue->records, link) {
+		if (tx->slots + send->nr_wrs > queue->slots ||
+		    !rbdma_frame_plan_add(plan, send->rec.payload_length))
+			break;
+		tx->slots += send->nr_wrs;
+	}
+	queue->slots -= tx->slots;
+}
+
+/* Sends with no ->done go on @packed, to be marked once they are posted. */
+static void rbdma_batch_add_frame(struct rbdma_queue *queue,
+				  struct rbdma_batch *batch,
+				  struct list_head *packed)
+{
+	unsigned int index = queue->tx_oldest + queue->tx_busy++;
+	struct rbdma_tx_frame *tx = &queue->tx[index % RBDMA_SEND_FRAMES];
+	struct rbdma_frame_plan plan = {};
+	struct rbdma_frame_writer writer;
+
+	tx->wr = (struct ib_send_wr){
+		.wr_cqe = &queue->frame_cqe,
+		.sg_list = tx->buf.sges,
+		.opcode = IB_WR_SEND,
+		.send_flags = IB_SEND_SIGNALED,
+	};
+	rbdma_batch_plan(queue, tx, &plan);
+	rbdma_frame_begin(&writer, tx->buf.data, &plan);
+	while (writer.nr_records < plan.nr_records) {
+		struct rbdma_send *send =
+			list_first_entry(&queue->records, typeof(*send), link);
+		void *payload = rbdma_frame_add(&writer, &send->rec);
+
+		if (send->rec.payload_length)
+			send->fill(send, payload);
+		if (send->has_key) {
+			tx->wr.opcode = IB_WR_SEND_WITH_INV;
+			tx->wr.ex.invalidate_rkey = send->invalidate;
+		}
+		rbdma_batch_add_chain(queue, batch, send);
+		queue->weight -= rbdma_batch_weight(&send->rec);
+		list_move_tail(&send->link, send->done ? &tx->sends : packed);
+	}
+	tx->length = rbdma_frame_finish(&writer, queue->owed);
+	tx->wr.num_sge =
+		rbdma_buffer_for_device(&tx->buf, queue->dev, tx->length);
+	rbdma_batch_append(batch, &tx->wr);
+
+	queue->credits--;
+	queue->owed = 0;
+	queue->keepalive = false;
+	queue->stats.frames_sent++;
+	queue->stats.records_sent += plan.nr_records;
+	queue->stats.bytes_sent += tx->length;
+}
+
+static void rbdma_batch_add_chains(struct rbdma_queue *queue,
+				   struct rbdma_batch *batch)
+{
+	struct rbdma_send *send, *next;
+	struct ib_send_wr *last;
+
+	list_for_each_entry_safe(send, next, &queue->chains, link) {
+		if (send->nr_wrs > queue->slots)
+			break;
+		queue->slots -= send->nr_wrs;
+		last = rbdma_batch_add_chain(queue, batch, send);
+		last->wr_cqe = &queue->chain_cqe;
+		last->send_flags |= IB_SEND_SIGNALED;
+		list_move_tail(&send->link, &queue->posted_chains);
+	}
+}
+
+/* Posts all that may leave now, with one doorbell. */
+void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock)
+{
+	struct rbdma_batch batch = { .tail = &batch.first };
+	struct rbdma_send *send, *next;
+	LIST_HEAD(packed);
+	int err;
+
+	lockdep_assert_held(&queue->lock);
+	if (!queue->running || READ_ONCE(queue->error))
+		return;
+	while (rbdma_batch_frame_due(queue))
+		rbdma_batch_add_frame(queue, &batch, &packed);
+	rbdma_batch_add_chains(queue, &batch);
+	if (!batch.first)
+		return;
+
+	*batch.tail = NULL;
+	queue->stats.work_requests += batch.nr_wrs;
+	queue->stats.doorbells++;
+	err = ib_post_send(queue->qp, batch.first, NULL);
+	if (err)
+		rbdma_queue_fail(queue, -EIO);
+
+	list_for_each_entry_safe(send, next, &packed, link)
+		/* Our last touch. Pairs with rbdma_queue_posted(). */
+		smp_store_release(&send->posted, true);
+}
+
+static void rbdma_batch_complete(struct list_head *sends, int err)
+{
+	struct rbdma_send *send, *next;
+
+	list_for_each_entry_safe(send, next, sends, link)
+		if (send->done)
+			send->done(send, err);
+}
+
+static void rbdma_batch_frame_sent(struct rbdma_queue *queue,
+				   struct list_head *done)
+{
+	struct rbdma_tx_frame *tx = &queue->tx[queue->tx_oldest];
+
+	rbdma_buffer_for_cpu(&tx->buf, queue->dev, tx->length);
+	list_splice_init(&tx->sends, done);
+	queue->slots += tx->slots;
+	queue->tx_oldest = (queue->tx_oldest + 1) % RBDMA_SEND_FRAMES;
+	queue->tx_busy--;
+}
+
+static void rbdma_batch_chain_sent(struct rbdma_queue *queue,
+				   struct list_head *done)
+{
+	struct rbdma_send *send =
+		list_first_entry(&queue->posted_chains, typeof(*send), link);
+
+	/* Frames can be stuck behind READs on a slow link; these prove life. */
+	if (send->wr->opcode != IB_WR_LOCAL_INV)
+		WRITE_ONCE(queue->heard, true);
+	queue->slots += send->nr_wrs;
+	list_move(&send->link, done);
+}
+
+static void rbdma_batch_sent(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rbdma_queue *queue = cq->cq_context;
+	LIST_HEAD(done);
+
+	if (wc->status != IB_WC_SUCCESS)
+		rbdma_queue_fail(queue, wc->status == IB_WC_RETRY_EXC_ERR ?
+						-ETIMEDOUT :
+						-ECONNRESET);
+	if (wc->wr_cqe == &queue->step_cqe || READ_ONCE(queue->error))
+		return;
+
+	spin_lock_bh(&queue->lock);
+	if (wc->wr_cqe == &queue->frame_cqe)
+		rbdma_batch_frame_sent(queue, &done);
+	else
+		rbdma_batch_chain_sent(queue, &done);
+	rbdma_batch_pump(queue);
+	spin_unlock_bh(&queue->lock);
+	rbdma_batch_complete(&done, 0);
+}
+
+void rbdma_batch_init(struct rbdma_queue *queue)
+{
+	int i;
+
+	INIT_LIST_HEAD(&queue->records);
+	INIT_LIST_HEAD(&queue->chains);
+	INIT_LIST_HEAD(&queue->posted_chains);
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
+		INIT_LIST_HEAD(&queue->tx[i].sends);
+	queue->weight = 0;
+	queue->tx_busy = 0;
+	queue->slots = RBDMA_SEND_SLOTS;
+	queue->frame_cqe.done = rbdma_batch_sent;
+	queue->chain_cqe.done = rbdma_batch_sent;
+	queue->step_cqe.done = rbdma_batch_sent;
+}
+
+/* The queue pair is drained: gives back all that has not completed. */
+void rbdma_batch_abort(struct rbdma_queue *queue)
+{
+	LIST_HEAD(sends);
+	int i;
+
+	spin_lock_bh(&queue->lock);
+	list_splice(&queue->records, &sends);
+	list_splice(&queue->chains, &sends);
+	list_splice(&queue->posted_chains, &sends);
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
+		list_splice(&queue->tx[i].sends, &sends);
+	rbdma_batch_init(queue);
+	spin_unlock_bh(&queue->lock);
+	rbdma_batch_complete(&sends, -ECONNRESET);
+}
+
+/* Nothing leaves until the next kick or completion. Not from a hard IRQ. */
+void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send)
+{
+	spin_lock_bh(&queue->lock);
+	if (send->rec.type) {
+		list_add_tail(&send->link, &queue->records);
+		queue->weight += rbdma_batch_weight(&send->rec);
+	} else {
+		list_add_tail(&send->link, &queue->chains);
+	}
+	spin_unlock_bh(&queue->lock);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_push);
+
+/* Sends what the caller has pushed, if the batching lets it leave now. */
+void rbdma_queue_kick(struct rbdma_queue *queue)
+{
+	if (list_empty(&queue->records) && list_empty(&queue->chains))
+		return;
+	spin_lock_bh(&queue->lock);
+	rbdma_batch_pump(queue);
+	spin_unlock_bh(&queue->lock);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_kick);
+
+/*
+ * Whether the queue is done with a record that has no ->done. A reply to one
+ * for which this is false is a forgery. The owner clears ->posted.
+ */
+bool rbdma_queue_posted(struct rbdma_queue *queue, struct rbdma_send *send)
+{
+	bool posted;
+
+	/* Pairs with the end of rbdma_batch_pump(). */
+	if (smp_load_acquire(&send->posted))
+		return true;
+	/* A true reply can overtake the pump that sent its request. */
+	spin_lock_bh(&queue->lock);
+	posted = send->posted;
+	spin_unlock_bh(&queue->lock);
+	return posted;
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_posted);

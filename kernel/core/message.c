@@ -1,0 +1,256 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The codec of the handshake and of control payloads; also for userspace. */
+#include <linux/errno.h>
+#include <linux/export.h>
+#include <linux/kernel.h>
+#include <linux/string.h>
+
+#include "core/message.h"
+
+/* Names reach sysfs, udev rules and file names, so they are kept tame. */
+bool rbdma_name_valid(const char *name)
+{
+	int i;
+
+	for (i = 0; i < RBDMA_NAME_SIZE; i++) {
+		char c = name[i];
+
+		if (!c)
+			return i > 0;
+		if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+		    (c >= '0' && c <= '9'))
+			continue;
+		if (!i || (c != '.' && c != '_' && c != '-'))
+			return false;
+	}
+	return false;
+}
+EXPORT_SYMBOL_GPL(rbdma_name_valid);
+
+/* A payload may sit at any alignment, and be longer than we know. */
+static bool rbdma_message_take(void *wire, size_t size, const void *buf,
+			       u32 length)
+{
+	if (length < size)
+		return false;
+	memcpy(wire, buf, size);
+	return true;
+}
+
+void rbdma_offer_encode(struct rbdma_wire_offer *wire, const u8 *nonce)
+{
+	*wire = (struct rbdma_wire_offer){
+		.magic = cpu_to_le32(RBDMA_MAGIC),
+		.version = cpu_to_le16(RBDMA_PROTOCOL_VERSION),
+	};
+	memcpy(wire->nonce, nonce, sizeof(wire->nonce));
+}
+
+/* The offer stays as it came, since the proofs cover its bytes. */
+int rbdma_offer_decode(struct rbdma_wire_offer *wire, const void *buf,
+		       u32 length)
+{
+	if (!rbdma_message_take(wire, sizeof(*wire), buf, length) ||
+	    le32_to_cpu(wire->magic) != RBDMA_MAGIC ||
+	    !le16_to_cpu(wire->version))
+		return -EPROTO;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_offer_decode);
+
+void rbdma_hello_encode(struct rbdma_wire_hello *wire,
+			const struct rbdma_hello *hello)
+{
+	wire->features = 0;
+	wire->instance = cpu_to_le64(hello->instance);
+	strscpy_pad(wire->host, hello->host, sizeof(wire->host));
+}
+EXPORT_SYMBOL_GPL(rbdma_hello_encode);
+
+int rbdma_hello_decode(struct rbdma_hello *hello, const void *buf, u32 length)
+{
+	struct rbdma_wire_hello wire;
+
+	if (!rbdma_message_take(&wire, sizeof(wire), buf, length))
+		return -EPROTO;
+	hello->instance = le64_to_cpu(wire.instance);
+	memcpy(hello->host, wire.host, sizeof(hello->host));
+	return hello->instance && rbdma_name_valid(hello->host) ? 0 : -EPROTO;
+}
+EXPORT_SYMBOL_GPL(rbdma_hello_decode);
+
+void rbdma_welcome_encode(struct rbdma_wire_welcome *wire,
+			  const struct rbdma_welcome *welcome)
+{
+	*wire = (struct rbdma_wire_welcome){
+		.session = cpu_to_le64(welcome->session),
+		.status = cpu_to_le16(welcome->status),
+		.credits = cpu_to_le16(welcome->credits),
+		.max_queues = cpu_to_le16(welcome->max_queues),
+	};
+	memcpy(wire->server_id, welcome->server_id, sizeof(wire->server_id));
+}
+EXPORT_SYMBOL_GPL(rbdma_welcome_encode);
+
+int rbdma_welcome_decode(struct rbdma_welcome *welcome, const void *buf,
+			 u32 length)
+{
+	struct rbdma_wire_welcome wire;
+
+	if (!rbdma_message_take(&wire, sizeof(wire), buf, length))
+		return -EPROTO;
+	welcome->session = le64_to_cpu(wire.session);
+	memcpy(welcome->server_id, wire.server_id, sizeof(wire.server_id));
+	welcome->status = le16_to_cpu(wire.status);
+	welcome->credits = le16_to_cpu(wire.credits);
+	welcome->max_queues = le16_to_cpu(wire.max_queues);
+	if (welcome->status != RBDMA_OK)
+		return 0;
+	if (welcome->credits < 2 || welcome->credits > RBDMA_MAX_CREDITS ||
+	    !welcome->max_queues)
+		return -EPROTO;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_welcome_decode);
+
+void rbdma_attach_encode(struct rbdma_wire_attach *wire,
+			 const struct rbdma_attach *attach)
+{
+	*wire = (struct rbdma_wire_attach){
+		.map_id = cpu_to_le64(attach->map_id),
+		.epoch = cpu_to_le64(attach->epoch),
+		.cache_id = cpu_to_le64(attach->cache_id),
+		.flags = cpu_to_le32(attach->flags),
+	};
+	strscpy_pad(wire->export, attach->export, sizeof(wire->export));
+	memcpy(wire->export_id, attach->export_id, sizeof(wire->export_id));
+}
+EXPORT_SYMBOL_GPL(rbdma_attach_encode);
+
+int rbdma_attach_decode(struct rbdma_attach *attach, const void *buf,
+			u32 length)
+{
+	struct rbdma_wire_attach wire;
+
+	if (!rbdma_message_take(&wire, sizeof(wire), buf, length))
+		return -EPROTO;
+	memcpy(attach->export, wire.export, sizeof(wire.export));
+	memcpy(attach->export_id, wire.export_id, sizeof(wire.export_id));
+	attach->map_id = le64_to_cpu(wire.map_id);
+	attach->epoch = le64_to_cpu(wire.epoch);
+	attach->cache_id = le64_to_cpu(wire.cache_id);
+	attach->flags = le32_to_cpu(wire.flags);
+	return attach->map_id && rbdma_name_valid(attach->export) ? 0 : -EPROTO;
+}
+EXPORT_SYMBOL_GPL(rbdma_attach_decode);
+
+void rbdma_terms_encode(struct rbdma_wire_terms *wire,
+			const struct rbdma_terms *terms)
+{
+	*wire = (struct rbdma_wire_terms){
+		.epoch = cpu_to_le64(terms->epoch),
+		.cache_id = cpu_to_le64(terms->cache_id),
+		.size = cpu_to_le64(terms->size),
+		.handle = cpu_to_le32(terms->handle),
+		.flags = cpu_to_le32(terms->flags),
+		.logical_block_size = cpu_to_le32(terms->logical_block_size),
+		.physical_block_size = cpu_to_le32(terms->physical_block_size),
+		.io_min = cpu_to_le32(terms->io_min),
+		.io_opt = cpu_to_le32(terms->io_opt),
+		.max_transfer = cpu_to_le32(terms->max_transfer),
+		.max_discard = cpu_to_le32(terms->max_discard),
+		.discard_granularity = cpu_to_le32(terms->discard_granularity),
+		.max_write_zeroes = cpu_to_le32(terms->max_write_zeroes),
+		.window_requests = cpu_to_le32(terms->window_requests),
+		.window_inline = cpu_to_le32(terms->window_inline),
+		.role = terms->role,
+		.cache = terms->cache,
+	};
+	memcpy(wire->export_id, terms->export_id, sizeof(wire->export_id));
+}
+EXPORT_SYMBOL_GPL(rbdma_terms_encode);
+
+int rbdma_terms_decode(struct rbdma_terms *terms, const void *buf, u32 length)
+{
+	struct rbdma_wire_terms wire;
+
+	if (!rbdma_message_take(&wire, sizeof(wire), buf, length) ||
+	    wire.role > RBDMA_ROLE_SUCCESSOR || wire.cache > RBDMA_CACHE_NONE)
+		return -EPROTO;
+	*terms = (struct rbdma_terms){
+		.epoch = le64_to_cpu(wire.epoch),
+		.cache_id = le64_to_cpu(wire.cache_id),
+		.size = le64_to_cpu(wire.size),
+		.handle = le32_to_cpu(wire.handle),
+		.flags = le32_to_cpu(wire.flags),
+		.logical_block_size = le32_to_cpu(wire.logical_block_size),
+		.physical_block_size = le32_to_cpu(wire.physical_block_size),
+		.io_min = le32_to_cpu(wire.io_min),
+		.io_opt = le32_to_cpu(wire.io_opt),
+		.max_transfer = le32_to_cpu(wire.max_transfer),
+		.max_discard = le32_to_cpu(wire.max_discard),
+		.discard_granularity = le32_to_cpu(wire.discard_granularity),
+		.max_write_zeroes = le32_to_cpu(wire.max_write_zeroes),
+		.window_requests = le32_to_cpu(wire.window_requests),
+		.window_inline = le32_to_cpu(wire.window_inline),
+		.role = wire.role,
+		.cache = wire.cache,
+	};
+	memcpy(terms->export_id, wire.export_id, sizeof(wire.export_id));
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_terms_decode);
+
+/* Whether the block layer can be given these limits. */
+bool rbdma_terms_usable(const struct rbdma_terms *terms)
+{
+	u32 limits = terms->io_min | terms->io_opt | terms->max_transfer |
+		     terms->max_discard | terms->discard_granularity |
+		     terms->max_write_zeroes;
+
+	return rbdma_block_size_valid(terms->logical_block_size) &&
+	       rbdma_block_size_valid(terms->physical_block_size) &&
+	       terms->physical_block_size >= terms->logical_block_size &&
+	       !((limits | terms->size) & (terms->logical_block_size - 1)) &&
+	       !(limits >> 31) && !(terms->size >> 63) &&
+	       terms->max_transfer >= RBDMA_FRAME_SIZE &&
+	       terms->window_requests &&
+	       (!terms->max_discard ||
+		(terms->discard_granularity &&
+		 terms->discard_granularity <= terms->max_discard));
+}
+EXPORT_SYMBOL_GPL(rbdma_terms_usable);
+
+void rbdma_entry_encode(struct rbdma_wire_entry *wire,
+			const struct rbdma_entry *entry)
+{
+	*wire = (struct rbdma_wire_entry){
+		.size = cpu_to_le64(entry->size),
+		.flags = cpu_to_le32(entry->flags),
+		.state = cpu_to_le32(entry->state),
+		.holder_silent_ms = cpu_to_le32(entry->holder_silent_ms),
+	};
+	strscpy_pad(wire->export, entry->export, sizeof(wire->export));
+	strscpy_pad(wire->holder, entry->holder, sizeof(wire->holder));
+	memcpy(wire->export_id, entry->export_id, sizeof(wire->export_id));
+}
+EXPORT_SYMBOL_GPL(rbdma_entry_encode);
+
+int rbdma_entry_decode(struct rbdma_entry *entry, const void *buf, u32 length)
+{
+	struct rbdma_wire_entry wire;
+
+	if (!rbdma_message_take(&wire, sizeof(wire), buf, length) ||
+	    !rbdma_name_valid(wire.export) ||
+	    (wire.holder[0] && !rbdma_name_valid(wire.holder)))
+		return -EPROTO;
+	memcpy(entry->export, wire.export, sizeof(wire.export));
+	memcpy(entry->holder, wire.holder, sizeof(wire.holder));
+	memcpy(entry->export_id, wire.export_id, sizeof(wire.export_id));
+	entry->size = le64_to_cpu(wire.size);
+	entry->flags = le32_to_cpu(wire.flags);
+	entry->state = le32_to_cpu(wire.state);
+	entry->holder_silent_ms = le32_to_cpu(wire.holder_silent_ms);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_entry_decode);

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The handshake and the control payloads, as checked values. See wire.h. */
+#ifndef RBDMA_MESSAGE_H
+#define RBDMA_MESSAGE_H
+
+#include "core/wire.h"
+
+struct rbdma_hello {
+	u64 instance;
+	char host[RBDMA_NAME_SIZE];
+};
+
+struct rbdma_welcome {
+	u64 session;
+	u8 server_id[RBDMA_ID_SIZE];
+	u16 status;
+	u16 credits;
+	u16 max_queues;
+};
+
+struct rbdma_attach {
+	char export[RBDMA_NAME_SIZE];
+	u8 export_id[RBDMA_ID_SIZE];
+	u64 map_id;
+	u64 epoch;
+	u64 cache_id;
+	u32 flags;
+};
+
+struct rbdma_terms {
+	u8 export_id[RBDMA_ID_SIZE];
+	u64 epoch;
+	u64 cache_id;
+	u64 size;
+	u32 handle;
+	u32 flags;
+	u32 logical_block_size;
+	u32 physical_block_size;
+	u32 io_min;
+	u32 io_opt;
+	u32 max_transfer;
+	u32 max_discard;
+	u32 discard_granularity;
+	u32 max_write_zeroes;
+	u32 window_requests;
+	u32 window_inline;
+	enum rbdma_role role;
+	enum rbdma_cache cache;
+};
+
+struct rbdma_entry {
+	char export[RBDMA_NAME_SIZE];
+	char holder[RBDMA_NAME_SIZE]; /* empty if there is none */
+	u8 export_id[RBDMA_ID_SIZE];
+	u64 size;
+	u32 flags;
+	u32 state;
+	u32 holder_silent_ms;
+};
+
+static inline bool rbdma_block_size_valid(u32 size)
+{
+	return size >= 512 && size <= 4096 && !(size & (size - 1));
+}
+
+bool rbdma_name_valid(const char *name);
+
+/* Each _decode() returns 0 or -EPROTO. */
+void rbdma_offer_encode(struct rbdma_wire_offer *wire, const u8 *nonce);
+int rbdma_offer_decode(struct rbdma_wire_offer *wire, const void *buf,
+		       u32 length);
+void rbdma_hello_encode(struct rbdma_wire_hello *wire,
+			const struct rbdma_hello *hello);
+int rbdma_hello_decode(struct rbdma_hello *hello, const void *buf, u32 length);
+void rbdma_welcome_encode(struct rbdma_wire_welcome *wire,
+			  const struct rbdma_welcome *welcome);
+int rbdma_welcome_decode(struct rbdma_welcome *welcome, const void *buf,
+			 u32 length);
+void rbdma_attach_encode(struct rbdma_wire_attach *wire,
+			 const struct rbdma_attach *attach);
+int rbdma_attach_decode(struct rbdma_attach *attach, const void *buf,
+			u32 length);
+void rbdma_terms_encode(struct rbdma_wire_terms *wire,
+			const struct rbdma_terms *terms);
+int rbdma_terms_decode(struct rbdma_terms *terms, const void *buf, u32 length);
+bool rbdma_terms_usable(const struct rbdma_terms *terms);
+void rbdma_entry_encode(struct rbdma_wire_entry *wire,
+			const struct rbdma_entry *entry);
+int rbdma_entry_decode(struct rbdma_entry *entry, const void *buf, u32 length);
+
+#endif

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/in.h>
+#include <linux/in6.h>
+#include <rdma/ib_addr.h>
+
+#include "core/message.h"
+#include "core/netlink.h"
+
+#define RBDMA_NLA_STRING(size)                          \
+	{                                               \
+		.type = NLA_NUL_STRING, .len = (size)-1 \
+	}
+
+const struct nla_policy rbdma_nl_policy[RBDMA_A_MAX + 1] = {
+	[RBDMA_A_FORCE] = { .type = NLA_FLAG },
+	[RBDMA_A_TIMEOUT_MS] = { .type = NLA_U32 },
+	[RBDMA_A_SERVER] = RBDMA_NLA_STRING(RBDMA_NAME_SIZE),
+	[RBDMA_A_SERVER_ID] = NLA_POLICY_EXACT_LEN(RBDMA_ID_SIZE),
+	[RBDMA_A_HOST] = RBDMA_NLA_STRING(RBDMA_NAME_SIZE),
+	[RBDMA_A_KEY] = NLA_POLICY_EXACT_LEN(RBDMA_KEY_SIZE),
+	[RBDMA_A_ADDR] = NLA_POLICY_MIN_LEN(sizeof(struct sockaddr_in)),
+	[RBDMA_A_SRC_ADDR] = NLA_POLICY_MIN_LEN(sizeof(struct sockaddr_in)),
+	[RBDMA_A_PRIORITY] = { .type = NLA_U32 },
+	[RBDMA_A_EXPORT] = RBDMA_NLA_STRING(RBDMA_NAME_SIZE),
+	[RBDMA_A_EXPORT_ID] = NLA_POLICY_EXACT_LEN(RBDMA_ID_SIZE),
+	[RBDMA_A_DEVICE_PATH] = RBDMA_NLA_STRING(RBDMA_DEVICE_PATH_SIZE),
+	[RBDMA_A_DEVICE] = { .type = NLA_U32 },
+	[RBDMA_A_BLOCK_SIZE] = { .type = NLA_U32 },
+	[RBDMA_A_READ_ONLY] = { .type = NLA_FLAG },
+	[RBDMA_A_SHARED] = { .type = NLA_FLAG },
+	[RBDMA_A_STOPPED] = { .type = NLA_FLAG },
+	[RBDMA_A_CACHE] = NLA_POLICY_MAX(NLA_U32, RBDMA_CACHE_DETECT),
+	[RBDMA_A_ALLOW] = { .type = NLA_NESTED },
+	[RBDMA_A_CURSOR] = { .type = NLA_U32 },
+	[RBDMA_A_RECORD] = { .type = NLA_NESTED },
+	[RBDMA_A_EPOCH] = { .type = NLA_U64 },
+	[RBDMA_A_WRITER] = { .type = NLA_NESTED },
+	[RBDMA_A_INSTANCE] = { .type = NLA_U64 },
+	[RBDMA_A_MAP_ID] = { .type = NLA_U64 },
+	[RBDMA_A_ROLE] = NLA_POLICY_RANGE(NLA_U32, RBDMA_ROLE_HOLDER,
+					  RBDMA_ROLE_SUCCESSOR),
+	[RBDMA_A_HANDOVER] = { .type = NLA_FLAG },
+	[RBDMA_A_HOST_USE] = { .type = NLA_FLAG },
+	[RBDMA_A_FAIL_AFTER] = { .type = NLA_U32 },
+};
+EXPORT_SYMBOL_GPL(rbdma_nl_policy);
+
+/* GENL_ADMIN_PERM would let a network administrator at the disks. */
+int rbdma_nl_need_admin(struct sk_buff *skb, struct genl_info *info)
+{
+	if (netlink_capable(skb, CAP_SYS_ADMIN))
+		return 0;
+	return rbdma_nl_error(info, -EPERM, "this needs CAP_SYS_ADMIN");
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_need_admin);
+
+int rbdma_nl_require(struct genl_info *info, struct nlattr **attrs, int type)
+{
+	if (attrs[type])
+		return 0;
+	NL_SET_ERR_ATTR_MISS(info->extack, NULL, type);
+	return rbdma_nl_error(info, -EINVAL, "a needed attribute is missing");
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_require);
+
+/* Returns NULL, with the extack set, if the name is missing or bad. */
+const char *rbdma_nl_name(struct genl_info *info, struct nlattr **attrs,
+			  int type)
+{
+	if (rbdma_nl_require(info, attrs, type))
+		return NULL;
+	if (rbdma_name_valid(nla_data(attrs[type])))
+		return nla_data(attrs[type]);
+	NL_SET_ERR_MSG_ATTR(info->extack, attrs[type],
+			    "a name is a letter or digit, then those or ._-");
+	return NULL;
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_name);
+
+/* Copies only the fields that count, so that addresses compare as bytes. */
+int rbdma_nl_addr(struct genl_info *info, int type,
+		  struct sockaddr_storage *addr)
+{
+	struct sockaddr_in6 *in6 = (struct sockaddr_in6 *)addr;
+	const struct nlattr *attr = info->attrs[type];
+	const struct sockaddr *given;
+
+	if (rbdma_nl_require(info, info->attrs, type))
+		return -EINVAL;
+	given = nla_data(attr);
+	memset(addr, 0, sizeof(*addr));
+	if (given->sa_family == AF_INET) {
+		memcpy(addr, nla_data(attr),
+		       offsetofend(struct sockaddr_in, sin_addr));
+	} else if (given->sa_family == AF_INET6 &&
+		   nla_len(attr) >= (int)sizeof(*in6)) {
+		memcpy(in6, nla_data(attr), sizeof(*in6));
+		in6->sin6_flowinfo = 0;
+	} else {
+		return rbdma_nl_error(info, -EINVAL,
+				      "the address is neither IPv4 nor IPv6");
+	}
+	if (type == RBDMA_A_SRC_ADDR)
+		in6->sin6_port = 0; /* sin_port is in the same place */
+	else if (!in6->sin6_port)
+		in6->sin6_port = htons(RBDMA_DEFAULT_PORT);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_addr);
+
+bool rbdma_addr_equal(const struct sockaddr_storage *a,
+		      const struct sockaddr_storage *b)
+{
+	return !memcmp(a, b, sizeof(*a));
+}
+EXPORT_SYMBOL_GPL(rbdma_addr_equal);
+
+u32 rbdma_nl_u32(struct genl_info *info, int type, u32 otherwise)
+{
+	return info->attrs[type] ? nla_get_u32(info->attrs[type]) : otherwise;
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_u32);
+
+/* In jiffies. */
+long rbdma_nl_timeout(struct genl_info *info)
+{
+	u32 ms = rbdma_nl_u32(info, RBDMA_A_TIMEOUT_MS,
+			      jiffies_to_msecs(RBDMA_DEFAULT_TIMEOUT));
+
+	return msecs_to_jiffies(ms);
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_timeout);
+
+int rbdma_nl_put_addr(struct sk_buff *skb, int type,
+		      const struct sockaddr_storage *addr)
+{
+	return nla_put(skb, type, rdma_addr_size((const struct sockaddr *)addr),
+		       addr);
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_put_addr);
+
+int rbdma_nl_put_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, RBDMA_A_PAD);
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_put_u64);
+
+int rbdma_nl_put_flag(struct sk_buff *skb, int type, bool value)
+{
+	return value ? nla_put_flag(skb, type) : 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_put_flag);
+
+static int rbdma_nl_finish(struct sk_buff *skb, void *header,
+			   rbdma_nl_fill_t *fill, void *object)
+{
+	if (!header)
+		return -EMSGSIZE;
+	if (fill(skb, object)) {
+		genlmsg_cancel(skb, header);
+		return -EMSGSIZE;
+	}
+	genlmsg_end(skb, header);
+	return 0;
+}
+
+int rbdma_nl_unicast(const struct genl_family *family, u32 portid, u32 seq,
+		     u8 cmd, rbdma_nl_fill_t *fill, void *object)
+{
+	struct sk_buff *skb = genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	int err;
+
+	if (!skb)
+		return -ENOMEM;
+	err = rbdma_nl_finish(skb,
+			      genlmsg_put(skb, portid, seq, family, 0, cmd),
+			      fill, object);
+	if (err) {
+		nlmsg_free(skb);
+		return err;
+	}
+	return genlmsg_unicast(&init_net, skb, portid);
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_unicast);
+
+/* For large objects, such as an export with every host and two records. */
+int rbdma_nl_dump_start(struct netlink_callback *cb)
+{
+	cb->min_dump_alloc = SZ_32K - SZ_1K;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_dump_start);
+
+int rbdma_nl_dump_one(const struct genl_family *family, struct sk_buff *skb,
+		      struct netlink_callback *cb, rbdma_nl_fill_t *fill,
+		      void *object)
+{
+	const struct genlmsghdr *request = nlmsg_data(cb->nlh);
+	void *header = genlmsg_put(skb, NETLINK_CB(cb->skb).portid,
+				   cb->nlh->nlmsg_seq, family, NLM_F_MULTI,
+				   request->cmd);
+
+	return rbdma_nl_finish(skb, header, fill, object);
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_dump_one);
+
+/* Dumps each of @objects, which @lock guards. */
+int rbdma_nl_dump_all(const struct genl_family *family, struct sk_buff *skb,
+		      struct netlink_callback *cb, struct mutex *lock,
+		      struct xarray *objects, rbdma_nl_fill_t *fill)
+{
+	unsigned long index;
+	void *object;
+	int err = 0;
+
+	mutex_lock(lock);
+	xa_for_each_start(objects, index, object, cb->args[0]) {
+		err = rbdma_nl_dump_one(family, skb, cb, fill, object);
+		if (err)
+			break;
+		cb->args[0] = index + 1;
+	}
+	mutex_unlock(lock);
+	return skb->len ?: err;
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_dump_all);

@@ -1,0 +1,494 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The life of a queue, and its receiving half. batch.c sends. */
+#include <linux/slab.h>
+
+#include "core/message.h"
+#include "core/queue.h"
+
+/* mlx4 refuses more, whatever it reports. */
+#define RBDMA_MAX_SEND_SGES 12
+#define RBDMA_MAX_READS 16
+/* The peer sends something in each tick, so this finds it dead within 5 s. */
+#define RBDMA_SILENT_TICKS 4
+
+void rbdma_queue_init(struct rbdma_queue *queue,
+		      const struct rbdma_queue_ops *ops)
+{
+	queue->ops = ops;
+	queue->cm_event = -1;
+	queue->greeting_length = -1;
+	spin_lock_init(&queue->lock);
+	rbdma_batch_init(queue);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_init);
+
+/* Buffers outlive a close, so that a reconnect need not find them again. */
+void rbdma_queue_destroy(struct rbdma_queue *queue)
+{
+	int i;
+
+	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
+		rbdma_buffer_free(&queue->rx[i].buf);
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
+		rbdma_buffer_free(&queue->tx[i].buf);
+	kfree(queue->greeting_in);
+	kfree(queue->greeting_out);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_destroy);
+
+/* Safe from any context. The owner does the teardown. */
+void rbdma_queue_fail(struct rbdma_queue *queue, int err)
+{
+	if (!cmpxchg(&queue->error, 0, err))
+		queue->ops->event(queue);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_fail);
+
+const char *rbdma_queue_strerror(int err)
+{
+	switch (err) {
+	case -ETIMEDOUT:
+		return "the peer does not answer";
+	case -ECONNREFUSED:
+		return "nothing accepts connections at that address";
+	case -ECONNRESET:
+		return "the connection was closed";
+	case -EHOSTUNREACH:
+		return "no RDMA device reaches that address";
+	case -EADDRNOTAVAIL:
+		return "the local address is on no RDMA device";
+	case -EADDRINUSE:
+		return "the address is in use";
+	case -ENODEV:
+		return "the RDMA device is absent";
+	case -EOPNOTSUPP:
+		return "the card lacks MEM_MGT_EXTENSIONS; update its firmware";
+	case -EPROTO:
+		return "the peer broke the protocol";
+	case -ENOMEM:
+		return "out of memory";
+	default:
+		return "the RDMA transport failed";
+	}
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_strerror);
+
+static int rbdma_queue_cm_error(const struct rdma_cm_event *event)
+{
+	switch (event->event) {
+	case RDMA_CM_EVENT_ADDR_ERROR:
+	case RDMA_CM_EVENT_ROUTE_ERROR:
+		return event->status == -ETIMEDOUT ? -ETIMEDOUT : -EHOSTUNREACH;
+	case RDMA_CM_EVENT_UNREACHABLE:
+		return -ETIMEDOUT;
+	case RDMA_CM_EVENT_REJECTED:
+		return -ECONNREFUSED;
+	case RDMA_CM_EVENT_DEVICE_REMOVAL:
+		return -ENODEV;
+	default:
+		return -ECONNRESET;
+	}
+}
+
+int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	struct rbdma_queue *queue = id->context;
+	struct rbdma_wire_offer *offer = &queue->auth.offers[RBDMA_SIDE_SERVER];
+
+	switch (event->event) {
+	case RDMA_CM_EVENT_ESTABLISHED:
+		/* The accepting side counted itself connected beforehand. */
+		if (READ_ONCE(queue->connected))
+			return 0;
+		WRITE_ONCE(queue->connected, true);
+		if (rbdma_offer_decode(offer, event->param.conn.private_data,
+				       event->param.conn.private_data_len)) {
+			rbdma_queue_fail(queue, -EPROTO);
+			return 0;
+		}
+		fallthrough;
+	case RDMA_CM_EVENT_ADDR_RESOLVED:
+	case RDMA_CM_EVENT_ROUTE_RESOLVED:
+		/* Publishes the offer to the owner, who acquires cm_event. */
+		smp_store_release(&queue->cm_event, event->event);
+		queue->ops->event(queue);
+		return 0;
+	default:
+		rbdma_queue_fail(queue, rbdma_queue_cm_error(event));
+		return 0;
+	}
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_cm_handler);
+
+static void rbdma_queue_qp_event(struct ib_event *event, void *context)
+{
+	switch (event->event) {
+	case IB_EVENT_QP_FATAL:
+	case IB_EVENT_QP_REQ_ERR:
+	case IB_EVENT_QP_ACCESS_ERR:
+		rbdma_queue_fail(context, -EIO);
+		break;
+	default:
+		break;
+	}
+}
+
+static int rbdma_queue_post_recv(struct rbdma_queue *queue, struct ib_cqe *cqe,
+				 struct ib_sge *sges, int nr_sges)
+{
+	struct ib_recv_wr wr = {
+		.wr_cqe = cqe,
+		.sg_list = sges,
+		.num_sge = nr_sges,
+	};
+
+	return ib_post_recv(queue->qp, &wr, NULL);
+}
+
+static int rbdma_queue_read_frame(struct rbdma_queue *queue,
+				  struct rbdma_frame_reader *reader)
+{
+	struct rbdma_record rec;
+	int err = 0;
+	u32 i;
+
+	for (i = 0; !err && i < reader->nr_records; i++) {
+		err = rbdma_frame_record(reader, i, &rec);
+		if (!err)
+			err = queue->ops->record(queue, &rec);
+	}
+	if (queue->ops->frame_end)
+		queue->ops->frame_end(queue);
+	/* ->record clears this when it meets the request that had the key. */
+	return err ?: queue->invalidated ? -EPROTO : 0;
+}
+
+static void rbdma_queue_received(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rbdma_rx_frame *rx = container_of(wc->wr_cqe, typeof(*rx), cqe);
+	struct rbdma_queue *queue = cq->cq_context;
+	struct rbdma_frame_reader reader;
+	int err = -ECONNRESET;
+
+	if (wc->status != IB_WC_SUCCESS || READ_ONCE(queue->error))
+		goto fail;
+	WRITE_ONCE(queue->heard, true);
+	queue->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
+	queue->invalidated_key = wc->ex.invalidate_rkey;
+
+	rbdma_buffer_for_cpu(&rx->buf, queue->dev, wc->byte_len);
+	err = rbdma_frame_parse(&reader, rx->buf.data, wc->byte_len);
+	if (!err)
+		err = rbdma_queue_read_frame(queue, &reader);
+	rbdma_buffer_for_device(&rx->buf, queue->dev, wc->byte_len);
+	if (err)
+		goto fail;
+
+	spin_lock_bh(&queue->lock);
+	queue->stats.frames_received++;
+	queue->stats.records_received += reader.nr_records;
+	queue->stats.bytes_received += wc->byte_len;
+	queue->credits += reader.credits;
+	queue->owed++;
+	if (queue->credits > RBDMA_MAX_CREDITS)
+		err = -EPROTO;
+	else if (queue->running)
+		err = rbdma_queue_post_recv(queue, &rx->cqe, rx->buf.sges,
+					    RBDMA_CHUNKS);
+	if (!err)
+		rbdma_batch_pump(queue);
+	spin_unlock_bh(&queue->lock);
+	if (!err)
+		return;
+fail:
+	rbdma_queue_fail(queue, err);
+}
+
+static void rbdma_queue_greeted(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rbdma_queue *queue = cq->cq_context;
+
+	if (wc->status != IB_WC_SUCCESS) {
+		rbdma_queue_fail(queue, -ECONNRESET);
+	} else if (wc->byte_len < RBDMA_PROOF_SIZE) {
+		rbdma_queue_fail(queue, -EPROTO);
+	} else {
+		ib_dma_sync_single_for_cpu(queue->dev,
+					   queue->greeting_sges[0].addr,
+					   RBDMA_GREETING_MAX, DMA_FROM_DEVICE);
+		/* Publishes the greeting to the owner, who acquires this. */
+		smp_store_release(&queue->greeting_length,
+				  wc->byte_len - RBDMA_PROOF_SIZE);
+		queue->ops->event(queue);
+	}
+}
+
+static int rbdma_queue_map_greeting(struct rbdma_queue *queue, void *buf,
+				    struct ib_sge *sge,
+				    enum dma_data_direction dir)
+{
+	sge->addr = ib_dma_map_single(queue->dev, buf, RBDMA_GREETING_MAX, dir);
+	if (ib_dma_mapping_error(queue->dev, sge->addr))
+		return -ENOMEM;
+	sge->length = RBDMA_GREETING_MAX;
+	sge->lkey = queue->pd->local_dma_lkey;
+	return 0;
+}
+
+static void rbdma_queue_unmap_greeting(struct rbdma_queue *queue,
+				       struct ib_sge *sge,
+				       enum dma_data_direction dir)
+{
+	if (sge->length)
+		ib_dma_unmap_single(queue->dev, sge->addr, RBDMA_GREETING_MAX,
+				    dir);
+	sge->length = 0;
+}
+
+static int rbdma_queue_create_qp(struct rbdma_queue *queue, unsigned int vector,
+				 unsigned int rdma_ctxs)
+{
+	struct ib_device *dev = queue->dev;
+	struct ib_qp_init_attr attr = {
+		.event_handler = rbdma_queue_qp_event,
+		.qp_context = queue,
+		/* Two more each way: the greeting and the drain. */
+		.cap.max_send_wr = RBDMA_SEND_SLOTS + RBDMA_SEND_FRAMES + 2,
+		.cap.max_recv_wr = RBDMA_RECV_FRAMES + 2,
+		.cap.max_send_sge = RBDMA_CHUNKS,
+		.cap.max_recv_sge = RBDMA_CHUNKS,
+		.cap.max_rdma_ctxs = rdma_ctxs,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+		.port_num = queue->cm_id->port_num,
+	};
+	struct ib_cq *cq;
+	int err;
+
+	if (rdma_ctxs)
+		attr.cap.max_send_sge =
+			min(dev->attrs.max_send_sge, RBDMA_MAX_SEND_SGES);
+	/* Not from the pool: freeing it ends all callbacks, come what may. */
+	cq = ib_alloc_cq(dev, queue,
+			 attr.cap.max_send_wr + attr.cap.max_recv_wr,
+			 vector % dev->num_comp_vectors, queue->ops->poll_ctx);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	queue->cq = cq;
+	attr.send_cq = cq;
+	attr.recv_cq = cq;
+	err = rdma_create_qp(queue->cm_id, queue->pd, &attr);
+	if (!err)
+		queue->qp = queue->cm_id->qp;
+	return err;
+}
+
+/**
+ * rbdma_queue_open() - make the queue pair, ready for the peer's greeting
+ * @queue: its cm_id is bound to a device
+ * @vector: spreads queues over completion vectors
+ * @rdma_ctxs: how many rdma_rw contexts it will use at once
+ *
+ * Return: 0 or an errno. Either way it needs rbdma_queue_close().
+ */
+int rbdma_queue_open(struct rbdma_queue *queue, unsigned int vector,
+		     unsigned int rdma_ctxs)
+{
+	struct ib_device *dev = queue->cm_id->device;
+	struct ib_pd *pd;
+	int err;
+
+	if (!(dev->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
+		return -EOPNOTSUPP;
+	/* The card's removal waits for this, after it has told our cm_id. */
+	if (!ib_device_try_get(dev))
+		return -ENODEV;
+	queue->dev = dev;
+	queue->signal_data = rdma_protocol_iwarp(dev, queue->cm_id->port_num);
+
+	if (!queue->greeting_in)
+		queue->greeting_in = kzalloc(RBDMA_GREETING_MAX, GFP_KERNEL);
+	if (!queue->greeting_out)
+		queue->greeting_out = kzalloc(RBDMA_GREETING_MAX, GFP_KERNEL);
+	if (!queue->greeting_in || !queue->greeting_out)
+		return -ENOMEM;
+
+	pd = ib_alloc_pd(dev, 0);
+	if (IS_ERR(pd))
+		return PTR_ERR(pd);
+	queue->pd = pd;
+	err = rbdma_queue_create_qp(queue, vector, rdma_ctxs);
+	if (err)
+		return err;
+	err = rbdma_queue_map_greeting(queue, queue->greeting_in,
+				       &queue->greeting_sges[0],
+				       DMA_FROM_DEVICE);
+	if (err)
+		return err;
+	queue->greeting_cqe.done = rbdma_queue_greeted;
+	return rbdma_queue_post_recv(queue, &queue->greeting_cqe,
+				     &queue->greeting_sges[0], 1);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_open);
+
+/* Draws this side's nonce, and fills @param for a connect or an accept. */
+void rbdma_queue_conn_param(struct rbdma_queue *queue, enum rbdma_side side,
+			    struct rdma_conn_param *param)
+{
+	const struct ib_device_attr *attrs = &queue->dev->attrs;
+
+	rbdma_auth_offer(&queue->auth, side);
+	*param = (struct rdma_conn_param){
+		.private_data = &queue->auth.offers[side],
+		.private_data_len = sizeof(queue->auth.offers[side]),
+		.responder_resources =
+			min(attrs->max_qp_rd_atom, RBDMA_MAX_READS),
+		.initiator_depth =
+			min(attrs->max_qp_init_rd_atom, RBDMA_MAX_READS),
+		.retry_count = 7,
+		/* Credits rule out RNR, so one is a fault and not retried. */
+		.rnr_retry_count = 0,
+	};
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_conn_param);
+
+/* Sends greeting_out, whose body has @length bytes. */
+int rbdma_queue_greet(struct rbdma_queue *queue, u32 length)
+{
+	struct ib_sge *sge = &queue->greeting_sges[1];
+	struct ib_send_wr wr = {
+		.wr_cqe = &queue->step_cqe,
+		.sg_list = sge,
+		.num_sge = 1,
+		.opcode = IB_WR_SEND,
+		.send_flags = IB_SEND_SIGNALED,
+	};
+	int err;
+
+	err = rbdma_queue_map_greeting(queue, queue->greeting_out, sge,
+				       DMA_TO_DEVICE);
+	if (err)
+		return err;
+	sge->length = RBDMA_PROOF_SIZE + length;
+	return ib_post_send(queue->qp, &wr, NULL);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_greet);
+
+static int rbdma_queue_add_buffer(struct rbdma_queue *queue,
+				  struct rbdma_buffer *buf,
+				  enum dma_data_direction dir)
+{
+	return rbdma_buffer_alloc(buf, ibdev_to_node(queue->dev)) ?:
+		       rbdma_buffer_map(buf, queue->pd, dir);
+}
+
+/**
+ * rbdma_queue_start() - let frames flow, once the peer has proved its key
+ * @queue: the queue
+ * @credits: buffers that the peer has granted
+ * @owed: our buffers that the first frame is to grant
+ *
+ * Return: 0 or an errno.
+ */
+int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
+		      unsigned int owed)
+{
+	int i, err = 0;
+
+	for (i = 0; !err && i < RBDMA_SEND_FRAMES; i++)
+		err = rbdma_queue_add_buffer(queue, &queue->tx[i].buf,
+					     DMA_TO_DEVICE);
+	for (i = 0; !err && i < RBDMA_RECV_FRAMES; i++)
+		err = rbdma_queue_add_buffer(queue, &queue->rx[i].buf,
+					     DMA_FROM_DEVICE);
+	if (err)
+		return err;
+
+	spin_lock_bh(&queue->lock);
+	queue->running = true;
+	queue->credits = credits;
+	queue->owed = owed;
+	for (i = 0; !err && i < RBDMA_RECV_FRAMES; i++) {
+		queue->rx[i].cqe.done = rbdma_queue_received;
+		err = rbdma_queue_post_recv(queue, &queue->rx[i].cqe,
+					    queue->rx[i].buf.sges,
+					    RBDMA_CHUNKS);
+	}
+	spin_unlock_bh(&queue->lock);
+	queue->silent_ticks = 0;
+	return err;
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_start);
+
+/* Counts ticks and not time, so that our own stall is not the peer's death. */
+void rbdma_queue_tick(struct rbdma_queue *queue)
+{
+	if (READ_ONCE(queue->heard)) {
+		WRITE_ONCE(queue->heard, false);
+		queue->silent_ticks = 0;
+	} else if (++queue->silent_ticks >= RBDMA_SILENT_TICKS) {
+		rbdma_queue_fail(queue, -ETIMEDOUT);
+	}
+
+	spin_lock_bh(&queue->lock);
+	queue->keepalive = true;
+	rbdma_batch_pump(queue);
+	spin_unlock_bh(&queue->lock);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_tick);
+
+/*
+ * On return the card is done with all memory, no ->record runs, and each send
+ * has had its ->done. The owner pushes nothing more, and now frees what it has
+ * made in the protection domain.
+ */
+void rbdma_queue_stop(struct rbdma_queue *queue)
+{
+	cmpxchg(&queue->error, 0, -ECONNRESET);
+	spin_lock_bh(&queue->lock);
+	queue->running = false;
+	spin_unlock_bh(&queue->lock);
+
+	if (READ_ONCE(queue->connected)) {
+		rdma_disconnect(queue->cm_id);
+		ib_drain_qp(queue->qp);
+	}
+	rbdma_batch_abort(queue);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_stop);
+
+/* Follows rbdma_queue_stop(), and leaves the queue ready to open again. */
+void rbdma_queue_close(struct rbdma_queue *queue)
+{
+	int i;
+
+	/* First, so that the connection manager is done with the queue pair. */
+	if (queue->cm_id)
+		rdma_destroy_id(queue->cm_id);
+	if (queue->qp)
+		ib_destroy_qp(queue->qp);
+	if (queue->cq)
+		ib_free_cq(queue->cq);
+	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
+		rbdma_buffer_unmap(&queue->rx[i].buf, queue->dev);
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
+		rbdma_buffer_unmap(&queue->tx[i].buf, queue->dev);
+	rbdma_queue_unmap_greeting(queue, &queue->greeting_sges[0],
+				   DMA_FROM_DEVICE);
+	rbdma_queue_unmap_greeting(queue, &queue->greeting_sges[1],
+				   DMA_TO_DEVICE);
+	if (queue->pd)
+		ib_dealloc_pd(queue->pd);
+	if (queue->dev)
+		ib_device_put(queue->dev);
+
+	queue->cm_id = NULL;
+	queue->qp = NULL;
+	queue->cq = NULL;
+	queue->pd = NULL;
+	queue->dev = NULL;
+	queue->connected = false;
+	queue->cm_event = -1;
+	queue->greeting_length = -1;
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_close);

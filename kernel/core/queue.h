@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A queue is one RC queue pair that carries frames. Its owner calls
+ *
+ *	init, { open, greet, start, push/kick/tick..., close }..., destroy
+ *
+ * from one work item; only push, kick, posted and fail may be called from
+ * elsewhere. Each queue has a protection domain of its own, so a key is good
+ * only on the queue that it was sent on.
+ */
+#ifndef RBDMA_QUEUE_H
+#define RBDMA_QUEUE_H
+
+#include <rdma/rdma_cm.h>
+
+#include "core/auth.h"
+#include "core/buffer.h"
+#include "core/frame.h"
+
+#define RBDMA_RECV_FRAMES 6
+#define RBDMA_SEND_FRAMES 3
+/* Work requests that may be out beside the frames' SENDs. */
+#define RBDMA_SEND_SLOTS 320
+/* Owners call rbdma_queue_tick() this often. */
+#define RBDMA_TICK HZ
+
+struct rbdma_queue;
+
+/**
+ * struct rbdma_send - a record to send, work requests to post, or both
+ * @link: the queue's, from rbdma_queue_push() on
+ * @rec: goes in a frame, unless its type is 0
+ * @fill: writes the payload, under the queue's lock
+ * @wr: a chain of @nr_wrs to post, ahead of the record if there is one
+ * @nr_wrs: may be 0
+ * @invalidate: a peer's key that the frame may invalidate, if @has_key
+ * @has_key: see @invalidate
+ * @posted: see rbdma_queue_posted()
+ * @done: optional with a record. Called once the card has finished with @wr,
+ *	or with an error from rbdma_queue_close().
+ */
+struct rbdma_send {
+	struct list_head link;
+	struct rbdma_record rec;
+	void (*fill)(struct rbdma_send *send, void *payload);
+	struct ib_send_wr *wr;
+	unsigned int nr_wrs;
+	u32 invalidate;
+	bool has_key;
+	bool posted;
+	void (*done)(struct rbdma_send *send, int err);
+};
+
+/**
+ * struct rbdma_queue_ops - how a queue reports to its owner
+ * @poll_ctx: where completions, and so the next two, run
+ * @record: a record came. An error closes the queue.
+ * @frame_end: optional; all records of a frame were given to @record
+ * @event: from any context: connected, greeted or failed
+ */
+struct rbdma_queue_ops {
+	enum ib_poll_context poll_ctx;
+	int (*record)(struct rbdma_queue *queue,
+		      const struct rbdma_record *rec);
+	void (*frame_end)(struct rbdma_queue *queue);
+	void (*event)(struct rbdma_queue *queue);
+};
+
+struct rbdma_rx_frame {
+	struct ib_cqe cqe;
+	struct rbdma_buffer buf;
+};
+
+struct rbdma_tx_frame {
+	struct rbdma_buffer buf;
+	struct ib_send_wr wr;
+	struct list_head sends; /* those with a ->done */
+	unsigned int slots;
+	u32 length;
+};
+
+struct rbdma_queue_stats {
+	u64 frames_sent;
+	u64 records_sent;
+	u64 bytes_sent;
+	u64 frames_received;
+	u64 records_received;
+	u64 bytes_received;
+	u64 work_requests;
+	u64 doorbells;
+};
+
+struct rbdma_queue {
+	/* Written by the owner's work, while nothing else can run. */
+	const struct rbdma_queue_ops *ops;
+	struct rdma_cm_id *cm_id;
+	struct ib_device *dev;
+	struct ib_pd *pd;
+	struct ib_cq *cq;
+	struct ib_qp *qp;
+	bool signal_data;
+	unsigned int silent_ticks;
+
+	/* Reported by callbacks, before ->event. */
+	int error; /* the first one stays */
+	int cm_event; /* the last one that is no failure, or -1 */
+	bool connected;
+	bool heard;
+
+	struct rbdma_auth auth;
+	struct rbdma_greeting *greeting_in, *greeting_out;
+	struct ib_sge greeting_sges[2];
+	int greeting_length; /* of the body that came, or -1 */
+	struct ib_cqe greeting_cqe;
+
+	/* The completion handler's: what the frame at hand has invalidated. */
+	bool invalidated;
+	u32 invalidated_key;
+	struct rbdma_rx_frame rx[RBDMA_RECV_FRAMES];
+
+	/* Guards all below. Taken with bottom halves off. */
+	spinlock_t lock;
+	bool running;
+	bool keepalive;
+	unsigned int credits; /* the peer's free buffers */
+	unsigned int owed; /* ours, that the peer has not been told of */
+	unsigned int slots;
+	struct list_head records; /* pushed, not yet in a frame */
+	u64 weight; /* bytes that those stand for */
+	struct list_head chains; /* pushed with no record, not yet posted */
+	struct list_head posted_chains;
+	unsigned int tx_oldest, tx_busy;
+	struct rbdma_tx_frame tx[RBDMA_SEND_FRAMES];
+	struct ib_cqe frame_cqe, chain_cqe, step_cqe;
+	struct rbdma_queue_stats stats; /* read with no lock */
+};
+
+void rbdma_queue_init(struct rbdma_queue *queue,
+		      const struct rbdma_queue_ops *ops);
+void rbdma_queue_destroy(struct rbdma_queue *queue);
+int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
+int rbdma_queue_open(struct rbdma_queue *queue, unsigned int vector,
+		     unsigned int rdma_ctxs);
+void rbdma_queue_conn_param(struct rbdma_queue *queue, enum rbdma_side side,
+			    struct rdma_conn_param *param);
+int rbdma_queue_greet(struct rbdma_queue *queue, u32 length);
+int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
+		      unsigned int owed);
+void rbdma_queue_tick(struct rbdma_queue *queue);
+void rbdma_queue_fail(struct rbdma_queue *queue, int err);
+void rbdma_queue_stop(struct rbdma_queue *queue);
+void rbdma_queue_close(struct rbdma_queue *queue);
+const char *rbdma_queue_strerror(int err);
+
+void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send);
+void rbdma_queue_kick(struct rbdma_queue *queue);
+bool rbdma_queue_posted(struct rbdma_queue *queue, struct rbdma_send *send);
+
+/* Between queue.c and batch.c. */
+void rbdma_batch_init(struct rbdma_queue *queue);
+void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock);
+void rbdma_batch_abort(struct rbdma_queue *queue);
+
+#endif
