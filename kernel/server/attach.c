@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The answer to an attach or a detach, once its seat is drained. */
+#include "export.h"
+#include "host.h"
+#include "main.h"
+#include "netlink.h"
+#include "seat.h"
+
+/* Under rbdma_server_lock, and too large for the stack. */
+static struct rbdma_writers rbdma_attach_next;
+
+static bool rbdma_attach_put_terms(struct rbdma_seat *seat,
+				   struct rbdma_terms *terms)
+{
+	struct rbdma_wire_terms *wire = kmalloc(sizeof(*wire), GFP_NOIO);
+
+	if (!wire)
+		return false;
+	memcpy(terms->export_id, seat->export->id, RBDMA_ID_SIZE);
+	terms->epoch = seat->export->record.epoch;
+	rbdma_terms_encode(wire, terms);
+	seat->call->answer = wire;
+	seat->call->send.rec.payload_length = sizeof(*wire);
+	return true;
+}
+
+static enum rbdma_status rbdma_attach_accept(struct rbdma_seat *seat,
+					     enum rbdma_role role)
+{
+	const struct rbdma_attach *attach = seat->call->attach;
+	struct rbdma_export *export = seat->export;
+	struct rbdma_terms terms = {
+		.cache_id = atomic64_read(&export->cache_id),
+		.handle = export->handle,
+		.flags = export->shared ? RBDMA_EXPORT_F_SHARED : 0,
+		.window_requests = RBDMA_WINDOW_REQUESTS,
+		.window_inline = RBDMA_WINDOW_INLINE,
+		.role = role,
+	};
+
+	rbdma_backing_describe(export, &terms);
+	if (!rbdma_attach_put_terms(seat, &terms))
+		return RBDMA_WAIT_STALE;
+	if (role == RBDMA_ROLE_HOLDER && (attach->flags & RBDMA_ATTACH_CLEAN ||
+					  attach->cache_id == terms.cache_id))
+		export->replayed_id = terms.cache_id;
+
+	seat->cache_id = terms.cache_id;
+	seat->block_size = terms.logical_block_size;
+	seat->size = terms.size;
+	seat->cache = terms.cache;
+	seat->may_write = role == RBDMA_ROLE_HOLDER;
+	/* Where the host keeps no log, a cache that appears must not be used. */
+	seat->write_through = terms.cache == RBDMA_CACHE_WRITE_THROUGH ||
+			      terms.cache == RBDMA_CACHE_NONE;
+	seat->attached = true;
+	seat->next_notice = jiffies;
+	/* Pairs with the acquire in rbdma_seat_enter(). */
+	atomic64_set_release(&seat->running, seat->generation);
+	return RBDMA_OK;
+}
+
+/* A reconnect goes on during a change that leaves its writer as it is. */
+static bool rbdma_attach_disturbed(struct rbdma_export *export,
+				   const struct rbdma_writer *me)
+{
+	const struct rbdma_writer *then;
+
+	if (export->step == RBDMA_CHANGE_NONE)
+		return false;
+	then = me ? rbdma_writers_match(&export->next, me) : NULL;
+	return !then || then->role != me->role;
+}
+
+static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
+{
+	const struct rbdma_attach *attach = seat->call->attach;
+	struct rbdma_export *export = seat->export;
+	struct rbdma_bid bid = {
+		.flags = attach->flags,
+		.epoch = attach->epoch,
+		.shared = export->shared,
+		.replayed = rbdma_change_replayed(export),
+		.presence = rbdma_host_presence,
+	};
+	const struct rbdma_writer *me;
+	struct rbdma_terms terms = {};
+	enum rbdma_status status;
+
+	rbdma_seat_writer(seat, &bid.who);
+	me = rbdma_writers_match(&export->record, &bid.who);
+	if (seat->fence || rbdma_attach_disturbed(export, me))
+		return RBDMA_WAIT_CHANGE;
+
+	status =
+		rbdma_writers_decide(&export->record, &bid, &rbdma_attach_next);
+	switch (status) {
+	case RBDMA_OK:
+		return rbdma_attach_accept(seat, me->role);
+	case RBDMA_WAIT_EPOCH:
+		return rbdma_attach_put_terms(seat, &terms) ? status :
+							      RBDMA_WAIT_STALE;
+	case RBDMA_WAIT_CHANGE:
+		if (export->step == RBDMA_CHANGE_NONE &&
+		    rbdma_daemon_present()) {
+			export->next = rbdma_attach_next;
+			rbdma_change_begin(export, me);
+		}
+		return status;
+	default:
+		return status;
+	}
+}
+
+static enum rbdma_status rbdma_attach_decide(struct rbdma_seat *seat)
+{
+	const struct rbdma_attach *attach = seat->call->attach;
+	bool write = attach->flags & RBDMA_ATTACH_WRITE;
+	struct rbdma_export *export = seat->export;
+
+	if (seat->access == RBDMA_ACCESS_NONE ||
+	    export->goal == RBDMA_GOAL_REMOVE)
+		return RBDMA_DENIED_NO_EXPORT;
+	if (write && seat->access != RBDMA_ACCESS_WRITE)
+		return RBDMA_DENIED_READ_ONLY;
+	if (export->state == RBDMA_EXPORT_WAITING)
+		return RBDMA_WAIT_DEVICE;
+	if (export->state != RBDMA_EXPORT_READY)
+		return RBDMA_WAIT_STOPPED;
+	return write ? rbdma_attach_writer(seat) :
+		       rbdma_attach_accept(seat, RBDMA_ROLE_READER);
+}
+
+/* rbdma_change_advance() takes a writer that detaches out of the record. */
+static enum rbdma_status rbdma_attach_detach(struct rbdma_seat *seat)
+{
+	struct rbdma_export *export = seat->export;
+	struct rbdma_writer who;
+
+	rbdma_seat_writer(seat, &who);
+	if (export->goal == RBDMA_GOAL_REMOVE)
+		return RBDMA_OK;
+	if (rbdma_writers_match(&export->record, &who) ||
+	    (export->step != RBDMA_CHANGE_NONE &&
+	     rbdma_writers_match(&export->next, &who)))
+		return RBDMA_WAIT_CHANGE;
+	return RBDMA_OK;
+}
+
+/* Returns false while the call has to wait for a change that is under way. */
+bool rbdma_attach_answer(struct rbdma_seat *seat, enum rbdma_status *status)
+{
+	const struct rbdma_attach *attach = seat->call->attach;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	*status = seat->call->type == RBDMA_ATTACH ? rbdma_attach_decide(seat) :
+						     rbdma_attach_detach(seat);
+	if (*status == RBDMA_WAIT_CHANGE) {
+		if (rbdma_daemon_present())
+			return false;
+		*status = RBDMA_WAIT_DAEMON;
+	}
+	/* A successor has written nothing, and gets no grant. */
+	seat->lost_epoch =
+		*status == RBDMA_WAIT_RECORD_LOST &&
+				!(attach->flags & RBDMA_ATTACH_HANDOVER) ?
+			attach->epoch :
+			0;
+	return true;
+}

@@ -1,0 +1,275 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The block device behind an export: its limits, its bios and its flushes. */
+#include <linux/delay.h>
+#include <linux/random.h>
+#include <linux/sched/signal.h>
+
+#include "export.h"
+#include "main.h"
+#include "seat.h"
+
+#define RBDMA_OPEN_TRIES 50
+/* Guests and mkfs take larger hints badly. */
+#define RBDMA_MAX_PHYSICAL_BLOCK SZ_4K
+
+static int rbdma_backing_claim(struct rbdma_backing *backing, dev_t dev,
+			       bool write)
+{
+	int tries = RBDMA_OPEN_TRIES;
+	int err;
+
+	/* A zvol says ERESTARTSYS while its pool is locked. */
+	for (;;) {
+		err = rbdma_compat_bdev_open(&backing->handle, dev, write,
+					     backing);
+		if (err != -ERESTARTSYS || signal_pending(current))
+			return err;
+		if (!--tries)
+			return -EAGAIN;
+		msleep(100);
+	}
+}
+
+struct rbdma_backing *rbdma_backing_open(dev_t dev)
+{
+	struct rbdma_backing *backing = kzalloc(sizeof(*backing), GFP_KERNEL);
+	int err;
+
+	if (!backing)
+		return ERR_PTR(-ENOMEM);
+	/* For writing where it can be, so that --ro can be lifted later. */
+	err = rbdma_backing_claim(backing, dev, true);
+	backing->writable = !err && !bdev_read_only(backing->handle.bdev);
+	if (err == -EROFS || err == -EACCES)
+		err = rbdma_backing_claim(backing, dev, false);
+	if (err) {
+		kfree(backing);
+		return ERR_PTR(err);
+	}
+	return backing;
+}
+
+void rbdma_backing_close(struct rbdma_backing *backing)
+{
+	rbdma_compat_bdev_close(&backing->handle);
+	kfree(backing);
+}
+
+static u32 rbdma_backing_hint(u32 bytes, u32 block_size)
+{
+	return bytes <= RBDMA_MAX_TRANSFER && !(bytes % block_size) ? bytes : 0;
+}
+
+/* Fills in what follows from the device, as it is now. */
+void rbdma_backing_describe(const struct rbdma_export *export,
+			    struct rbdma_terms *terms)
+{
+	struct block_device *bdev = export->backing->handle.bdev;
+	u32 block = max(export->block_size, bdev_logical_block_size(bdev));
+	u32 granularity = roundup(bdev_discard_granularity(bdev) ?: 1, block);
+
+	terms->size = round_down(bdev_nr_bytes(bdev), (u64)block);
+	terms->logical_block_size = block;
+	terms->physical_block_size = clamp_t(u32,
+					     bdev_physical_block_size(bdev),
+					     block, RBDMA_MAX_PHYSICAL_BLOCK);
+	terms->io_min = rbdma_backing_hint(bdev_io_min(bdev), block);
+	terms->io_opt = rbdma_backing_hint(bdev_io_opt(bdev), block);
+	terms->max_transfer = RBDMA_MAX_TRANSFER;
+	terms->max_write_zeroes = RBDMA_MAX_WRITE_ZEROES;
+	terms->max_discard = round_down(
+		min_t(u64, RBDMA_MAX_DISCARD,
+		      (u64)bdev_max_discard_sectors(bdev) << SECTOR_SHIFT),
+		block);
+	if (terms->max_discard)
+		terms->discard_granularity =
+			min(granularity, terms->max_discard);
+	if (!bdev_nonrot(bdev))
+		terms->flags |= RBDMA_EXPORT_F_ROTATIONAL;
+
+	if (!bdev_write_cache(bdev))
+		terms->cache = RBDMA_CACHE_NONE;
+	else if (export->shared)
+		terms->cache = RBDMA_CACHE_WRITE_THROUGH;
+	else
+		terms->cache = export->cache;
+}
+
+static enum rbdma_status rbdma_backing_status(int err)
+{
+	switch (err) {
+	case 0:
+		return RBDMA_OK;
+	case -ENOSPC:
+		return RBDMA_ERR_NO_SPACE;
+	case -EOPNOTSUPP:
+		return RBDMA_ERR_UNSUPPORTED;
+	case -ENODATA:
+		return RBDMA_ERR_MEDIUM;
+	case -ETIMEDOUT:
+		return RBDMA_ERR_TIMEOUT;
+	case -EREMOTEIO:
+		return RBDMA_ERR_TARGET;
+	case -EILSEQ:
+		return RBDMA_ERR_PROTECTION;
+	default:
+		return RBDMA_ERR_IO;
+	}
+}
+
+static void rbdma_backing_end_io(struct bio *bio)
+{
+	struct rbdma_request *req = bio->bi_private;
+	int err = blk_status_to_errno(bio->bi_status);
+
+	bio_put(bio);
+	/* A device may learn only now that it cannot zero. */
+	if (err && req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
+		req->zero_pages = true;
+		rbdma_request_queue(req);
+		return;
+	}
+	rbdma_request_landed(req, rbdma_backing_status(err));
+}
+
+/* Submits all but the last bio, which ends after the others and is returned. */
+static struct bio *rbdma_backing_build(struct block_device *bdev,
+				       struct rbdma_request *req)
+{
+	/* Direct I/O's flags, so that writeback throttling leaves it alone. */
+	blk_opf_t opf = req->type == RBDMA_READ ?
+				REQ_OP_READ :
+				REQ_OP_WRITE | REQ_SYNC | REQ_IDLE;
+	struct scatterlist *sg = req->sgl;
+	struct bio *bio = NULL;
+	u32 done, part;
+
+	for (done = 0; done < req->length; done += part) {
+		struct page *page = sg ? sg_page(sg++) : ZERO_PAGE(0);
+		u32 left = req->length - done;
+
+		part = min_t(u32, left, PAGE_SIZE);
+		if (!bio || bio->bi_vcnt == bio->bi_max_vecs) {
+			unsigned int vecs = DIV_ROUND_UP(left, PAGE_SIZE);
+
+			bio = blk_next_bio(bio, bdev, bio_max_segs(vecs), opf,
+					   GFP_NOIO);
+			bio->bi_iter.bi_sector = (req->offset + done) >>
+						 SECTOR_SHIFT;
+		}
+		__bio_add_page(bio, page, part, 0);
+	}
+	return bio;
+}
+
+/* From the export's work. It ends in rbdma_request_landed(). */
+void rbdma_backing_submit(struct rbdma_request *req)
+{
+	struct block_device *bdev = req->seat->export->backing->handle.bdev;
+	sector_t count = req->length >> SECTOR_SHIFT;
+	sector_t sector = req->offset >> SECTOR_SHIFT;
+	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;
+	struct bio *bio = NULL;
+
+	if (req->type == RBDMA_DISCARD) {
+		if (bdev_max_discard_sectors(bdev))
+			__blkdev_issue_discard(bdev, sector, count, GFP_NOIO,
+					       &bio);
+		if (!bio) {
+			rbdma_request_landed(req, RBDMA_ERR_UNSUPPORTED);
+			return;
+		}
+	} else if (req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
+		if (req->flags & RBDMA_F_NOUNMAP)
+			flags |= BLKDEV_ZERO_NOUNMAP;
+		__blkdev_issue_zeroout(bdev, sector, count, GFP_NOIO, &bio,
+				       flags);
+		req->zero_pages = !bio;
+	}
+	if (!bio)
+		bio = rbdma_backing_build(bdev, req);
+	bio->bi_private = req;
+	bio->bi_end_io = rbdma_backing_end_io;
+	submit_bio(bio);
+}
+
+static void rbdma_backing_flush_end(struct rbdma_flush *flush, u64 cache_id,
+				    int err)
+{
+	flush->done(flush, flush->cache_id == cache_id ?
+				   rbdma_backing_status(err) :
+				   RBDMA_WAIT_STALE);
+}
+
+/*
+ * Being one work item, this runs one flush at a time. So a failure, which may
+ * have dropped any unflushed write, has changed the cache id before another
+ * flush can succeed.
+ */
+void rbdma_backing_flush_work(struct work_struct *work)
+{
+	struct rbdma_export *export =
+		container_of(work, typeof(*export), flush_work);
+	struct llist_node *batch = llist_del_all(&export->flushes);
+	u64 cache_id = atomic64_read(&export->cache_id);
+	struct rbdma_flush *flush, *next;
+	LLIST_HEAD(callers);
+	int err;
+
+	llist_for_each_entry_safe(flush, next, batch, node) {
+		if (flush->watch)
+			rbdma_backing_flush_end(flush, cache_id, 0);
+		else
+			__llist_add(&flush->node, &callers);
+	}
+	if (llist_empty(&callers))
+		return;
+
+	WRITE_ONCE(export->flushing, true);
+	err = blkdev_issue_flush(export->backing->handle.bdev);
+	if (err) {
+		pr_warn_ratelimited("%s: a flush failed with error %d\n",
+				    export->name, err);
+		atomic64_set(&export->cache_id, get_random_u64());
+		rbdma_export_poke(export);
+	}
+	/* Pairs with rbdma_request_landed(). */
+	smp_store_release(&export->flushing, false);
+	llist_for_each_entry_safe(flush, next, callers.first, node)
+		rbdma_backing_flush_end(flush, cache_id, err);
+}
+
+/* Any context. The caller keeps the device open until ->done. */
+void rbdma_backing_flush(struct rbdma_export *export, struct rbdma_flush *flush)
+{
+	/* That may be before we have queued the work. */
+	rcu_read_lock();
+	if (llist_add(&flush->node, &export->flushes))
+		queue_work(rbdma_server_io_wq, &export->flush_work);
+	rcu_read_unlock();
+}
+
+struct rbdma_waited_flush {
+	struct rbdma_flush flush;
+	struct completion done;
+};
+
+static void rbdma_backing_flushed(struct rbdma_flush *flush,
+				  enum rbdma_status status)
+{
+	complete(&container_of(flush, struct rbdma_waited_flush, flush)->done);
+}
+
+/* For the export's work. A failure shows as a new cache id. */
+void rbdma_backing_flush_wait(struct rbdma_export *export)
+{
+	struct rbdma_waited_flush wait = { .flush.done =
+						   rbdma_backing_flushed };
+
+	if (!export->backing->writable)
+		return;
+	init_completion(&wait.done);
+	rbdma_backing_flush(export, &wait.flush);
+	/* Idle, as a slow device is no hung task and no load. */
+	wait_for_completion_state(&wait.done, TASK_IDLE);
+}

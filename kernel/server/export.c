@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The life of an export. Commands set its goal and attaches wait in its seats;
+ * its one work item acts on both, when poked and once a second.
+ */
+#include <linux/random.h>
+
+#include "export.h"
+#include "main.h"
+#include "seat.h"
+#include "sysfs.h"
+
+DEFINE_XARRAY_ALLOC(rbdma_exports);
+
+struct rbdma_export *rbdma_export_find(const char *name)
+{
+	struct rbdma_export *export;
+	unsigned long i;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	xa_for_each(&rbdma_exports, i, export)
+		if (!strcmp(export->name, name))
+			return export;
+	return NULL;
+}
+
+static void rbdma_export_free(struct work_struct *work)
+{
+	struct rbdma_export *export =
+		container_of(to_rcu_work(work), typeof(*export), free_work);
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		cancel_work_sync(&per_cpu_ptr(export->lanes, cpu)->work);
+	cancel_work_sync(&export->flush_work);
+	cancel_delayed_work_sync(&export->work);
+	free_percpu(export->lanes);
+	kfree(export);
+}
+
+static void rbdma_export_release(struct kref *ref)
+{
+	struct rbdma_export *export = container_of(ref, typeof(*export), ref);
+
+	/* I/O queues the export's work items under RCU alone. */
+	INIT_RCU_WORK(&export->free_work, rbdma_export_free);
+	queue_rcu_work(rbdma_server_wq, &export->free_work);
+}
+
+void rbdma_export_put(struct rbdma_export *export)
+{
+	kref_put(&export->ref, rbdma_export_release);
+}
+
+/* Any context. */
+void rbdma_export_poke(struct rbdma_export *export)
+{
+	mod_delayed_work(rbdma_server_wq, &export->work, 0);
+}
+
+/* Any context. */
+void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
+			u32 bytes, enum rbdma_status status)
+{
+	static const u8 counters[] = {
+		[RBDMA_READ] = RBDMA_EXPORT_READS,
+		[RBDMA_WRITE] = RBDMA_EXPORT_WRITES,
+		[RBDMA_FLUSH] = RBDMA_EXPORT_FLUSHES,
+		[RBDMA_DISCARD] = RBDMA_EXPORT_DISCARDS,
+		[RBDMA_WRITE_ZEROES] = RBDMA_EXPORT_WRITE_ZEROES,
+	};
+	struct rbdma_lane __percpu *lanes = export->lanes;
+
+	if (status != RBDMA_OK) {
+		if (status < RBDMA_WAIT_FIRST)
+			this_cpu_inc(lanes->counters[RBDMA_EXPORT_ERRORS]);
+		return;
+	}
+	this_cpu_inc(lanes->counters[counters[type]]);
+	if (type == RBDMA_READ)
+		this_cpu_add(lanes->counters[RBDMA_EXPORT_READ_BYTES], bytes);
+	else if (type == RBDMA_WRITE)
+		this_cpu_add(lanes->counters[RBDMA_EXPORT_WRITE_BYTES], bytes);
+}
+
+/* Takes over @backing. Whatever its cache held before is not vouched for. */
+void rbdma_export_serve(struct rbdma_export *export,
+			struct rbdma_backing *backing)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	export->backing = backing;
+	export->state = RBDMA_EXPORT_READY;
+	atomic64_set(&export->cache_id, get_random_u64());
+	pr_info("%s: serving %pg\n", export->name, backing->handle.bdev);
+}
+
+void rbdma_export_set_goal(struct rbdma_export *export,
+			   enum rbdma_export_goal goal)
+{
+	struct rbdma_seat *seat;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	export->goal = goal;
+	if (!export->backing && export->state != RBDMA_EXPORT_CLOSING) {
+		export->state = goal == RBDMA_GOAL_SERVE ?
+					RBDMA_EXPORT_WAITING :
+					RBDMA_EXPORT_STOPPED;
+	} else if (goal != RBDMA_GOAL_SERVE) {
+		export->state = RBDMA_EXPORT_CLOSING;
+		list_for_each_entry(seat, &export->seats, node)
+			rbdma_seat_stop(seat);
+	}
+	rbdma_export_poke(export);
+}
+
+static bool rbdma_export_drained(struct rbdma_export *export)
+{
+	struct rbdma_seat *seat;
+
+	list_for_each_entry(seat, &export->seats, node)
+		if (!rbdma_seat_drained(seat))
+			return false;
+	return true;
+}
+
+/* Drops the lock for a while. Nothing attaches to a closing export. */
+static void rbdma_export_close(struct rbdma_export *export)
+	__must_hold(&rbdma_server_lock)
+{
+	struct rbdma_backing *backing = export->backing;
+
+	mutex_unlock(&rbdma_server_lock);
+	rbdma_backing_flush_wait(export);
+	mutex_lock(&rbdma_server_lock);
+	export->backing = NULL;
+	mutex_unlock(&rbdma_server_lock);
+	rbdma_backing_close(backing);
+	mutex_lock(&rbdma_server_lock);
+
+	export->state = RBDMA_EXPORT_STOPPED;
+	rbdma_export_set_goal(export, export->goal);
+}
+
+static void rbdma_export_unlist(struct rbdma_export *export)
+{
+	struct rbdma_seat *seat, *next;
+
+	list_for_each_entry_safe(seat, next, &export->seats, node)
+		rbdma_seat_destroy(seat);
+	xa_erase(&rbdma_exports, export->handle);
+	rbdma_server_sysfs_del(export);
+	export->gone = true;
+	rbdma_export_put(export);
+}
+
+static void rbdma_export_work(struct work_struct *work)
+{
+	struct rbdma_export *export =
+		container_of(work, typeof(*export), work.work);
+	struct rbdma_seat *seat, *next;
+
+	mutex_lock(&rbdma_server_lock);
+	if (export->gone)
+		goto out;
+	if (export->state == RBDMA_EXPORT_CLOSING &&
+	    rbdma_export_drained(export))
+		rbdma_export_close(export);
+	if (export->goal != RBDMA_GOAL_REMOVE)
+		rbdma_change_advance(export);
+	list_for_each_entry_safe(seat, next, &export->seats, node)
+		rbdma_seat_attend(seat);
+
+	if (export->goal == RBDMA_GOAL_REMOVE &&
+	    export->state == RBDMA_EXPORT_STOPPED)
+		rbdma_export_unlist(export);
+	else /* A zvol that grows sends no event. */
+		queue_delayed_work(rbdma_server_wq, &export->work,
+				   round_jiffies_relative(HZ));
+out:
+	mutex_unlock(&rbdma_server_lock);
+	wake_up_all(&rbdma_server_wait);
+}
+
+struct rbdma_export *rbdma_export_create(const char *name, const u8 *id)
+{
+	struct rbdma_export *export = kzalloc(sizeof(*export), GFP_KERNEL);
+	int cpu, err = -ENOMEM;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	if (!export)
+		return ERR_PTR(err);
+	export->lanes = alloc_percpu(struct rbdma_lane);
+	if (!export->lanes)
+		goto err_free;
+	for_each_possible_cpu(cpu)
+		INIT_WORK(&per_cpu_ptr(export->lanes, cpu)->work,
+			  rbdma_request_lane_work);
+	kref_init(&export->ref);
+	strscpy(export->name, name, sizeof(export->name));
+	memcpy(export->id, id, sizeof(export->id));
+	INIT_DELAYED_WORK(&export->work, rbdma_export_work);
+	INIT_WORK(&export->flush_work, rbdma_backing_flush_work);
+	INIT_LIST_HEAD(&export->seats);
+	rbdma_pool_init_share(&export->share);
+	export->state = RBDMA_EXPORT_WAITING;
+
+	/* A handle may be used again: no old generation runs in a new seat. */
+	err = xa_alloc(&rbdma_exports, &export->handle, export,
+		       XA_LIMIT(0, RBDMA_MAX_EXPORTS - 1), GFP_KERNEL);
+	if (err)
+		goto err_lanes;
+	err = rbdma_server_sysfs_add(export);
+	if (!err)
+		return export;
+
+	xa_erase(&rbdma_exports, export->handle);
+err_lanes:
+	free_percpu(export->lanes);
+err_free:
+	kfree(export);
+	return ERR_PTR(err == -EBUSY ? -ERANGE : err);
+}
+
+void rbdma_export_del_all(void)
+{
+	struct rbdma_export *export;
+	unsigned long i;
+
+	mutex_lock(&rbdma_server_lock);
+	xa_for_each(&rbdma_exports, i, export)
+		rbdma_export_set_goal(export, RBDMA_GOAL_REMOVE);
+	mutex_unlock(&rbdma_server_lock);
+	wait_event_idle(rbdma_server_wait, xa_empty(&rbdma_exports));
+}

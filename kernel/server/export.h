@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_SERVER_EXPORT_H
+#define RBDMA_SERVER_EXPORT_H
+
+#include "backing.h"
+#include "pool.h"
+#include "writer.h"
+
+#define RBDMA_MAX_EXPORTS 4096
+
+enum rbdma_export_counter {
+	RBDMA_EXPORT_READS,
+	RBDMA_EXPORT_READ_BYTES,
+	RBDMA_EXPORT_WRITES,
+	RBDMA_EXPORT_WRITE_BYTES,
+	RBDMA_EXPORT_FLUSHES,
+	RBDMA_EXPORT_DISCARDS,
+	RBDMA_EXPORT_WRITE_ZEROES,
+	RBDMA_EXPORT_ERRORS,
+	RBDMA_EXPORT_COUNTERS
+};
+
+/* One CPU's way into an export. */
+struct rbdma_lane {
+	struct llist_head requests;
+	struct work_struct work;
+	u64 counters[RBDMA_EXPORT_COUNTERS];
+};
+
+/* What the operator wants. The export's work moves its state there. */
+enum rbdma_export_goal {
+	RBDMA_GOAL_SERVE,
+	RBDMA_GOAL_STOP,
+	RBDMA_GOAL_REMOVE,
+};
+
+enum rbdma_change_step {
+	RBDMA_CHANGE_NONE,
+	RBDMA_CHANGE_DRAINING,
+	RBDMA_CHANGE_STORING,
+};
+
+struct rbdma_export {
+	struct kref ref;
+	char name[RBDMA_NAME_SIZE];
+	u8 id[RBDMA_ID_SIZE];
+	u32 handle;
+	struct device *sysfs;
+	struct delayed_work work;
+	struct rcu_work free_work;
+
+	/* For I/O. The device changes only while every seat is drained. */
+	struct rbdma_backing *backing;
+	atomic64_t cache_id;
+	struct rbdma_lane __percpu *lanes;
+	struct rbdma_share share;
+	struct llist_head flushes;
+	struct work_struct flush_work;
+	bool flushing;
+
+	/* Under rbdma_server_lock, as is the rest. */
+	char device_path[RBDMA_DEVICE_PATH_SIZE];
+	bool read_only;
+	bool shared;
+	enum rbdma_cache cache;
+	u32 block_size; /* 0 follows the device */
+	enum rbdma_export_goal goal;
+	enum rbdma_export_state state;
+	bool gone;
+	struct list_head seats;
+
+	struct rbdma_writers record;
+	u64 replayed_id; /* the cache id under which the holder misses nothing */
+	enum rbdma_change_step step;
+	bool handover; /* the change takes the export from a living holder */
+	struct rbdma_writers next;
+	unsigned long next_store; /* when to remind rbdmad */
+};
+
+extern struct xarray rbdma_exports;
+
+void rbdma_export_put(struct rbdma_export *export);
+void rbdma_export_poke(struct rbdma_export *export);
+void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
+			u32 bytes, enum rbdma_status status);
+void rbdma_export_del_all(void);
+
+/* These need rbdma_server_lock. */
+struct rbdma_export *rbdma_export_find(const char *name);
+struct rbdma_export *rbdma_export_create(const char *name, const u8 *id);
+void rbdma_export_serve(struct rbdma_export *export,
+			struct rbdma_backing *backing);
+void rbdma_export_set_goal(struct rbdma_export *export,
+			   enum rbdma_export_goal goal);
+
+/* change.c; these too. */
+void rbdma_change_begin(struct rbdma_export *export, bool handover);
+void rbdma_change_advance(struct rbdma_export *export);
+int rbdma_change_stored(struct rbdma_export *export, u64 epoch);
+int rbdma_change_grant(struct rbdma_export *export, const char *host);
+bool rbdma_change_replayed(const struct rbdma_export *export);
+
+#endif

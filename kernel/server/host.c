@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Hosts: their keys, which instance of each is running, and their leases. */
+#include <crypto/algapi.h>
+#include <linux/module.h>
+#include <linux/random.h>
+#include <linux/slab.h>
+
+#include "host.h"
+#include "link.h"
+#include "listener.h"
+#include "main.h"
+#include "seat.h"
+
+/* A host that works is heard in every tick, and noted in the next. */
+#define RBDMA_PRESENT_WITHIN (3 * RBDMA_TICK)
+
+static unsigned int rbdma_lease = 30;
+
+static int rbdma_lease_set(const char *value, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(value, kp, 5, 3600);
+}
+
+static const struct kernel_param_ops rbdma_lease_ops = {
+	.set = rbdma_lease_set,
+	.get = param_get_uint,
+};
+module_param_cb(lease, &rbdma_lease_ops, &rbdma_lease, 0644);
+MODULE_PARM_DESC(lease, "Seconds of silence before a host can be replaced");
+
+DEFINE_XARRAY_ALLOC(rbdma_hosts);
+
+struct rbdma_host *rbdma_host_find(const char *name)
+{
+	struct rbdma_host *host;
+	unsigned long i;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	xa_for_each(&rbdma_hosts, i, host)
+		if (!strcmp(host->name, name))
+			return host;
+	return NULL;
+}
+
+static void rbdma_host_free(struct kref *ref)
+{
+	struct rbdma_host *host = container_of(ref, typeof(*host), ref);
+
+	xa_destroy(&host->seats);
+	kfree_sensitive(host);
+}
+
+void rbdma_host_put(struct rbdma_host *host)
+{
+	kref_put(&host->ref, rbdma_host_free);
+}
+
+static void rbdma_host_close_links(struct rbdma_host *host)
+{
+	struct rbdma_link *link;
+
+	list_for_each_entry(link, &host->links, host_node)
+		rbdma_queue_fail(&link->queue, -ECONNRESET);
+}
+
+int rbdma_host_set(const char *name, const u8 *key)
+{
+	struct rbdma_host *host = rbdma_host_find(name);
+	int err;
+
+	if (host) {
+		if (crypto_memneq(host->key, key, sizeof(host->key)))
+			rbdma_host_close_links(host);
+		memcpy(host->key, key, sizeof(host->key));
+		return 0;
+	}
+
+	host = kzalloc(sizeof(*host), GFP_KERNEL);
+	if (!host)
+		return -ENOMEM;
+	kref_init(&host->ref);
+	strscpy(host->name, name, sizeof(host->name));
+	memcpy(host->key, key, sizeof(host->key));
+	xa_init(&host->seats);
+	INIT_LIST_HEAD(&host->links);
+	host->last_heard = jiffies;
+	err = xa_alloc(&rbdma_hosts, &host->index, host,
+		       XA_LIMIT(0, RBDMA_MAX_HOSTS - 1), GFP_KERNEL);
+	if (err)
+		rbdma_host_put(host);
+	return err == -EBUSY ? -ERANGE : err;
+}
+
+/* Its links linger for a moment, so that its disks can learn of it. */
+void rbdma_host_del(struct rbdma_host *host)
+{
+	struct rbdma_seat *seat;
+	unsigned long i;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	WRITE_ONCE(host->removed, true);
+	xa_for_each(&host->seats, i, seat)
+		rbdma_seat_set_access(seat, RBDMA_ACCESS_NONE);
+	xa_erase(&rbdma_hosts, host->index);
+	rbdma_host_put(host);
+}
+
+void rbdma_host_del_all(void)
+{
+	struct rbdma_host *host;
+	unsigned long i;
+
+	mutex_lock(&rbdma_server_lock);
+	xa_for_each(&rbdma_hosts, i, host)
+		rbdma_host_del(host);
+	mutex_unlock(&rbdma_server_lock);
+	xa_destroy(&rbdma_hosts);
+}
+
+u32 rbdma_host_silent_ms(const struct rbdma_host *host)
+{
+	return min_t(u64,
+		     jiffies64_to_msecs(jiffies - READ_ONCE(host->last_heard)),
+		     U32_MAX);
+}
+
+static enum rbdma_presence __rbdma_host_presence(const struct rbdma_host *host)
+{
+	unsigned long silent = jiffies - READ_ONCE(host->last_heard);
+
+	if (host->nr_links && silent < RBDMA_PRESENT_WITHIN)
+		return RBDMA_PRESENT;
+	silent = min(silent, jiffies - rbdma_listening_since);
+	return silent < READ_ONCE(rbdma_lease) * HZ ? RBDMA_SILENT :
+						      RBDMA_EXPIRED;
+}
+
+/* Whether @instance of the host is known to be over. */
+bool rbdma_host_outlived(const struct rbdma_host *host, u64 instance)
+{
+	return host->session && (host->instance != instance || host->left);
+}
+
+enum rbdma_presence rbdma_host_presence(const struct rbdma_writer *writer)
+{
+	struct rbdma_host *host = rbdma_host_find(writer->host);
+
+	if (!host || rbdma_host_outlived(host, writer->instance))
+		return RBDMA_EXPIRED;
+	return __rbdma_host_presence(host);
+}
+
+/* After a restart, a writer from the stored records gets its lease. */
+void rbdma_host_expect(struct rbdma_host *host, u64 instance)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	if (!host->instance)
+		host->instance = instance;
+}
+
+static void rbdma_host_vacate(struct rbdma_host *host)
+{
+	struct rbdma_seat *seat;
+	unsigned long i;
+
+	xa_for_each(&host->seats, i, seat)
+		rbdma_seat_vacate(seat);
+}
+
+/* Admits an instance that has proved the host's key, or says why not. */
+enum rbdma_status rbdma_host_meet(struct rbdma_host *host, u64 instance)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	if (host->instance && host->instance != instance && !host->left) {
+		switch (__rbdma_host_presence(host)) {
+		case RBDMA_PRESENT:
+			return RBDMA_DENIED_COPY;
+		case RBDMA_SILENT:
+			return RBDMA_WAIT_INSTANCE;
+		default:
+			pr_info("%s has restarted\n", host->name);
+		}
+	}
+	if (host->instance != instance || !host->session) {
+		host->instance = instance;
+		host->session = get_random_u64() | 1;
+		host->left = false;
+		rbdma_host_close_links(host);
+		rbdma_host_vacate(host);
+	}
+	WRITE_ONCE(host->last_heard, jiffies);
+	return RBDMA_OK;
+}
+
+void rbdma_host_leave(struct rbdma_host *host)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	host->left = true;
+	rbdma_host_vacate(host);
+}

@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Accepting a queue, its handshake, and its end. One work item does it all. */
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+#include <rdma/rw.h>
+
+#include "core/message.h"
+#include "host.h"
+#include "link.h"
+#include "main.h"
+#include "request.h"
+
+/* Peers that have not proved a key. Silence closes each within 5 s. */
+#define RBDMA_MAX_STRANGERS 128
+/* Twice what a host needs, as its old queues may not have timed out yet. */
+#define RBDMA_MAX_HOST_LINKS (2 * RBDMA_MAX_PATHS * RBDMA_MAX_QUEUES)
+/* How long a link that is no longer wanted stays, to deliver the reason. */
+#define RBDMA_LAST_TICKS 2
+
+static DEFINE_SPINLOCK(rbdma_links_lock);
+static LIST_HEAD(rbdma_links);
+static atomic_t rbdma_strangers;
+static atomic_t rbdma_next_vector;
+
+static void rbdma_link_free(struct work_struct *work)
+{
+	struct rbdma_link *link =
+		container_of(to_rcu_work(work), typeof(*link), free_work);
+
+	cancel_work_sync(&link->outbox_work);
+	cancel_delayed_work_sync(&link->work);
+	if (link->host)
+		rbdma_host_put(link->host);
+	kfree(link);
+}
+
+static void rbdma_link_release(struct kref *ref)
+{
+	struct rbdma_link *link = container_of(ref, typeof(*link), ref);
+
+	/* Whoever filled the outbox may still be queueing its work. */
+	INIT_RCU_WORK(&link->free_work, rbdma_link_free);
+	queue_rcu_work(rbdma_server_wq, &link->free_work);
+}
+
+void rbdma_link_put(struct rbdma_link *link)
+{
+	kref_put(&link->ref, rbdma_link_release);
+}
+
+static int rbdma_link_accept(struct rbdma_link *link)
+{
+	struct rdma_cm_id *id = link->queue.cm_id;
+	struct rdma_conn_param param;
+	unsigned int ctxs = RBDMA_LINK_TRANSFERS;
+	int err;
+
+	rdma_lock_handler(id);
+	/* An iWARP card may need several registrations for one transfer. */
+	if (rdma_protocol_iwarp(id->device, id->port_num))
+		ctxs *= rdma_rw_mr_factor(id->device, id->port_num,
+					  RBDMA_MAX_TRANSFER / PAGE_SIZE);
+	err = rbdma_queue_open(&link->queue,
+			       atomic_inc_return(&rbdma_next_vector), ctxs);
+	if (!err) {
+		rbdma_queue_conn_param(&link->queue, RBDMA_SIDE_SERVER, &param);
+		param.initiator_depth =
+			min(param.initiator_depth, link->peer_reads);
+		WRITE_ONCE(link->queue.connected, true);
+		err = rdma_accept(id, &param);
+	}
+	rdma_unlock_handler(id);
+	link->state = RBDMA_LINK_GREETING;
+	return err;
+}
+
+static enum rbdma_status rbdma_link_admit(struct rbdma_link *link,
+					  const struct rbdma_hello *hello,
+					  u32 length)
+{
+	struct rbdma_host *host = rbdma_host_find(hello->host);
+	struct rbdma_queue *queue = &link->queue;
+	enum rbdma_status status;
+
+	if (!host)
+		return RBDMA_DENIED_HOST;
+	if (!rbdma_auth_verify(&queue->auth, RBDMA_SIDE_HOST, host->key,
+			       queue->greeting_in, length))
+		return RBDMA_DENIED_KEY;
+	if (host->nr_links >= RBDMA_MAX_HOST_LINKS)
+		return RBDMA_DENIED_LIMIT;
+	status = rbdma_host_meet(host, hello->instance);
+	if (status != RBDMA_OK)
+		return status;
+
+	kref_get(&host->ref);
+	link->host = host;
+	link->instance = hello->instance;
+	list_add_tail(&link->host_node, &host->links);
+	if (!host->nr_links++)
+		pr_info("%s connected from %pISc\n", host->name, &link->peer);
+	atomic_dec(&rbdma_strangers);
+	return RBDMA_OK;
+}
+
+static const char *rbdma_link_refusal(enum rbdma_status status)
+{
+	switch (status) {
+	case RBDMA_DENIED_HOST:
+		return "no such host";
+	case RBDMA_DENIED_KEY:
+		return "wrong key";
+	case RBDMA_DENIED_COPY:
+		return "another machine uses its token";
+	case RBDMA_WAIT_INSTANCE:
+		return "its last boot still has a lease";
+	default:
+		return "too many queues";
+	}
+}
+
+/* Only a welcome that admits has a proof, and it alone names the server. */
+static int rbdma_link_welcome(struct rbdma_link *link, u32 length)
+{
+	struct rbdma_queue *queue = &link->queue;
+	struct rbdma_greeting *out = queue->greeting_out;
+	struct rbdma_welcome welcome = {};
+	struct rbdma_hello hello;
+	int err;
+
+	err = rbdma_hello_decode(&hello, queue->greeting_in->body, length);
+	if (err)
+		return err;
+
+	mutex_lock(&rbdma_server_lock);
+	welcome.status = rbdma_link_admit(link, &hello, length);
+	if (link->host) {
+		welcome.session = link->host->session;
+		welcome.credits = RBDMA_RECV_FRAMES;
+		welcome.max_queues =
+			min(num_online_cpus(), RBDMA_MAX_QUEUES + 0U);
+		memcpy(welcome.server_id, rbdma_server_id, RBDMA_ID_SIZE);
+	}
+	rbdma_welcome_encode(&out->welcome, &welcome);
+	if (link->host)
+		err = rbdma_auth_sign(&queue->auth, RBDMA_SIDE_SERVER,
+				      link->host->key, out,
+				      sizeof(out->welcome));
+	mutex_unlock(&rbdma_server_lock);
+
+	link->state = link->host ? RBDMA_LINK_OPEN : RBDMA_LINK_REFUSED;
+	if (!link->host)
+		pr_warn_ratelimited("refused %s at %pISc: %s\n", hello.host,
+				    &link->peer,
+				    rbdma_link_refusal(welcome.status));
+	/* We may send once the host's first frame has granted credits. */
+	else if (!err)
+		err = rbdma_queue_start(queue, 0, 0);
+	return err ?: rbdma_queue_greet(queue, sizeof(out->welcome));
+}
+
+static void rbdma_link_tick(struct rbdma_link *link)
+{
+	struct rbdma_host *host = link->host;
+
+	link->next_tick = jiffies + RBDMA_TICK;
+	if (host && READ_ONCE(link->queue.heard))
+		WRITE_ONCE(host->last_heard, jiffies);
+	rbdma_queue_tick(&link->queue);
+	if ((link->state == RBDMA_LINK_REFUSED ||
+	     (host && READ_ONCE(host->removed))) &&
+	    ++link->last_ticks >= RBDMA_LAST_TICKS)
+		rbdma_queue_fail(&link->queue, -ECONNRESET);
+}
+
+static void rbdma_link_close(struct rbdma_link *link)
+{
+	struct rbdma_host *host = link->host;
+	int err = link->queue.error;
+
+	link->state = RBDMA_LINK_CLOSED;
+	if (err == -EPROTO)
+		pr_warn_ratelimited("closed a queue from %pISc: %s\n",
+				    &link->peer, rbdma_queue_strerror(err));
+	if (host) {
+		mutex_lock(&rbdma_server_lock);
+		list_del(&link->host_node);
+		if (!--host->nr_links)
+			pr_info("%s disconnected: %s\n", host->name,
+				rbdma_queue_strerror(err));
+		mutex_unlock(&rbdma_server_lock);
+	} else {
+		atomic_dec(&rbdma_strangers);
+	}
+
+	rbdma_reply_close(link);
+	rbdma_queue_stop(&link->queue);
+	rbdma_queue_close(&link->queue);
+	rbdma_queue_destroy(&link->queue);
+
+	spin_lock(&rbdma_links_lock);
+	list_del(&link->node);
+	spin_unlock(&rbdma_links_lock);
+	wake_up_all(&rbdma_server_wait);
+	rbdma_link_put(link);
+}
+
+static void rbdma_link_work(struct work_struct *work)
+{
+	struct rbdma_link *link = container_of(work, typeof(*link), work.work);
+	/* Pairs with the release in rbdma_queue_greeted(). */
+	int length = smp_load_acquire(&link->queue.greeting_length);
+	unsigned int noio;
+	int err = 0;
+
+	if (link->state == RBDMA_LINK_CLOSED)
+		return;
+	/* This machine may be its own host, and writing back through us. */
+	noio = memalloc_noio_save();
+	if (link->state == RBDMA_LINK_REQUESTED)
+		err = rbdma_link_accept(link);
+	else if (link->state == RBDMA_LINK_GREETING && length >= 0)
+		err = rbdma_link_welcome(link, length);
+	if (err)
+		rbdma_queue_fail(&link->queue, err);
+	if (time_after_eq(jiffies, link->next_tick))
+		rbdma_link_tick(link);
+
+	if (READ_ONCE(link->queue.error))
+		rbdma_link_close(link);
+	else
+		queue_delayed_work(rbdma_server_wq, &link->work,
+				   max_t(long, link->next_tick - jiffies, 1));
+	memalloc_noio_restore(noio);
+}
+
+static void rbdma_link_event(struct rbdma_queue *queue)
+{
+	struct rbdma_link *link = container_of(queue, typeof(*link), queue);
+
+	mod_delayed_work(rbdma_server_wq, &link->work, 0);
+}
+
+static const struct rbdma_queue_ops rbdma_link_ops = {
+	.poll_ctx = IB_POLL_WORKQUEUE,
+	.record = rbdma_request_receive,
+	.event = rbdma_link_event,
+};
+
+/* From a listener's handler. An error makes the caller reject and free @id. */
+int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	const struct rdma_conn_param *param = &event->param.conn;
+	struct rbdma_wire_offer offer;
+	struct rbdma_link *link = NULL;
+
+	if (rbdma_offer_decode(&offer, param->private_data,
+			       param->private_data_len))
+		return -EPROTO;
+	if (atomic_inc_return(&rbdma_strangers) <= RBDMA_MAX_STRANGERS)
+		link = kzalloc(sizeof(*link), GFP_NOIO);
+	if (!link) {
+		atomic_dec(&rbdma_strangers);
+		return -ENOMEM;
+	}
+
+	rbdma_queue_init(&link->queue, &rbdma_link_ops);
+	rbdma_reply_init(link);
+	kref_init(&link->ref);
+	INIT_DELAYED_WORK(&link->work, rbdma_link_work);
+	link->queue.auth.offers[RBDMA_SIDE_HOST] = offer;
+	link->queue.cm_id = id;
+	link->peer = id->route.addr.dst_addr;
+	link->peer_reads = param->initiator_depth;
+	link->next_tick = jiffies + RBDMA_TICK;
+	id->context = &link->queue;
+	id->event_handler = rbdma_queue_cm_handler;
+
+	spin_lock(&rbdma_links_lock);
+	list_add_tail(&link->node, &rbdma_links);
+	spin_unlock(&rbdma_links_lock);
+	rbdma_link_event(&link->queue);
+	return 0;
+}
+
+void rbdma_link_close_all(void)
+{
+	struct rbdma_link *link;
+
+	spin_lock(&rbdma_links_lock);
+	list_for_each_entry(link, &rbdma_links, node)
+		rbdma_queue_fail(&link->queue, -ECONNRESET);
+	spin_unlock(&rbdma_links_lock);
+	wait_event_idle(rbdma_server_wait, list_empty(&rbdma_links));
+}

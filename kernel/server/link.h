@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_SERVER_LINK_H
+#define RBDMA_SERVER_LINK_H
+
+#include <linux/kref.h>
+#include <linux/llist.h>
+
+#include "core/queue.h"
+
+/* RDMA READs and WRITEs that one link has under way. */
+#define RBDMA_LINK_TRANSFERS 16
+
+enum rbdma_link_state {
+	RBDMA_LINK_REQUESTED,
+	RBDMA_LINK_GREETING,
+	RBDMA_LINK_REFUSED,
+	RBDMA_LINK_OPEN,
+	RBDMA_LINK_CLOSED,
+};
+
+/*
+ * The server's end of one queue. Requests hold references, which keep only the
+ * memory: the card is let go without waiting for any backing device.
+ */
+struct rbdma_link {
+	struct rbdma_queue queue;
+	struct kref ref;
+	atomic_t nr_requests;
+
+	/* The work's. It sets the host before the first record can come. */
+	struct delayed_work work;
+	enum rbdma_link_state state;
+	struct rbdma_host *host;
+	u64 instance;
+	struct sockaddr_storage peer;
+	u8 peer_reads;
+	unsigned long next_tick;
+	unsigned int last_ticks;
+
+	struct list_head node; /* under rbdma_links_lock */
+	struct list_head host_node; /* under rbdma_server_lock */
+
+	/* Requests that have something to transfer or to answer: reply.c. */
+	struct llist_head outbox;
+	struct work_struct outbox_work;
+	atomic_t nr_transfers;
+	/* Held while the outbox uses the queue pair. Guards the next two. */
+	struct mutex outbox_lock;
+	bool closing;
+	struct list_head transfers; /* waiting for their turn */
+
+	struct rcu_work free_work;
+};
+
+int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event);
+void rbdma_link_put(struct rbdma_link *link);
+void rbdma_link_close_all(void);
+
+#endif

@@ -1,0 +1,296 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The server's netlink family, and its commands for listeners and hosts. */
+#include <linux/module.h>
+#include <linux/wait.h>
+
+#include "export.h"
+#include "host.h"
+#include "listener.h"
+#include "main.h"
+#include "netlink.h"
+#include "seat.h"
+
+/* Waits, with no lock held, until @done is true under rbdma_server_lock. */
+int rbdma_nl_wait(struct genl_info *info, bool (*done)(const void *arg),
+		  const void *arg)
+{
+	DEFINE_WAIT_FUNC(wait, woken_wake_function);
+	long left = rbdma_nl_timeout(info);
+	bool over;
+
+	add_wait_queue(&rbdma_server_wait, &wait);
+	for (;;) {
+		mutex_lock(&rbdma_server_lock);
+		over = done(arg);
+		mutex_unlock(&rbdma_server_lock);
+		if (over || !left || signal_pending(current))
+			break;
+		left = wait_woken(&wait, TASK_INTERRUPTIBLE, left);
+	}
+	remove_wait_queue(&rbdma_server_wait, &wait);
+	if (over)
+		return 0;
+	if (left)
+		return -EINTR;
+	return rbdma_nl_error(
+		info, -EAGAIN,
+		"still waiting for the backing device or for rbdmad; the change goes on");
+}
+
+static bool rbdma_server_has_id(void)
+{
+	return memchr_inv(rbdma_server_id, 0, RBDMA_ID_SIZE);
+}
+
+static int rbdma_nl_server_set(struct genl_info *info)
+{
+	const struct nlattr *id = info->attrs[RBDMA_A_SERVER_ID];
+	int err = 0;
+
+	if (rbdma_nl_require(info, info->attrs, RBDMA_A_SERVER_ID))
+		return -EINVAL;
+	mutex_lock(&rbdma_server_lock);
+	if (nla_memcmp(id, rbdma_server_id, RBDMA_ID_SIZE) &&
+	    !list_empty(&rbdma_listeners))
+		err = rbdma_nl_error(
+			info, -EEXIST,
+			"the server is listening under another identity");
+	else
+		nla_memcpy(rbdma_server_id, id, RBDMA_ID_SIZE);
+	mutex_unlock(&rbdma_server_lock);
+	return err;
+}
+
+static int rbdma_nl_server_fill(struct sk_buff *skb, void *unused)
+{
+	return nla_put_string(skb, RBDMA_A_VERSION, RBDMA_VERSION) ||
+	       (rbdma_server_has_id() &&
+		nla_put(skb, RBDMA_A_SERVER_ID, RBDMA_ID_SIZE,
+			rbdma_server_id)) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_DAEMON, rbdma_daemon_present());
+}
+
+static int rbdma_nl_server_get(struct sk_buff *skb, struct genl_info *info)
+{
+	int err;
+
+	mutex_lock(&rbdma_server_lock);
+	err = rbdma_nl_unicast(&rbdma_server_family, info->snd_portid,
+			       info->snd_seq, RBDMA_SERVER_CMD_GET,
+			       rbdma_nl_server_fill, NULL);
+	mutex_unlock(&rbdma_server_lock);
+	return err;
+}
+
+static int rbdma_nl_listen_add(struct genl_info *info)
+{
+	struct sockaddr_storage addr;
+	int err;
+
+	if (rbdma_nl_addr(info, RBDMA_A_ADDR, &addr))
+		return -EINVAL;
+	if (!rbdma_server_has_id())
+		return rbdma_nl_error(info, -EINVAL,
+				      "the server has no identity");
+	err = rbdma_listener_add(&addr, info->attrs[RBDMA_A_FORCE]);
+	if (err == -ERANGE)
+		return rbdma_nl_error(info, err, "at most 64 addresses");
+	return err ? rbdma_nl_error(info, err, rbdma_queue_strerror(err)) : 0;
+}
+
+static int rbdma_nl_listen_del(struct genl_info *info)
+{
+	struct sockaddr_storage addr;
+
+	if (rbdma_nl_addr(info, RBDMA_A_ADDR, &addr))
+		return -EINVAL;
+	rbdma_listener_del(&addr);
+	return 0;
+}
+
+static int rbdma_nl_listen_fill(struct sk_buff *skb, void *object)
+{
+	struct rbdma_listener *listener = object;
+
+	if (rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &listener->addr))
+		return -EMSGSIZE;
+	if (listener->error)
+		return nla_put_string(skb, RBDMA_A_REASON,
+				      rbdma_queue_strerror(listener->error));
+	return nla_put_flag(skb, RBDMA_A_UP) ||
+	       (listener->device[0] &&
+		nla_put_string(skb, RBDMA_A_RDMA_DEVICE, listener->device));
+}
+
+static int rbdma_nl_listen_dump(struct sk_buff *skb,
+				struct netlink_callback *cb)
+{
+	struct rbdma_listener *listener;
+	long index = 0;
+
+	mutex_lock(&rbdma_server_lock);
+	list_for_each_entry(listener, &rbdma_listeners, node) {
+		if (index++ < cb->args[0])
+			continue;
+		if (rbdma_nl_dump_one(&rbdma_server_family, skb, cb,
+				      rbdma_nl_listen_fill, listener))
+			break;
+		cb->args[0] = index;
+	}
+	mutex_unlock(&rbdma_server_lock);
+	return skb->len;
+}
+
+static int rbdma_nl_host_set(struct genl_info *info)
+{
+	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_HOST);
+	struct nlattr *key = info->attrs[RBDMA_A_KEY];
+	int err;
+
+	if (!name || rbdma_nl_require(info, info->attrs, RBDMA_A_KEY))
+		return -EINVAL;
+	mutex_lock(&rbdma_server_lock);
+	err = rbdma_host_set(name, nla_data(key));
+	mutex_unlock(&rbdma_server_lock);
+	memzero_explicit(nla_data(key), nla_len(key));
+	if (err == -ERANGE)
+		return rbdma_nl_error(info, err, "at most 128 hosts");
+	return err;
+}
+
+static int rbdma_nl_host_may_go(struct genl_info *info, struct rbdma_host *host)
+{
+	struct rbdma_seat *seat;
+	unsigned long i;
+
+	xa_for_each(&host->seats, i, seat) {
+		if (!rbdma_writers_find(&seat->export->record, host->name))
+			continue;
+		if (!info->attrs[RBDMA_A_FORCE])
+			return rbdma_nl_error(info, -EBUSY,
+					      "the host is writing an export");
+		return rbdma_nl_need_daemon(info);
+	}
+	return 0;
+}
+
+static int rbdma_nl_host_del(struct genl_info *info)
+{
+	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_HOST);
+	struct rbdma_host *host;
+	int err = 0;
+
+	if (!name)
+		return -EINVAL;
+	mutex_lock(&rbdma_server_lock);
+	host = rbdma_host_find(name);
+	if (host)
+		err = rbdma_nl_host_may_go(info, host);
+	if (host && !err)
+		rbdma_host_del(host);
+	mutex_unlock(&rbdma_server_lock);
+	return err ?: rbdma_nl_fence_wait(info, name);
+}
+
+static int rbdma_nl_host_fill(struct sk_buff *skb, void *object)
+{
+	struct rbdma_host *host = object;
+
+	return nla_put_string(skb, RBDMA_A_HOST, host->name) ||
+	       nla_put_u32(skb, RBDMA_A_QUEUES, host->nr_links) ||
+	       (host->instance && nla_put_u32(skb, RBDMA_A_SILENT_MS,
+					      rbdma_host_silent_ms(host)));
+}
+
+static int rbdma_nl_host_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return rbdma_nl_dump_all(&rbdma_server_family, skb, cb,
+				 &rbdma_server_lock, &rbdma_hosts,
+				 rbdma_nl_host_fill);
+}
+
+static int (*const rbdma_server_changes[])(struct genl_info *info) = {
+	[RBDMA_SERVER_CMD_SET] = rbdma_nl_server_set,
+	[RBDMA_SERVER_CMD_LISTEN_ADD] = rbdma_nl_listen_add,
+	[RBDMA_SERVER_CMD_LISTEN_DEL] = rbdma_nl_listen_del,
+	[RBDMA_SERVER_CMD_HOST_SET] = rbdma_nl_host_set,
+	[RBDMA_SERVER_CMD_HOST_DEL] = rbdma_nl_host_del,
+	[RBDMA_SERVER_CMD_EXPORT_SET] = rbdma_nl_export_set,
+	[RBDMA_SERVER_CMD_EXPORT_DEL] = rbdma_nl_export_del,
+	[RBDMA_SERVER_CMD_EXPORT_GRANT] = rbdma_nl_grant,
+	[RBDMA_SERVER_CMD_FENCE] = rbdma_nl_fence,
+	[RBDMA_SERVER_CMD_DAEMON_ATTACH] = rbdma_nl_daemon_attach,
+	[RBDMA_SERVER_CMD_RECORD_STORED] = rbdma_nl_record_stored,
+};
+
+static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
+{
+	return rbdma_nl_need_admin(skb, info) ?:
+		       rbdma_server_changes[info->genlhdr->cmd](info);
+}
+
+static const struct genl_ops rbdma_server_ops[] = {
+	{ .cmd = RBDMA_SERVER_CMD_SET, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_LISTEN_ADD, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_LISTEN_DEL, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_HOST_SET, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_HOST_DEL, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_EXPORT_SET, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_EXPORT_DEL, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_EXPORT_GRANT, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_FENCE, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_DAEMON_ATTACH, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_RECORD_STORED, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_GET, .doit = rbdma_nl_server_get },
+	{ .cmd = RBDMA_SERVER_CMD_LISTEN_GET, .dumpit = rbdma_nl_listen_dump },
+	{ .cmd = RBDMA_SERVER_CMD_HOST_GET, .dumpit = rbdma_nl_host_dump },
+	{
+		.cmd = RBDMA_SERVER_CMD_EXPORT_GET,
+		.start = rbdma_nl_dump_start,
+		.dumpit = rbdma_nl_export_dump,
+	},
+};
+
+struct genl_family rbdma_server_family __ro_after_init = {
+	.name = RBDMA_SERVER_GENL_NAME,
+	.version = RBDMA_GENL_VERSION,
+	.maxattr = RBDMA_A_MAX,
+	.policy = rbdma_nl_policy,
+	.module = THIS_MODULE,
+	.parallel_ops = true,
+	.ops = rbdma_server_ops,
+	.n_ops = ARRAY_SIZE(rbdma_server_ops),
+};
+
+static int rbdma_server_socket_closed(struct notifier_block *block,
+				      unsigned long event, void *data)
+{
+	const struct netlink_notify *notify = data;
+
+	if (event == NETLINK_URELEASE && notify->protocol == NETLINK_GENERIC &&
+	    net_eq(notify->net, &init_net))
+		rbdma_daemon_forget(notify->portid);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block rbdma_server_notifier = {
+	.notifier_call = rbdma_server_socket_closed,
+};
+
+int __init rbdma_server_netlink_init(void)
+{
+	int err = netlink_register_notifier(&rbdma_server_notifier);
+
+	if (err)
+		return err;
+	err = genl_register_family(&rbdma_server_family);
+	if (err)
+		netlink_unregister_notifier(&rbdma_server_notifier);
+	return err;
+}
+
+void rbdma_server_netlink_exit(void)
+{
+	genl_unregister_family(&rbdma_server_family);
+	netlink_unregister_notifier(&rbdma_server_notifier);
+}

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_SERVER_NETLINK_H
+#define RBDMA_SERVER_NETLINK_H
+
+#include "core/netlink.h"
+
+struct rbdma_export;
+struct rbdma_writers;
+
+extern struct genl_family rbdma_server_family;
+
+int rbdma_server_netlink_init(void);
+void rbdma_server_netlink_exit(void);
+int rbdma_nl_wait(struct genl_info *info, bool (*done)(const void *arg),
+		  const void *arg);
+
+/* netlink_export.c */
+struct rbdma_export *rbdma_nl_export_find(struct genl_info *info);
+int rbdma_nl_export_wait(struct genl_info *info, struct rbdma_export *export);
+int rbdma_nl_export_set(struct genl_info *info);
+int rbdma_nl_export_del(struct genl_info *info);
+int rbdma_nl_export_dump(struct sk_buff *skb, struct netlink_callback *cb);
+
+/* netlink_record.c */
+bool rbdma_daemon_present(void);
+void rbdma_daemon_store(struct rbdma_export *export);
+void rbdma_daemon_forget(u32 portid);
+int rbdma_nl_need_daemon(struct genl_info *info);
+int rbdma_nl_record_parse(struct genl_info *info, struct rbdma_writers *record);
+int rbdma_nl_record_put(struct sk_buff *skb, int type,
+			const struct rbdma_writers *record);
+int rbdma_nl_fence_wait(struct genl_info *info, const char *host);
+int rbdma_nl_daemon_attach(struct genl_info *info);
+int rbdma_nl_record_stored(struct genl_info *info);
+int rbdma_nl_grant(struct genl_info *info);
+int rbdma_nl_fence(struct genl_info *info);
+
+#endif

@@ -1,0 +1,420 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Netlink commands for exports. All is checked before anything is changed. */
+#include "export.h"
+#include "host.h"
+#include "main.h"
+#include "netlink.h"
+#include "seat.h"
+
+struct rbdma_settings {
+	const char *name;
+	const u8 *id;
+	dev_t dev; /* 0 if none was given */
+	bool read_only;
+	bool shared;
+	bool stopped;
+	u32 block_size;
+	u8 access[RBDMA_MAX_HOSTS]; /* by the host's index */
+	struct rbdma_writers record;
+};
+
+/* Makes check, open and apply one step. It nests outside rbdma_server_lock. */
+static DEFINE_MUTEX(rbdma_export_set_mutex);
+
+struct rbdma_export *rbdma_nl_export_find(struct genl_info *info)
+{
+	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT);
+
+	if (!name)
+		return ERR_PTR(-EINVAL);
+	return rbdma_export_find(name) ?:
+		       ERR_PTR(rbdma_nl_error(info, -ENOENT, "no such export"));
+}
+
+static bool rbdma_export_settled(const void *arg)
+{
+	const struct rbdma_export *export = arg;
+	const struct rbdma_seat *seat;
+
+	if (export->goal == RBDMA_GOAL_REMOVE)
+		return export->gone;
+	list_for_each_entry(seat, &export->seats, node)
+		if (seat->fence)
+			return false;
+	/* A grant makes the first record. */
+	return export->state != RBDMA_EXPORT_CLOSING &&
+	       (export->record.epoch || export->step == RBDMA_CHANGE_NONE);
+}
+
+/* Waits for what a command has begun. */
+int rbdma_nl_export_wait(struct genl_info *info, struct rbdma_export *export)
+	__releases(&rbdma_server_lock)
+{
+	int err;
+
+	kref_get(&export->ref);
+	mutex_unlock(&rbdma_server_lock);
+	err = rbdma_nl_wait(info, rbdma_export_settled, export);
+	rbdma_export_put(export);
+	return err;
+}
+
+static int rbdma_settings_parse(struct genl_info *info,
+				struct rbdma_settings *set)
+{
+	struct nlattr **attrs = info->attrs;
+
+	set->name = rbdma_nl_name(info, attrs, RBDMA_A_EXPORT);
+	if (!set->name || rbdma_nl_require(info, attrs, RBDMA_A_EXPORT_ID) ||
+	    rbdma_nl_require(info, attrs, RBDMA_A_DEVICE_PATH))
+		return -EINVAL;
+	set->id = nla_data(attrs[RBDMA_A_EXPORT_ID]);
+	set->dev = new_decode_dev(rbdma_nl_u32(info, RBDMA_A_DEVICE, 0));
+	set->read_only = attrs[RBDMA_A_READ_ONLY];
+	set->shared = attrs[RBDMA_A_SHARED];
+	set->stopped = attrs[RBDMA_A_STOPPED];
+	set->block_size = rbdma_nl_u32(info, RBDMA_A_BLOCK_SIZE, 0);
+
+	if (!memchr_inv(set->id, 0, RBDMA_ID_SIZE))
+		return rbdma_nl_error(info, -EINVAL, "the export's id is zero");
+	if (set->block_size && !rbdma_block_size_valid(set->block_size))
+		return rbdma_nl_error(
+			info, -EINVAL,
+			"a block size is 512, 1024, 2048 or 4096");
+	return 0;
+}
+
+static int rbdma_settings_parse_access(struct genl_info *info,
+				       struct rbdma_settings *set)
+{
+	struct nlattr *attrs[RBDMA_A_MAX + 1], *attr;
+	struct rbdma_host *host;
+	const char *name;
+	int left;
+
+	memset(set->access, RBDMA_ACCESS_NONE, sizeof(set->access));
+	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, left) {
+		if (nla_type(attr) != RBDMA_A_ALLOW)
+			continue;
+		if (nla_parse_nested(attrs, RBDMA_A_MAX, attr, rbdma_nl_policy,
+				     info->extack))
+			return -EINVAL;
+		name = rbdma_nl_name(info, attrs, RBDMA_A_HOST);
+		if (!name)
+			return -EINVAL;
+		host = rbdma_host_find(name);
+		if (!host)
+			return rbdma_nl_error(info, -ENOENT,
+					      "the list names an unknown host");
+		set->access[host->index] =
+			set->read_only || attrs[RBDMA_A_READ_ONLY] ?
+				RBDMA_ACCESS_READ :
+				RBDMA_ACCESS_WRITE;
+	}
+	return 0;
+}
+
+static bool rbdma_export_has_writer(const struct rbdma_export *export)
+{
+	return export->record.count ||
+	       (export->step != RBDMA_CHANGE_NONE && export->next.count);
+}
+
+/* Whether @set takes the right to write from a host that is using it. */
+static bool rbdma_settings_fence(const struct rbdma_settings *set,
+				 struct rbdma_export *export)
+{
+	struct rbdma_seat *seat;
+
+	list_for_each_entry(seat, &export->seats, node)
+		if (seat->access == RBDMA_ACCESS_WRITE &&
+		    set->access[seat->host->index] != RBDMA_ACCESS_WRITE &&
+		    rbdma_writers_find(&export->record, seat->host->name))
+			return true;
+	return false;
+}
+
+static int rbdma_settings_check(struct genl_info *info,
+				struct rbdma_settings *set,
+				struct rbdma_export *export)
+{
+	int err = rbdma_settings_parse_access(info, set);
+
+	if (err || !export)
+		return err;
+	if (export->goal == RBDMA_GOAL_REMOVE ||
+	    (export->state == RBDMA_EXPORT_CLOSING && !set->stopped))
+		return rbdma_nl_error(
+			info, -EBUSY,
+			"the export is still letting go of its device");
+	if (memcmp(export->id, set->id, RBDMA_ID_SIZE))
+		return rbdma_nl_error(info, -EEXIST,
+				      "another export has that name");
+	if (set->dev && export->backing &&
+	    export->backing->handle.bdev->bd_dev != set->dev)
+		return rbdma_nl_error(info, -EEXIST,
+				      "the export has another backing device");
+	if (rbdma_export_has_writer(export) &&
+	    (set->shared != export->shared ||
+	     set->block_size != export->block_size))
+		return rbdma_nl_error(
+			info, -EBUSY,
+			"sharing and block size cannot change under a writer");
+	if (!rbdma_settings_fence(set, export))
+		return 0;
+	if (!info->attrs[RBDMA_A_FORCE])
+		return rbdma_nl_error(info, -EBUSY,
+				      "that would fence the export's writer");
+	return rbdma_nl_need_daemon(info);
+}
+
+static int rbdma_settings_check_device(struct genl_info *info,
+				       const struct rbdma_settings *set,
+				       const struct rbdma_backing *backing)
+{
+	struct block_device *bdev = backing->handle.bdev;
+	u32 block_size = bdev_logical_block_size(bdev);
+
+	if (bdev_is_zoned(bdev) || !rbdma_block_size_valid(block_size))
+		return rbdma_nl_error(
+			info, -EINVAL,
+			"the backing device is zoned, or has blocks over 4096 bytes");
+	if (set->block_size && set->block_size < block_size)
+		return rbdma_nl_error(
+			info, -EINVAL,
+			"the backing device has larger blocks than that");
+	if (!set->read_only && !backing->writable)
+		return rbdma_nl_error(info, -EROFS,
+				      "the backing device is read-only");
+	return 0;
+}
+
+static int rbdma_settings_open(struct genl_info *info,
+			       const struct rbdma_settings *set,
+			       struct rbdma_backing **backing)
+{
+	struct rbdma_backing *opened = rbdma_backing_open(set->dev);
+
+	switch (PTR_ERR_OR_ZERO(opened)) {
+	case 0:
+		*backing = opened;
+		return 0;
+	case -EBUSY:
+		return rbdma_nl_error(info, -EBUSY,
+				      "the backing device is in use");
+	case -ENXIO:
+	case -ENODEV:
+	case -ENOMEDIUM:
+		return rbdma_nl_error(info, -ENOENT,
+				      "the backing device does not exist");
+	default:
+		return rbdma_nl_error(info, PTR_ERR(opened),
+				      "the backing device cannot be opened");
+	}
+}
+
+static struct rbdma_export *rbdma_settings_create(struct genl_info *info,
+						  struct rbdma_settings *set)
+{
+	struct rbdma_export *export;
+	struct rbdma_host *host;
+	unsigned int i;
+
+	if (rbdma_nl_record_parse(info, &set->record))
+		return ERR_PTR(-EINVAL);
+	export = rbdma_export_create(set->name, set->id);
+	if (export == ERR_PTR(-ERANGE))
+		rbdma_nl_error(info, -ERANGE, "at most 4096 exports");
+	if (IS_ERR(export))
+		return export;
+	export->record = set->record;
+	for (i = 0; i < set->record.count; i++) {
+		host = rbdma_host_find(set->record.list[i].host);
+		if (host)
+			rbdma_host_expect(host, set->record.list[i].instance);
+	}
+	return export;
+}
+
+static int rbdma_settings_apply(struct genl_info *info,
+				const struct rbdma_settings *set,
+				struct rbdma_export *export)
+{
+	struct rbdma_host *host;
+	struct rbdma_seat *seat;
+	unsigned long i;
+
+	xa_for_each(&rbdma_hosts, i, host)
+		if (set->access[i] != RBDMA_ACCESS_NONE &&
+		    !rbdma_seat_get(export, host))
+			return -ENOMEM;
+	list_for_each_entry(seat, &export->seats, node) {
+		if (!seat->host->removed)
+			rbdma_seat_set_access(seat,
+					      set->access[seat->host->index]);
+		/* A reader learns of it by attaching. */
+		if (set->block_size != export->block_size)
+			rbdma_seat_stop(seat);
+	}
+	nla_strscpy(export->device_path, info->attrs[RBDMA_A_DEVICE_PATH],
+		    sizeof(export->device_path));
+	export->read_only = set->read_only;
+	export->shared = set->shared;
+	export->block_size = set->block_size;
+	export->cache = rbdma_nl_u32(info, RBDMA_A_CACHE, RBDMA_CACHE_REPLAY);
+	rbdma_export_set_goal(export, set->stopped ? RBDMA_GOAL_STOP :
+						     RBDMA_GOAL_SERVE);
+	return 0;
+}
+
+/* Drops the lock to open the device. A *@backing that is left is unused. */
+static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
+						struct rbdma_settings *set,
+						struct rbdma_backing **backing)
+	__must_hold(&rbdma_server_lock)
+{
+	struct rbdma_export *export = rbdma_export_find(set->name);
+	int err = rbdma_settings_check(info, set, export);
+	struct rbdma_backing *device;
+	bool created;
+
+	if (!err && set->dev && !set->stopped && !(export && export->backing)) {
+		mutex_unlock(&rbdma_server_lock);
+		err = rbdma_settings_open(info, set, backing);
+		mutex_lock(&rbdma_server_lock);
+		export = rbdma_export_find(set->name);
+		err = err ?: rbdma_settings_check(info, set, export);
+	}
+	device = *backing ?: export ? export->backing : NULL;
+	if (!err && device)
+		err = rbdma_settings_check_device(info, set, device);
+	if (err)
+		return ERR_PTR(err);
+
+	created = !export;
+	if (created)
+		export = rbdma_settings_create(info, set);
+	if (IS_ERR(export))
+		return export;
+	err = rbdma_settings_apply(info, set, export);
+	if (err && created)
+		rbdma_export_set_goal(export, RBDMA_GOAL_REMOVE);
+	if (err)
+		return ERR_PTR(err);
+	if (*backing)
+		rbdma_export_serve(export, *backing);
+	*backing = NULL;
+	return export;
+}
+
+int rbdma_nl_export_set(struct genl_info *info)
+{
+	struct rbdma_settings *set = kzalloc(sizeof(*set), GFP_KERNEL);
+	struct rbdma_backing *backing = NULL;
+	struct rbdma_export *export;
+	int err;
+
+	if (!set)
+		return -ENOMEM;
+	err = rbdma_settings_parse(info, set) ?:
+		      mutex_lock_interruptible(&rbdma_export_set_mutex);
+	if (err)
+		goto out;
+	mutex_lock(&rbdma_server_lock);
+	export = rbdma_settings_take(info, set, &backing);
+	if (IS_ERR(export)) {
+		err = PTR_ERR(export);
+		mutex_unlock(&rbdma_server_lock);
+		if (backing)
+			rbdma_backing_close(backing);
+		mutex_unlock(&rbdma_export_set_mutex);
+		goto out;
+	}
+	mutex_unlock(&rbdma_export_set_mutex);
+	/* rbdmad must not be made to wait for a record that it has to store. */
+	if (set->stopped || info->attrs[RBDMA_A_FORCE])
+		err = rbdma_nl_export_wait(info, export);
+	else
+		mutex_unlock(&rbdma_server_lock);
+out:
+	kfree(set);
+	return err;
+}
+
+int rbdma_nl_export_del(struct genl_info *info)
+{
+	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT);
+	struct rbdma_export *export;
+	int err = 0;
+
+	if (!name)
+		return -EINVAL;
+	mutex_lock(&rbdma_server_lock);
+	export = rbdma_export_find(name);
+	if (export && export->goal != RBDMA_GOAL_REMOVE &&
+	    rbdma_export_has_writer(export) && !info->attrs[RBDMA_A_FORCE])
+		err = rbdma_nl_error(info, -EBUSY, "the export has a writer");
+	if (!export || err) {
+		mutex_unlock(&rbdma_server_lock);
+		return err;
+	}
+	rbdma_export_set_goal(export, RBDMA_GOAL_REMOVE);
+	return rbdma_nl_export_wait(info, export);
+}
+
+static int rbdma_nl_seat_put(struct sk_buff *skb, const struct rbdma_seat *seat)
+{
+	bool read_only = seat->access == RBDMA_ACCESS_READ;
+	struct nlattr *nest = nla_nest_start(skb, RBDMA_A_ALLOW);
+
+	if (!nest || nla_put_string(skb, RBDMA_A_HOST, seat->host->name) ||
+	    rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, read_only) ||
+	    rbdma_nl_put_flag(skb, RBDMA_A_ATTACHED, seat->attached) ||
+	    rbdma_nl_put_flag(skb, RBDMA_A_RECORD_LOST, seat->lost_epoch))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int rbdma_nl_backing_put(struct sk_buff *skb,
+				struct rbdma_export *export)
+{
+	struct block_device *bdev = export->backing->handle.bdev;
+	struct rbdma_terms terms = {};
+
+	rbdma_backing_describe(export, &terms);
+	return nla_put_u32(skb, RBDMA_A_DEVICE, new_encode_dev(bdev->bd_dev)) ||
+	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, terms.size) ||
+	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE, terms.logical_block_size) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_VOLATILE, bdev_write_cache(bdev));
+}
+
+static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
+{
+	struct rbdma_export *export = object;
+	struct rbdma_seat *seat;
+
+	list_for_each_entry(seat, &export->seats, node)
+		if (seat->access != RBDMA_ACCESS_NONE &&
+		    rbdma_nl_seat_put(skb, seat))
+			return -EMSGSIZE;
+	return nla_put_string(skb, RBDMA_A_EXPORT, export->name) ||
+	       nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE, export->id) ||
+	       nla_put_string(skb, RBDMA_A_DEVICE_PATH, export->device_path) ||
+	       nla_put_u32(skb, RBDMA_A_EXPORT_STATE, export->state) ||
+	       nla_put_u32(skb, RBDMA_A_CACHE, export->cache) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, export->read_only) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED, export->shared) ||
+	       (export->backing && rbdma_nl_backing_put(skb, export)) ||
+	       rbdma_nl_record_put(skb, RBDMA_A_RECORD, &export->record) ||
+	       (export->step == RBDMA_CHANGE_STORING &&
+		rbdma_nl_record_put(skb, RBDMA_A_PENDING_RECORD,
+				    &export->next));
+}
+
+int rbdma_nl_export_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return rbdma_nl_dump_all(&rbdma_server_family, skb, cb,
+				 &rbdma_server_lock, &rbdma_exports,
+				 rbdma_nl_export_fill);
+}

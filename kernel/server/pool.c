@@ -1,0 +1,188 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Memory for requests: allocated on demand, with a small reserve behind it.
+ * Inline data is bounded by each disk's window. Large I/O is bounded here, in
+ * a way that lets every export have one request, whatever the others hold.
+ */
+#include <linux/mempool.h>
+#include <linux/module.h>
+
+#include "export.h"
+#include "pool.h"
+#include "request.h"
+#include "seat.h"
+
+#define RBDMA_SHARE_BYTES SZ_16M
+#define RBDMA_RESERVE_REQUESTS 64
+
+static unsigned int rbdma_data_mib = 256;
+module_param_named(data_mib, rbdma_data_mib, uint, 0644);
+MODULE_PARM_DESC(data_mib,
+		 "MiB for large I/O, past which exports get one each");
+
+static atomic_long_t rbdma_pool_bytes;
+static struct kmem_cache *rbdma_request_cache;
+static mempool_t rbdma_request_pool, rbdma_page_pool;
+/* Two requests that each held half of the reserve would wait for ever. */
+static DEFINE_MUTEX(rbdma_reserve_mutex);
+
+int rbdma_pool_init(void)
+{
+	int err;
+
+	rbdma_request_cache = kmem_cache_create("rbdma_server_request",
+						sizeof(struct rbdma_request), 0,
+						SLAB_HWCACHE_ALIGN, NULL);
+	if (!rbdma_request_cache)
+		return -ENOMEM;
+	err = mempool_init_slab_pool(&rbdma_request_pool,
+				     RBDMA_RESERVE_REQUESTS,
+				     rbdma_request_cache);
+	if (!err)
+		err = mempool_init_page_pool(&rbdma_page_pool,
+					     RBDMA_MAX_TRANSFER / PAGE_SIZE, 0);
+	if (err)
+		rbdma_pool_exit();
+	return err;
+}
+
+void rbdma_pool_exit(void)
+{
+	WARN_ON(atomic_long_read(&rbdma_pool_bytes));
+	mempool_exit(&rbdma_page_pool);
+	mempool_exit(&rbdma_request_pool);
+	kmem_cache_destroy(rbdma_request_cache);
+}
+
+void rbdma_pool_init_share(struct rbdma_share *share)
+{
+	spin_lock_init(&share->lock);
+	INIT_LIST_HEAD(&share->waiting);
+}
+
+/* Never waits for the reserve: the caller's own completions refill it. */
+struct rbdma_request *rbdma_pool_get_request(void)
+{
+	return mempool_alloc(&rbdma_request_pool, GFP_NOWAIT | __GFP_NOWARN) ?:
+		       kmem_cache_alloc(rbdma_request_cache, GFP_NOIO);
+}
+
+void rbdma_pool_put_request(struct rbdma_request *req)
+{
+	mempool_free(req, &rbdma_request_pool);
+}
+
+static bool rbdma_pool_try_charge(struct rbdma_export *export,
+				  struct rbdma_request *req)
+{
+	u64 limit = (u64)READ_ONCE(rbdma_data_mib) * SZ_1M;
+	struct rbdma_share *share = &export->share;
+
+	lockdep_assert_held(&share->lock);
+	if (share->bytes &&
+	    (share->bytes + req->length > RBDMA_SHARE_BYTES ||
+	     atomic_long_read(&rbdma_pool_bytes) + req->length > limit))
+		return false;
+	share->bytes += req->length;
+	atomic_long_add(req->length, &rbdma_pool_bytes);
+	kref_get(&export->ref);
+	req->charged = export;
+	return true;
+}
+
+/*
+ * If this returns false, the request waits for another of the same export to
+ * end, and is then queued again.
+ */
+bool rbdma_pool_charge(struct rbdma_request *req)
+{
+	struct rbdma_export *export = req->seat->export;
+	struct rbdma_share *share = &export->share;
+	bool charged;
+
+	if (req->charged)
+		return true;
+	spin_lock(&share->lock);
+	charged = list_empty(&share->waiting) &&
+		  rbdma_pool_try_charge(export, req);
+	if (!charged)
+		list_add_tail(&req->wait_node, &share->waiting);
+	spin_unlock(&share->lock);
+	return charged;
+}
+
+static void rbdma_pool_uncharge(struct rbdma_export *export, u32 bytes)
+{
+	struct rbdma_share *share = &export->share;
+	struct rbdma_request *req, *next;
+
+	spin_lock(&share->lock);
+	share->bytes -= bytes;
+	atomic_long_sub(bytes, &rbdma_pool_bytes);
+	list_for_each_entry_safe(req, next, &share->waiting, wait_node) {
+		if (!rbdma_pool_try_charge(export, req))
+			break;
+		list_del(&req->wait_node);
+		rbdma_request_queue(req);
+	}
+	spin_unlock(&share->lock);
+	rbdma_export_put(export);
+}
+
+static void rbdma_pool_drop_pages(struct rbdma_request *req)
+{
+	while (req->nr_pages)
+		mempool_free(sg_page(&req->sgl[--req->nr_pages]),
+			     &rbdma_page_pool);
+}
+
+static int rbdma_pool_fill(struct rbdma_request *req, gfp_t gfp, bool reserve)
+{
+	u32 left, part;
+
+	for (left = req->length; left; left -= part) {
+		struct page *page =
+			reserve ? mempool_alloc(&rbdma_page_pool, gfp) :
+				  alloc_page(gfp | __GFP_NOWARN);
+
+		if (!page) {
+			rbdma_pool_drop_pages(req);
+			return -ENOMEM;
+		}
+		part = min_t(u32, left, PAGE_SIZE);
+		sg_set_page(&req->sgl[req->nr_pages++], page, part, 0);
+	}
+	return 0;
+}
+
+int rbdma_pool_get_pages(struct rbdma_request *req, bool wait)
+{
+	unsigned int count = DIV_ROUND_UP(req->length, PAGE_SIZE);
+	gfp_t gfp = wait ? GFP_NOIO : GFP_NOWAIT;
+	int err;
+
+	req->sgl = req->small_sgl;
+	if (count > RBDMA_SMALL_SGS)
+		req->sgl = kmalloc_array(count, sizeof(*req->sgl),
+					 gfp | __GFP_NOWARN);
+	if (!req->sgl)
+		return -ENOMEM;
+	sg_init_table(req->sgl, count);
+
+	err = rbdma_pool_fill(req, gfp | __GFP_NORETRY, false);
+	if (err && wait) {
+		mutex_lock(&rbdma_reserve_mutex);
+		err = rbdma_pool_fill(req, gfp, true);
+		mutex_unlock(&rbdma_reserve_mutex);
+	}
+	return err;
+}
+
+void rbdma_pool_put_pages(struct rbdma_request *req)
+{
+	rbdma_pool_drop_pages(req);
+	if (req->sgl != req->small_sgl)
+		kfree(req->sgl);
+	if (req->charged)
+		rbdma_pool_uncharge(req->charged, req->length);
+}

@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A link's outbox: replies, and the RDMA that moves large data. Requests land
+ * here from any context. One work item gathers them and rings the bell once.
+ */
+#include <linux/sched/mm.h>
+
+#include "main.h"
+#include "request.h"
+
+static void rbdma_reply_post(struct rbdma_request *req)
+{
+	struct rbdma_link *link = req->link;
+
+	/* The request, and its hold on the link, may end before we queue. */
+	rcu_read_lock();
+	if (llist_add(&req->node, &link->outbox))
+		queue_work(rbdma_server_io_wq, &link->outbox_work);
+	rcu_read_unlock();
+}
+
+/* Answers @req and frees it. */
+void rbdma_reply_send(struct rbdma_request *req, enum rbdma_status status)
+{
+	req->fetching = false;
+	req->send.rec.status = status;
+	rbdma_reply_post(req);
+}
+
+/* Reads a write's data from the host, and gives it back to its export. */
+void rbdma_reply_fetch(struct rbdma_request *req)
+{
+	req->fetching = true;
+	rbdma_reply_post(req);
+}
+
+static void rbdma_reply_fill(struct rbdma_send *send, void *payload)
+{
+	struct rbdma_request *req = container_of(send, typeof(*req), send);
+	u32 length = send->rec.payload_length;
+
+	if (req->nr_pages)
+		sg_copy_to_buffer(req->sgl, req->nr_pages, payload, length);
+	else if (req->answer)
+		memcpy(payload, req->answer, length);
+	else
+		memset(payload, 0, length);
+}
+
+static void rbdma_reply_sent(struct rbdma_send *send, int err)
+{
+	rbdma_request_free(container_of(send, struct rbdma_request, send));
+}
+
+/* The link is closing. A write that was never fetched still has its seat. */
+static void rbdma_reply_drop(struct rbdma_request *req)
+{
+	if (req->fetching)
+		rbdma_request_finish(req, RBDMA_WAIT_STALE);
+	else
+		rbdma_request_free(req);
+}
+
+static enum dma_data_direction rbdma_reply_dir(const struct rbdma_request *req)
+{
+	return req->fetching ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+}
+
+static void rbdma_reply_transferred(struct rbdma_send *send, int err)
+{
+	struct rbdma_request *req = container_of(send, typeof(*req), send);
+	struct rbdma_link *link = req->link;
+
+	rdma_rw_ctx_destroy(&req->rw, link->queue.qp,
+			    link->queue.cm_id->port_num, req->sgl,
+			    req->nr_pages, rbdma_reply_dir(req));
+	/* Fully ordered; pairs with the barrier in rbdma_reply_transfers(). */
+	atomic_dec_return(&link->nr_transfers);
+	if (!list_empty(&link->transfers))
+		queue_work(rbdma_server_io_wq, &link->outbox_work);
+
+	send->rec.type = RBDMA_REPLY;
+	send->nr_wrs = 0;
+	if (err || !req->fetching)
+		rbdma_reply_drop(req);
+	else
+		rbdma_request_queue(req);
+}
+
+static int rbdma_reply_transfer(struct rbdma_request *req)
+{
+	struct rbdma_queue *queue = &req->link->queue;
+	struct rbdma_send *send = &req->send;
+	u32 port = queue->cm_id->port_num;
+	struct ib_send_wr *wr;
+	int err;
+
+	err = rdma_rw_ctx_init(&req->rw, queue->qp, port, req->sgl,
+			       req->nr_pages, 0, req->addr, req->rkey,
+			       rbdma_reply_dir(req));
+	if (err < 0)
+		return err;
+	list_del(&req->wait_node);
+	atomic_inc(&req->link->nr_transfers);
+
+	send->wr = rdma_rw_ctx_wrs(&req->rw, queue->qp, port, NULL, NULL);
+	for (wr = send->wr; wr; wr = wr->next) {
+		/* The queue knows which completions it needs. */
+		wr->send_flags &= ~IB_SEND_SIGNALED;
+		send->nr_wrs++;
+	}
+	send->done = rbdma_reply_transferred;
+	if (req->fetching) {
+		send->rec.type = 0;
+	} else {
+		send->rec.flags = RBDMA_F_REMOTE;
+		send->rec.length = req->length;
+	}
+	rbdma_queue_push(queue, send);
+	return 0;
+}
+
+static void rbdma_reply_transfers(struct rbdma_link *link)
+{
+	struct rbdma_request *req, *next;
+	int busy;
+
+	if (list_empty(&link->transfers))
+		return;
+	/* Either we see a transfer end, or its end sees the list. */
+	smp_mb();
+	list_for_each_entry_safe(req, next, &link->transfers, wait_node) {
+		busy = atomic_read(&link->nr_transfers);
+		if (busy >= RBDMA_LINK_TRANSFERS)
+			break;
+		if (!rbdma_reply_transfer(req))
+			continue;
+		/* Out of mappings. A transfer that ends gives some back. */
+		if (!busy)
+			rbdma_queue_fail(&link->queue, -ENOMEM);
+		break;
+	}
+}
+
+static void rbdma_reply_one(struct rbdma_link *link, struct rbdma_request *req)
+{
+	bool has_data = req->type == RBDMA_READ && req->nr_pages &&
+			req->send.rec.status == RBDMA_OK;
+
+	if (req->fetching || (has_data && rbdma_request_remote(req))) {
+		list_add_tail(&req->wait_node, &link->transfers);
+		return;
+	}
+	if (has_data)
+		req->send.rec.payload_length = req->length;
+	req->send.fill = rbdma_reply_fill;
+	req->send.done = rbdma_reply_sent;
+	rbdma_queue_push(&link->queue, &req->send);
+}
+
+static void rbdma_reply_work(struct work_struct *work)
+{
+	struct rbdma_link *link =
+		container_of(work, typeof(*link), outbox_work);
+	struct llist_node *batch = llist_del_all(&link->outbox);
+	/* rdma_rw allocates with GFP_KERNEL. */
+	unsigned int noio = memalloc_noio_save();
+	struct rbdma_request *req, *next;
+
+	mutex_lock(&link->outbox_lock);
+	llist_for_each_entry_safe(req, next, llist_reverse_order(batch), node) {
+		if (link->closing)
+			rbdma_reply_drop(req);
+		else
+			rbdma_reply_one(link, req);
+	}
+	if (!link->closing) {
+		rbdma_reply_transfers(link);
+		rbdma_queue_kick(&link->queue);
+	}
+	mutex_unlock(&link->outbox_lock);
+	memalloc_noio_restore(noio);
+}
+
+void rbdma_reply_init(struct rbdma_link *link)
+{
+	INIT_WORK(&link->outbox_work, rbdma_reply_work);
+	mutex_init(&link->outbox_lock);
+	INIT_LIST_HEAD(&link->transfers);
+}
+
+/* From here on the outbox leaves the queue alone, and drops what it gets. */
+void rbdma_reply_close(struct rbdma_link *link)
+{
+	struct rbdma_request *req, *next;
+
+	mutex_lock(&link->outbox_lock);
+	link->closing = true;
+	list_for_each_entry_safe(req, next, &link->transfers, wait_node) {
+		list_del(&req->wait_node);
+		rbdma_reply_drop(req);
+	}
+	mutex_unlock(&link->outbox_lock);
+}

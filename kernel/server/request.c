@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Checks and admits requests, and runs them in their export's own work. */
+#include <linux/blkdev.h>
+#include <linux/sched/mm.h>
+
+#include "export.h"
+#include "host.h"
+#include "main.h"
+#include "pool.h"
+#include "request.h"
+#include "seat.h"
+
+struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link)
+{
+	struct rbdma_request *req = rbdma_pool_get_request();
+
+	if (!req)
+		return NULL;
+	memset(req, 0, sizeof(*req));
+	kref_get(&link->ref);
+	atomic_inc(&link->nr_requests);
+	req->link = link;
+	return req;
+}
+
+void rbdma_request_free(struct rbdma_request *req)
+{
+	struct rbdma_link *link = req->link;
+
+	rbdma_pool_put_pages(req);
+	kfree(req->attach);
+	kfree(req->answer);
+	rbdma_pool_put_request(req);
+	atomic_dec(&link->nr_requests);
+	rbdma_link_put(link);
+}
+
+static bool rbdma_request_has_data(const struct rbdma_request *req)
+{
+	return req->type == RBDMA_READ || req->type == RBDMA_WRITE;
+}
+
+static u32 rbdma_request_inline_bytes(const struct rbdma_request *req)
+{
+	return rbdma_request_has_data(req) && !rbdma_request_remote(req) ?
+		       req->length :
+		       0;
+}
+
+/* The request has left the backing device, or will never enter it. Any context. */
+void rbdma_request_finish(struct rbdma_request *req, enum rbdma_status status)
+{
+	struct rbdma_seat *seat = req->seat;
+
+	rbdma_export_count(seat->export, req->type, req->length, status);
+	req->seat = NULL;
+	/* Module exit waits for this section once the seat is drained. */
+	rcu_read_lock();
+	rbdma_seat_leave(seat, rbdma_request_inline_bytes(req));
+	rbdma_reply_send(req, status);
+	rcu_read_unlock();
+}
+
+static bool rbdma_request_outdated(const struct rbdma_request *req)
+{
+	return req->flush.cache_id !=
+	       atomic64_read(&req->seat->export->cache_id);
+}
+
+static void rbdma_request_flushed(struct rbdma_flush *flush,
+				  enum rbdma_status status)
+{
+	rbdma_request_finish(container_of(flush, struct rbdma_request, flush),
+			     status);
+}
+
+/* The backing device has completed it, perhaps into its cache. Any context. */
+void rbdma_request_landed(struct rbdma_request *req, enum rbdma_status status)
+{
+	struct rbdma_export *export = req->seat->export;
+	bool flush;
+
+	/*
+	 * A flush that is about to fail may have dropped what this has read.
+	 * The acquire pairs with the end of that flush, after its new id.
+	 */
+	req->flush.watch = req->type == RBDMA_READ;
+	if (req->flush.watch)
+		flush = (req->flags & RBDMA_F_UNFLUSHED) &&
+			smp_load_acquire(&export->flushing); /* see above */
+	else
+		flush = (req->flags & RBDMA_F_FUA) &&
+			bdev_write_cache(export->backing->handle.bdev);
+
+	if (status == RBDMA_OK && rbdma_request_outdated(req))
+		status = RBDMA_WAIT_STALE;
+	if (status == RBDMA_OK && flush) {
+		req->flush.done = rbdma_request_flushed;
+		rbdma_backing_flush(export, &req->flush);
+	} else {
+		rbdma_request_finish(req, status);
+	}
+}
+
+static void rbdma_request_run(struct rbdma_request *req)
+{
+	/* Spares the device. What keeps the order is the drain, not this. */
+	if (rbdma_request_outdated(req) ||
+	    atomic64_read(&req->seat->running) != req->send.rec.generation) {
+		rbdma_request_finish(req, RBDMA_WAIT_STALE);
+		return;
+	}
+	if (rbdma_request_has_data(req) && !req->nr_pages) {
+		if (rbdma_request_remote(req) && !rbdma_pool_charge(req))
+			return;
+		if (rbdma_pool_get_pages(req, true)) {
+			rbdma_request_finish(req, RBDMA_WAIT_STALE);
+			return;
+		}
+		if (req->type == RBDMA_WRITE) {
+			rbdma_reply_fetch(req);
+			return;
+		}
+	}
+	rbdma_backing_submit(req);
+}
+
+/* Submitting can sleep for minutes, which holds up this export alone. */
+void rbdma_request_lane_work(struct work_struct *work)
+{
+	struct rbdma_lane *lane = container_of(work, typeof(*lane), work);
+	struct llist_node *batch = llist_del_all(&lane->requests);
+	unsigned int noio = memalloc_noio_save();
+	struct rbdma_request *req, *next;
+	struct blk_plug plug;
+
+	blk_start_plug(&plug);
+	llist_for_each_entry_safe(req, next, llist_reverse_order(batch), node)
+		rbdma_request_run(req);
+	blk_finish_plug(&plug);
+	memalloc_noio_restore(noio);
+}
+
+/* Hands an admitted request to its export. Any context. */
+void rbdma_request_queue(struct rbdma_request *req)
+{
+	struct rbdma_lane *lane = raw_cpu_ptr(req->seat->export->lanes);
+
+	/* The request may be over, and the export removed, before we queue. */
+	rcu_read_lock();
+	if (llist_add(&req->node, &lane->requests))
+		queue_work(rbdma_server_io_wq, &lane->work);
+	rcu_read_unlock();
+}
+
+/* Whether a host that keeps to the protocol could have sent this. */
+static bool rbdma_request_well_formed(const struct rbdma_record *rec)
+{
+	bool remote = rec->flags & RBDMA_F_REMOTE;
+	bool carries = rec->type == RBDMA_WRITE && !remote;
+
+	if (!rec->generation ||
+	    rec->payload_length != (carries ? rec->length : 0))
+		return false;
+	switch (rec->type) {
+	case RBDMA_READ:
+	case RBDMA_WRITE:
+		return rec->length &&
+		       rec->length <=
+			       (remote ? RBDMA_MAX_TRANSFER : RBDMA_MAX_INLINE);
+	case RBDMA_FLUSH:
+		return !remote && !rec->length && !rec->offset;
+	default:
+		return !remote && rec->length;
+	}
+}
+
+static enum rbdma_status rbdma_request_permitted(struct rbdma_request *req)
+{
+	const struct rbdma_seat *seat = req->seat;
+	u64 size = bdev_nr_bytes(seat->export->backing->handle.bdev);
+
+	if (req->type != RBDMA_READ && !seat->may_write)
+		return RBDMA_ERR_READ_ONLY;
+	if (req->offset > size || req->length > size - req->offset ||
+	    ((req->offset | req->length) & (seat->block_size - 1)))
+		return RBDMA_ERR_RANGE;
+	if ((req->type == RBDMA_DISCARD && req->length > RBDMA_MAX_DISCARD) ||
+	    (req->type == RBDMA_WRITE_ZEROES &&
+	     req->length > RBDMA_MAX_WRITE_ZEROES))
+		return RBDMA_ERR_RANGE;
+	return RBDMA_OK;
+}
+
+static void rbdma_request_start(struct rbdma_request *req,
+				const struct rbdma_record *rec)
+{
+	enum rbdma_status status = rbdma_request_permitted(req);
+
+	req->flush.cache_id = req->seat->cache_id;
+	if (req->type == RBDMA_FLUSH || req->seat->write_through)
+		req->flags |= RBDMA_F_FUA;
+
+	/* The frame's buffer is posted again as soon as it has been parsed. */
+	if (status == RBDMA_OK && rec->payload_length) {
+		if (rbdma_pool_get_pages(req, false))
+			status = RBDMA_WAIT_USE_RDMA;
+		else
+			sg_copy_from_buffer(req->sgl, req->nr_pages,
+					    rec->payload, req->length);
+	}
+	if (status != RBDMA_OK)
+		rbdma_request_finish(req, status);
+	else if (req->type == RBDMA_FLUSH)
+		rbdma_request_landed(req, RBDMA_OK);
+	else
+		rbdma_request_queue(req);
+}
+
+static int rbdma_request_receive_io(struct rbdma_request *req,
+				    const struct rbdma_record *rec)
+{
+	struct rbdma_seat *seat;
+
+	if (!rbdma_request_well_formed(rec))
+		return -EPROTO;
+	req->send.has_key = rbdma_request_remote(req);
+	req->send.invalidate = rec->rkey;
+
+	seat = rbdma_seat_enter(req->link->host, rec->handle, rec->generation,
+				rbdma_request_inline_bytes(req));
+	if (IS_ERR(seat))
+		return PTR_ERR(seat);
+	req->seat = seat;
+	if (seat)
+		rbdma_request_start(req, rec);
+	else
+		rbdma_reply_send(req, RBDMA_WAIT_STALE);
+	return 0;
+}
+
+/* Bounds what a host that takes no replies can pile up. */
+static bool rbdma_request_flooded(struct rbdma_link *link)
+{
+	/* A new window opens while replies from the last wait to be freed. */
+	return atomic_read(&link->nr_requests) >
+	       2 * RBDMA_WINDOW_REQUESTS *
+		       (READ_ONCE(link->host->nr_seats) + 8);
+}
+
+int rbdma_request_receive(struct rbdma_queue *queue,
+			  const struct rbdma_record *rec)
+{
+	struct rbdma_link *link = container_of(queue, typeof(*link), queue);
+	struct rbdma_request *req;
+	int err = 0;
+
+	if (rbdma_request_flooded(link))
+		return -EPROTO;
+	req = rbdma_request_alloc(link);
+	if (!req)
+		return -ENOMEM;
+	req->type = rec->type;
+	req->flags = rec->flags;
+	req->offset = rec->offset;
+	req->length = rec->length;
+	req->rkey = rec->rkey;
+	req->addr = rec->addr;
+	req->send.rec.type = RBDMA_REPLY;
+	req->send.rec.disk = rec->disk;
+	req->send.rec.tag = rec->tag;
+	req->send.rec.generation = rec->generation;
+
+	if (rec->flags & ~RBDMA_F_KNOWN)
+		rbdma_reply_send(req, RBDMA_ERR_UNSUPPORTED);
+	else if (rec->type >= RBDMA_READ && rec->type <= RBDMA_WRITE_ZEROES)
+		err = rbdma_request_receive_io(req, rec);
+	else
+		err = rbdma_control_receive(req, rec);
+	if (err)
+		rbdma_request_free(req);
+	return err;
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A request goes from its link's completion handler to its export's work
+ * (request.c), for a large write to the link and back to fetch the data
+ * (reply.c), into the backing device (backing.c), and to the link to be
+ * answered. Whoever has it owns all its fields.
+ */
+#ifndef RBDMA_SERVER_REQUEST_H
+#define RBDMA_SERVER_REQUEST_H
+
+#include <linux/sizes.h>
+#include <rdma/rw.h>
+
+#include "core/message.h"
+#include "link.h"
+
+#define RBDMA_MAX_TRANSFER SZ_1M
+/* What one disk may have in the server. Going past it is a bad frame. */
+#define RBDMA_WINDOW_REQUESTS 256
+#define RBDMA_WINDOW_INLINE SZ_2M
+
+#define RBDMA_SMALL_SGS 4
+
+/* One caller's wish for a flush that starts after now. */
+struct rbdma_flush {
+	struct llist_node node;
+	u64 cache_id;
+	bool watch; /* only wants to know how the running one ends */
+	void (*done)(struct rbdma_flush *flush, enum rbdma_status status);
+};
+
+struct rbdma_request {
+	struct rbdma_send send; /* the reply */
+	struct rbdma_link *link;
+	struct llist_node node; /* in a lane, an outbox or the control inbox */
+	struct list_head wait_node; /* for memory, or for a turn to transfer */
+
+	u8 type;
+	u8 flags;
+	bool fetching; /* in the outbox for its data, not for its reply */
+	bool zero_pages; /* write-zeroes has fallen back to writing them */
+	u64 offset;
+	u32 length;
+	u32 rkey;
+	u64 addr;
+
+	/* While set, the seat and its export's device stay. */
+	struct rbdma_seat *seat;
+	struct rbdma_flush flush;
+	/* Holds a reference on the export whose share the pages count in. */
+	struct rbdma_export *charged;
+	struct scatterlist *sgl;
+	unsigned int nr_pages;
+	struct scatterlist small_sgl[RBDMA_SMALL_SGS];
+	struct rdma_rw_ctx rw;
+
+	/* Of a control request: from kmalloc(), and the reply's payload. */
+	struct rbdma_attach *attach;
+	void *answer;
+};
+
+static inline bool rbdma_request_remote(const struct rbdma_request *req)
+{
+	return req->flags & RBDMA_F_REMOTE;
+}
+
+/* request.c */
+struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link);
+void rbdma_request_free(struct rbdma_request *req);
+int rbdma_request_receive(struct rbdma_queue *queue,
+			  const struct rbdma_record *rec);
+void rbdma_request_queue(struct rbdma_request *req);
+void rbdma_request_lane_work(struct work_struct *work);
+void rbdma_request_landed(struct rbdma_request *req, enum rbdma_status status);
+void rbdma_request_finish(struct rbdma_request *req, enum rbdma_status status);
+
+/* reply.c */
+void rbdma_reply_init(struct rbdma_link *link);
+void rbdma_reply_close(struct rbdma_link *link);
+void rbdma_reply_fetch(struct rbdma_request *req);
+void rbdma_reply_send(struct rbdma_request *req, enum rbdma_status status);
+
+/* control.c */
+int rbdma_control_receive(struct rbdma_request *req,
+			  const struct rbdma_record *rec);
+
+#endif

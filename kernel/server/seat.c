@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Seats: the gate that every request passes, and the drain behind it. */
+#include "export.h"
+#include "host.h"
+#include "main.h"
+#include "seat.h"
+
+/* Any context. The seat may be gone on return. */
+void rbdma_seat_leave(struct rbdma_seat *seat, u32 inline_bytes)
+{
+	rcu_read_lock();
+	atomic_sub(inline_bytes, &seat->inline_bytes);
+	/* Fully ordered; pairs with the barrier in rbdma_seat_stop(). */
+	if (atomic_dec_and_test(&seat->busy) && !atomic64_read(&seat->running))
+		rbdma_export_poke(seat->export);
+	rcu_read_unlock();
+}
+
+/*
+ * Returns the seat, held until rbdma_seat_leave(); NULL if that generation may
+ * not run; or -EPROTO if the host has gone past its window.
+ */
+struct rbdma_seat *rbdma_seat_enter(struct rbdma_host *host, u32 handle,
+				    u64 generation, u32 inline_bytes)
+{
+	struct rbdma_seat *seat, *result = NULL;
+	int bytes, busy;
+
+	rcu_read_lock();
+	seat = xa_load(&host->seats, handle);
+	/* Looks first, so that stale requests use none of the new window. */
+	if (!seat || atomic64_read(&seat->running) != generation)
+		goto out;
+
+	bytes = atomic_add_return(inline_bytes, &seat->inline_bytes);
+	/* Either the stop sees this count, or we see the stop. */
+	busy = atomic_inc_return(&seat->busy);
+	if (atomic64_read_acquire(&seat->running) != generation)
+		result = NULL;
+	else if (busy > RBDMA_WINDOW_REQUESTS || bytes > RBDMA_WINDOW_INLINE)
+		result = ERR_PTR(-EPROTO);
+	else
+		result = seat;
+	if (result != seat)
+		rbdma_seat_leave(seat, inline_bytes);
+out:
+	rcu_read_unlock();
+	return result;
+}
+
+/* No request is admitted after this. The last one to leave pokes the export. */
+void rbdma_seat_stop(struct rbdma_seat *seat)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	atomic64_set(&seat->running, 0);
+	/* Pairs with the counts in rbdma_seat_enter() and _leave(). */
+	smp_mb();
+	rbdma_export_poke(seat->export);
+}
+
+bool rbdma_seat_drained(struct rbdma_seat *seat)
+{
+	return !atomic64_read(&seat->running) &&
+	       !atomic_read_acquire(&seat->busy);
+}
+
+struct rbdma_seat *rbdma_seat_find(struct rbdma_export *export,
+				   const char *host)
+{
+	struct rbdma_seat *seat;
+
+	/* A removed host's seat comes before that of its namesake. */
+	list_for_each_entry_reverse(seat, &export->seats, node)
+		if (!strcmp(seat->host->name, host))
+			return seat;
+	return NULL;
+}
+
+/* Finds the seat, or makes one with no access. */
+struct rbdma_seat *rbdma_seat_get(struct rbdma_export *export,
+				  struct rbdma_host *host)
+{
+	struct rbdma_seat *seat = xa_load(&host->seats, export->handle);
+
+	lockdep_assert_held(&rbdma_server_lock);
+	if (seat)
+		return seat;
+	seat = kzalloc(sizeof(*seat), GFP_KERNEL);
+	if (!seat)
+		return NULL;
+	seat->export = export;
+	seat->host = host;
+	if (xa_insert(&host->seats, export->handle, seat, GFP_KERNEL)) {
+		kfree(seat);
+		return NULL;
+	}
+	kref_get(&host->ref);
+	WRITE_ONCE(host->nr_seats, host->nr_seats + 1);
+	list_add_tail(&seat->node, &export->seats);
+	return seat;
+}
+
+static void rbdma_seat_answer(struct rbdma_seat *seat, enum rbdma_status status)
+{
+	if (seat->call)
+		rbdma_reply_send(seat->call, status);
+	seat->call = NULL;
+}
+
+/* It must be drained. */
+void rbdma_seat_destroy(struct rbdma_seat *seat)
+{
+	struct rbdma_host *host = seat->host;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	rbdma_seat_answer(seat, RBDMA_WAIT_STALE);
+	list_del(&seat->node);
+	xa_erase(&host->seats, seat->export->handle);
+	WRITE_ONCE(host->nr_seats, host->nr_seats - 1);
+	rbdma_host_put(host);
+	kfree_rcu(seat, rcu);
+}
+
+/* The export's work takes the host out of the record, and clears the flag. */
+void rbdma_seat_fence(struct rbdma_seat *seat)
+{
+	seat->fence = true;
+	seat->lost_epoch = 0;
+	if (seat->may_write)
+		rbdma_seat_stop(seat);
+	rbdma_export_poke(seat->export);
+}
+
+void rbdma_seat_set_access(struct rbdma_seat *seat, enum rbdma_access access)
+{
+	if (seat->access == RBDMA_ACCESS_WRITE && access != RBDMA_ACCESS_WRITE)
+		rbdma_seat_fence(seat);
+	if (seat->access != RBDMA_ACCESS_NONE && access == RBDMA_ACCESS_NONE)
+		rbdma_seat_stop(seat);
+	seat->access = access;
+}
+
+/* The host's instance is over, and its successor counts from the start. */
+void rbdma_seat_vacate(struct rbdma_seat *seat)
+{
+	rbdma_seat_stop(seat);
+	rbdma_seat_answer(seat, RBDMA_WAIT_STALE);
+	seat->generation = 0;
+	seat->attached = false;
+	seat->lost_epoch = 0;
+}
+
+/* Takes an attach or a detach. The export's work answers it, once drained. */
+void rbdma_seat_call(struct rbdma_seat *seat, struct rbdma_request *req)
+{
+	const struct rbdma_record *rec = &req->send.rec;
+
+	if (rec->generation <= seat->generation) {
+		rbdma_reply_send(req, RBDMA_WAIT_STALE);
+		return;
+	}
+	rbdma_seat_stop(seat);
+	rbdma_seat_answer(seat, RBDMA_WAIT_STALE);
+	seat->call = req;
+	seat->generation = rec->generation;
+	seat->disk = rec->disk;
+	seat->map_id = req->attach->map_id;
+	seat->attached = false;
+}
+
+/* Names the map that last called. */
+void rbdma_seat_writer(const struct rbdma_seat *seat, struct rbdma_writer *who)
+{
+	strscpy(who->host, seat->host->name, sizeof(who->host));
+	who->instance = seat->host->instance;
+	who->map_id = seat->map_id;
+}
+
+/* Whether an attach would now get other terms than the host has. */
+static bool rbdma_seat_outdated(struct rbdma_seat *seat)
+{
+	struct rbdma_export *export = seat->export;
+	const struct rbdma_writer *writer;
+	struct rbdma_terms terms = {};
+	struct rbdma_writer who;
+
+	if (!atomic64_read(&seat->running))
+		return true;
+	rbdma_backing_describe(export, &terms);
+	rbdma_seat_writer(seat, &who);
+	writer = rbdma_writers_match(&export->record, &who);
+	return seat->cache_id != atomic64_read(&export->cache_id) ||
+	       seat->size != terms.size || seat->cache != terms.cache ||
+	       seat->may_write != (writer && writer->role == RBDMA_ROLE_HOLDER);
+}
+
+/* Repeated, and over another link each time, until the host attaches. */
+static void rbdma_seat_notify(struct rbdma_seat *seat)
+{
+	struct list_head *links = &seat->host->links;
+	struct rbdma_request *req;
+
+	if (list_empty(links) || time_before(jiffies, seat->next_notice))
+		return;
+	req = rbdma_request_alloc(
+		list_first_entry(links, struct rbdma_link, host_node));
+	if (!req)
+		return;
+	list_rotate_left(links);
+	seat->next_notice = jiffies + HZ / 2;
+	req->send.rec.type = RBDMA_NOTICE;
+	req->send.rec.disk = seat->disk;
+	req->send.rec.generation = seat->generation;
+	rbdma_reply_send(req, RBDMA_OK);
+}
+
+/* The export's work does this for each seat, which may not survive it. */
+void rbdma_seat_attend(struct rbdma_seat *seat)
+{
+	enum rbdma_status status;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	if (seat->call && rbdma_seat_drained(seat) &&
+	    rbdma_attach_answer(seat, &status))
+		rbdma_seat_answer(seat, status);
+	if (seat->attached && rbdma_seat_outdated(seat))
+		rbdma_seat_notify(seat);
+	if (seat->host->removed && !seat->fence && rbdma_seat_drained(seat))
+		rbdma_seat_destroy(seat);
+}

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_SERVER_SEAT_H
+#define RBDMA_SERVER_SEAT_H
+
+#include "request.h"
+#include "writer.h"
+
+enum rbdma_access {
+	RBDMA_ACCESS_NONE,
+	RBDMA_ACCESS_READ,
+	RBDMA_ACCESS_WRITE,
+};
+
+/*
+ * One host's place at one export. It outlives queues, the host's reboots and
+ * even its access, for as long as any request of that host may yet land.
+ */
+struct rbdma_seat {
+	struct rbdma_export *export;
+	struct rbdma_host *host;
+	struct rcu_head rcu;
+
+	atomic64_t running; /* the generation that is admitted, or 0 */
+	atomic_t busy; /* requests admitted and not yet finished */
+	atomic_t inline_bytes;
+	/* The terms of the running generation: set while it is drained. */
+	u64 cache_id;
+	u32 block_size;
+	bool may_write;
+	bool write_through;
+
+	/* Under rbdma_server_lock. */
+	struct list_head node;
+	enum rbdma_access access;
+	u64 generation; /* the highest that this instance has sent */
+	struct rbdma_request *call; /* that attach or detach, until answered */
+	u64 map_id;
+	u32 disk;
+	u64 size; /* as last told to the host, like the next */
+	enum rbdma_cache cache;
+	bool attached; /* the host takes its disk to be attached */
+	unsigned long next_notice;
+	bool fence; /* the host is to leave the writer record */
+	u64 lost_epoch; /* of a holder that waits for a grant */
+};
+
+struct rbdma_seat *rbdma_seat_enter(struct rbdma_host *host, u32 handle,
+				    u64 generation, u32 inline_bytes);
+void rbdma_seat_leave(struct rbdma_seat *seat, u32 inline_bytes);
+
+/* These need rbdma_server_lock. */
+struct rbdma_seat *rbdma_seat_find(struct rbdma_export *export,
+				   const char *host);
+struct rbdma_seat *rbdma_seat_get(struct rbdma_export *export,
+				  struct rbdma_host *host);
+void rbdma_seat_destroy(struct rbdma_seat *seat);
+void rbdma_seat_set_access(struct rbdma_seat *seat, enum rbdma_access access);
+void rbdma_seat_fence(struct rbdma_seat *seat);
+void rbdma_seat_stop(struct rbdma_seat *seat);
+bool rbdma_seat_drained(struct rbdma_seat *seat);
+void rbdma_seat_vacate(struct rbdma_seat *seat);
+void rbdma_seat_call(struct rbdma_seat *seat, struct rbdma_request *req);
+void rbdma_seat_attend(struct rbdma_seat *seat);
+void rbdma_seat_writer(const struct rbdma_seat *seat, struct rbdma_writer *who);
+
+/* attach.c */
+bool rbdma_attach_answer(struct rbdma_seat *seat, enum rbdma_status *status);
+
+#endif

@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who may write: the rules alone. This also compiles in userspace. */
+#include <linux/string.h>
+
+#include "writer.h"
+
+/* A host is in a record at most once. */
+const struct rbdma_writer *
+rbdma_writers_find(const struct rbdma_writers *record, const char *host)
+{
+	unsigned int i;
+
+	for (i = 0; i < record->count; i++)
+		if (!strcmp(record->list[i].host, host))
+			return &record->list[i];
+	return NULL;
+}
+
+/* Finds that very map, in whatever role. */
+const struct rbdma_writer *
+rbdma_writers_match(const struct rbdma_writers *record,
+		    const struct rbdma_writer *who)
+{
+	const struct rbdma_writer *writer =
+		rbdma_writers_find(record, who->host);
+
+	if (writer && writer->instance == who->instance &&
+	    writer->map_id == who->map_id)
+		return writer;
+	return NULL;
+}
+
+const struct rbdma_writer *
+rbdma_writers_role(const struct rbdma_writers *record, enum rbdma_role role)
+{
+	unsigned int i;
+
+	for (i = 0; i < record->count; i++)
+		if (record->list[i].role == role)
+			return &record->list[i];
+	return NULL;
+}
+
+bool rbdma_writers_add(struct rbdma_writers *record,
+		       const struct rbdma_writer *who, enum rbdma_role role)
+{
+	if (record->count == RBDMA_MAX_WRITERS ||
+	    rbdma_writers_find(record, who->host))
+		return false;
+	record->list[record->count] = *who;
+	record->list[record->count++].role = role;
+	return true;
+}
+
+/* A successor that is left alone becomes the holder. */
+void rbdma_writers_remove(struct rbdma_writers *record, const char *host)
+{
+	const struct rbdma_writer *writer = rbdma_writers_find(record, host);
+
+	if (!writer)
+		return;
+	record->count--;
+	memmove(&record->list[writer - record->list],
+		&record->list[record->count], sizeof(*writer));
+	if (record->count == 1)
+		record->list[0].role = RBDMA_ROLE_HOLDER;
+}
+
+bool rbdma_writers_valid(const struct rbdma_writers *record, bool shared)
+{
+	bool holder = rbdma_writers_role(record, RBDMA_ROLE_HOLDER);
+	bool successor = rbdma_writers_role(record, RBDMA_ROLE_SUCCESSOR);
+
+	if (shared)
+		return !successor;
+	return record->count == (unsigned int)holder + successor &&
+	       (holder || !successor);
+}
+
+/* Whether a successor would miss writes that the holder may yet bring back. */
+bool rbdma_writers_await_replay(const struct rbdma_writers *record,
+				const struct rbdma_bid *bid)
+{
+	const struct rbdma_writer *holder =
+		rbdma_writers_role(record, RBDMA_ROLE_HOLDER);
+
+	return holder && !bid->replayed &&
+	       bid->presence(holder) != RBDMA_EXPIRED;
+}
+
+static enum rbdma_status rbdma_writers_hand_over(struct rbdma_writers *next,
+						 const struct rbdma_bid *bid)
+{
+	const struct rbdma_writer *writer;
+
+	writer = rbdma_writers_role(next, RBDMA_ROLE_SUCCESSOR);
+	if (writer && bid->presence(writer) != RBDMA_EXPIRED)
+		return RBDMA_DENIED_HANDOVER;
+	if (writer)
+		rbdma_writers_remove(next, writer->host);
+
+	writer = rbdma_writers_role(next, RBDMA_ROLE_HOLDER);
+	switch (bid->presence(writer)) {
+	case RBDMA_PRESENT:
+		rbdma_writers_add(next, &bid->who, RBDMA_ROLE_SUCCESSOR);
+		return RBDMA_WAIT_CHANGE;
+	case RBDMA_EXPIRED:
+		rbdma_writers_remove(next, writer->host);
+		rbdma_writers_add(next, &bid->who, RBDMA_ROLE_HOLDER);
+		return RBDMA_WAIT_CHANGE;
+	default:
+		return RBDMA_WAIT_LEASE;
+	}
+}
+
+static enum rbdma_status rbdma_writers_claim(struct rbdma_writers *next,
+					     const struct rbdma_bid *bid)
+{
+	if (bid->epoch != next->epoch)
+		return RBDMA_WAIT_EPOCH;
+	/* A host maps an export once, so an earlier map of its own is over. */
+	rbdma_writers_remove(next, bid->who.host);
+	if (bid->shared || !next->count)
+		return rbdma_writers_add(next, &bid->who, RBDMA_ROLE_HOLDER) ?
+			       RBDMA_WAIT_CHANGE :
+			       RBDMA_DENIED_LIMIT;
+	if (!(bid->flags & RBDMA_ATTACH_HANDOVER))
+		return RBDMA_DENIED_BUSY;
+	return rbdma_writers_hand_over(next, bid);
+}
+
+/**
+ * rbdma_writers_decide() - answer an attach that wants to write
+ * @record: the record in force
+ * @bid: the attach
+ * @next: scratch space
+ *
+ * Return: RBDMA_OK if @record admits it, in the role that it has there;
+ * RBDMA_WAIT_CHANGE if it needs @next to take effect first, with its epoch
+ * raised; otherwise the answer to give.
+ */
+enum rbdma_status rbdma_writers_decide(const struct rbdma_writers *record,
+				       const struct rbdma_bid *bid,
+				       struct rbdma_writers *next)
+{
+	const struct rbdma_writer *me = rbdma_writers_match(record, &bid->who);
+
+	if (me && me->role == RBDMA_ROLE_HOLDER)
+		return RBDMA_OK;
+	*next = *record;
+	if (!me && (bid->flags & RBDMA_ATTACH_CLAIM))
+		return rbdma_writers_claim(next, bid);
+	if (!me)
+		return record->epoch ? RBDMA_DENIED_FENCED :
+				       RBDMA_WAIT_RECORD_LOST;
+
+	if (rbdma_writers_await_replay(record, bid))
+		return RBDMA_WAIT_REPLAY;
+	if (!(bid->flags & RBDMA_ATTACH_TAKEOVER))
+		return RBDMA_OK;
+	rbdma_writers_remove(
+		next, rbdma_writers_role(record, RBDMA_ROLE_HOLDER)->host);
+	return RBDMA_WAIT_CHANGE;
+}
