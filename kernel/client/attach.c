@@ -1,0 +1,419 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A disk's state: attaching, replaying, failing and detaching. Others may only
+ * stop it from sending; its one work item does everything else.
+ */
+#include <linux/sched/mm.h>
+
+#include "call.h"
+#include "connection.h"
+#include "disk.h"
+#include "main.h"
+
+#define RBDMA_ATTACH_RETRY (HZ / 2)
+#define RBDMA_REPLAY_RETRY HZ
+/* A first claim that names this epoch only asks for the true one. */
+#define RBDMA_EPOCH_UNKNOWN U64_MAX
+
+#define RBDMA_REASON(name, err, text) \
+	static const struct rbdma_reason rbdma_reason_##name = { err, text }
+
+RBDMA_REASON(draining, -EAGAIN, "the server has not answered the attach yet");
+RBDMA_REASON(terms, -EPROTO, "the server's answer makes no sense");
+RBDMA_REASON(blocks, -EINVAL, "the export's block size has changed");
+RBDMA_REASON(lost, -EIO, "the server has lost unflushed writes (cache=detect)");
+RBDMA_REASON(raced, -EAGAIN, "the export's writer changed during the map");
+RBDMA_REASON(replay, -EIO, "unflushed writes cannot be replayed");
+RBDMA_REASON(full, -ENOSPC,
+	     "the export has no space to replay unflushed writes");
+RBDMA_REASON(forced, -EIO, "unmapped by force");
+
+static bool rbdma_attach_move(struct rbdma_disk *disk, enum rbdma_disk_state to)
+{
+	static const u8 ends = BIT(RBDMA_DISK_FAILED) |
+			       BIT(RBDMA_DISK_DETACHING);
+	static const u8 allowed[] = {
+		[RBDMA_DISK_ATTACHING] = BIT(RBDMA_DISK_REPLAYING) |
+					 BIT(RBDMA_DISK_LIVE) | ends,
+		[RBDMA_DISK_REPLAYING] = BIT(RBDMA_DISK_ATTACHING) | ends,
+		[RBDMA_DISK_LIVE] = BIT(RBDMA_DISK_ATTACHING) | ends,
+		[RBDMA_DISK_FAILED] = BIT(RBDMA_DISK_DETACHING),
+		[RBDMA_DISK_DETACHING] = 0,
+	};
+
+	lockdep_assert_held(&disk->lock);
+	if (!(allowed[disk->state] & BIT(to)))
+		return false;
+	WRITE_ONCE(disk->state, to);
+	disk->failing = disk->failing || (BIT(to) & ends);
+	disk->retry_at = jiffies;
+	rbdma_disk_poke(disk);
+	return true;
+}
+
+/* Stops sending. The attach leaves once every request that is out is settled. */
+void rbdma_attach_again(struct rbdma_disk *disk) __must_hold(&disk->lock)
+{
+	if (!rbdma_attach_move(disk, RBDMA_DISK_ATTACHING))
+		disk->again = true;
+}
+
+/* The server repeats a notice until we attach, so none needs keeping. */
+void rbdma_attach_notice(struct rbdma_disk *disk, u64 generation)
+{
+	spin_lock_bh(&disk->lock);
+	if (generation == disk->generation)
+		rbdma_attach_again(disk);
+	spin_unlock_bh(&disk->lock);
+}
+
+static void rbdma_attach_fail(struct rbdma_disk *disk,
+			      const struct rbdma_reason *reason)
+{
+	if (!rbdma_attach_move(disk, RBDMA_DISK_FAILED))
+		return;
+	disk->reason = reason;
+	if (disk->gendisk)
+		rbdma_disk_printk(
+			KERN_ERR, disk,
+			"%s; I/O fails, and %llu unflushed bytes are given up\n",
+			reason->text, rbdma_replay_unflushed(disk));
+}
+
+void rbdma_attach_abandon(struct rbdma_disk *disk)
+{
+	spin_lock_bh(&disk->lock);
+	rbdma_attach_fail(disk, &rbdma_reason_forced);
+	spin_unlock_bh(&disk->lock);
+}
+
+/* The work tells the server, for as long as that takes, and then lets go. */
+void rbdma_attach_detach(struct rbdma_disk *disk)
+{
+	spin_lock_bh(&disk->lock);
+	rbdma_attach_move(disk, RBDMA_DISK_DETACHING);
+	disk->reason = NULL;
+	spin_unlock_bh(&disk->lock);
+}
+
+/* Why a disk that is not live is not. */
+struct rbdma_reason rbdma_attach_reason(struct rbdma_disk *disk)
+{
+	const struct rbdma_reason *reason = READ_ONCE(disk->reason);
+
+	if (reason && READ_ONCE(disk->state) == RBDMA_DISK_FAILED)
+		return *reason;
+	if (!rbdma_connection_up(disk->conn))
+		return rbdma_connection_reason(disk->conn);
+	return reason ? *reason : rbdma_reason_draining;
+}
+
+/* The disk cannot attach now. This, and not a slow device, is fail-after's. */
+static void rbdma_attach_stall(struct rbdma_disk *disk,
+			       const struct rbdma_reason *reason)
+{
+	u32 limit = READ_ONCE(disk->fail_after);
+	bool failing;
+
+	if (reason && reason != disk->reason && disk->gendisk)
+		rbdma_disk_printk(KERN_WARNING, disk, "I/O waits: %s\n",
+				  reason->text);
+	disk->reason = reason;
+	disk->retry_at = jiffies + RBDMA_ATTACH_RETRY;
+	if (!disk->stalled)
+		disk->stalled_since = jiffies;
+	disk->stalled = true;
+	if (disk->state != RBDMA_DISK_ATTACHING)
+		return;
+
+	failing = limit && (jiffies - disk->stalled_since) / HZ >= limit;
+	if (failing && !disk->failing && disk->gendisk)
+		rbdma_disk_printk(
+			KERN_ERR, disk,
+			"no attach for %u s; I/O fails until there is\n",
+			limit);
+	disk->failing = failing;
+}
+
+static u32 rbdma_attach_flags(const struct rbdma_disk *disk)
+{
+	u32 flags = RBDMA_ATTACH_WRITE;
+
+	if (disk->read_only)
+		return 0;
+	if (!disk->claimed)
+		flags |= RBDMA_ATTACH_CLAIM;
+	if (disk->handover && disk->terms.role != RBDMA_ROLE_HOLDER)
+		flags |= RBDMA_ATTACH_HANDOVER;
+	if (disk->takeover)
+		flags |= RBDMA_ATTACH_TAKEOVER;
+	if (!rbdma_replay_unflushed(disk))
+		flags |= RBDMA_ATTACH_CLEAN;
+	return flags;
+}
+
+/* Sends the attach, or the detach, if it is time. */
+static void rbdma_attach_send(struct rbdma_disk *disk)
+{
+	struct rbdma_attach attach = { .map_id = disk->map_id };
+	struct rbdma_connection *conn = disk->conn;
+	struct rbdma_call *call;
+
+	call = rbdma_call_alloc(conn, RBDMA_ATTACH,
+				sizeof(struct rbdma_wire_terms));
+	if (!call)
+		return;
+	strscpy(attach.export, disk->export, sizeof(attach.export));
+	call->send.rec.disk = disk->number;
+	call->send.rec.generation = atomic64_inc_return(&conn->generation);
+	call->send.rec.payload_length = sizeof(call->attach);
+
+	spin_lock_bh(&disk->lock);
+	if (disk->state == RBDMA_DISK_DETACHING)
+		call->send.rec.type = RBDMA_DETACH;
+	memcpy(attach.export_id, disk->terms.export_id, RBDMA_ID_SIZE);
+	attach.epoch = disk->generation ? disk->terms.epoch :
+					  RBDMA_EPOCH_UNKNOWN;
+	attach.cache_id = disk->replay.cache_id;
+	attach.flags = rbdma_attach_flags(disk);
+	rbdma_attach_encode(&call->attach, &attach);
+
+	if (rbdma_call_send(call, &disk->work)) {
+		rbdma_attach_stall(disk, NULL);
+	} else {
+		disk->terms.epoch = attach.epoch;
+		disk->generation = call->send.rec.generation;
+		disk->again = false;
+		disk->call = call;
+	}
+	spin_unlock_bh(&disk->lock);
+	if (!disk->call)
+		rbdma_call_drop(call);
+}
+
+static void rbdma_attach_accepted(struct rbdma_disk *disk,
+				  const struct rbdma_terms *terms)
+{
+	struct rbdma_replay *replay = &disk->replay;
+	u32 block_size = disk->terms.logical_block_size;
+
+	if (!rbdma_terms_usable(terms) ||
+	    disk->read_only != (terms->role == RBDMA_ROLE_READER) ||
+	    (disk->takeover && terms->role != RBDMA_ROLE_HOLDER)) {
+		rbdma_attach_fail(disk, &rbdma_reason_terms);
+		return;
+	}
+	if (block_size && block_size != terms->logical_block_size) {
+		rbdma_attach_fail(disk, &rbdma_reason_blocks);
+		return;
+	}
+	if (replay->uncopied_bytes && replay->cache_id != terms->cache_id) {
+		rbdma_attach_fail(disk, &rbdma_reason_lost);
+		return;
+	}
+
+	disk->terms = *terms;
+	disk->claimed = true;
+	disk->takeover = false;
+	disk->stalled = false;
+	disk->failing = false;
+	disk->stats.attaches++;
+	if (!replay->log.bytes)
+		replay->cache_id = terms->cache_id;
+	if (disk->again) {
+		disk->retry_at = jiffies;
+	} else if (replay->cache_id != terms->cache_id) {
+		rbdma_replay_begin(disk);
+		rbdma_attach_move(disk, RBDMA_DISK_REPLAYING);
+	} else {
+		disk->reason = NULL;
+		rbdma_attach_move(disk, RBDMA_DISK_LIVE);
+	}
+}
+
+/*
+ * A claim may be made again under a new epoch only if none has yet had any
+ * effect: or a map that was granted, unheard, and fenced would come back.
+ */
+static void rbdma_attach_new_epoch(struct rbdma_disk *disk,
+				   const struct rbdma_terms *terms)
+{
+	if (disk->claim_unsure || disk->claimed) {
+		rbdma_attach_fail(disk, &rbdma_reason_raced);
+		return;
+	}
+	memcpy(disk->terms.export_id, terms->export_id, RBDMA_ID_SIZE);
+	disk->terms.epoch = terms->epoch;
+	disk->retry_at = jiffies;
+}
+
+static void rbdma_attach_answered(struct rbdma_disk *disk,
+				  const struct rbdma_call *call)
+{
+	u16 status = call->lost ? RBDMA_WAIT_STALE : call->reply.status;
+	struct rbdma_terms terms;
+
+	if (status == RBDMA_OK || status == RBDMA_WAIT_EPOCH) {
+		if (rbdma_terms_decode(&terms, call->answer,
+				       call->answer_length))
+			rbdma_attach_fail(disk, &rbdma_reason_terms);
+		else if (status == RBDMA_OK)
+			rbdma_attach_accepted(disk, &terms);
+		else
+			rbdma_attach_new_epoch(disk, &terms);
+	} else if (rbdma_status_waits(status)) {
+		if (status != RBDMA_WAIT_LEASE &&
+		    disk->terms.epoch != RBDMA_EPOCH_UNKNOWN)
+			disk->claim_unsure = true;
+		rbdma_attach_stall(
+			disk, call->lost ? NULL : rbdma_status_reason(status));
+		if (call->lost)
+			disk->retry_at = jiffies;
+	} else {
+		rbdma_attach_fail(disk, rbdma_status_reason(status));
+	}
+}
+
+static void rbdma_attach_collect(struct rbdma_disk *disk)
+{
+	struct rbdma_call *call = disk->call;
+	bool detach = call->send.rec.type == RBDMA_DETACH;
+	bool wanted;
+
+	spin_lock_bh(&disk->lock);
+	wanted = detach || disk->state == RBDMA_DISK_ATTACHING;
+	if (wanted && !rbdma_call_done(call)) {
+		spin_unlock_bh(&disk->lock);
+		return;
+	}
+	if (!detach && wanted)
+		rbdma_attach_answered(disk, call);
+	else if (detach && call->lost)
+		rbdma_attach_stall(disk, NULL);
+	else if (detach && rbdma_status_waits(call->reply.status))
+		rbdma_attach_stall(disk,
+				   rbdma_status_reason(call->reply.status));
+	else if (detach)
+		disk->generation = 0;
+	spin_unlock_bh(&disk->lock);
+	disk->call = NULL;
+	rbdma_call_drop(call);
+}
+
+/* Returns the error for the I/O that waits, if the replay has failed. */
+static blk_status_t rbdma_attach_replayed(struct rbdma_disk *disk)
+{
+	struct rbdma_replay *replay = &disk->replay;
+	const struct rbdma_reason *reason =
+		replay->status == RBDMA_ERR_NO_SPACE ? &rbdma_reason_full :
+						       &rbdma_reason_replay;
+
+	/* The next attach tells the server that the export is whole again. */
+	rbdma_attach_move(disk, RBDMA_DISK_ATTACHING);
+	if (replay->status == RBDMA_OK) {
+		replay->cache_id = disk->terms.cache_id;
+		disk->stats.replayed_writes += replay->writes;
+		disk->stats.replayed_bytes += replay->bytes;
+		rbdma_disk_printk(
+			KERN_NOTICE, disk,
+			"the server lost its cache; replayed %llu unflushed writes (%llu KiB)\n",
+			replay->writes, replay->bytes / SZ_1K);
+		return BLK_STS_OK;
+	}
+	if (disk->reason != reason)
+		rbdma_disk_printk(KERN_ERR, disk,
+				  "%s; I/O fails until they are\n",
+				  reason->text);
+	disk->reason = reason;
+	disk->retry_at = jiffies + RBDMA_REPLAY_RETRY;
+	return rbdma_status_to_blk(replay->status);
+}
+
+static void rbdma_attach_resize(struct rbdma_disk *disk)
+{
+	struct gendisk *gendisk;
+	u64 size;
+
+	spin_lock_bh(&disk->lock);
+	gendisk = disk->gendisk;
+	size = disk->terms.size;
+	spin_unlock_bh(&disk->lock);
+	if (gendisk && size != disk->shown_size) {
+		set_capacity_and_notify(gendisk, size >> SECTOR_SHIFT);
+		WRITE_ONCE(disk->shown_size, size);
+	}
+}
+
+/* What to do for a disk that is not live, once it has nothing out. */
+static void rbdma_attach_settled(struct rbdma_disk *disk)
+{
+	blk_status_t result = BLK_STS_OK;
+	enum rbdma_disk_state state;
+	bool due;
+
+	spin_lock_bh(&disk->lock);
+	if (disk->state == RBDMA_DISK_LIVE || disk->nr_out) {
+		spin_unlock_bh(&disk->lock);
+		return;
+	}
+	if (disk->state == RBDMA_DISK_REPLAYING &&
+	    list_empty(&disk->replay.ready))
+		result = rbdma_attach_replayed(disk);
+	if (disk->failing)
+		result = BLK_STS_IOERR;
+	state = disk->state;
+	due = !disk->call && time_after_eq(jiffies, disk->retry_at);
+	spin_unlock_bh(&disk->lock);
+
+	if (result)
+		rbdma_request_fail_waiting(disk, result);
+	if (state == RBDMA_DISK_FAILED || state == RBDMA_DISK_DETACHING)
+		rbdma_replay_drop(disk);
+	if (state == RBDMA_DISK_DETACHING &&
+	    (!disk->generation || READ_ONCE(disk->conn->deleted)))
+		WRITE_ONCE(disk->gone, true);
+	else if (due && (state == RBDMA_DISK_ATTACHING ||
+			 state == RBDMA_DISK_DETACHING))
+		rbdma_attach_send(disk);
+}
+
+static void rbdma_attach_run(struct rbdma_disk *disk)
+{
+	unsigned int index = raw_smp_processor_id();
+
+	spin_lock_bh(&disk->lock);
+	rbdma_replay_consider_flush(disk);
+	spin_unlock_bh(&disk->lock);
+	rcu_read_lock();
+	rbdma_request_dispatch(disk, index);
+	rbdma_connection_kick(disk->conn, index);
+	rcu_read_unlock();
+}
+
+void rbdma_attach_work(struct work_struct *work)
+{
+	struct rbdma_disk *disk = container_of(work, typeof(*disk), work.work);
+	unsigned int noio;
+
+	if (disk->gone)
+		return;
+	noio = memalloc_noio_save();
+	if (disk->call)
+		rbdma_attach_collect(disk);
+	rbdma_attach_resize(disk);
+	rbdma_attach_settled(disk);
+	if (disk->gone) {
+		if (disk->call)
+			rbdma_call_drop(disk->call);
+		xa_erase(&disk->conn->disks, disk->number);
+		rbdma_disk_put(disk);
+	} else {
+		rbdma_attach_run(disk);
+		queue_delayed_work(rbdma_io_wq, &disk->work,
+				   READ_ONCE(disk->state) == RBDMA_DISK_LIVE ?
+					   round_jiffies_relative(HZ) :
+					   RBDMA_ATTACH_RETRY / 2);
+	}
+	memalloc_noio_restore(noio);
+	wake_up_all(&rbdma_wait);
+}

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A connection: which of its paths carries what, and when its disks attach. */
+#include <linux/random.h>
+
+#include "call.h"
+#include "connection.h"
+#include "disk.h"
+#include "main.h"
+
+#define RBDMA_GOODBYE_TIMEOUT (2 * HZ)
+
+DEFINE_XARRAY_ALLOC(rbdma_connections);
+
+struct rbdma_connection *rbdma_connection_find(const char *name)
+{
+	struct rbdma_connection *conn;
+	unsigned long i;
+
+	lockdep_assert_held(&rbdma_lock);
+	xa_for_each(&rbdma_connections, i, conn)
+		if (!strcmp(conn->name, name))
+			return conn;
+	return NULL;
+}
+
+static void rbdma_connection_free(struct kref *ref)
+{
+	struct rbdma_connection *conn = container_of(ref, typeof(*conn), ref);
+
+	xa_destroy(&conn->disks);
+	ida_destroy(&conn->path_ids);
+	kfree_sensitive(conn);
+}
+
+void rbdma_connection_put(struct rbdma_connection *conn)
+{
+	kref_put(&conn->ref, rbdma_connection_free);
+}
+
+struct rbdma_connection *
+rbdma_connection_add(const char *name, const char *host, const u8 *server_id)
+{
+	struct rbdma_connection *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
+	int err;
+
+	if (!conn)
+		return ERR_PTR(-ENOMEM);
+	kref_init(&conn->ref);
+	strscpy(conn->name, name, sizeof(conn->name));
+	strscpy(conn->host, host, sizeof(conn->host));
+	memcpy(conn->server_id, server_id, sizeof(conn->server_id));
+	INIT_LIST_HEAD(&conn->paths);
+	ida_init(&conn->path_ids);
+	xa_init_flags(&conn->disks, XA_FLAGS_ALLOC);
+	spin_lock_init(&conn->lock);
+	INIT_LIST_HEAD(&conn->calls);
+	conn->max_pages = RBDMA_MAX_PAGES;
+
+	/* Two boots must not draw the same instance. */
+	err = get_random_bytes_wait(&conn->instance, sizeof(conn->instance));
+	conn->instance |= 1;
+	if (!err)
+		err = xa_alloc(&rbdma_connections, &conn->index, conn,
+			       XA_LIMIT(0, RBDMA_MAX_SERVERS - 1), GFP_KERNEL);
+	if (!err)
+		return conn;
+	rbdma_connection_put(conn);
+	return ERR_PTR(err == -EBUSY ? -ERANGE : err);
+}
+
+/* Queues that are up have proved a key, and stay. */
+void rbdma_connection_set_key(struct rbdma_connection *conn, const u8 *key)
+{
+	spin_lock_bh(&conn->lock);
+	memcpy(conn->key, key, sizeof(conn->key));
+	spin_unlock_bh(&conn->lock);
+}
+
+/* Lets the server release our exports, and take a new instance, at once. */
+static void rbdma_connection_goodbye(struct rbdma_connection *conn)
+{
+	struct rbdma_call *call = rbdma_call_alloc(conn, RBDMA_GOODBYE, 0);
+
+	if (!call)
+		return;
+	if (!rbdma_call_send(call, NULL))
+		wait_event_timeout(rbdma_wait, rbdma_call_done(call),
+				   RBDMA_GOODBYE_TIMEOUT);
+	rbdma_call_drop(call);
+}
+
+/* It has no mapped disks. Drops the lock for a while. */
+void rbdma_connection_del(struct rbdma_connection *conn)
+	__must_hold(&rbdma_lock)
+{
+	struct rbdma_disk *disk;
+	unsigned long i;
+
+	xa_erase(&rbdma_connections, conn->index);
+	WRITE_ONCE(conn->deleted, true);
+	mutex_unlock(&rbdma_lock);
+	rbdma_connection_goodbye(conn);
+	mutex_lock(&rbdma_lock);
+
+	while (!list_empty(&conn->paths))
+		rbdma_path_del(list_first_entry(&conn->paths, struct rbdma_path,
+						node));
+	rcu_read_lock();
+	xa_for_each(&conn->disks, i, disk)
+		rbdma_disk_poke(disk);
+	rcu_read_unlock();
+	rbdma_connection_put(conn);
+}
+
+void rbdma_connection_del_all(void)
+{
+	struct rbdma_connection *conn;
+	unsigned long i;
+
+	mutex_lock(&rbdma_lock);
+	xa_for_each(&rbdma_connections, i, conn)
+		rbdma_connection_del(conn);
+	mutex_unlock(&rbdma_lock);
+}
+
+/* The working paths of the best priority share the load, by bytes in flight. */
+struct rbdma_channel *rbdma_connection_pick(struct rbdma_connection *conn,
+					    unsigned int index)
+{
+	struct rbdma_channel *channel, *best = NULL;
+	u32 priority, best_priority = U32_MAX;
+	struct rbdma_path *path;
+
+	list_for_each_entry_rcu(path, &conn->paths, node) {
+		channel = rbdma_path_channel(path, index);
+		priority = READ_ONCE(path->priority);
+		if (!channel || priority > best_priority)
+			continue;
+		if (!best || priority < best_priority ||
+		    atomic_long_read(&channel->load) <
+			    atomic_long_read(&best->load)) {
+			best = channel;
+			best_priority = priority;
+		}
+	}
+	return best;
+}
+
+void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index)
+{
+	struct rbdma_channel *channel;
+	struct rbdma_path *path;
+
+	list_for_each_entry_rcu(path, &conn->paths, node) {
+		channel = rbdma_path_channel(path, index);
+		if (channel)
+			rbdma_queue_kick(&channel->queue);
+	}
+}
+
+bool rbdma_connection_up(struct rbdma_connection *conn)
+{
+	bool up;
+
+	rcu_read_lock();
+	up = rbdma_connection_pick(conn, 0);
+	rcu_read_unlock();
+	return up;
+}
+
+/* A command should get today's answer, and not sit out a backoff. */
+void rbdma_connection_retry(struct rbdma_connection *conn)
+{
+	struct rbdma_path *path;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(path, &conn->paths, node)
+		rbdma_path_retry(path);
+	rcu_read_unlock();
+}
+
+/* Why no path is up. A server's own word counts for more than a silence. */
+struct rbdma_reason rbdma_connection_reason(struct rbdma_connection *conn)
+{
+	struct rbdma_reason reason = { -EHOSTUNREACH,
+				       "the server has no path" };
+	struct rbdma_path *path;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(path, &conn->paths, node) {
+		reason = rbdma_path_reason(path);
+		if (reason.err != -EHOSTUNREACH)
+			break;
+	}
+	rcu_read_unlock();
+	return reason;
+}
+
+/* Whether waiting for a path is of no use. */
+bool rbdma_connection_refused(struct rbdma_connection *conn)
+{
+	int err = rbdma_connection_reason(conn).err;
+
+	return !rbdma_connection_up(conn) &&
+	       (READ_ONCE(conn->deleted) || err == -EKEYREJECTED ||
+		err == -EUSERS);
+}
+
+/* A disk's largest request is fixed when it is mapped, and fits every path. */
+int rbdma_connection_limit_pages(struct rbdma_connection *conn,
+				 unsigned int pages)
+{
+	int err = 0;
+
+	spin_lock_bh(&conn->lock);
+	if (pages < conn->max_pages && conn->sized)
+		err = -EMSGSIZE;
+	else
+		conn->max_pages = min(conn->max_pages, pages);
+	spin_unlock_bh(&conn->lock);
+	return err;
+}
+
+/* Each disk attaches again if @all; otherwise it just looks for work. */
+static void rbdma_connection_wake_disks(struct rbdma_connection *conn, bool all)
+{
+	struct rbdma_disk *disk;
+	unsigned long i;
+
+	rcu_read_lock();
+	xa_for_each(&conn->disks, i, disk) {
+		spin_lock_bh(&disk->lock);
+		if (all)
+			rbdma_attach_again(disk);
+		disk->retry_at = jiffies;
+		spin_unlock_bh(&disk->lock);
+		rbdma_disk_poke(disk);
+	}
+	rcu_read_unlock();
+	wake_up_all(&rbdma_wait);
+}
+
+void rbdma_connection_path_up(struct rbdma_connection *conn, u64 session)
+{
+	bool restarted;
+
+	spin_lock_bh(&conn->lock);
+	restarted = conn->session != session;
+	conn->session = session;
+	spin_unlock_bh(&conn->lock);
+	rbdma_connection_wake_disks(conn, restarted);
+}
+
+/* The path's queues are stopped: takes back all that was out on them. */
+void rbdma_connection_path_down(struct rbdma_path *path)
+{
+	struct rbdma_connection *conn = path->conn;
+	struct rbdma_disk *disk;
+	unsigned long i;
+
+	rbdma_call_abort(path);
+	for (i = 0; (disk = rbdma_disk_get_next(conn, &i)); i++) {
+		rbdma_request_reclaim(disk, path);
+		rbdma_disk_put(disk);
+	}
+	rbdma_connection_wake_disks(conn, !rbdma_connection_up(conn));
+}

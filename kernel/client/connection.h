@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_CLIENT_CONNECTION_H
+#define RBDMA_CLIENT_CONNECTION_H
+
+#include <linux/kref.h>
+#include <linux/xarray.h>
+
+#include "path.h"
+
+#define RBDMA_MAX_SERVERS 64
+
+/* All that joins this host to one server. Disks and commands hold references. */
+struct rbdma_connection {
+	struct kref ref;
+	u32 index;
+	char name[RBDMA_NAME_SIZE];
+	char host[RBDMA_NAME_SIZE];
+	u8 server_id[RBDMA_ID_SIZE];
+	u64 instance;
+	atomic64_t generation; /* the last one used */
+
+	/* Changed under rbdma_lock, and read under that or RCU. */
+	struct list_head paths;
+	struct ida path_ids;
+	bool deleted;
+
+	struct xarray disks; /* by their number on the wire; RCU */
+	u32 next_disk;
+
+	/* Guards the rest. Taken with bottom halves off. */
+	spinlock_t lock;
+	u8 key[RBDMA_KEY_SIZE];
+	u64 session;
+	unsigned int max_pages; /* in one registration, on every path */
+	bool sized; /* a disk was made for that, so it cannot shrink */
+	struct list_head calls;
+	u32 next_call;
+};
+
+extern struct xarray rbdma_connections;
+
+/* These need rbdma_lock. */
+struct rbdma_connection *rbdma_connection_find(const char *name);
+struct rbdma_connection *
+rbdma_connection_add(const char *name, const char *host, const u8 *server_id);
+void rbdma_connection_set_key(struct rbdma_connection *conn, const u8 *key);
+void rbdma_connection_del(struct rbdma_connection *conn);
+
+void rbdma_connection_del_all(void);
+void rbdma_connection_put(struct rbdma_connection *conn);
+bool rbdma_connection_up(struct rbdma_connection *conn);
+void rbdma_connection_retry(struct rbdma_connection *conn);
+bool rbdma_connection_refused(struct rbdma_connection *conn);
+struct rbdma_reason rbdma_connection_reason(struct rbdma_connection *conn);
+int rbdma_connection_limit_pages(struct rbdma_connection *conn,
+				 unsigned int pages);
+void rbdma_connection_path_up(struct rbdma_connection *conn, u64 session);
+void rbdma_connection_path_down(struct rbdma_path *path);
+
+/* Under rcu_read_lock(). @index picks one of a path's queues. */
+struct rbdma_channel *rbdma_connection_pick(struct rbdma_connection *conn,
+					    unsigned int index);
+void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index);
+
+#endif

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A request's data, which is in the caller's pages or in the log's copy. */
+#include <linux/highmem.h>
+
+#include "request.h"
+
+/* Calls @fn for each piece, none of which crosses a page. */
+void rbdma_data_for_each(struct rbdma_request *req,
+			 void (*fn)(const struct bio_vec *bvec, void *arg),
+			 void *arg)
+{
+	const struct rbdma_extent *extent = req->extent;
+	struct req_iterator iter;
+	struct bio_vec bvec;
+	u32 at, end;
+
+	if (!extent) {
+		rq_for_each_segment(bvec, blk_mq_rq_from_pdu(req), iter)
+			fn(&bvec, arg);
+		return;
+	}
+	end = extent->skip + extent->length;
+	for (at = extent->skip; at < end; at += bvec.bv_len) {
+		bvec.bv_page = extent->copy->pages[at / PAGE_SIZE];
+		bvec.bv_offset = offset_in_page(at);
+		bvec.bv_len = min_t(u32, end - at, PAGE_SIZE - bvec.bv_offset);
+		fn(&bvec, arg);
+	}
+}
+
+static void rbdma_data_from_page(const struct bio_vec *bvec, void *arg)
+{
+	char **to = arg;
+
+	memcpy_from_page(*to, bvec->bv_page, bvec->bv_offset, bvec->bv_len);
+	*to += bvec->bv_len;
+}
+
+void rbdma_data_gather(struct rbdma_request *req, void *to)
+{
+	rbdma_data_for_each(req, rbdma_data_from_page, &to);
+}
+
+static void rbdma_data_to_page(const struct bio_vec *bvec, void *arg)
+{
+	const char **from = arg;
+
+	memcpy_to_page(bvec->bv_page, bvec->bv_offset, *from, bvec->bv_len);
+	*from += bvec->bv_len;
+}
+
+void rbdma_data_scatter(struct rbdma_request *req, const void *from)
+{
+	rbdma_data_for_each(req, rbdma_data_to_page, &from);
+}
+
+struct rbdma_data_cursor {
+	struct rbdma_copy *copy;
+	u32 at;
+};
+
+static void rbdma_data_to_copy(const struct bio_vec *bvec, void *arg)
+{
+	struct rbdma_data_cursor *cursor = arg;
+	u32 done, part, offset;
+
+	for (done = 0; done < bvec->bv_len; done += part) {
+		offset = offset_in_page(cursor->at);
+		part = min_t(u32, bvec->bv_len - done, PAGE_SIZE - offset);
+		memcpy_page(cursor->copy->pages[cursor->at / PAGE_SIZE], offset,
+			    bvec->bv_page, bvec->bv_offset + done, part);
+		cursor->at += part;
+	}
+}
+
+/* From the caller's pages: the request has no extent yet. */
+void rbdma_data_copy(struct rbdma_request *req, struct rbdma_copy *copy)
+{
+	struct rbdma_data_cursor cursor = { .copy = copy };
+
+	rbdma_data_for_each(req, rbdma_data_to_copy, &cursor);
+}

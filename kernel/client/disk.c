@@ -1,0 +1,318 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A disk's memory, and the face that it shows to the block layer. */
+#include <linux/module.h>
+#include <linux/random.h>
+
+#include "compat.h"
+#include "connection.h"
+#include "disk.h"
+#include "main.h"
+#include "sysfs.h"
+
+static DEFINE_IDA(rbdma_indexes);
+
+static void rbdma_disk_free(struct work_struct *work)
+{
+	struct rbdma_disk *disk =
+		container_of(to_rcu_work(work), typeof(*disk), free_work);
+
+	cancel_delayed_work_sync(&disk->work);
+	rbdma_connection_put(disk->conn);
+	kfree(disk);
+}
+
+static void rbdma_disk_release(struct kref *ref)
+{
+	struct rbdma_disk *disk = container_of(ref, typeof(*disk), ref);
+
+	/* Replies find the disk, and poke it, under RCU alone. */
+	INIT_RCU_WORK(&disk->free_work, rbdma_disk_free);
+	queue_rcu_work(rbdma_wq, &disk->free_work);
+}
+
+void rbdma_disk_put(struct rbdma_disk *disk)
+{
+	kref_put(&disk->ref, rbdma_disk_release);
+}
+
+/* Any context. */
+void rbdma_disk_poke(struct rbdma_disk *disk)
+{
+	mod_delayed_work(rbdma_io_wq, &disk->work, 0);
+}
+
+/* Returns a reference to the first disk from *@number on, or NULL. */
+struct rbdma_disk *rbdma_disk_get_next(struct rbdma_connection *conn,
+				       unsigned long *number)
+{
+	struct rbdma_disk *disk;
+
+	rcu_read_lock();
+	xa_for_each_start(&conn->disks, *number, disk, *number)
+		if (kref_get_unless_zero(&disk->ref))
+			break;
+	rcu_read_unlock();
+	return disk;
+}
+
+/* An export has one disk at a time, which may be an unmapped one. */
+struct rbdma_disk *rbdma_disk_get(struct rbdma_connection *conn,
+				  const char *export)
+{
+	struct rbdma_disk *disk;
+	unsigned long i;
+
+	rcu_read_lock();
+	xa_for_each(&conn->disks, i, disk)
+		if (!strcmp(disk->export, export) && !READ_ONCE(disk->gone) &&
+		    kref_get_unless_zero(&disk->ref))
+			break;
+	rcu_read_unlock();
+	return disk;
+}
+
+/* Returns a reference to a disk that is attaching. */
+struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
+				     const struct rbdma_map *map)
+{
+	struct rbdma_disk *disk = kzalloc(sizeof(*disk), GFP_KERNEL);
+	u32 number;
+
+	lockdep_assert_held(&rbdma_lock);
+	if (!disk)
+		return NULL;
+	if (xa_alloc_cyclic(&conn->disks, &number, NULL, xa_limit_32b,
+			    &conn->next_disk, GFP_KERNEL) < 0) {
+		kfree(disk);
+		return NULL;
+	}
+	kref_init(&disk->ref);
+	kref_get(&conn->ref);
+	disk->conn = conn;
+	disk->number = number;
+	strscpy(disk->export, map->export, sizeof(disk->export));
+	disk->map_id = get_random_u64() | 1;
+	disk->read_only = map->read_only;
+	disk->handover = map->handover;
+	disk->host_use = map->host_use;
+	disk->fail_after = map->fail_after;
+	disk->inline_size = rbdma_tunable(inline_size);
+	disk->retry_at = jiffies;
+	disk->writes = RB_ROOT_CACHED;
+	INIT_DELAYED_WORK(&disk->work, rbdma_attach_work);
+	spin_lock_init(&disk->lock);
+	INIT_LIST_HEAD(&disk->waiting);
+	rbdma_replay_setup(disk);
+
+	kref_get(&disk->ref);
+	xa_store(&conn->disks, number, disk, GFP_KERNEL);
+	rbdma_disk_poke(disk);
+	return disk;
+}
+
+static int rbdma_disk_type(const struct request *rq)
+{
+	switch (req_op(rq)) {
+	case REQ_OP_READ:
+		return RBDMA_READ;
+	case REQ_OP_WRITE:
+		return RBDMA_WRITE;
+	case REQ_OP_FLUSH:
+		return RBDMA_FLUSH;
+	case REQ_OP_DISCARD:
+		return RBDMA_DISCARD;
+	case REQ_OP_WRITE_ZEROES:
+		return RBDMA_WRITE_ZEROES;
+	default:
+		return 0;
+	}
+}
+
+static void rbdma_disk_commit_rqs(struct blk_mq_hw_ctx *hctx)
+{
+	struct rbdma_disk *disk = hctx->queue->queuedata;
+
+	rcu_read_lock();
+	rbdma_connection_kick(disk->conn, hctx->queue_num);
+	rcu_read_unlock();
+}
+
+static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
+					const struct blk_mq_queue_data *bd)
+{
+	struct rbdma_request *req = blk_mq_rq_to_pdu(bd->rq);
+	struct rbdma_disk *disk = hctx->queue->queuedata;
+	struct request *rq = bd->rq;
+
+	memset(req, 0, offsetof(struct rbdma_request, send));
+	req->disk = disk;
+	req->origin = RBDMA_FROM_BLOCK;
+	req->type = rbdma_disk_type(rq);
+	if (req->type != RBDMA_FLUSH) {
+		req->offset = (u64)blk_rq_pos(rq) << SECTOR_SHIFT;
+		req->length = blk_rq_bytes(rq);
+		if (!req->type || !req->length)
+			return BLK_STS_NOTSUPP;
+	}
+	if (rq->cmd_flags & REQ_FUA)
+		req->flags |= RBDMA_F_FUA;
+	if (req->type == RBDMA_WRITE_ZEROES && (rq->cmd_flags & REQ_NOUNMAP))
+		req->flags |= RBDMA_F_NOUNMAP;
+	blk_mq_start_request(rq);
+	rbdma_replay_prepare(req);
+
+	rcu_read_lock();
+	rbdma_request_submit(req, hctx->queue_num);
+	if (bd->last)
+		rbdma_connection_kick(disk->conn, hctx->queue_num);
+	rcu_read_unlock();
+	return BLK_STS_OK;
+}
+
+static void rbdma_disk_complete(struct request *rq)
+{
+	struct rbdma_request *req = blk_mq_rq_to_pdu(rq);
+
+	blk_mq_end_request(rq, req->result);
+}
+
+/* Keepalives find dead paths, and a slow backing device is no failure. */
+static enum blk_eh_timer_return rbdma_disk_timeout(struct request *rq)
+{
+	return BLK_EH_RESET_TIMER;
+}
+
+static const struct blk_mq_ops rbdma_mq_ops = {
+	.queue_rq = rbdma_disk_queue_rq,
+	.commit_rqs = rbdma_disk_commit_rqs,
+	.complete = rbdma_disk_complete,
+	.timeout = rbdma_disk_timeout,
+};
+
+/* The block layer counts the opener under open_mutex, as it calls this. */
+static int rbdma_disk_may_open(struct gendisk *gendisk)
+{
+	struct rbdma_disk *disk = gendisk->private_data;
+
+	return READ_ONCE(disk->closers) ? -ENXIO : 0;
+}
+
+RBDMA_DEFINE_OPEN(rbdma_disk_open, rbdma_disk_may_open)
+
+static void rbdma_disk_free_gendisk(struct gendisk *gendisk)
+{
+	rbdma_disk_put(gendisk->private_data);
+}
+
+static const struct block_device_operations rbdma_disk_ops = {
+	.owner = THIS_MODULE,
+	.open = rbdma_disk_open,
+	.free_disk = rbdma_disk_free_gendisk,
+};
+
+static struct gendisk *rbdma_disk_alloc(struct rbdma_disk *disk,
+					const struct rbdma_terms *terms)
+{
+	struct rbdma_connection *conn = disk->conn;
+	struct queue_limits lim = {
+		.logical_block_size = terms->logical_block_size,
+		.physical_block_size = terms->physical_block_size,
+		.io_min = terms->io_min,
+		.io_opt = terms->io_opt,
+		.max_hw_discard_sectors = terms->max_discard >> SECTOR_SHIFT,
+		.discard_granularity = terms->discard_granularity,
+		.max_write_zeroes_sectors = terms->max_write_zeroes >>
+					    SECTOR_SHIFT,
+		/* A registration has no gaps, and a segment is one of its pages. */
+		.virt_boundary_mask = PAGE_SIZE - 1,
+		.seg_boundary_mask = PAGE_SIZE - 1,
+	};
+
+	spin_lock_bh(&conn->lock);
+	conn->sized = true;
+	lim.max_segments = conn->max_pages;
+	spin_unlock_bh(&conn->lock);
+	lim.max_hw_sectors =
+		min_t(u32, terms->max_transfer, lim.max_segments * PAGE_SIZE) >>
+		SECTOR_SHIFT;
+	return rbdma_compat_alloc_disk(&disk->tag_set, &lim,
+				       terms->flags & RBDMA_EXPORT_F_ROTATIONAL,
+				       disk);
+}
+
+/* Makes /dev/rbdmaN of a disk that has attached. */
+int rbdma_disk_add(struct rbdma_disk *disk)
+{
+	struct blk_mq_tag_set *set = &disk->tag_set;
+	struct rbdma_terms terms;
+	struct gendisk *gendisk;
+	int err;
+
+	spin_lock_bh(&disk->lock);
+	terms = disk->terms;
+	spin_unlock_bh(&disk->lock);
+
+	disk->index = ida_alloc(&rbdma_indexes, GFP_KERNEL);
+	if (disk->index < 0)
+		return disk->index;
+	set->ops = &rbdma_mq_ops;
+	set->nr_hw_queues = rbdma_wanted_queues();
+	set->queue_depth = rbdma_tunable(queue_depth);
+	set->cmd_size = sizeof(struct rbdma_request);
+	set->numa_node = NUMA_NO_NODE;
+	set->flags = RBDMA_MQ_F_MERGE | BLK_MQ_F_TAG_HCTX_SHARED |
+		     BLK_MQ_F_NO_SCHED_BY_DEFAULT;
+	err = blk_mq_alloc_tag_set(set);
+	if (err)
+		goto err_index;
+	gendisk = rbdma_disk_alloc(disk, &terms);
+	err = PTR_ERR_OR_ZERO(gendisk);
+	if (err)
+		goto err_set;
+
+	snprintf(gendisk->disk_name, DISK_NAME_LEN, "rbdma%d", disk->index);
+	gendisk->fops = &rbdma_disk_ops;
+	gendisk->private_data = disk;
+	if (!disk->host_use)
+		gendisk->flags |= GENHD_FL_NO_PART;
+	set_disk_ro(gendisk, disk->read_only);
+	set_capacity(gendisk, terms.size >> SECTOR_SHIFT);
+	disk->shown_size = terms.size;
+	err = device_add_disk(NULL, gendisk, rbdma_disk_groups);
+	if (err)
+		goto err_gendisk;
+
+	/* ->free_disk() is called only for a disk that was added. */
+	kref_get(&disk->ref);
+	spin_lock_bh(&disk->lock);
+	disk->gendisk = gendisk;
+	spin_unlock_bh(&disk->lock);
+	rbdma_disk_printk(KERN_INFO, disk, "mapped, %llu bytes\n", terms.size);
+	return 0;
+
+err_gendisk:
+	put_disk(gendisk);
+err_set:
+	blk_mq_free_tag_set(set);
+err_index:
+	ida_free(&rbdma_indexes, disk->index);
+	return err;
+}
+
+/* The disk is detaching, so whatever I/O comes fails at once. */
+void rbdma_disk_del(struct rbdma_disk *disk)
+{
+	struct gendisk *gendisk = disk->gendisk;
+
+	rbdma_disk_printk(KERN_INFO, disk, "unmapped\n");
+	spin_lock_bh(&disk->lock);
+	disk->gendisk = NULL;
+	spin_unlock_bh(&disk->lock);
+	/* The work may be resizing it. */
+	flush_work(&disk->work.work);
+
+	del_gendisk(gendisk);
+	put_disk(gendisk);
+	blk_mq_free_tag_set(&disk->tag_set);
+	ida_free(&rbdma_indexes, disk->index);
+}

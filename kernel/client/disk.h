@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_CLIENT_DISK_H
+#define RBDMA_CLIENT_DISK_H
+
+#include <linux/kref.h>
+
+#include "replay.h"
+#include "request.h"
+
+/* Requests that one disk has out at once, and how many of them by RDMA. */
+#define RBDMA_DISK_SLOTS 256
+#define RBDMA_DISK_REGISTRATIONS 64
+
+/* How far the commands are with it. Its state tells how I/O fares. */
+enum rbdma_phase {
+	RBDMA_MAPPING,
+	RBDMA_MAPPED,
+	RBDMA_UNMAPPING,
+	RBDMA_UNMAPPED,
+};
+
+/* What a map asks for. */
+struct rbdma_map {
+	const char *export;
+	bool read_only;
+	bool handover;
+	bool host_use;
+	u32 fail_after;
+};
+
+struct rbdma_disk_stats {
+	u64 inline_requests;
+	u64 rdma_requests;
+	u64 retries;
+	u64 attaches;
+	u64 replayed_writes;
+	u64 replayed_bytes;
+	u64 unlogged_writes;
+	u64 background_flushes;
+};
+
+/*
+ * The connection's table holds a reference until the server has taken the
+ * detach, and the gendisk holds one until its last user has closed it.
+ */
+struct rbdma_disk {
+	struct kref ref;
+	struct rbdma_connection *conn;
+	char export[RBDMA_NAME_SIZE];
+	u32 number; /* on the wire */
+	u64 map_id;
+	bool read_only;
+	bool handover;
+	bool host_use;
+	struct rcu_work free_work;
+
+	/* The phase changes under rbdma_lock; who moved it owns the rest. */
+	enum rbdma_phase phase;
+	int index;
+	struct blk_mq_tag_set tag_set;
+
+	/* Tunables. */
+	u32 inline_size;
+	u32 fail_after;
+
+	/* The work's: attach.c. */
+	struct delayed_work work;
+	struct rbdma_call *call;
+	bool claimed;
+	bool claim_unsure; /* it may have taken effect without our knowing */
+	bool stalled;
+	unsigned long stalled_since;
+	u64 shown_size;
+	bool gone;
+
+	/* Guards the rest. Taken with bottom halves off, before a queue's. */
+	spinlock_t lock ____cacheline_aligned_in_smp;
+	enum rbdma_disk_state state;
+	const struct rbdma_reason *reason; /* NULL: see the connection */
+	bool failing; /* I/O is refused rather than kept waiting */
+	bool again; /* the attach that is out will not do */
+	bool takeover;
+	unsigned long retry_at;
+	u64 generation;
+	struct rbdma_terms terms;
+	struct gendisk *gendisk;
+	unsigned int closers; /* unmaps that keep it from being opened */
+
+	struct list_head waiting;
+	struct rb_root_cached writes; /* those that are out */
+	unsigned int nr_out, nr_registered;
+	u32 inline_bytes;
+	u32 next_tag;
+	DECLARE_BITMAP(busy_slots, RBDMA_DISK_SLOTS);
+	struct rbdma_request *slots[RBDMA_DISK_SLOTS];
+
+	struct rbdma_replay replay;
+	struct rbdma_disk_stats stats;
+};
+
+#define rbdma_disk_printk(level, disk, fmt, ...)             \
+	printk(level "rbdma%d (%s/%s): " fmt, (disk)->index, \
+	       (disk)->conn->name, (disk)->export, ##__VA_ARGS__)
+
+/* disk.c */
+struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
+				     const struct rbdma_map *map);
+struct rbdma_disk *rbdma_disk_get_next(struct rbdma_connection *conn,
+				       unsigned long *number);
+struct rbdma_disk *rbdma_disk_get(struct rbdma_connection *conn,
+				  const char *export);
+void rbdma_disk_put(struct rbdma_disk *disk);
+void rbdma_disk_poke(struct rbdma_disk *disk);
+int rbdma_disk_add(struct rbdma_disk *disk);
+void rbdma_disk_del(struct rbdma_disk *disk);
+
+/* attach.c */
+void rbdma_attach_work(struct work_struct *work);
+void rbdma_attach_again(struct rbdma_disk *disk) __must_hold(&disk->lock);
+void rbdma_attach_notice(struct rbdma_disk *disk, u64 generation);
+void rbdma_attach_abandon(struct rbdma_disk *disk);
+void rbdma_attach_detach(struct rbdma_disk *disk);
+struct rbdma_reason rbdma_attach_reason(struct rbdma_disk *disk);
+
+#endif

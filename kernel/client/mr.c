@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Registrations. Each gives the server one request's pages, in one direction,
+ * on one queue. The key is dead before the pages are unmapped, and they are
+ * unmapped before the request completes.
+ */
+#include <linux/sched/mm.h>
+
+#include "connection.h"
+#include "disk.h"
+#include "main.h"
+
+/* An idle pool keeps these, so that writeback goes on with no memory. */
+#define RBDMA_MR_RESERVE 4
+#define RBDMA_MR_IDLE (10 * HZ)
+#define RBDMA_MR_RETRY (HZ / 20)
+
+struct rbdma_mr {
+	struct list_head node;
+	struct ib_mr *ib;
+	union {
+		struct ib_reg_wr reg;
+		struct ib_send_wr inv;
+	};
+	enum dma_data_direction dir;
+	unsigned int nents, max_nents;
+	struct scatterlist sgl[];
+};
+
+static struct rbdma_queue *rbdma_mr_queue(struct rbdma_mr_pool *pool)
+{
+	return &container_of(pool, struct rbdma_channel, mrs)->queue;
+}
+
+static void rbdma_mr_give(struct rbdma_mr_pool *pool, struct rbdma_mr *mr)
+{
+	spin_lock_bh(&pool->lock);
+	list_add(&mr->node, &pool->free);
+	pool->nr_free++;
+	spin_unlock_bh(&pool->lock);
+}
+
+static struct rbdma_mr *rbdma_mr_take(struct rbdma_mr_pool *pool)
+{
+	struct rbdma_mr *mr = list_first_entry(&pool->free, typeof(*mr), node);
+
+	lockdep_assert_held(&pool->lock);
+	list_del(&mr->node);
+	pool->nr_unused = min(pool->nr_unused, --pool->nr_free);
+	return mr;
+}
+
+static int rbdma_mr_grow(struct rbdma_mr_pool *pool)
+{
+	struct rbdma_mr *mr;
+	int err;
+
+	mr = kmalloc(struct_size(mr, sgl, pool->max_pages),
+		     GFP_KERNEL | __GFP_NOWARN);
+	if (!mr)
+		return -ENOMEM;
+	mr->max_nents = pool->max_pages;
+	sg_init_table(mr->sgl, mr->max_nents);
+	mr->ib = ib_alloc_mr(rbdma_mr_queue(pool)->pd, IB_MR_TYPE_MEM_REG,
+			     pool->max_pages);
+	err = PTR_ERR_OR_ZERO(mr->ib);
+	if (err)
+		kfree(mr);
+	else
+		rbdma_mr_give(pool, mr);
+	return err;
+}
+
+static void rbdma_mr_shrink(struct rbdma_mr_pool *pool, unsigned int count)
+{
+	struct rbdma_mr *mr, *next;
+	LIST_HEAD(spare);
+
+	spin_lock_bh(&pool->lock);
+	for (; count && pool->nr_free; count--)
+		list_add(&rbdma_mr_take(pool)->node, &spare);
+	pool->nr_unused = pool->nr_free;
+	spin_unlock_bh(&pool->lock);
+	list_for_each_entry_safe(mr, next, &spare, node) {
+		ib_dereg_mr(mr->ib);
+		kfree(mr);
+	}
+}
+
+static void rbdma_mr_add_page(const struct bio_vec *bvec, void *arg)
+{
+	struct rbdma_mr *mr = arg;
+
+	if (mr->nents < mr->max_nents) {
+		sg_unmark_end(&mr->sgl[mr->nents]);
+		sg_set_page(&mr->sgl[mr->nents], bvec->bv_page, bvec->bv_len,
+			    bvec->bv_offset);
+	}
+	mr->nents++;
+}
+
+static void rbdma_mr_unmap(struct rbdma_mr *mr, struct ib_device *dev)
+{
+	ib_dma_unmap_sg(dev, mr->sgl, mr->nents, mr->dir);
+}
+
+/* -ENOMEM is worth another try. The disk's limits rule out other errors. */
+static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_request *req)
+{
+	struct ib_device *dev = req->channel->queue.dev;
+	int mapped;
+
+	mr->nents = 0;
+	mr->dir = req->type == RBDMA_READ ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+	rbdma_data_for_each(req, rbdma_mr_add_page, mr);
+	if (WARN_ON_ONCE(mr->nents > mr->max_nents))
+		return -EINVAL;
+	sg_mark_end(&mr->sgl[mr->nents - 1]);
+
+	mapped = ib_dma_map_sg(dev, mr->sgl, mr->nents, mr->dir);
+	if (!mapped)
+		return -ENOMEM;
+	if (WARN_ON_ONCE(ib_map_mr_sg(mr->ib, mr->sgl, mapped, NULL,
+				      PAGE_SIZE) != mapped)) {
+		rbdma_mr_unmap(mr, dev);
+		return -EINVAL;
+	}
+
+	ib_update_fast_reg_key(mr->ib, ib_inc_rkey(mr->ib->rkey));
+	mr->reg = (struct ib_reg_wr){
+		.wr.opcode = IB_WR_REG_MR,
+		.mr = mr->ib,
+		.key = mr->ib->rkey,
+		.access = req->type == RBDMA_READ ?
+				  IB_ACCESS_LOCAL_WRITE |
+					  IB_ACCESS_REMOTE_WRITE :
+				  IB_ACCESS_REMOTE_READ,
+	};
+	req->mr = mr;
+	req->send.rec.rkey = mr->ib->rkey;
+	req->send.rec.addr = mr->ib->iova;
+	req->send.wr = &mr->reg.wr;
+	req->send.nr_wrs = 1;
+	return 0;
+}
+
+/* Pushes waiting requests for as long as there are registrations for them. */
+static void rbdma_mr_serve(struct rbdma_mr_pool *pool)
+{
+	struct rbdma_request *req;
+	unsigned long delay = 0;
+	struct rbdma_mr *mr;
+	int err = 0;
+
+	spin_lock_bh(&pool->lock);
+	while (!err && pool->running && pool->nr_free &&
+	       !list_empty(&pool->waiting)) {
+		req = list_first_entry(&pool->waiting, typeof(*req), node);
+		list_del(&req->node);
+		mr = rbdma_mr_take(pool);
+		spin_unlock_bh(&pool->lock);
+
+		err = rbdma_mr_map(mr, req);
+		if (err)
+			rbdma_mr_give(pool, mr);
+		else
+			rbdma_queue_push(rbdma_mr_queue(pool), &req->send);
+		if (err == -EINVAL)
+			rbdma_request_settle(req, RBDMA_ERR_IO);
+
+		spin_lock_bh(&pool->lock);
+		if (err == -ENOMEM) {
+			list_add(&req->node, &pool->waiting);
+			delay = RBDMA_MR_RETRY;
+		}
+	}
+	if (pool->running && !list_empty(&pool->waiting))
+		mod_delayed_work(rbdma_io_wq, &pool->work, delay);
+	spin_unlock_bh(&pool->lock);
+}
+
+static void rbdma_mr_work(struct work_struct *work)
+{
+	struct rbdma_mr_pool *pool =
+		container_of(work, typeof(*pool), work.work);
+	unsigned int noio = memalloc_noio_save();
+	unsigned long delay = RBDMA_MR_IDLE;
+
+	if (list_empty(&pool->waiting)) {
+		if (time_after_eq(jiffies, pool->next_look)) {
+			pool->next_look = jiffies + RBDMA_MR_IDLE;
+			rbdma_mr_shrink(pool, max_t(int,
+						    READ_ONCE(pool->nr_unused) -
+							    RBDMA_MR_RESERVE,
+						    0));
+		}
+	} else if (!READ_ONCE(pool->nr_free) && rbdma_mr_grow(pool)) {
+		delay = RBDMA_MR_RETRY;
+	} else {
+		rbdma_mr_serve(pool);
+		rbdma_queue_kick(rbdma_mr_queue(pool));
+	}
+	queue_delayed_work(rbdma_io_wq, &pool->work, delay);
+	memalloc_noio_restore(noio);
+}
+
+/* Registers the request's pages and pushes it, now or when that can be done. */
+void rbdma_mr_send(struct rbdma_request *req)
+{
+	struct rbdma_mr_pool *pool = &req->channel->mrs;
+
+	spin_lock_bh(&pool->lock);
+	list_add_tail(&req->node, &pool->waiting);
+	spin_unlock_bh(&pool->lock);
+	rbdma_mr_serve(pool);
+}
+
+/* The key is dead. The caller kicks the queue. */
+void rbdma_mr_put(struct rbdma_request *req)
+{
+	struct rbdma_channel *channel = req->channel;
+
+	rbdma_mr_unmap(req->mr, channel->queue.dev);
+	rbdma_mr_give(&channel->mrs, req->mr);
+	req->mr = NULL;
+	if (!list_empty(&channel->mrs.waiting))
+		rbdma_mr_serve(&channel->mrs);
+}
+
+static void rbdma_mr_invalidated(struct rbdma_send *send, int err)
+{
+	struct rbdma_request *req = container_of(send, typeof(*req), send);
+	struct rbdma_channel *channel = req->channel;
+
+	/* The path is going down, and will send the request again. */
+	if (err)
+		return;
+	rbdma_mr_put(req);
+	rcu_read_lock();
+	rbdma_request_settle(req, req->status);
+	rbdma_connection_kick(channel->path->conn, channel->index);
+	rcu_read_unlock();
+}
+
+/* Kills a key that the reply did not, and then settles the request. */
+void rbdma_mr_invalidate(struct rbdma_request *req)
+{
+	struct rbdma_mr *mr = req->mr;
+
+	mr->inv = (struct ib_send_wr){
+		.opcode = IB_WR_LOCAL_INV,
+		.ex.invalidate_rkey = mr->ib->rkey,
+	};
+	req->send.rec.type = 0;
+	req->send.wr = &mr->inv;
+	req->send.done = rbdma_mr_invalidated;
+	rbdma_queue_push(&req->channel->queue, &req->send);
+}
+
+/* For a stopped queue, whose keys are in no known state. It sleeps. */
+void rbdma_mr_destroy(struct rbdma_request *req)
+{
+	ib_dereg_mr(req->mr->ib);
+	rbdma_mr_unmap(req->mr, req->channel->queue.dev);
+	kfree(req->mr);
+	req->mr = NULL;
+}
+
+void rbdma_mr_pool_init(struct rbdma_mr_pool *pool)
+{
+	INIT_DELAYED_WORK(&pool->work, rbdma_mr_work);
+	spin_lock_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->free);
+	INIT_LIST_HEAD(&pool->waiting);
+}
+
+int rbdma_mr_pool_start(struct rbdma_mr_pool *pool, unsigned int max_pages)
+{
+	int err = 0;
+
+	pool->max_pages = max_pages;
+	pool->next_look = jiffies;
+	pool->running = true;
+	while (!err && pool->nr_free < RBDMA_MR_RESERVE)
+		err = rbdma_mr_grow(pool);
+	return err;
+}
+
+/* Requests that wait here are still their disks', which take them back. */
+void rbdma_mr_pool_stop(struct rbdma_mr_pool *pool)
+{
+	spin_lock_bh(&pool->lock);
+	pool->running = false;
+	spin_unlock_bh(&pool->lock);
+	cancel_delayed_work_sync(&pool->work);
+}
+
+void rbdma_mr_pool_empty(struct rbdma_mr_pool *pool)
+{
+	INIT_LIST_HEAD(&pool->waiting);
+	rbdma_mr_shrink(pool, UINT_MAX);
+}

@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The host's netlink family, and its commands for servers and paths. */
+#include <linux/module.h>
+
+#include "connection.h"
+#include "main.h"
+#include "netlink.h"
+
+struct rbdma_command rbdma_nl_command(struct genl_info *info)
+{
+	return (struct rbdma_command){
+		.deadline = jiffies + rbdma_nl_timeout(info),
+		.patient = !info->attrs[RBDMA_A_TIMEOUT_MS],
+		.force = info->attrs[RBDMA_A_FORCE],
+	};
+}
+
+int rbdma_nl_result(struct genl_info *info, const struct rbdma_command *cmd,
+		    int err)
+{
+	return err && cmd->why ? rbdma_nl_error(info, err, cmd->why) : err;
+}
+
+static struct rbdma_connection *
+rbdma_nl_server_new(struct genl_info *info, const char *name, const char *host)
+{
+	const u8 *id = nla_data(info->attrs[RBDMA_A_SERVER_ID]);
+	struct rbdma_connection *conn;
+	unsigned long i;
+
+	xa_for_each(&rbdma_connections, i, conn) {
+		bool named = !strcmp(conn->name, name);
+		bool same = !memcmp(conn->server_id, id, RBDMA_ID_SIZE) &&
+			    !strcmp(conn->host, host);
+
+		if (!same && !named)
+			continue;
+		if (same && named)
+			return conn;
+		rbdma_nl_error(
+			info, -EEXIST,
+			same ? "that token is in use under another name" :
+			       "that name is in use with another token");
+		return ERR_PTR(-EEXIST);
+	}
+	conn = rbdma_connection_add(name, host, id);
+	if (conn == ERR_PTR(-ERANGE))
+		rbdma_nl_error(info, -ERANGE, "at most 64 servers");
+	return conn;
+}
+
+static int rbdma_nl_server_add(struct genl_info *info, const char *name)
+{
+	const char *host = rbdma_nl_name(info, info->attrs, RBDMA_A_HOST);
+	struct nlattr *key = info->attrs[RBDMA_A_KEY];
+	struct rbdma_connection *conn;
+
+	if (!host || rbdma_nl_require(info, info->attrs, RBDMA_A_SERVER_ID) ||
+	    rbdma_nl_require(info, info->attrs, RBDMA_A_KEY))
+		return -EINVAL;
+	mutex_lock(&rbdma_lock);
+	conn = rbdma_nl_server_new(info, name, host);
+	if (!IS_ERR(conn))
+		rbdma_connection_set_key(conn, nla_data(key));
+	mutex_unlock(&rbdma_lock);
+	memzero_explicit(nla_data(key), nla_len(key));
+	return PTR_ERR_OR_ZERO(conn);
+}
+
+static bool rbdma_nl_has_disks(struct rbdma_connection *conn)
+{
+	struct rbdma_disk *disk;
+	unsigned long i;
+
+	rcu_read_lock();
+	xa_for_each(&conn->disks, i, disk)
+		if (disk->phase != RBDMA_UNMAPPED)
+			break;
+	rcu_read_unlock();
+	return disk;
+}
+
+static int rbdma_nl_server_del(struct genl_info *info,
+			       struct rbdma_connection *conn)
+{
+	int err = 0;
+
+	mutex_lock(&rbdma_lock);
+	if (rbdma_nl_has_disks(conn))
+		err = rbdma_nl_error(info, -EBUSY, "it has mapped disks");
+	else if (!conn->deleted)
+		rbdma_connection_del(conn);
+	mutex_unlock(&rbdma_lock);
+	return err;
+}
+
+static int rbdma_nl_server_wait(struct genl_info *info,
+				struct rbdma_connection *conn)
+{
+	struct rbdma_command cmd = rbdma_nl_command(info);
+
+	return rbdma_nl_result(info, &cmd, rbdma_map_await_path(conn, &cmd));
+}
+
+static int rbdma_nl_path_parse(struct genl_info *info,
+			       struct sockaddr_storage *src,
+			       struct sockaddr_storage *dst)
+{
+	memset(src, 0, sizeof(*src));
+	if (rbdma_nl_addr(info, RBDMA_A_ADDR, dst) ||
+	    (info->attrs[RBDMA_A_SRC_ADDR] &&
+	     rbdma_nl_addr(info, RBDMA_A_SRC_ADDR, src)))
+		return -EINVAL;
+	if (src->ss_family && src->ss_family != dst->ss_family)
+		return rbdma_nl_error(info, -EINVAL,
+				      "a path cannot mix IPv4 and IPv6");
+	return 0;
+}
+
+static int rbdma_nl_path_add(struct genl_info *info,
+			     struct rbdma_connection *conn)
+{
+	u32 priority = rbdma_nl_u32(info, RBDMA_A_PRIORITY, 0);
+	struct sockaddr_storage src, dst;
+	struct rbdma_path *path;
+	int err = 0;
+
+	if (rbdma_nl_path_parse(info, &src, &dst))
+		return -EINVAL;
+	mutex_lock(&rbdma_lock);
+	path = rbdma_path_find(conn, &src, &dst);
+	if (path)
+		WRITE_ONCE(path->priority, priority);
+	else if (conn->deleted)
+		err = -ENOENT;
+	else
+		err = rbdma_path_add(conn, &src, &dst, priority);
+	mutex_unlock(&rbdma_lock);
+	return err == -ERANGE ? rbdma_nl_error(info, err, "at most 16 paths") :
+				err;
+}
+
+static int rbdma_nl_path_del(struct genl_info *info,
+			     struct rbdma_connection *conn)
+{
+	struct sockaddr_storage src, dst;
+	struct rbdma_path *path;
+	int err = 0;
+
+	if (rbdma_nl_path_parse(info, &src, &dst))
+		return -EINVAL;
+	mutex_lock(&rbdma_lock);
+	path = rbdma_path_find(conn, &src, &dst);
+	if (path && list_is_singular(&conn->paths) &&
+	    rbdma_nl_has_disks(conn) && !info->attrs[RBDMA_A_FORCE])
+		err = rbdma_nl_error(info, -EBUSY,
+				     "it is the last path of mapped disks");
+	else if (path)
+		rbdma_path_del(path);
+	mutex_unlock(&rbdma_lock);
+	return err;
+}
+
+static int rbdma_nl_path_put_state(struct sk_buff *skb, struct rbdma_path *path)
+{
+	struct rbdma_channel *best = rbdma_connection_pick(path->conn, 0);
+	char device[IB_DEVICE_NAME_MAX];
+
+	if (!best || !rbdma_path_channel(path, 0))
+		return nla_put_u32(skb, RBDMA_A_QUEUES, 0) ||
+		       nla_put_string(skb, RBDMA_A_REASON,
+				      rbdma_path_reason(path).text);
+	spin_lock(&path->lock);
+	strscpy(device, path->device, sizeof(device));
+	spin_unlock(&path->lock);
+	return nla_put_u32(skb, RBDMA_A_QUEUES, path->nr_channels) ||
+	       nla_put_string(skb, RBDMA_A_RDMA_DEVICE, device) ||
+	       nla_put_flag(skb, RBDMA_A_UP) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_ACTIVE,
+				 path->priority == best->path->priority);
+}
+
+static int rbdma_nl_path_put(struct sk_buff *skb, struct rbdma_path *path)
+{
+	struct nlattr *nest = nla_nest_start(skb, RBDMA_A_PATH);
+	int err;
+
+	if (!nest || nla_put_u32(skb, RBDMA_A_INDEX, path->id) ||
+	    rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &path->dst) ||
+	    (path->src.ss_family &&
+	     rbdma_nl_put_addr(skb, RBDMA_A_SRC_ADDR, &path->src)) ||
+	    nla_put_u32(skb, RBDMA_A_PRIORITY, path->priority))
+		return -EMSGSIZE;
+	rcu_read_lock();
+	err = rbdma_nl_path_put_state(skb, path);
+	rcu_read_unlock();
+	nla_nest_end(skb, nest);
+	return err;
+}
+
+static int rbdma_nl_server_fill(struct sk_buff *skb, void *object)
+{
+	struct rbdma_connection *conn = object;
+	struct rbdma_path *path;
+
+	list_for_each_entry(path, &conn->paths, node)
+		if (rbdma_nl_path_put(skb, path))
+			return -EMSGSIZE;
+	return nla_put_string(skb, RBDMA_A_SERVER, conn->name) ||
+	       nla_put(skb, RBDMA_A_SERVER_ID, RBDMA_ID_SIZE,
+		       conn->server_id) ||
+	       nla_put_string(skb, RBDMA_A_HOST, conn->host) ||
+	       nla_put_string(skb, RBDMA_A_VERSION, RBDMA_VERSION);
+}
+
+static int rbdma_nl_server_dump(struct sk_buff *skb,
+				struct netlink_callback *cb)
+{
+	return rbdma_nl_dump_all(&rbdma_family, skb, cb, &rbdma_lock,
+				 &rbdma_connections, rbdma_nl_server_fill);
+}
+
+static int (*const rbdma_changes[])(struct genl_info *info,
+				    struct rbdma_connection *conn) = {
+	[RBDMA_CMD_SERVER_DEL] = rbdma_nl_server_del,
+	[RBDMA_CMD_SERVER_WAIT] = rbdma_nl_server_wait,
+	[RBDMA_CMD_PATH_ADD] = rbdma_nl_path_add,
+	[RBDMA_CMD_PATH_DEL] = rbdma_nl_path_del,
+	[RBDMA_CMD_DISCOVER] = rbdma_nl_discover,
+	[RBDMA_CMD_MAP] = rbdma_nl_map,
+	[RBDMA_CMD_UNMAP] = rbdma_nl_unmap,
+	[RBDMA_CMD_DISK_SET] = rbdma_nl_disk_set,
+	[RBDMA_CMD_RESCAN] = rbdma_nl_rescan,
+};
+
+/* Every command but a dump names a server, and runs with a hold on it. */
+static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
+{
+	u8 cmd = info->genlhdr->cmd;
+	struct rbdma_connection *conn;
+	const char *name;
+	int err;
+
+	if (rbdma_nl_need_admin(skb, info))
+		return -EPERM;
+	name = rbdma_nl_name(info, info->attrs, RBDMA_A_SERVER);
+	if (!name)
+		return -EINVAL;
+	if (cmd == RBDMA_CMD_SERVER_ADD)
+		return rbdma_nl_server_add(info, name);
+
+	mutex_lock(&rbdma_lock);
+	conn = rbdma_connection_find(name);
+	if (conn)
+		kref_get(&conn->ref);
+	mutex_unlock(&rbdma_lock);
+	if (!conn && cmd == RBDMA_CMD_SERVER_DEL)
+		return 0;
+	if (!conn)
+		return rbdma_nl_error(info, -ENOENT, "no such server");
+	err = rbdma_changes[cmd](info, conn);
+	rbdma_connection_put(conn);
+	return err;
+}
+
+static const struct genl_ops rbdma_ops[] = {
+	{ .cmd = RBDMA_CMD_SERVER_ADD, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_SERVER_DEL, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_SERVER_WAIT, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_PATH_ADD, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_PATH_DEL, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_DISCOVER, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_MAP, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_UNMAP, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_DISK_SET, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_CMD_RESCAN, .doit = rbdma_nl_change },
+	{
+		.cmd = RBDMA_CMD_SERVER_GET,
+		.start = rbdma_nl_dump_start,
+		.dumpit = rbdma_nl_server_dump,
+	},
+	{ .cmd = RBDMA_CMD_DISK_GET, .dumpit = rbdma_nl_disk_dump },
+};
+
+struct genl_family rbdma_family __ro_after_init = {
+	.name = RBDMA_GENL_NAME,
+	.version = RBDMA_GENL_VERSION,
+	.maxattr = RBDMA_A_MAX,
+	.policy = rbdma_nl_policy,
+	.module = THIS_MODULE,
+	.parallel_ops = true,
+	.ops = rbdma_ops,
+	.n_ops = ARRAY_SIZE(rbdma_ops),
+};
+
+int __init rbdma_netlink_init(void)
+{
+	return genl_register_family(&rbdma_family);
+}
+
+void rbdma_netlink_exit(void)
+{
+	genl_unregister_family(&rbdma_family);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_CLIENT_NETLINK_H
+#define RBDMA_CLIENT_NETLINK_H
+
+#include "core/netlink.h"
+#include "map.h"
+
+extern struct genl_family rbdma_family;
+
+int rbdma_netlink_init(void);
+void rbdma_netlink_exit(void);
+struct rbdma_command rbdma_nl_command(struct genl_info *info);
+int rbdma_nl_result(struct genl_info *info, const struct rbdma_command *cmd,
+		    int err);
+
+/* netlink_disk.c. These are called without rbdma_lock. */
+int rbdma_nl_discover(struct genl_info *info, struct rbdma_connection *conn);
+int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn);
+int rbdma_nl_unmap(struct genl_info *info, struct rbdma_connection *conn);
+int rbdma_nl_disk_set(struct genl_info *info, struct rbdma_connection *conn);
+int rbdma_nl_rescan(struct genl_info *info, struct rbdma_connection *conn);
+int rbdma_nl_disk_dump(struct sk_buff *skb, struct netlink_callback *cb);
+
+#endif

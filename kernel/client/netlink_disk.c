@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Netlink commands for disks, and for the exports that could become disks. */
+#include "call.h"
+#include "connection.h"
+#include "main.h"
+#include "netlink.h"
+
+static int rbdma_nl_reply(struct genl_info *info, rbdma_nl_fill_t *fill,
+			  void *object)
+{
+	return rbdma_nl_unicast(&rbdma_family, info->snd_portid, info->snd_seq,
+				info->genlhdr->cmd, fill, object);
+}
+
+static int rbdma_nl_holder_put(struct sk_buff *skb,
+			       const struct rbdma_entry *entry)
+{
+	struct nlattr *nest = nla_nest_start(skb, RBDMA_A_WRITER);
+
+	if (!nest || nla_put_string(skb, RBDMA_A_HOST, entry->holder) ||
+	    nla_put_u32(skb, RBDMA_A_SILENT_MS, entry->holder_silent_ms))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int rbdma_nl_entry_fill(struct sk_buff *skb, void *object)
+{
+	const struct rbdma_entry *entry = object;
+
+	return nla_put_string(skb, RBDMA_A_EXPORT, entry->export) ||
+	       nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE,
+		       entry->export_id) ||
+	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, entry->size) ||
+	       nla_put_u32(skb, RBDMA_A_EXPORT_STATE, entry->state) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY,
+				 entry->flags & RBDMA_EXPORT_F_READ_ONLY) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED,
+				 entry->flags & RBDMA_EXPORT_F_SHARED) ||
+	       (entry->holder[0] && rbdma_nl_holder_put(skb, entry));
+}
+
+static int rbdma_nl_cursor_fill(struct sk_buff *skb, void *cursor)
+{
+	return nla_put_u32(skb, RBDMA_A_CURSOR, *(u32 *)cursor);
+}
+
+static int rbdma_nl_entries(struct genl_info *info,
+			    const struct rbdma_call *call, u32 *cursor)
+{
+	u32 size = call->reply.length, at;
+	struct rbdma_entry entry;
+	int err = 0;
+
+	if (call->lost || call->reply.status != RBDMA_OK)
+		return rbdma_nl_error(info, -EAGAIN, "the server gave no list");
+	if (!size || call->answer_length % size ||
+	    call->reply.offset > U32_MAX ||
+	    (call->reply.offset && call->reply.offset <= *cursor))
+		return -EPROTO;
+	for (at = 0; !err && at < call->answer_length; at += size)
+		err = rbdma_entry_decode(&entry, call->answer + at, size) ?:
+			      rbdma_nl_reply(info, rbdma_nl_entry_fill, &entry);
+	*cursor = call->reply.offset;
+	return err;
+}
+
+static int rbdma_nl_discover_page(struct genl_info *info,
+				  struct rbdma_connection *conn,
+				  struct rbdma_command *cmd, u32 *cursor)
+{
+	struct rbdma_call *call =
+		rbdma_call_alloc(conn, RBDMA_LIST, RBDMA_FRAME_SIZE);
+	int err;
+
+	if (!call)
+		return -ENOMEM;
+	call->send.rec.offset = *cursor;
+	err = rbdma_map_call(call, cmd) ?: rbdma_nl_entries(info, call, cursor);
+	rbdma_call_drop(call);
+	return err;
+}
+
+int rbdma_nl_discover(struct genl_info *info, struct rbdma_connection *conn)
+{
+	u32 cursor = rbdma_nl_u32(info, RBDMA_A_CURSOR, 0);
+	struct rbdma_command cmd = rbdma_nl_command(info);
+	int err;
+
+	do {
+		err = rbdma_nl_discover_page(info, conn, &cmd, &cursor);
+	} while (!err && cursor && !info->attrs[RBDMA_A_CURSOR]);
+	if (!err && cursor)
+		err = rbdma_nl_reply(info, rbdma_nl_cursor_fill, &cursor);
+	return rbdma_nl_result(info, &cmd, err);
+}
+
+static int rbdma_nl_disk_put_state(struct sk_buff *skb, struct rbdma_disk *disk)
+{
+	const struct rbdma_terms *terms = &disk->terms;
+
+	lockdep_assert_held(&disk->lock);
+	return nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE,
+		       terms->export_id) ||
+	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, terms->size) ||
+	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE,
+			   terms->logical_block_size) ||
+	       nla_put_u32(skb, RBDMA_A_DISK_STATE, disk->state) ||
+	       nla_put_u32(skb, RBDMA_A_ROLE, terms->role) ||
+	       nla_put_u32(skb, RBDMA_A_CACHE, terms->cache) ||
+	       rbdma_nl_put_u64(skb, RBDMA_A_UNFLUSHED,
+				rbdma_replay_unflushed(disk)) ||
+	       nla_put_u32(skb, RBDMA_A_OPENERS,
+			   disk->gendisk ? disk_openers(disk->gendisk) : 0) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED,
+				 terms->flags & RBDMA_EXPORT_F_SHARED);
+}
+
+static int rbdma_nl_disk_fill(struct sk_buff *skb, void *object)
+{
+	struct rbdma_disk *disk = object;
+	bool live;
+	int err;
+
+	spin_lock_bh(&disk->lock);
+	live = disk->state == RBDMA_DISK_LIVE;
+	err = rbdma_nl_disk_put_state(skb, disk);
+	spin_unlock_bh(&disk->lock);
+
+	return err || nla_put_string(skb, RBDMA_A_SERVER, disk->conn->name) ||
+	       nla_put_string(skb, RBDMA_A_EXPORT, disk->export) ||
+	       nla_put_u32(skb, RBDMA_A_INDEX, disk->index) ||
+	       rbdma_nl_put_u64(skb, RBDMA_A_LOG_BYTES,
+				atomic_long_read(&disk->replay.memory)) ||
+	       nla_put_u32(skb, RBDMA_A_FAIL_AFTER,
+			   READ_ONCE(disk->fail_after)) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, disk->read_only) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_HOST_USE, disk->host_use) ||
+	       (!live && nla_put_string(skb, RBDMA_A_REASON,
+					rbdma_attach_reason(disk).text));
+}
+
+static int rbdma_nl_disks_dump(struct sk_buff *skb, struct netlink_callback *cb,
+			       struct rbdma_connection *conn)
+{
+	unsigned long number = cb->args[1];
+	struct rbdma_disk *disk;
+	int err = 0;
+
+	for (; !err && (disk = rbdma_disk_get_next(conn, &number)); number++) {
+		cb->args[1] = number;
+		if (disk->phase == RBDMA_MAPPED)
+			err = rbdma_nl_dump_one(&rbdma_family, skb, cb,
+						rbdma_nl_disk_fill, disk);
+		rbdma_disk_put(disk);
+	}
+	return err;
+}
+
+int rbdma_nl_disk_dump(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct rbdma_connection *conn;
+	unsigned long index;
+
+	mutex_lock(&rbdma_lock);
+	xa_for_each_start(&rbdma_connections, index, conn, cb->args[0]) {
+		if (rbdma_nl_disks_dump(skb, cb, conn))
+			break;
+		cb->args[0] = index + 1;
+		cb->args[1] = 0;
+	}
+	mutex_unlock(&rbdma_lock);
+	return skb->len;
+}
+
+int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
+{
+	struct rbdma_command cmd = rbdma_nl_command(info);
+	const struct rbdma_map map = {
+		.export = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT),
+		.read_only = info->attrs[RBDMA_A_READ_ONLY],
+		.handover = info->attrs[RBDMA_A_HANDOVER],
+		.host_use = info->attrs[RBDMA_A_HOST_USE],
+		.fail_after = rbdma_nl_u32(info, RBDMA_A_FAIL_AFTER, 0),
+	};
+	struct rbdma_disk *disk;
+	int err;
+
+	if (!map.export)
+		return -EINVAL;
+	if (map.read_only && map.handover)
+		return rbdma_nl_error(info, -EINVAL,
+				      "a read-only map takes nothing over");
+	cmd.force = false;
+	disk = rbdma_map(conn, &map, &cmd);
+	if (IS_ERR(disk))
+		return rbdma_nl_result(info, &cmd, PTR_ERR(disk));
+	err = rbdma_nl_reply(info, rbdma_nl_disk_fill, disk);
+	rbdma_disk_put(disk);
+	return err;
+}
+
+struct rbdma_unmapped {
+	u64 given_up;
+	const char *why;
+};
+
+static int rbdma_nl_unmapped_fill(struct sk_buff *skb, void *object)
+{
+	const struct rbdma_unmapped *result = object;
+
+	return rbdma_nl_put_u64(skb, RBDMA_A_UNFLUSHED, result->given_up) ||
+	       (result->why &&
+		nla_put_string(skb, RBDMA_A_REASON, result->why));
+}
+
+int rbdma_nl_unmap(struct genl_info *info, struct rbdma_connection *conn)
+{
+	const char *export = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT);
+	struct rbdma_command cmd = rbdma_nl_command(info);
+	struct rbdma_unmapped result = {};
+	struct rbdma_disk *disk;
+	int err;
+
+	if (!export)
+		return -EINVAL;
+	disk = rbdma_disk_get(conn, export);
+	if (disk) {
+		err = rbdma_unmap(disk, &cmd, &result.given_up);
+		rbdma_disk_put(disk);
+		if (err)
+			return rbdma_nl_result(info, &cmd, err);
+		result.why = cmd.why;
+	}
+	return rbdma_nl_reply(info, rbdma_nl_unmapped_fill, &result);
+}
+
+static struct rbdma_disk *rbdma_nl_mapped_disk(struct genl_info *info,
+					       struct rbdma_connection *conn)
+{
+	const char *export = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT);
+	struct rbdma_disk *disk;
+
+	if (!export)
+		return ERR_PTR(-EINVAL);
+	disk = rbdma_disk_get(conn, export);
+	if (disk && READ_ONCE(disk->phase) == RBDMA_MAPPED)
+		return disk;
+	if (disk)
+		rbdma_disk_put(disk);
+	return ERR_PTR(rbdma_nl_error(info, -ENOENT, "it is not mapped"));
+}
+
+int rbdma_nl_disk_set(struct genl_info *info, struct rbdma_connection *conn)
+{
+	struct rbdma_disk *disk = rbdma_nl_mapped_disk(info, conn);
+
+	if (IS_ERR(disk))
+		return PTR_ERR(disk);
+	if (info->attrs[RBDMA_A_FAIL_AFTER])
+		WRITE_ONCE(disk->fail_after,
+			   nla_get_u32(info->attrs[RBDMA_A_FAIL_AFTER]));
+	rbdma_disk_put(disk);
+	return 0;
+}
+
+int rbdma_nl_rescan(struct genl_info *info, struct rbdma_connection *conn)
+{
+	struct rbdma_disk *disk = rbdma_nl_mapped_disk(info, conn);
+	struct rbdma_command cmd = rbdma_nl_command(info);
+	int err;
+
+	if (IS_ERR(disk))
+		return PTR_ERR(disk);
+	err = rbdma_rescan(disk, &cmd);
+	rbdma_disk_put(disk);
+	return rbdma_nl_result(info, &cmd, err);
+}

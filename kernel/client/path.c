@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A path: it connects, keeps itself alive, and reconnects for ever. */
+#include <linux/sched/mm.h>
+
+#include "call.h"
+#include "connection.h"
+#include "core/netlink.h"
+#include "main.h"
+#include "sysfs.h"
+
+#define RBDMA_MIN_BACKOFF (HZ / 10)
+#define RBDMA_MAX_BACKOFF (2 * HZ)
+
+static const struct rbdma_reason rbdma_path_untried = {
+	-EHOSTUNREACH, "the server has not answered yet"
+};
+
+static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
+{
+	static const u8 allowed[] = {
+		[RBDMA_PATH_DOWN] = BIT(RBDMA_PATH_CONNECTING),
+		[RBDMA_PATH_CONNECTING] = BIT(RBDMA_PATH_UP) |
+					  BIT(RBDMA_PATH_DOWN),
+		[RBDMA_PATH_UP] = BIT(RBDMA_PATH_DOWN),
+	};
+
+	WARN_ON_ONCE(!(allowed[path->state] & BIT(to)));
+	/* Publishes the channels to rbdma_path_channel(). */
+	smp_store_release(&path->state, to);
+}
+
+struct rbdma_reason rbdma_path_reason(struct rbdma_path *path)
+{
+	struct rbdma_reason reason;
+
+	spin_lock(&path->lock);
+	reason = path->reason;
+	spin_unlock(&path->lock);
+	return reason;
+}
+
+static struct rbdma_reason rbdma_path_explain(int err, u16 refusal)
+{
+	if (refusal)
+		return *rbdma_status_reason(refusal);
+	switch (err) {
+	case -EKEYREJECTED:
+		return (struct rbdma_reason){
+			err, "this is not the server that made the token"
+		};
+	case -EMSGSIZE:
+		return (struct rbdma_reason){
+			-EHOSTUNREACH,
+			"this card registers less than the mapped disks need"
+		};
+	case -E2BIG:
+		return (struct rbdma_reason){
+			-EHOSTUNREACH,
+			"small messages pass and large ones do not; check the MTU"
+		};
+	default:
+		return (struct rbdma_reason){ -EHOSTUNREACH,
+					      rbdma_queue_strerror(err) };
+	}
+}
+
+/* Keeps the queues alive. Returns the first error that any of them has met. */
+int rbdma_path_tick(struct rbdma_path *path)
+{
+	bool due = time_after_eq(jiffies, path->next_tick);
+	int err = READ_ONCE(path->deleted) ? -ECONNRESET : 0;
+	unsigned int i;
+
+	if (due)
+		path->next_tick = jiffies + RBDMA_TICK;
+	for (i = 0; i < path->nr_channels; i++) {
+		struct rbdma_queue *queue = &path->channels[i].queue;
+
+		if (due && queue->running)
+			rbdma_queue_tick(queue);
+		err = err ?: READ_ONCE(queue->error);
+	}
+	return err;
+}
+
+static void rbdma_path_take_down(struct rbdma_path *path,
+				 struct rbdma_reason reason)
+{
+	bool was_up = path->state == RBDMA_PATH_UP;
+	bool news = was_up || reason.text != path->reason.text;
+	unsigned int i;
+
+	spin_lock(&path->lock);
+	path->reason = reason;
+	path->device[0] = '\0';
+	spin_unlock(&path->lock);
+	rbdma_path_move(path, RBDMA_PATH_DOWN);
+	if (news && !READ_ONCE(path->deleted))
+		pr_warn_ratelimited("%s: path to %pISpc is down: %s\n",
+				    path->conn->name, &path->dst, reason.text);
+
+	/* Whoever saw the path up has now pushed all that it was going to. */
+	if (was_up)
+		synchronize_rcu();
+	for (i = 0; i < path->nr_channels; i++) {
+		rbdma_mr_pool_stop(&path->channels[i].mrs);
+		rbdma_queue_stop(&path->channels[i].queue);
+	}
+	if (was_up)
+		rbdma_connection_path_down(path);
+	else
+		rbdma_call_abort(path);
+	for (i = 0; i < path->nr_channels; i++) {
+		rbdma_mr_pool_empty(&path->channels[i].mrs);
+		rbdma_queue_close(&path->channels[i].queue);
+	}
+	path->nr_channels = 0;
+
+	path->backoff = clamp_t(unsigned long, was_up ? 0 : 2 * path->backoff,
+				RBDMA_MIN_BACKOFF, RBDMA_MAX_BACKOFF);
+	path->retry_at = jiffies + path->backoff;
+	wake_up_all(&rbdma_wait);
+}
+
+static void rbdma_path_connect(struct rbdma_path *path)
+{
+	unsigned int wanted = rbdma_wanted_queues();
+	struct rbdma_welcome welcome = {};
+	struct rbdma_channel *channel;
+	int err;
+
+	rbdma_path_move(path, RBDMA_PATH_CONNECTING);
+	do {
+		channel = &path->channels[path->nr_channels++];
+		err = rbdma_channel_connect(channel, &welcome);
+		if (err) {
+			rbdma_path_take_down(
+				path, rbdma_path_explain(err, welcome.status));
+			return;
+		}
+		/* A number that the operator chose holds whatever the CPUs. */
+		if (!rbdma_tunable(queues))
+			wanted =
+				min_t(unsigned int, wanted, welcome.max_queues);
+	} while (path->nr_channels < wanted);
+
+	spin_lock(&path->lock);
+	path->reason = rbdma_path_untried;
+	strscpy(path->device, dev_name(&channel->queue.dev->dev),
+		sizeof(path->device));
+	spin_unlock(&path->lock);
+	path->connects++;
+	pr_info("%s: path to %pISpc is up, on %s\n", path->conn->name,
+		&path->dst, path->device);
+	rbdma_path_move(path, RBDMA_PATH_UP);
+	rbdma_connection_path_up(path->conn, welcome.session);
+}
+
+static void rbdma_path_work(struct work_struct *work)
+{
+	struct rbdma_path *path = container_of(work, typeof(*path), work.work);
+	/* Writeback may be waiting for this very path. */
+	unsigned int noio = memalloc_noio_save();
+	unsigned long next;
+	int err;
+
+	if (path->state == RBDMA_PATH_DOWN && !READ_ONCE(path->deleted) &&
+	    (READ_ONCE(path->retry) ||
+	     time_after_eq(jiffies, path->retry_at))) {
+		WRITE_ONCE(path->retry, false);
+		rbdma_path_connect(path);
+	}
+	if (path->state == RBDMA_PATH_UP) {
+		err = rbdma_path_tick(path);
+		if (err)
+			rbdma_path_take_down(path, rbdma_path_explain(err, 0));
+	}
+	next = path->state == RBDMA_PATH_UP ? path->next_tick : path->retry_at;
+	if (!READ_ONCE(path->deleted))
+		queue_delayed_work(rbdma_wq, &path->work,
+				   max_t(long, next - jiffies, 1));
+	memalloc_noio_restore(noio);
+}
+
+/* Forgets the last refusal, and connects now if the path is down. */
+void rbdma_path_retry(struct rbdma_path *path)
+{
+	if (READ_ONCE(path->state) == RBDMA_PATH_UP)
+		return;
+	spin_lock(&path->lock);
+	if (path->reason.err != -EHOSTUNREACH && path->reason.err != -EAGAIN)
+		path->reason = rbdma_path_untried;
+	spin_unlock(&path->lock);
+	WRITE_ONCE(path->retry, true);
+	mod_delayed_work(rbdma_wq, &path->work, 0);
+}
+
+struct rbdma_path *rbdma_path_find(struct rbdma_connection *conn,
+				   const struct sockaddr_storage *src,
+				   const struct sockaddr_storage *dst)
+{
+	struct rbdma_path *path;
+
+	lockdep_assert_held(&rbdma_lock);
+	list_for_each_entry(path, &conn->paths, node)
+		if (rbdma_addr_equal(&path->src, src) &&
+		    rbdma_addr_equal(&path->dst, dst))
+			return path;
+	return NULL;
+}
+
+int rbdma_path_add(struct rbdma_connection *conn,
+		   const struct sockaddr_storage *src,
+		   const struct sockaddr_storage *dst, u32 priority)
+{
+	struct rbdma_path *path;
+	int i, id, err;
+
+	lockdep_assert_held(&rbdma_lock);
+	id = ida_alloc_max(&conn->path_ids, RBDMA_MAX_PATHS - 1, GFP_KERNEL);
+	if (id < 0)
+		return id == -ENOSPC ? -ERANGE : id;
+	err = -ENOMEM;
+	path = kvzalloc(sizeof(*path), GFP_KERNEL);
+	if (!path)
+		goto err_id;
+	path->conn = conn;
+	path->src = *src;
+	path->dst = *dst;
+	path->id = id;
+	path->priority = priority;
+	path->reason = rbdma_path_untried;
+	path->retry_at = jiffies;
+	path->next_tick = jiffies;
+	INIT_DELAYED_WORK(&path->work, rbdma_path_work);
+	init_waitqueue_head(&path->wait);
+	spin_lock_init(&path->lock);
+	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
+		rbdma_channel_init(&path->channels[i], path, i);
+	err = rbdma_sysfs_add_path(path);
+	if (err)
+		goto err_free;
+
+	kref_get(&conn->ref);
+	list_add_tail_rcu(&path->node, &conn->paths);
+	queue_delayed_work(rbdma_wq, &path->work, 0);
+	return 0;
+
+err_free:
+	kvfree(path);
+err_id:
+	ida_free(&conn->path_ids, id);
+	return err;
+}
+
+/* What was out on it goes again by the others. Drops the lock for a while. */
+void rbdma_path_del(struct rbdma_path *path) __must_hold(&rbdma_lock)
+{
+	struct rbdma_connection *conn = path->conn;
+	int i;
+
+	list_del_rcu(&path->node);
+	rbdma_sysfs_del_path(path);
+	ida_free(&conn->path_ids, path->id);
+	mutex_unlock(&rbdma_lock);
+
+	WRITE_ONCE(path->deleted, true);
+	wake_up(&path->wait);
+	synchronize_rcu();
+	mod_delayed_work(rbdma_wq, &path->work, 0);
+	flush_delayed_work(&path->work);
+	cancel_delayed_work_sync(&path->work);
+	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
+		rbdma_queue_destroy(&path->channels[i].queue);
+	kvfree(path);
+	rbdma_connection_put(conn);
+	mutex_lock(&rbdma_lock);
+}

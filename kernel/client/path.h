@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_CLIENT_PATH_H
+#define RBDMA_CLIENT_PATH_H
+
+#include "core/message.h"
+#include "core/queue.h"
+#include "mr.h"
+#include "status.h"
+
+/* The host's end of one queue. */
+struct rbdma_channel {
+	struct rbdma_queue queue;
+	struct rbdma_path *path;
+	unsigned int index;
+	atomic_long_t load; /* bytes in flight */
+	struct rbdma_mr_pool mrs;
+} ____cacheline_aligned_in_smp;
+
+enum rbdma_path_state {
+	RBDMA_PATH_DOWN,
+	RBDMA_PATH_CONNECTING,
+	RBDMA_PATH_UP,
+};
+
+/* A path lives and dies with all its queues. Only its work changes it. */
+struct rbdma_path {
+	struct rbdma_connection *conn;
+	struct list_head node;
+	struct sockaddr_storage src; /* AF_UNSPEC leaves it to the routes */
+	struct sockaddr_storage dst;
+	u32 id;
+	u32 priority;
+	struct device *sysfs;
+	struct delayed_work work;
+	wait_queue_head_t wait;
+
+	/* Asked of the work. */
+	bool deleted;
+	bool retry;
+
+	/* While it is UP, an RCU reader may use the channels. */
+	enum rbdma_path_state state;
+	unsigned int nr_channels;
+	unsigned long next_tick;
+	unsigned long retry_at;
+	unsigned long backoff;
+	u64 connects;
+
+	/* Guards the next two, for those who report on the path. */
+	spinlock_t lock;
+	struct rbdma_reason reason;
+	char device[IB_DEVICE_NAME_MAX];
+
+	struct rbdma_channel channels[RBDMA_MAX_QUEUES];
+};
+
+/* Under rcu_read_lock(). NULL unless the path is up. */
+static inline struct rbdma_channel *rbdma_path_channel(struct rbdma_path *path,
+						       unsigned int index)
+{
+	/* Pairs with the release in rbdma_path_move(). */
+	if (smp_load_acquire(&path->state) != RBDMA_PATH_UP)
+		return NULL;
+	return &path->channels[index % path->nr_channels];
+}
+
+/* These need rbdma_lock. */
+struct rbdma_path *rbdma_path_find(struct rbdma_connection *conn,
+				   const struct sockaddr_storage *src,
+				   const struct sockaddr_storage *dst);
+int rbdma_path_add(struct rbdma_connection *conn,
+		   const struct sockaddr_storage *src,
+		   const struct sockaddr_storage *dst, u32 priority);
+void rbdma_path_del(struct rbdma_path *path);
+
+void rbdma_path_retry(struct rbdma_path *path);
+struct rbdma_reason rbdma_path_reason(struct rbdma_path *path);
+
+/* Between path.c and channel.c, in the path's work. */
+int rbdma_path_tick(struct rbdma_path *path);
+void rbdma_channel_init(struct rbdma_channel *channel, struct rbdma_path *path,
+			unsigned int index);
+int rbdma_channel_connect(struct rbdma_channel *channel,
+			  struct rbdma_welcome *welcome);
+
+#endif

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_CLIENT_REQUEST_H
+#define RBDMA_CLIENT_REQUEST_H
+
+#include <linux/blk-mq.h>
+
+#include "log.h"
+#include "path.h"
+
+struct rbdma_disk;
+
+enum rbdma_origin {
+	RBDMA_FROM_BLOCK, /* the pdu of a struct request */
+	RBDMA_FROM_REPLAY,
+	RBDMA_FROM_FLUSHER,
+};
+
+/*
+ * A request waits in its disk, is out on a channel, and is then settled: it
+ * either ends or waits again. While out, it has a slot in the disk, and only
+ * its channel's completions, or that path's teardown, may settle it.
+ */
+struct rbdma_request {
+	struct rbdma_disk *disk;
+	enum rbdma_origin origin;
+	u8 type;
+	u8 flags;
+	bool by_rdma; /* the server had no room for it inline */
+	u64 offset;
+	u32 length;
+	/* Its own until acknowledged; a replay borrows it from the log. */
+	struct rbdma_extent *extent;
+	struct rbdma_extent *spare;
+	blk_status_t result;
+
+	/* In the disk's waiting list, or a list on the way to the channel. */
+	struct list_head node;
+
+	/* While it is out. Under the disk's lock, but for the last three. */
+	struct rbdma_channel *channel;
+	bool answered;
+	u64 sequence; /* a flush covers the acknowledgements up to this */
+	struct rb_node rb; /* a write is in the disk's tree of them */
+	u64 rb_last;
+	struct list_head blocked; /* writes that overlap this one */
+	u16 status;
+	struct rbdma_mr *mr;
+	struct rbdma_send send;
+};
+
+static inline bool rbdma_request_writes(const struct rbdma_request *req)
+{
+	return req->type != RBDMA_READ && req->type != RBDMA_FLUSH;
+}
+
+/* request.c. Those with an @index pick queues by it, and the caller kicks. */
+void rbdma_request_submit(struct rbdma_request *req, unsigned int index);
+void rbdma_request_dispatch(struct rbdma_disk *disk, unsigned int index);
+int rbdma_request_reply(struct rbdma_disk *disk, struct rbdma_channel *channel,
+			const struct rbdma_record *rec);
+void rbdma_request_settle(struct rbdma_request *req, u16 status);
+void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path);
+void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result);
+void rbdma_request_cut_off(struct rbdma_disk *disk);
+
+/* data.c */
+void rbdma_data_for_each(struct rbdma_request *req,
+			 void (*fn)(const struct bio_vec *bvec, void *arg),
+			 void *arg);
+void rbdma_data_gather(struct rbdma_request *req, void *to);
+void rbdma_data_scatter(struct rbdma_request *req, const void *from);
+void rbdma_data_copy(struct rbdma_request *req, struct rbdma_copy *copy);
+
+#endif
