@@ -64,7 +64,6 @@ def stay(lab):
     print(f"Up: {', '.join(guest.name for guest in guests)}. Consoles are in "
           f"{current}/*/console.log.\nRun commands with scripts/in-guest NAME "
           f"COMMAND. To stop: kill {os.getpid()}", flush=True)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if sys.stdin.isatty():
             open_shells(guests)
@@ -73,5 +72,4 @@ def stay(lab):
     except KeyboardInterrupt:
         pass
     finally:
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         current.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 """One server and two hosts, each host with two cables to the server."""
 
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class Lab:
                 host.cables.append(cable)
 
     def __enter__(self):
+        # So that a run which is killed still removes its disk images.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             self.image = Image(self.directory)
         except BaseException:
