@@ -150,7 +150,8 @@ int device_open(struct device *device, const char *path)
 		return -ENOTBLK;
 	}
 	if (ioctl(device->fd, BLKGETSIZE64, &size) ||
-	    ioctl(device->fd, BLKSSZGET, &device->block_size))
+	    ioctl(device->fd, BLKSSZGET, &device->block_size) ||
+	    ioctl(device->fd, BLKROGET, &device->read_only))
 		return fail_errno("cannot get the size of %s", path);
 	/* Loop, dm and md nodes are there before they are set up. */
 	if (!size)

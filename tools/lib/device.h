@@ -12,6 +12,7 @@ struct device {
 	int fd;
 	dev_t number;
 	uint32_t block_size;
+	int read_only;
 	char *identity; /* empty if it has none */
 };
 

@@ -38,6 +38,11 @@ int export_open_device(const struct export_config *export,
 			export->name);
 		return -ENODEV;
 	}
+	if (device->read_only && !export->read_only) {
+		error_set("backing device %s is read-only", export->device);
+		error_hint("Export it with --ro.");
+		return -EROFS;
+	}
 	if (export->block_size && export->block_size < device->block_size)
 		return fail(EINVAL, "block size %u is below the %u of %s",
 			    export->block_size, device->block_size,

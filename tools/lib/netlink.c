@@ -8,8 +8,6 @@
 #define MESSAGE_SIZE 65536
 #define SOCKET_BUFFER_SIZE (1 << 20)
 #define DUMP_TRIES 10
-/* The kernel's own code for an interrupted wait can end up in an ack. */
-#define ERESTARTSYS 512
 
 static struct nl_msg *message_new(int family, int cmd, int flags)
 {
@@ -35,22 +33,41 @@ static int ack_error(struct nlmsghdr *header)
 
 	if (err <= 0)
 		return 0;
-	if (err == EINTR || err == ERESTARTSYS)
+	if (err == EINTR)
 		return fail(EINTR, "interrupted");
 	if (header->nlmsg_flags & NLM_F_ACK_TLVS)
 		cause = nlmsg_find_attr(header, size, NLMSGERR_ATTR_MSG);
 	return fail(err, "%s", cause ? nla_get_string(cause) : strerror(err));
 }
 
+/*
+ * This never waits. The kernel runs a command inside the call that sends it,
+ * and a dump inside the calls that read it. So an answer that is not there
+ * will never come, which is how netlink treats a command that ends in EINTR.
+ */
 static int receive(struct netlink *nl, unsigned char **buffer)
 {
+	struct pollfd ready = { nl_socket_get_fd(nl->socket), POLLIN, 0 };
 	struct sockaddr_nl sender;
-	int length = nl_recv(nl->socket, &sender, buffer, NULL);
+	int length;
 
+	if (poll(&ready, 1, 0) <= 0)
+		return fail(EINTR, "interrupted");
+	length = nl_recv(nl->socket, &sender, buffer, NULL);
 	if (length < 0)
 		return fail(EIO, "netlink: %s", nl_geterror(length));
 	/* Any process can write to this socket, but only the kernel counts. */
 	return sender.nl_pid ? 0 : length;
+}
+
+/* A signal cancels the command, whose own ack then tells how it ended. */
+static void await_readable(struct netlink *nl)
+{
+	struct pollfd ready = { nl_socket_get_fd(nl->socket), POLLIN, 0 };
+
+	while (poll(&ready, 1, -1) < 0 && errno == EINTR)
+		if (nl->family != GENL_ID_CTRL)
+			netlink_send(nl, netlink_message(nl, RBDMA_CMD_CANCEL));
 }
 
 static int await(struct netlink *nl, uint32_t sequence, struct replies *replies)
@@ -59,11 +76,14 @@ static int await(struct netlink *nl, uint32_t sequence, struct replies *replies)
 
 	for (;;) {
 		unsigned char *buffer __autofree = NULL;
-		int left = receive(nl, &buffer);
-		struct nlmsghdr *header = (struct nlmsghdr *)buffer;
+		struct nlmsghdr *header;
+		int left;
 
+		await_readable(nl);
+		left = receive(nl, &buffer);
 		if (left < 0)
 			return left;
+		header = (struct nlmsghdr *)buffer;
 		for (; nlmsg_ok(header, left);
 		     header = nlmsg_next(header, &left)) {
 			if (header->nlmsg_seq != sequence)
@@ -123,9 +143,7 @@ int netlink_dump(struct netlink *nl, int cmd, struct replies *replies)
 
 void netlink_collect(struct netlink *nl, int cmd, struct replies *replies)
 {
-	struct pollfd ready = { nl_socket_get_fd(nl->socket), POLLIN, 0 };
-
-	while (poll(&ready, 1, 0) > 0) {
+	for (;;) {
 		unsigned char *buffer __autofree = NULL;
 		int left = receive(nl, &buffer);
 		struct nlmsghdr *header = (struct nlmsghdr *)buffer;

@@ -101,7 +101,8 @@ int connection_store(struct netlink *nl, struct host_edit *edit,
 
 static void add_path_reasons(struct netlink *nl, const char *server)
 {
-	char *text __autofree = format("%s", error_text());
+	char *cause __autofree = format("%s", error_text());
+	char *text __autofree = NULL;
 	const struct attrs *live;
 	struct attrs nest;
 	struct path path;
@@ -111,9 +112,10 @@ static void add_path_reasons(struct netlink *nl, const char *server)
 	live = replies_find(&servers, RBDMA_A_SERVER, server);
 	for (int i = 0; get_path(live, i, &nest, &path); i++)
 		if (has(&nest, RBDMA_A_REASON))
-			append(&text, "; %s: %s", path_text(&path).s,
+			append(&text, "%s%s: %s", text ? "; " : "",
+			       path_text(&path).s,
 			       get_string(&nest, RBDMA_A_REASON));
-	error_set("%s", text);
+	error_set("%s", text ?: cause);
 }
 
 void connection_explain(struct netlink *nl, const char *server, int err)

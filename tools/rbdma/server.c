@@ -160,8 +160,7 @@ static int try_out(struct netlink *nl, const struct args *args,
 
 	if (err == -EEXIST)
 		error_hint(
-			"The token is for another server or host. Remove %s, and add it again.",
-			server->name);
+			"See 'rbdma server ls'. To give a name another server or host, remove it first.");
 	host_edit_end(edit);
 	if (!err)
 		err = wait_for_path(nl, server->name, args->timeout_ms);
