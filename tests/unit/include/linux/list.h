@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef STAND_IN_LIST_H
+#define STAND_IN_LIST_H
+
+#include <linux/kernel.h>
+
+struct list_head {
+	struct list_head *next, *prev;
+};
+
+static inline void INIT_LIST_HEAD(struct list_head *head)
+{
+	*head = (struct list_head){ head, head };
+}
+
+static inline void list_add(struct list_head *item, struct list_head *after)
+{
+	*item = (struct list_head){ .next = after->next, .prev = after };
+	item->prev->next = item;
+	item->next->prev = item;
+}
+
+static inline void list_move(struct list_head *item, struct list_head *after)
+{
+	item->prev->next = item->next;
+	item->next->prev = item->prev;
+	list_add(item, after);
+}
+
+struct list_walk {
+	const struct list_head *head, *ahead;
+	size_t offset;
+};
+
+static inline struct list_walk list_walk(const struct list_head *head,
+					 size_t offset)
+{
+	return (struct list_walk){ head, head->next, offset };
+}
+
+/* Moves past the item before returning it, so that the caller may take it. */
+static inline void *list_step(struct list_walk *walk)
+{
+	const struct list_head *link = walk->ahead;
+
+	if (link == walk->head)
+		return NULL;
+	walk->ahead = link->next;
+	return step_back(link, walk->offset);
+}
+
+#define list_for_each_entry_safe(item, spare, head, field)               \
+	for (struct list_walk walk =                                     \
+		     list_walk(head, offsetof(typeof(*(spare)), field)); \
+	     ((item) = list_step(&walk));)
+
+#endif

@@ -1,0 +1,367 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The frame codec, and the layout of all that is on the wire. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#include <cmocka.h>
+
+#include "core/frame.c"
+
+#define RECORD 56
+#define FOOTER 16
+
+static u8 frame[RBDMA_FRAME_SIZE + 1];
+
+/* Each byte tells its own position. */
+static const struct rbdma_record sample = {
+	.type = 0x00,
+	.flags = 0x01,
+	.status = 0x0302,
+	.disk = 0x07060504,
+	.tag = 0x0b0a0908,
+	.handle = 0x0f0e0d0c,
+	.generation = 0x1716151413121110,
+	.offset = 0x1f1e1d1c1b1a1918,
+	.length = 0x23222120,
+	.rkey = 0x27262524,
+	.addr = 0x2f2e2d2c2b2a2928,
+};
+
+static void put(u32 at, u32 size, u32 value)
+{
+	for (u32 i = 0; i < size; i++)
+		frame[at + i] = value >> 8 * i;
+}
+
+/* Payload n is filled with n + 1. Returns the frame's length. */
+static u32 build(const u32 *lengths, u32 count, u32 credits)
+{
+	struct rbdma_frame_plan plan = {};
+	struct rbdma_frame_writer writer;
+	struct rbdma_record rec = sample;
+
+	memset(frame, 0, sizeof(frame));
+	for (u32 i = 0; i < count; i++)
+		assert_true(rbdma_frame_plan_add(&plan, lengths[i]));
+	rbdma_frame_begin(&writer, frame, &plan);
+	for (u32 i = 0; i < count; i++) {
+		rec.payload_length = lengths[i];
+		memset(rbdma_frame_add(&writer, &rec), (u8)(i + 1), lengths[i]);
+	}
+	return rbdma_frame_finish(&writer, credits);
+}
+
+static void assert_is_sample(const struct rbdma_record *rec)
+{
+	assert_memory_equal(rec, &sample,
+			    offsetof(typeof(*rec), payload_length));
+}
+
+static void assert_round_trip(const u32 *lengths, u32 count)
+{
+	u32 length = build(lengths, count, 5);
+	struct rbdma_frame_reader reader = {};
+	struct rbdma_record rec = { .payload = frame };
+
+	assert_int_equal(rbdma_frame_parse(&reader, frame, length), 0);
+	assert_int_equal(reader.nr_records, count);
+	assert_int_equal(reader.credits, 5);
+	for (u32 i = 0; i < reader.nr_records && i < count; i++) {
+		assert_int_equal(rbdma_frame_record(&reader, i, &rec), 0);
+		assert_is_sample(&rec);
+		assert_int_equal(rec.payload_length, lengths[i]);
+		assert_int_equal(((const u8 *)rec.payload - frame) % 64, 0);
+		for (u32 at = 0; at < rec.payload_length; at++)
+			assert_int_equal(((const u8 *)rec.payload)[at], i + 1);
+	}
+}
+
+/* Reads it all, from an odd address in memory that ends where it does. */
+static int receive(u32 length)
+{
+	struct rbdma_frame_reader reader;
+	u8 *buf = malloc(length + 1);
+	struct rbdma_record rec;
+	int err;
+
+	memcpy(buf + 1, frame, length);
+	err = rbdma_frame_parse(&reader, buf + 1, length);
+	for (u32 i = 0; !err && i < reader.nr_records; i++) {
+		err = rbdma_frame_record(&reader, i, &rec);
+		if (!err)
+			assert_in_range((const u8 *)rec.payload - (buf + 1) +
+						rec.payload_length,
+					0, reader.records_offset);
+	}
+	free(buf);
+	return err;
+}
+
+static void test_records_come_back(void **state)
+{
+	const u32 lengths[] = { 0, 1, 63, 64, 65, 0, 4096, RBDMA_MAX_INLINE };
+
+	for (u32 count = 0; count <= ARRAY_SIZE(lengths); count++)
+		assert_round_trip(lengths, count);
+}
+
+static void test_golden_bytes(void **state)
+{
+	const u8 footer[] = { 128, 0, 0, 0, 2,	 0,   56,  0,
+			      2,   1, 0, 0, 'R', 'D', 'M', 'A' };
+	const u32 lengths[] = { 3, 2 };
+	u8 want[128 + 2 * RECORD + FOOTER] = { 1, 1, 1, [64] = 2, 2 };
+
+	for (int i = 0; i < 48; i++) {
+		want[128 + i] = i;
+		want[128 + RECORD + i] = i;
+	}
+	want[128 + 52] = 3;
+	want[128 + RECORD + 48] = 64;
+	want[128 + RECORD + 52] = 2;
+	memcpy(want + sizeof(want) - FOOTER, footer, FOOTER);
+	assert_int_equal(build(lengths, 2, 0x102), sizeof(want));
+	assert_memory_equal(frame, want, sizeof(want));
+}
+
+static void test_frame_fills_to_its_last_byte(void **state)
+{
+	const u32 lengths[] = { RBDMA_FRAME_SIZE - 2 * RECORD - FOOTER, 0 };
+	static const u32 bare[1170];
+	struct rbdma_frame_plan plan = {};
+
+	assert_int_equal(build(lengths, 2, 0), RBDMA_FRAME_SIZE);
+	assert_round_trip(lengths, 2);
+	assert_int_equal(build(bare, ARRAY_SIZE(bare), 0), RBDMA_FRAME_SIZE);
+	assert_round_trip(bare, ARRAY_SIZE(bare));
+
+	assert_false(rbdma_frame_plan_add(&plan, UINT32_MAX));
+	assert_false(rbdma_frame_plan_add(&plan, lengths[0] + 1));
+	assert_true(rbdma_frame_plan_add(&plan, lengths[0]));
+	assert_false(rbdma_frame_plan_add(&plan, 1));
+	assert_true(rbdma_frame_plan_add(&plan, 0));
+	assert_false(rbdma_frame_plan_add(&plan, 0));
+	assert_int_equal(plan.nr_records, 2);
+	assert_int_equal(plan.payload_bytes, lengths[0]);
+}
+
+static void test_ping_fits(void **state)
+{
+	const u32 length = RBDMA_PING_SIZE;
+
+	assert_round_trip(&length, 1);
+}
+
+static void test_bad_frame_lengths(void **state)
+{
+	const u32 lengths[] = { 100, 0 };
+	u32 length = build(lengths, 2, 0);
+
+	for (u32 cut = 0; cut < length; cut++)
+		assert_int_equal(receive(cut), -EPROTO);
+
+	build(NULL, 0, 0);
+	memcpy(frame + RBDMA_FRAME_SIZE - FOOTER, frame, FOOTER);
+	assert_int_equal(receive(RBDMA_FRAME_SIZE), 0);
+	memcpy(frame + RBDMA_FRAME_SIZE + 1 - FOOTER, frame, FOOTER);
+	assert_int_equal(receive(RBDMA_FRAME_SIZE + 1), -EPROTO);
+}
+
+#define IN_FOOTER(field) \
+	(128 + 2 * RECORD + offsetof(struct rbdma_wire_footer, field))
+#define IN_RECORD(field) \
+	(128 + RECORD + offsetof(struct rbdma_wire_record, field))
+
+static int receive_with(u32 at, u32 size, u32 value)
+{
+	const u32 lengths[] = { 64, 64 };
+	u32 length = build(lengths, 2, 0);
+
+	put(at, size, value);
+	return receive(length);
+}
+
+static void test_bad_footers(void **state)
+{
+	assert_int_equal(receive_with(IN_FOOTER(magic), 4, 0), -EPROTO);
+	assert_int_equal(receive_with(IN_FOOTER(reserved), 2, 0xffff), 0);
+	assert_int_equal(receive_with(IN_FOOTER(credits), 2, 1024), 0);
+	assert_int_equal(receive_with(IN_FOOTER(credits), 2, 1025), -EPROTO);
+
+	for (u32 value = 0; value <= UINT16_MAX; value++) {
+		const u32 fields[] = { IN_FOOTER(nr_records),
+				       IN_FOOTER(record_size),
+				       IN_FOOTER(records_offset) };
+		const bool good[] = { value <= 2, value == RECORD,
+				      value <= 128 };
+		struct rbdma_frame_reader reader;
+
+		for (u32 i = 0; i < ARRAY_SIZE(fields); i++) {
+			put(IN_FOOTER(credits), 2, 0);
+			put(IN_FOOTER(nr_records), 2, 2);
+			put(IN_FOOTER(record_size), 2, RECORD);
+			put(IN_FOOTER(records_offset), 4, 128);
+			put(fields[i], 2, value);
+			assert_int_equal(
+				rbdma_frame_parse(&reader, frame,
+						  IN_FOOTER(magic) + 4),
+				good[i] ? 0 : -EPROTO);
+		}
+	}
+	assert_int_equal(receive_with(IN_FOOTER(records_offset), 4, UINT32_MAX),
+			 -EPROTO);
+	/* The largest product of count and size. */
+	assert_int_equal(receive_with(IN_FOOTER(nr_records), 4, UINT32_MAX),
+			 -EPROTO);
+}
+
+static void test_bad_payloads(void **state)
+{
+	const u32 bad[] = { 65, 128, 129, 1U << 31, -64U, UINT32_MAX };
+
+	assert_int_equal(receive_with(IN_RECORD(payload_offset), 4, 64), 0);
+	assert_int_equal(receive_with(IN_RECORD(payload_length), 4, 64), 0);
+	for (u32 i = 0; i < ARRAY_SIZE(bad); i++) {
+		assert_int_equal(receive_with(IN_RECORD(payload_offset), 4,
+					      bad[i]),
+				 -EPROTO);
+		assert_int_equal(receive_with(IN_RECORD(payload_length), 4,
+					      bad[i]),
+				 -EPROTO);
+	}
+}
+
+static void test_longer_records_of_a_newer_peer(void **state)
+{
+	const u32 lengths[] = { 64, 7 }, more = 9, end = 128 + 2 * RECORD;
+	u32 length = build(lengths, 2, 0) + 2 * more;
+	struct rbdma_frame_reader reader = {};
+	struct rbdma_record rec = {};
+
+	put(IN_FOOTER(record_size), 2, RECORD + more);
+	for (u32 at = end; at > 128; at -= RECORD) {
+		memmove(frame + at + more, frame + at, length - at);
+		memset(frame + at, 0xff, more);
+	}
+	assert_int_equal(receive(length), 0);
+	assert_int_equal(rbdma_frame_parse(&reader, frame, length), 0);
+	for (size_t i = 0; i < 2; i++) {
+		assert_int_equal(rbdma_frame_record(&reader, i, &rec), 0);
+		assert_is_sample(&rec);
+		assert_ptr_equal(rec.payload, frame + 64 * i);
+		assert_int_equal(rec.payload_length, lengths[i]);
+	}
+}
+
+#define assert_size(name, size) \
+	assert_int_equal(sizeof(struct rbdma_wire_##name), size)
+#define assert_at(name, field, at) \
+	assert_int_equal(offsetof(struct rbdma_wire_##name, field), at)
+
+static void test_layout_of_handshake(void **state)
+{
+	assert_size(offer, 40);
+	assert_at(offer, magic, 0);
+	assert_at(offer, version, 4);
+	assert_at(offer, nonce, 8);
+
+	assert_size(hello, 144);
+	assert_at(hello, features, 0);
+	assert_at(hello, instance, 8);
+	assert_at(hello, host, 16);
+
+	assert_size(welcome, 40);
+	assert_at(welcome, features, 0);
+	assert_at(welcome, session, 8);
+	assert_at(welcome, server_id, 16);
+	assert_at(welcome, status, 32);
+	assert_at(welcome, credits, 34);
+	assert_at(welcome, max_queues, 36);
+}
+
+static void test_layout_of_frames(void **state)
+{
+	assert_size(footer, FOOTER);
+	assert_at(footer, records_offset, 0);
+	assert_at(footer, nr_records, 4);
+	assert_at(footer, record_size, 6);
+	assert_at(footer, credits, 8);
+	assert_at(footer, magic, 12);
+
+	assert_size(record, RECORD);
+	assert_at(record, type, 0);
+	assert_at(record, flags, 1);
+	assert_at(record, status, 2);
+	assert_at(record, disk, 4);
+	assert_at(record, tag, 8);
+	assert_at(record, handle, 12);
+	assert_at(record, generation, 16);
+	assert_at(record, offset, 24);
+	assert_at(record, length, 32);
+	assert_at(record, rkey, 36);
+	assert_at(record, addr, 40);
+	assert_at(record, payload_offset, 48);
+	assert_at(record, payload_length, 52);
+}
+
+static void test_layout_of_control_payloads(void **state)
+{
+	assert_size(attach, 176);
+	assert_at(attach, export, 0);
+	assert_at(attach, export_id, 128);
+	assert_at(attach, map_id, 144);
+	assert_at(attach, epoch, 152);
+	assert_at(attach, cache_id, 160);
+	assert_at(attach, flags, 168);
+
+	assert_size(terms, 96);
+	assert_at(terms, export_id, 0);
+	assert_at(terms, epoch, 16);
+	assert_at(terms, cache_id, 24);
+	assert_at(terms, size, 32);
+	assert_at(terms, handle, 40);
+	assert_at(terms, flags, 44);
+	assert_at(terms, logical_block_size, 48);
+	assert_at(terms, physical_block_size, 52);
+	assert_at(terms, io_min, 56);
+	assert_at(terms, io_opt, 60);
+	assert_at(terms, max_transfer, 64);
+	assert_at(terms, max_discard, 68);
+	assert_at(terms, discard_granularity, 72);
+	assert_at(terms, max_write_zeroes, 76);
+	assert_at(terms, window_requests, 80);
+	assert_at(terms, window_inline, 84);
+	assert_at(terms, role, 88);
+	assert_at(terms, cache, 89);
+
+	assert_size(entry, 296);
+	assert_at(entry, export, 0);
+	assert_at(entry, holder, 128);
+	assert_at(entry, export_id, 256);
+	assert_at(entry, size, 272);
+	assert_at(entry, flags, 280);
+	assert_at(entry, state, 284);
+	assert_at(entry, holder_silent_ms, 288);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(test_records_come_back),
+		cmocka_unit_test(test_golden_bytes),
+		cmocka_unit_test(test_frame_fills_to_its_last_byte),
+		cmocka_unit_test(test_ping_fits),
+		cmocka_unit_test(test_bad_frame_lengths),
+		cmocka_unit_test(test_bad_footers),
+		cmocka_unit_test(test_bad_payloads),
+		cmocka_unit_test(test_longer_records_of_a_newer_peer),
+		cmocka_unit_test(test_layout_of_handshake),
+		cmocka_unit_test(test_layout_of_frames),
+		cmocka_unit_test(test_layout_of_control_payloads),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
