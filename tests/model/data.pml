@@ -16,11 +16,8 @@ hidden byte READS = 1, FUAS = 1, LOG_FULL, DETECT;
 hidden byte CUTS = 1, POWER_CUTS = 1, BAD_FLUSHES = 1, UNMAPS, REBOOTS;
 hidden byte FAIL_AFTER = 1;
 
-/* A failing flush drops data some time before the server sees its error. */
-hidden byte LATE_ERROR = 1;
-
 /* Switches. */
-hidden byte NO_DRAIN, NO_GENERATION_CHECK, NO_IGNORE_OLD, NO_SETTLE;
+hidden byte NO_DRAIN, NO_GENERATION_CHECK, NO_SETTLE;
 hidden byte NO_LASTING_SEAT, NO_CLOSE_OLD_QUEUES, NO_SERIAL_WRITES;
 hidden byte NO_REPLAY, NO_QUIET_REPLAY, NO_LATE_ADOPT;
 hidden byte NO_NEW_ID, NO_STOP_ON_NEW_ID, NO_STALE_AT_END, NO_HOLD_READS;
@@ -32,8 +29,6 @@ hidden byte NO_TRIM, NO_TRIM_AT_ACK, NO_FUA_WHEN_FULL, NO_SETTLE_TO_FAIL;
  * and hold a flush's answer until the FUA writes beside it have ended.
  */
 hidden byte DEVICE_FUA;
-hidden byte NATIVE_FUA;		/* the device does not emulate it */
-hidden byte HOLD_FUA;		/* FUA waits for its neighbours too */
 
 #define SLOTS 2			/* requests of the guest at one time */
 #define OWN SLOTS		/* the slot that replay uses */
@@ -59,6 +54,7 @@ typedef Try {
 	mtype:op kind;
 	byte at, data, gen, id;
 	bit lane, forgotten;
+	bit unflushed;		/* a read with RBDMA_F_UNFLUSHED */
 }
 
 /* The host. */
@@ -135,7 +131,7 @@ inline clear_try(n)
 {
 	tries[n].stage = 0; tries[n].kind = 0; tries[n].at = 0;
 	tries[n].data = 0; tries[n].gen = 0; tries[n].id = 0;
-	tries[n].lane = 0; tries[n].forgotten = 0
+	tries[n].lane = 0; tries[n].forgotten = 0; tries[n].unflushed = 0
 }
 
 inline clear_request(n)
@@ -195,8 +191,7 @@ inline land()
 	if
 	:: T.kind != FUA -> finish(i)
 	:: T.kind == FUA && !DEVICE_FUA -> want_flush()
-	:: T.kind == FUA && DEVICE_FUA && !NATIVE_FUA -> T.stage = LOWER_FLUSH
-	:: else -> medium[T.at] = T.data; check_medium(); T.stage = LOWER_OK
+	:: else -> T.stage = LOWER_FLUSH
 	fi
 }
 
@@ -212,12 +207,12 @@ inline start_flush(outcome)
 
 inline end_flush(f)
 {
-	when(flushes[f] == BAD, new_cache_id());
 	for (j : 0 .. TRIES - 1) {
 		if
 		:: tries[j].stage == IN_FLUSH && tries[j].lane == f ->
 			if
-			:: flushes[f] == BAD -> answer(j, ERROR)
+			:: flushes[f] == BAD && tries[j].id == cache_id ->
+				answer(j, ERROR)
 			:: flushes[f] == GOOD && DEVICE_FUA ->
 				tries[j].stage = HELD
 			:: else -> finish(j)
@@ -225,13 +220,14 @@ inline end_flush(f)
 		:: else
 		fi
 	}
+	when(flushes[f] == BAD, new_cache_id());
 	flushes[f] = 0
 }
 
 inline attach_arrives(g)
 {
 	if
-	:: g >= highest || NO_IGNORE_OLD ->
+	:: g > highest ->
 		highest = g;
 		may_run = 0;
 		draining = true
@@ -266,6 +262,8 @@ inline send()
 	T.at = R.block;
 	T.data = R.value;
 	T.gen = generation;
+	T.unflushed = R.op == READ &&
+		      (logged[R.block] || DETECT && (logged[0] | logged[1]));
 	when(R.op == FLUSH, R.covers = logged[0] | logged[1]);
 	when(NO_TRIM_AT_ACK && is_write(R.op), logged[R.block] = 0)
 }
@@ -399,11 +397,12 @@ inline reboot()
 {
 	lose_disk();
 	generation = 0;
+	highest = 0; may_run = 0; draining = false;
 	if
 	:: NO_CLOSE_OLD_QUEUES
 	:: else ->
 		each(j, TRIES, when(tries[j].stage == WIRE, clear_try(j)));
-		late_attach = 0; highest = 0; may_run = 0; draining = false
+		late_attach = 0
 	fi;
 	each(j, TRIES, tries[j].forgotten = NO_LASTING_SEAT && is_out(j))
 }
@@ -443,7 +442,7 @@ end:	do
 	:: d_step {
 		T.stage == ERROR ->
 		REACHED(flush_error);
-		fail(i); clear_try(i); must_attach()
+		fail(i); clear_try(i)
 	}
 	:: d_step {
 		T.stage == STALE ->
@@ -464,7 +463,7 @@ end:	do
 proctype host_disk(byte i)
 {
 end:	do
-	/* A notice, or a new server session. */
+	/* A notice, which is repeated until it works, or a new server session. */
 	:: d_step { state == LIVE && !may_run -> must_attach() }
 	:: d_step {
 		/* Unsettled, each attach can cause the next, hence the limit. */
@@ -510,8 +509,11 @@ end:	do
 		T.stage == DEVICE && T.kind == READ ->
 		T.data = cache[T.at];
 		if
-		:: flushing && !NO_HOLD_READS -> REACHED(read_held); T.stage = HELD
-		:: else -> finish(i)
+		:: flushing && T.unflushed && !NO_HOLD_READS ->
+			REACHED(read_held); T.stage = HELD
+		:: else ->
+			when(flushing && !T.unflushed, REACHED(read_not_held));
+			finish(i)
 		fi
 	}
 	:: d_step {
@@ -523,21 +525,10 @@ end:	do
 	:: d_step { T.stage == LOWER_FLUSH -> persist(); T.stage = LOWER_OK }
 	:: d_step {
 		T.stage == LOWER_FLUSH && BAD_FLUSHES && faults ->
-		faults--;
-		drop(3);
-		if
-		:: LATE_ERROR -> T.stage = LOWER_BAD
-		:: else -> new_cache_id(); answer(i, ERROR)
-		fi
+		faults--; drop(3); T.stage = LOWER_BAD
 	}
 	:: d_step { T.stage == LOWER_BAD -> new_cache_id(); answer(i, ERROR) }
-	:: d_step {
-		T.stage == LOWER_OK ->
-		if
-		:: HOLD_FUA -> T.stage = HELD
-		:: else -> finish(i)
-		fi
-	}
+	:: d_step { T.stage == LOWER_OK -> finish(i) }
 	od
 }
 
@@ -553,7 +544,8 @@ proctype loss(byte m)
 end:	do
 	:: d_step { POWER_CUTS && faults && may_drop(m) -> power_cut(m) }
 	:: d_step { flushes[0] == BAD && may_drop(m) -> drop(m); end_flush(0) }
-	:: d_step { LATE_ERROR && failing && m && may_drop(m) -> drop(m) }
+	/* A failing flush drops data before the server sees its error. */
+	:: d_step { failing && m && may_drop(m) -> drop(m) }
 	od
 }
 

@@ -8,15 +8,15 @@ import pytest
 from model.verifier import IncompleteSearch, Verifier
 
 ONE_FAULT = {"FAULTS": 1}
-DEVICE_FUA = {"FAULTS": 1, "READS": 0, "DEVICE_FUA": 1}
 
 # Name: model, settings, and outcomes that the search has to meet.
 SEARCHES = {
     "one_fault": ("data", ONE_FAULT, """
         retried late_request_refused attach_waited_for_write replayed fua
-        flush_error stale_at_end read_held flush_kept_newer
+        flush_error stale_at_end read_held read_not_held flush_kept_newer
         write_after_failed_write"""),
-    "two_faults": ("data", {}, "power_cut_in_replay old_attach_refused"),
+    "two_faults": ("data", {"FUAS": 0},
+                   "power_cut_in_replay old_attach_refused"),
     "one_write": ("data", {"WRITES": 1, "FUAS": 0, "READS": 0, "FAULTS": 3},
                   "power_cut_in_replay"),
     "two_blocks": ("data", {**ONE_FAULT, "BLOCKS": 2}, "replayed_two"),
@@ -25,23 +25,13 @@ SEARCHES = {
     "detect": ("data", {**ONE_FAULT, "DETECT": 1}, "loss_detected"),
     "host_lost": ("data", {"UNMAPS": 1, "REBOOTS": 1, "READS": 0, "FUAS": 0},
                   "forced_unmap reboot write_after_failed_write"),
-    # These show exactly what breaks device FUA, and reads beside a flush.
-    "prompt_error": ("data", {**ONE_FAULT, "LATE_ERROR": 0, "NO_HOLD_READS": 1},
-                     "flush_error replayed"),
-    "fua_native": ("data", {**DEVICE_FUA, "NATIVE_FUA": 1}, "fua flush_error"),
-    "fua_held": ("data", {**DEVICE_FUA, "HOLD_FUA": 1}, "fua flush_error"),
-    "fua_prompt_error": ("data", {**DEVICE_FUA, "LATE_ERROR": 0},
-                         "fua flush_error"),
     "writers": ("writers", {}, """
         busy took_over failover fenced released replayed called_off
         successor_read successor_waited change_waited_for_write
         claim_in_doubt_failed old_attach_refused store_repeated
         restart_after_store"""),
-    "writers_three_faults": ("writers", {"FAULTS": 3}, "took_over failover"),
     "record_lost": ("writers", {"RECORD_LOSSES": 1},
-                    "wrote_after_grant grant_refused"),
-    "clock_behind": ("writers", {"RECORD_LOSSES": 1, "CLOCK_BEHIND": 1},
-                     "wrote_after_grant grant_refused"),
+                    "wrote_after_grant grant_refused grant_chose"),
 }
 
 # The search that passes without the switch, and the promise that it breaks.
@@ -82,23 +72,16 @@ SWITCHES = [
     ("writers", "NO_DOUBT_AFTER_NOT_YET", 4),
     ("record_lost", "NO_GRANT_CHECK", 4),
     ("record_lost", "BLIND_GRANT", 4),
-    ("clock_behind", "NO_STORED_CLAIM", 4),
-    ("clock_behind", "NO_GRANT_EPOCH", 4),
-]
-
-# Rules that are there for progress, or for a clearer answer.
-NOT_FOR_SAFETY = [
-    ("host_lost", "NO_IGNORE_OLD"),
-    ("writers", "NO_DAEMON_CHECK"),
+    ("record_lost", "NO_GRANT_TO_LATEST", 4),
 ]
 
 LARGE = {
+    "two_faults": ("data", {}),
     "three_faults": ("data", {"FAULTS": 3, "FUAS": 0, "READS": 0}),
     "three_writes": ("data", {"WRITES": 3, "READS": 0}),
     "two_blocks": ("data", {"BLOCKS": 2, "FUAS": 0, "READS": 0}),
     "writers": ("writers", {"FAULTS": 4}),
-    "clock_behind": ("writers", {"FAULTS": 3, "RECORD_LOSSES": 1,
-                                 "CLOCK_BEHIND": 1}),
+    "record_lost": ("writers", {"FAULTS": 3, "RECORD_LOSSES": 1}),
 }
 
 
@@ -131,16 +114,10 @@ def test_switch_breaks_promise(verifier, search, switch, promise):
     assert result.broken == promise, result.output
 
 
-@pytest.mark.parametrize("search, switch", NOT_FOR_SAFETY)
-def test_switch_breaks_nothing(verifier, search, switch):
-    model, settings, _ = SEARCHES[search]
-    check_kept(verifier(model).search({**settings, switch: 1}))
-
-
 @pytest.mark.parametrize("model", ["data", "writers"])
 def test_every_switch_and_outcome_is_used(verifier, model):
     ours = {name for name in SEARCHES if SEARCHES[name][0] == model}
-    tried = {row[1] for row in SWITCHES + NOT_FOR_SAFETY if row[0] in ours}
+    tried = {row[1] for row in SWITCHES if row[0] in ours}
     wanted = {word for name in ours for word in SEARCHES[name][2].split()}
     assert {s for s in verifier(model).settings if s.startswith("NO_")} <= tried
     assert verifier(model).outcomes == wanted

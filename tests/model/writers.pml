@@ -15,17 +15,16 @@ hidden byte WRITES = 2, FAULTS = 2;
 hidden byte CUTS = 1, POWER_CUTS = 1, BAD_FLUSHES = 1, FENCES = 1;
 hidden byte SILENCES = 1, UNMAPS = 1, DAEMON_DEATHS = 1, RECORD_LOSSES;
 
-hidden byte CLOCK_BEHIND;	/* from the loss of the record on */
-hidden byte BLIND_GRANT;	/* the operator may name the wrong host */
+hidden byte BLIND_GRANT;	/* a grant before the last holder is back */
 
 /* Switches. */
 hidden byte NO_IGNORE_OLD, NO_STOP, NO_DRAIN, NO_NOT_YET, NO_STORE_FIRST;
-hidden byte NO_DAEMON_CHECK, NO_FINISH_STORE;
-hidden byte NO_TAKEOVER_FLUSH, NO_CALL_OFF, NO_WAIT_FOR_REPLAY;
+hidden byte NO_FINISH_STORE, NO_TAKEOVER_FLUSH, NO_CALL_OFF, NO_WAIT_FOR_REPLAY;
 hidden byte NO_PURE_RESUME, NO_CAS, NO_DOUBT, NO_DOUBT_AFTER_NOT_YET;
-hidden byte NO_GRANT_CHECK, NO_STORED_CLAIM, NO_GRANT_EPOCH;
+hidden byte NO_GRANT_CHECK, NO_GRANT_TO_LATEST;
 
 #define NOBODY 2
+#define UNKNOWN 255		/* the epoch in a claim that only asks for it */
 
 mtype:host = { UNMAPPED, ATTACHING, LIVE, REPLAYING, DETACHING, GONE };
 mtype:ask = { CLAIM, CLAIM_HANDOVER, RESUME, TAKEOVER };
@@ -33,9 +32,8 @@ mtype:reply = { HOLDER, SUCCESSOR, NOT_YET, BUSY, OTHER_EPOCH, LOST, FENCED };
 mtype:step = { DRAIN, STORE, STORED };
 
 typedef Record {
-	byte epoch;
+	byte epoch;		/* 0 if it is lost */
 	byte holder = NOBODY, successor = NOBODY;
-	bool claimed;		/* a claim led to it, or to one before it */
 }
 
 typedef Attach {
@@ -56,7 +54,7 @@ typedef Host {
 
 	/* Its seat. */
 	bool may_run;
-	byte wants_grant;	/* the epoch that its resume named */
+	byte wants_grant;	/* the epoch that a holder's resume named */
 	byte in_device;
 	bool began_before;	/* under an earlier cache id */
 
@@ -68,13 +66,11 @@ typedef Host {
 Host hosts[2];
 Record record, pending, stored;
 mtype:step change;
-bool handover, by_claim;	/* what kind of change it is */
+bool handover;			/* the change may be called off */
 bool replayed;			/* the holder has, under this cache id */
 bool lapsed;			/* the holder's lease has run out */
-bool claimed_since_load;
 bool daemon = true;
 bool record_lost;
-byte clock = 100;		/* a true one is past every epoch drawn */
 byte cache, medium;		/* one block; later writes are larger */
 
 byte durable;			/* the last value that a flush vouched for */
@@ -87,20 +83,21 @@ hidden byte j, reply;
 #define removed(h) (in(record, h) && !in(pending, h))
 #define changing(h) (change && ((record.holder == h) != (pending.holder == h) || \
 		     (record.successor == h) != (pending.successor == h)))
-#define may_change (!change && (daemon || NO_DAEMON_CHECK))
+#define disturbed(h) (changing(h) || change && !in(record, h))
+#define may_change (!change && daemon)
 #define claiming(a) (a.ask == CLAIM || a.ask == CLAIM_HANDOVER)
 #define drained(h) (!removed(h) || !hosts[h].in_device || NO_DRAIN)
 #define loses_holder (record.holder != NOBODY && removed(record.holder))
 
 inline copy(to, from)
 {
-	to.epoch = from.epoch; to.claimed = from.claimed;
+	to.epoch = from.epoch;
 	to.holder = from.holder; to.successor = from.successor
 }
 
 inline clear(r)
 {
-	r.epoch = 0; r.claimed = false; r.holder = NOBODY; r.successor = NOBODY
+	r.epoch = 0; r.holder = NOBODY; r.successor = NOBODY
 }
 
 inline clear_late(h)
@@ -133,7 +130,7 @@ inline excuse(holder_then)
 
 inline begin_change(new_holder, new_successor, is_handover)
 {
-	pending.claimed = record.claimed;
+	pending.epoch = record.epoch + 1;
 	pending.holder = new_holder;
 	pending.successor = new_successor;
 	handover = is_handover;
@@ -141,15 +138,9 @@ inline begin_change(new_holder, new_successor, is_handover)
 	each(j, 2, when(removed(j) && !NO_STOP, hosts[j].may_run = false))
 }
 
-inline begin_claim(new_holder, new_successor, is_handover)
+inline begin_claim(new_holder, new_successor)
 {
-	if
-	:: may_change ->
-		begin_change(new_holder, new_successor, is_handover);
-		pending.claimed = true;
-		by_claim = true
-	:: else
-	fi
+	when(may_change, begin_change(new_holder, new_successor, false))
 }
 
 inline begin_removal(h)
@@ -162,13 +153,13 @@ inline begin_removal(h)
 
 inline end_change()
 {
-	change = 0; handover = false; by_claim = false; clear(pending)
+	change = 0; handover = false; clear(pending)
 }
 
 inline take_effect(r)
 {
 	for (j : 0 .. 1) {
-		when(!in(r, j) && (in(record, j) || hosts[j].from_before && r.claimed),
+		when(!in(r, j) && (in(record, j) || hosts[j].from_before && r.epoch),
 		     hosts[j].ousted = true)
 	}
 	when(r.holder != record.holder, replayed = false; lapsed = false);
@@ -184,10 +175,6 @@ inline after_flush()
 	:: else ->
 		when(loses_holder && !replayed && (!handover || lapsed),
 		     excuse(record.holder));
-		when(record.epoch > pending.epoch, pending.epoch = record.epoch);
-		when(!CLOCK_BEHIND || !record_lost, pending.epoch = clock);
-		pending.epoch++;
-		when(pending.epoch > clock, clock = pending.epoch);
 		change = STORE;
 		when(NO_STORE_FIRST, take_effect(pending))
 	fi
@@ -211,7 +198,7 @@ inline restart(lost)
 	:: NO_STORE_FIRST -> copy(record, stored)
 	:: else -> take_effect(stored)
 	fi;
-	lapsed = false; claimed_since_load = false; daemon = true
+	lapsed = false; daemon = true
 }
 
 inline lose_record()
@@ -233,10 +220,11 @@ inline lose_record()
 inline decide(a, clean)
 {
 	H.may_run = false;
+	H.wants_grant = 0;
 	when(record.holder == i, lapsed = false);
 	reply = NOT_YET;
 	if
-	:: changing(i) && !NO_NOT_YET
+	:: disturbed(i) && !NO_NOT_YET
 	:: else ->
 		if
 		:: record.holder == i ->
@@ -260,24 +248,26 @@ inline decide(a, clean)
 			:: a.seen != record.epoch && !NO_CAS -> reply = OTHER_EPOCH
 			:: else ->
 				if
-				:: record.holder == NOBODY -> begin_claim(i, NOBODY, false)
+				:: record.holder == NOBODY -> begin_claim(i, NOBODY)
 				:: record.holder != NOBODY && a.ask == CLAIM -> reply = BUSY
 				:: else ->
 					if
 					:: lapsed ->
 						REACHED(failover);
-						begin_claim(i, NOBODY, true)
-					:: else -> begin_claim(record.holder, i, false)
+						begin_claim(i, NOBODY)
+					:: else -> begin_claim(record.holder, i)
 					fi
 				fi
 			fi
 		:: else ->
 			if
-			:: record.epoch < a.seen -> H.wants_grant = a.seen; reply = LOST
+			:: !record.epoch ->
+				when(H.holds, H.wants_grant = a.seen);
+				reply = LOST
 			:: else ->
 				if
 				:: NO_PURE_RESUME && record.holder == NOBODY ->
-					begin_claim(i, NOBODY, false)
+					begin_claim(i, NOBODY)
 				:: else -> reply = FENCED
 				fi
 			fi
@@ -294,6 +284,11 @@ inline give_up(then)
 	H.holds = false; H.doubt = false; H.logged = 0
 }
 
+inline doubt_claim()
+{
+	when(claiming(H.next) && H.next.seen != UNKNOWN, H.doubt = true)
+}
+
 inline take_reply()
 {
 	if
@@ -308,9 +303,7 @@ inline take_reply()
 		:: H.logged && !H.next.current -> H.state = REPLAYING
 		:: else -> H.next.current = true; H.state = LIVE
 		fi
-	:: reply == NOT_YET ->
-		when(claiming(H.next) && changing(i) && !NO_DOUBT_AFTER_NOT_YET,
-		     H.doubt = true)
+	:: reply == NOT_YET -> when(!NO_DOUBT_AFTER_NOT_YET, doubt_claim())
 	:: reply == OTHER_EPOCH ->
 		if
 		:: H.doubt -> REACHED(claim_in_doubt_failed); give_up(DETACHING)
@@ -325,7 +318,7 @@ inline take_reply()
 inline lose_answer()
 {
 	faults--;
-	when(claiming(H.next) && !NO_DOUBT, H.doubt = true)
+	when(!NO_DOUBT, doubt_claim())
 }
 
 /* The server has seen a higher generation than that of the late attach. */
@@ -339,17 +332,19 @@ inline heard()
 	when(record.holder == i, lapsed = false)
 }
 
+inline map(how)
+{
+	H.state = ATTACHING; H.next.ask = how; H.next.seen = UNKNOWN
+}
+
 #define may_attach (H.state == ATTACHING && !H.in_device)
 #define may_io (H.state == LIVE && H.may_run && !H.in_device)
 
 proctype host(byte i)
 {
 end:	do
-	:: d_step { H.state == UNMAPPED -> H.state = ATTACHING; H.next.ask = CLAIM }
-	:: d_step {
-		H.state == UNMAPPED && i == 1 ->
-		H.state = ATTACHING; H.next.ask = CLAIM_HANDOVER
-	}
+	:: d_step { H.state == UNMAPPED -> map(CLAIM) }
+	:: d_step { H.state == UNMAPPED && i == 1 -> map(CLAIM_HANDOVER) }
 	:: d_step {
 		may_attach ->
 		outdate_late(); decide(H.next, !H.logged); take_reply()
@@ -435,7 +430,7 @@ end:	do
 	:: d_step {
 		H.state == DETACHING ->
 		outdate_late();
-		H.may_run = false;
+		H.may_run = false; H.wants_grant = 0;
 		if
 		:: in(record, i) && may_change -> begin_removal(i)
 		:: !in(record, i) && !changing(i) -> REACHED(released); H.state = GONE
@@ -447,18 +442,19 @@ end:	do
 		FENCES && faults && in(record, i) && may_change ->
 		faults--; begin_removal(i)
 	}
+	/* The operator waits for the last holder, and the server picks. */
 	:: d_step {
 		H.wants_grant && may_change && record.holder == NOBODY &&
-		(i == rightful || BLIND_GRANT) ->
+		(BLIND_GRANT || rightful != NOBODY && hosts[rightful].wants_grant) &&
+		(H.wants_grant >= hosts[1 - i].wants_grant || NO_GRANT_TO_LATEST) ->
 		if
-		:: !NO_GRANT_CHECK &&
-		   (NO_STORED_CLAIM -> claimed_since_load : record.claimed) ->
-			REACHED(grant_refused)
+		:: record.epoch && !NO_GRANT_CHECK -> REACHED(grant_refused)
 		:: else ->
+			when(hosts[1 - i].wants_grant, REACHED(grant_chose));
 			begin_change(i, NOBODY, false);
-			when(!NO_GRANT_EPOCH, pending.epoch = H.wants_grant)
-		fi;
-		H.wants_grant = 0
+			pending.epoch = H.wants_grant + 1;
+			each(j, 2, hosts[j].wants_grant = 0)
+		fi
 	}
 	od
 }
@@ -483,7 +479,6 @@ end:	do
 	}
 	:: d_step {
 		change == STORED ->
-		when(NO_STORED_CLAIM && by_claim, claimed_since_load = true);
 		take_effect(pending);
 		end_change()
 	}
