@@ -40,11 +40,7 @@ static int ack_error(struct nlmsghdr *header)
 	return fail(err, "%s", cause ? nla_get_string(cause) : strerror(err));
 }
 
-/*
- * This never waits. The kernel runs a command inside the call that sends it,
- * and a dump inside the calls that read it. So an answer that is not there
- * will never come, which is how netlink treats a command that ends in EINTR.
- */
+/* Never waits: it fails if nothing has arrived. */
 static int receive(struct netlink *nl, unsigned char **buffer)
 {
 	struct pollfd ready = { nl_socket_get_fd(nl->socket), POLLIN, 0 };
@@ -52,7 +48,7 @@ static int receive(struct netlink *nl, unsigned char **buffer)
 	int length;
 
 	if (poll(&ready, 1, 0) <= 0)
-		return fail(EINTR, "interrupted");
+		return fail(EIO, "netlink: no answer");
 	length = nl_recv(nl->socket, &sender, buffer, NULL);
 	if (length < 0)
 		return fail(EIO, "netlink: %s", nl_geterror(length));
