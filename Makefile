@@ -74,6 +74,13 @@ test-debug: ## run the quick system tests under KASAN, lockdep and kmemleak
 	@scripts/deps build lab test debug
 	@RBDMA_KERNEL=debug $(pytest) -m 'lab $(if $(T),,and not slow)'
 
+.PHONY: torture
+torture: ## check every block through FAULTS random faults, drawn from SEED
+	@scripts/deps build lab test
+	@RBDMA_SEED=$(or $(SEED),1) RBDMA_FAULTS=$(or $(FAULTS),500) \
+		RBDMA_TRANSPORT='$(or $(RBDMA_TRANSPORT),rxe)' \
+		$(pytest) -s tests/torture/long_run.py
+
 unit: ## run the unit tests alone
 	$(MAKE) -C tests/unit O=$(out)/unit RBDMA_VERSION=$(version) run
 

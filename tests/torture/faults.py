@@ -1,0 +1,275 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The faults. Each is drawn before the run, and mends what it has broken.
+
+A fault's claims are what no other fault may touch meanwhile.
+"""
+
+from lab.waiting import in_parallel
+
+from .rig import HOLDING, STALLING, VOLUMES
+from .workload import MIXED, READS
+
+MAPS = "maps"
+SERVER_POWER = "server power"
+ENDS = ("host", "server")
+
+
+def cable_claims(host):
+    return {f"cable {2 * host}", f"cable {2 * host + 1}"}
+
+
+def outage(random):
+    """Seconds: either too few for a keepalive to notice, or enough."""
+    return round(random.uniform(*random.choice([(0.1, 2), (4.5, 6)])), 1)
+
+
+class Fault:
+    def __str__(self):
+        settings = (f"{name}={value}" for name, value in vars(self).items()
+                    if name != "claims")
+        return " ".join([self.kind, *settings])
+
+
+class CableFault(Fault):
+    ends = ENDS
+
+    def __init__(self, random, writers):
+        self.cable = random.randrange(4)
+        self.seconds = outage(random)
+        self.claims = {f"cable {self.cable}"}
+
+    def run(self, rig):
+        ports = [getattr(rig.lab.cables[self.cable], end) for end in self.ends]
+        for port in ports:
+            rig.command(port.guest, self.impair, port)
+        rig.crew.sleep(self.seconds)
+        for port in ports:
+            rig.command(port.guest, self.mend, port)
+
+
+class CablePull(CableFault):
+    kind = "cable pull"
+
+    def impair(self, port):
+        port.set_carrier(False)
+
+    def mend(self, port):
+        port.set_carrier(True)
+
+
+class Netem(CableFault):
+    def __init__(self, random, writers):
+        super().__init__(random, writers)
+        self.ends = [random.choice(ENDS)]
+        self.rule = random.choice(self.rules)
+
+    def impair(self, port):
+        port.netem(self.rule)
+
+    def mend(self, port):
+        port.netem()
+
+
+class Loss(Netem):
+    kind = "one-way loss"
+    rules = ["loss 100%", "loss 100%", "loss 30%", "loss 3%"]
+
+
+class Delay(Netem):
+    kind = "delay"
+    rules = ["delay 20ms", "delay 50ms 40ms", "delay 400ms", "delay 3s"]
+
+
+class DeviceRemoval(CableFault):
+    def __init__(self, random, writers):
+        super().__init__(random, writers)
+        self.seconds = round(random.uniform(0, 2), 1)
+
+    def impair(self, port):
+        port.delete_device()
+
+    def mend(self, port):
+        port.add_device()
+
+
+class HostDeviceRemoval(DeviceRemoval):
+    kind = "host device removal"
+    ends = ["host"]
+
+
+class ServerDeviceRemoval(DeviceRemoval):
+    kind = "server device removal"
+    ends = ["server"]
+
+
+class Stall(Fault):
+    kind = "stall"
+
+    def __init__(self, random, writers):
+        self.volume = random.choice(STALLING)
+        self.seconds = outage(random)
+        self.claims = {f"backing {self.volume}"}
+
+    def run(self, rig):
+        backing = rig.volumes[self.volume].backing
+        rig.command(rig.server, backing.suspend)
+        rig.crew.sleep(self.seconds)
+        rig.command(rig.server, backing.resume)
+
+
+class HeldWrite(Fault):
+    kind = "held write"
+
+    def __init__(self, random, writers):
+        self.seconds = outage(random)
+        self.claims = {f"backing {HOLDING}"}
+
+    def run(self, rig):
+        backing = rig.volumes[HOLDING].backing
+        rig.command(rig.server, backing.hold_next_write)
+        rig.crew.sleep(self.seconds)
+        rig.command(rig.server, backing.resume)
+
+
+class OrphanedWrite(Fault):
+    """A held write loses its queue, and gets every chance to land late."""
+
+    kind = "orphaned write"
+
+    def __init__(self, random, writers):
+        self.claims = {MAPS, SERVER_POWER, f"backing {HOLDING}",
+                       *cable_claims(writers[HOLDING])}
+
+    def run(self, rig):
+        volume = rig.volumes[HOLDING]
+        writer, backing = volume.writer, volume.backing
+        ports = [cable.host for cable in writer.host.cables]
+        writer.pause()
+        backing.hold_next_write()
+        held = writer.start("write")
+        backing.wait_until_held()
+        in_parallel(lambda port: port.delete_device(), ports)
+        in_parallel(lambda port: port.add_device(), ports)
+        rig.await_paths(writer.host)
+        # Neither wait ends early unless the server fails to drain.
+        rig.crew.within(1.5, lambda: writer.done(held))
+        newer = writer.start("write", held.blocks)
+        rig.crew.within(0.5, lambda: writer.done(newer))
+        backing.resume()
+        writer.wait(held, newer)
+        rig.crew.sleep(0.2)
+        writer.wait(writer.start("read", held.blocks))
+        writer.mix = MIXED
+
+
+class ServerPowerCut(Fault):
+    kind = "server power cut"
+
+    def __init__(self, random, writers):
+        self.unflushed_seconds = round(random.uniform(0.7, 1.5), 1)
+        self.claims = {SERVER_POWER}
+
+    def run(self, rig):
+        for volume in rig.volumes:
+            volume.writer.avoid_flushes(self.unflushed_seconds + 1)
+        rig.crew.sleep(self.unflushed_seconds)
+        with rig.power[rig.server].cycling():
+            rig.server.power_cut()
+            with rig.history.lock:
+                for volume in rig.volumes:
+                    rig.tell(volume, "lose_cache")
+                    if volume.writer.mix:
+                        volume.writer.sweep()
+            rig.check_stored()
+            rig.server.boot()
+            # It is exported by its udev link, and a boot here makes none.
+            rig.server.run(f"udevadm trigger {rig.volumes[HOLDING].backing}")
+
+
+class HostPowerCut(Fault):
+    kind = "host power cut"
+
+    def __init__(self, random, writers):
+        self.host = random.choice(writers)
+        self.claims = {MAPS}
+
+    def run(self, rig):
+        host = rig.hosts[self.host]
+        volumes = [v for v in rig.volumes if v.writer.host is host]
+        with rig.power[host].cycling():
+            host.power_cut()
+            rig.history.note(f"{host.name} is off")
+            rig.loads.pop(host).close()
+            for volume in volumes:
+                volume.writer.mix = None
+                rig.workloads.remove(volume.writer)
+            host.boot()
+        rig.start_load(host)
+        in_parallel(lambda volume: rig.claim(volume, host), volumes)
+
+
+class Move(Fault):
+    """The other host becomes the writer of an export."""
+
+    def __init__(self, random, writers):
+        self.volume = random.choice(VOLUMES)
+        self.claims = {MAPS}
+        self.to = writers[self.volume] = 1 - writers[self.volume]
+
+    def challenge(self, rig, volume):
+        rig.tell(volume, "challenge")
+        return rig.map(volume, rig.hosts[self.to], "--handover")
+
+    def retire(self, rig, volume, old):
+        """The old writer keeps trying, and must change nothing."""
+        old.wait(*map(old.start, ("write", "fua", "zero")))
+        rig.unmap(volume, old)
+        volume.writer.sweep()
+
+
+class Handover(Move):
+    kind = "handover"
+
+    def run(self, rig):
+        volume = rig.volumes[self.volume]
+        old = volume.writer
+        # Other faults can silence the holder, and make this a failover.
+        new, writes = self.challenge(rig, volume)
+        if not writes:
+            rig.tell(volume, "spare")
+            new.mix = READS
+            rig.crew.sleep(0.5)
+            old.pause()
+            old.wait(old.start("flush"))
+            new.wait(new.start("write"))
+        rig.appoint(volume, new)
+        self.retire(rig, volume, old)
+
+
+class Failover(Move):
+    kind = "failover"
+
+    def __init__(self, random, writers):
+        super().__init__(random, writers)
+        # A map that comes at once finds the holder alive, and need not wait.
+        self.after = random.choice([0, 3.5, 3.5])
+        self.claims |= cable_claims(1 - self.to)
+
+    def run(self, rig):
+        volume = rig.volumes[self.volume]
+        old = volume.writer
+        self.netem(rig, old.host, "loss 100%")
+        rig.crew.sleep(self.after)
+        new, writes = self.challenge(rig, volume)
+        if not writes:
+            new.wait(new.start("write"))
+        rig.appoint(volume, new)
+        old.start("write")
+        rig.crew.sleep(1)
+        self.netem(rig, old.host, "")
+        self.retire(rig, volume, old)
+
+    def netem(self, rig, host, rule):
+        in_parallel(lambda port: rig.command(port.guest, port.netem, rule),
+                    [getattr(cable, end) for cable in host.cables
+                     for end in ENDS])

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Runs the I/O that load.py orders over a terminal, many requests at a time.
+ *
+ * An order is a line: "ID VERB FD ADDRESS COUNT SEQUENCE", or "ID open PATH".
+ * Its answer is "ID ERRNO", then the descriptor after an open, or a word for
+ * each block after a read. blocks.py describes addresses and blocks.
+ */
+#define _GNU_SOURCE
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/aio_abi.h>
+#include <linux/fs.h>
+#include <pthread.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <termios.h>
+#include <unistd.h>
+
+#define THREADS 48
+#define MAX_BLOCKS 96
+#define BLOCK 4096UL
+#define WORDS (BLOCK / sizeof(uint64_t))
+#define NUMBER_BITS 16
+#define ADDRESS_BITS 24
+#define STRIDE 0x9e3779b97f4a7c15ULL
+
+struct order {
+	int fd;
+	uint64_t address;
+	uint64_t count;
+	uint64_t sequence;
+};
+
+struct worker {
+	uint64_t data[MAX_BLOCKS][WORDS] __attribute__((aligned(BLOCK)));
+	aio_context_t aio;
+	char answer[MAX_BLOCKS * 24];
+};
+
+static struct worker workers[THREADS];
+static FILE *orders, *answers;
+
+static uint64_t order_offset(const struct order *order)
+{
+	return order->address % (1 << NUMBER_BITS) * BLOCK;
+}
+
+static void block_fill(uint64_t *block, uint64_t address, uint64_t sequence)
+{
+	for (size_t i = 0; i < WORDS; i++)
+		block[i] = (sequence << ADDRESS_BITS | address) + i * STRIDE;
+}
+
+static int block_describe(char *text, const uint64_t *block, uint64_t address)
+{
+	uint64_t tag = block[0], stride = tag ? STRIDE : 0;
+
+	for (size_t i = 0; i < WORDS; i++)
+		if (block[i] != tag + i * stride)
+			return sprintf(text, " torn");
+	if (tag && tag % (1 << ADDRESS_BITS) != address)
+		return sprintf(text, " stray:%lx", tag);
+	return sprintf(text, " %lu", tag >> ADDRESS_BITS);
+}
+
+/* By AIO, since the kernel would follow a synchronous FUA with a flush. */
+static int transfer(struct worker *worker, const struct order *order,
+		    int opcode, int flags)
+{
+	struct iocb iocb = {
+		.aio_lio_opcode = opcode,
+		.aio_rw_flags = flags,
+		.aio_fildes = order->fd,
+		.aio_buf = (uintptr_t)worker->data,
+		.aio_nbytes = order->count * BLOCK,
+		.aio_offset = (int64_t)order_offset(order),
+	};
+	struct iocb *list = &iocb;
+	struct io_event event;
+
+	if (syscall(SYS_io_submit, worker->aio, 1, &list) != 1)
+		return errno;
+	if (syscall(SYS_io_getevents, worker->aio, 1, 1, &event, NULL) != 1)
+		err(1, "io_getevents");
+	if (event.res < 0)
+		return (int)-event.res;
+	return (uint64_t)event.res == iocb.aio_nbytes ? 0 : EMSGSIZE;
+}
+
+static int run_read(struct worker *worker, const struct order *order)
+{
+	char *text = worker->answer;
+	int error;
+
+	/* Or a read that moves no data could pass with what was here. */
+	memset(worker->data, 0xff, order->count * BLOCK);
+	error = transfer(worker, order, IOCB_CMD_PREAD, 0);
+	for (size_t i = 0; !error && i < order->count; i++)
+		text += block_describe(text, worker->data[i],
+				       order->address + i);
+	return error;
+}
+
+static int run_write(struct worker *worker, const struct order *order,
+		     int flags)
+{
+	for (size_t i = 0; i < order->count; i++)
+		block_fill(worker->data[i], order->address + i,
+			   order->sequence);
+	return transfer(worker, order, IOCB_CMD_PWRITE, flags);
+}
+
+static int run_zero(const struct order *order)
+{
+	uint64_t range[] = { order_offset(order), order->count * BLOCK };
+
+	return ioctl(order->fd, BLKZEROOUT, range) ? errno : 0;
+}
+
+static int run_open(struct worker *worker, const char *path)
+{
+	int fd = open(path, O_RDWR | O_DIRECT);
+
+	if (fd < 0)
+		return errno;
+	sprintf(worker->answer, " %d", fd);
+	return 0;
+}
+
+static int run(struct worker *worker, const char *verb, char *operands)
+{
+	struct order order;
+
+	if (!strcmp(verb, "open"))
+		return run_open(worker, operands);
+	order.fd = (int)strtol(operands, &operands, 10);
+	order.address = strtoull(operands, &operands, 10);
+	order.count = strtoull(operands, &operands, 10);
+	order.sequence = strtoull(operands, &operands, 10);
+	if (order.count > MAX_BLOCKS)
+		errx(1, "too many blocks");
+
+	if (!strcmp(verb, "read"))
+		return run_read(worker, &order);
+	if (!strcmp(verb, "write"))
+		return run_write(worker, &order, 0);
+	if (!strcmp(verb, "fua"))
+		return run_write(worker, &order, RWF_DSYNC);
+	if (!strcmp(verb, "zero"))
+		return run_zero(&order);
+	if (!strcmp(verb, "flush"))
+		return fdatasync(order.fd) ? errno : 0;
+	if (!strcmp(verb, "close"))
+		return close(order.fd) ? errno : 0;
+	errx(1, "unknown verb: %s", verb);
+}
+
+/* The streams' own locks keep lines whole. */
+static void *work(void *argument)
+{
+	struct worker *worker = argument;
+	char line[128];
+
+	if (syscall(SYS_io_setup, 1, &worker->aio))
+		err(1, "io_setup");
+	while (fgets(line, sizeof(line), orders)) {
+		char *rest = line;
+		const char *id = strsep(&rest, " ");
+		const char *verb = strsep(&rest, " ");
+		int error;
+
+		if (!rest)
+			errx(1, "bad order: %s", line);
+		worker->answer[0] = '\0';
+		error = run(worker, verb, strsep(&rest, "\n"));
+		fprintf(answers, "%s %d%s\n", id, error, worker->answer);
+	}
+	errx(1, "the terminal has closed");
+}
+
+int main(int argc, char **argv)
+{
+	struct termios mode;
+	pthread_t thread;
+	int fd;
+
+	if (argc != 2)
+		errx(2, "usage: load TERMINAL");
+	fd = open(argv[1], O_RDWR | O_NOCTTY);
+	if (fd < 0 || tcgetattr(fd, &mode))
+		err(1, "%s", argv[1]);
+	cfmakeraw(&mode);
+	orders = fdopen(fd, "r");
+	answers = fdopen(fd, "w");
+	if (!orders || !answers || tcsetattr(fd, TCSAFLUSH, &mode))
+		err(1, "%s", argv[1]);
+	setvbuf(answers, NULL, _IOLBF, BUFSIZ);
+
+	for (int i = 1; i < THREADS; i++)
+		if (pthread_create(&thread, NULL, work, &workers[i]))
+			errx(1, "cannot start a thread");
+	fputs("ready\n", answers);
+	work(&workers[0]);
+}

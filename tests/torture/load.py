@@ -1,0 +1,89 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The load program in one boot of a host: the outer half of load.c.
+
+The guest starts nothing by itself. So when it loses power, all that it may have
+been doing is already known outside.
+"""
+
+import contextlib
+import itertools
+import socket
+import threading
+from pathlib import Path
+
+from lab.errors import LabError
+from lab.image import run
+from lab.paths import short_path
+
+SOCKET = "load.sock"
+TERMINAL = "/dev/hvc0"
+
+
+def build(directory):
+    """Return the program's path in a guest."""
+    run("gcc", "-O2", "-Wall", "-Wextra", "-Werror", "-static", "-pthread",
+        "-s", "-o", directory / "load", Path(__file__).with_name("load.c"))
+    return f"/outside{directory}/load"
+
+
+def plug_terminal(qemu):
+    if all(dev["label"] != "load" for dev in qemu.command("query-chardev")):
+        qemu.command("chardev-add", id="load", backend={
+            "type": "socket",
+            "data": {"addr": {"type": "unix", "data": {"path": SOCKET}},
+                     "server": True, "wait": False}})
+        qemu.command("device_add", driver="virtconsole", chardev="load", nr=0)
+
+
+class Load:
+    def __init__(self, host, program, crew):
+        self._host = host
+        self._numbers = itertools.count(1)
+        self._callbacks = {}
+        self._lock = threading.Lock()
+        self._ready = False
+        plug_terminal(host.qemu)
+        self._socket = socket.socket(socket.AF_UNIX)
+        with short_path(host.directory / SOCKET) as path:
+            self._socket.connect(path)
+        self._receiver = crew.start(self._receive)
+        self._job = host.start(f"until [ -e {TERMINAL} ]; do sleep 0.1; done\n"
+                               f"exec {program} {TERMINAL} 2>/dev/console")
+        try:
+            crew.until(self._started, f"the load on {host.name} to start")
+        except BaseException:
+            self.close()
+            raise
+
+    def order(self, words, callback):
+        """The callback gets an errno, and the other words of the answer."""
+        # An order to a guest that has lost power is just never answered.
+        with self._lock, contextlib.suppress(OSError):
+            number = next(self._numbers)
+            self._callbacks[number] = callback
+            self._socket.sendall(f"{number} {words}\n".encode())
+
+    def close(self):
+        """No callback runs after this."""
+        self._job.kill()
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._receiver.join()
+        self._socket.close()
+
+    def _started(self):
+        if not self._job.running():
+            raise LabError(f"the load has exited:\n{self._host.last_words()}")
+        return self._ready
+
+    def _receive(self):
+        with self._socket.makefile() as lines:
+            with contextlib.suppress(ConnectionError):
+                for line in lines:
+                    if line == "ready\n":
+                        self._ready = True
+                    elif line.endswith("\n"):
+                        number, error, *words = (
+                            int(word) if word.isdigit() else word
+                            for word in line.split())
+                        self._callbacks.pop(number)(error, words)

@@ -1,0 +1,53 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One run, from the first map to the report."""
+
+from collections import Counter
+
+from lab.paths import BUILD
+
+from .crew import Hang
+from .history import History
+from .rig import Rig
+from .schedule import plan, play
+
+
+def torture(lab, seed, count):
+    """Raise an error unless the promises hold. Return what was counted."""
+    path = BUILD / "torture" / f"{seed}-{lab.transport}.log"
+    path.parent.mkdir(exist_ok=True)
+    print(f"\nseed {seed}, {count} faults over {lab.transport}; history in "
+          f"{path}", flush=True)
+    faults = Counter()
+    with open(path, "w", buffering=1) as file:
+        rig = Rig(lab, seed, History(file))
+        try:
+            endure(rig, plan(seed, count), faults)
+        except Exception as failure:
+            rig.crew.stop(failure)
+            rig.history.note(f"failed: {rig.crew.failure}")
+            if isinstance(rig.crew.failure, Hang):
+                lab.dump_blocked_tasks()
+        finally:
+            rig.stop()
+    checked = sum((volume.checker.counts for volume in rig.volumes), Counter())
+    report("faults", faults)
+    report("checked", checked)
+    if rig.crew.failure:
+        raise rig.crew.failure
+    return faults + checked
+
+
+def endure(rig, rounds, faults):
+    rig.start()
+    for faults_of_round in rounds:
+        play(rig, faults_of_round, faults)
+        rig.await_recovery()
+        print(f"{faults.total()} faults in {rig.history.seconds():.0f} s",
+              flush=True)
+    rig.finish()
+
+
+def report(title, counts):
+    print(f"{title}:")
+    for name, count in sorted(counts.items()):
+        print(f"{count:9} {name}")
