@@ -5,7 +5,8 @@
  *
  * Commands need CAP_SYS_ADMIN, but for those named _GET. No reply holds a key.
  * Saying the same thing twice succeeds, and so does removing what is absent.
- * A command that waits takes an optional TIMEOUT_MS and can be interrupted.
+ * A command that waits takes an optional TIMEOUT_MS. Sending it does not block:
+ * await its ack before sending what depends on it.
  *
  * A failure gives its cause by extack, and its kind by errno:
  *
@@ -17,6 +18,7 @@
  * EROFS		a writable map of a read-only export
  * EKEYREJECTED		the key, the host's name or the server's identity
  * EUSERS		another machine uses this host's token
+ * EINTR		cancelled
  * EHOSTUNREACH		no path to the server works
  * ENOTCONN		rbdmad is not running on the server
  */
@@ -36,6 +38,9 @@
 
 #define RBDMA_MAX_PATHS 16
 #define RBDMA_MAX_WRITERS 16
+
+/* In both families: ends the waits of this socket's commands, as a close does. */
+#define RBDMA_CMD_CANCEL 255
 
 /**
  * enum rbdma_cmd - commands of the family "rbdma"
@@ -102,8 +107,9 @@ enum rbdma_cmd {
  *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], an ALLOW for
  *	each host, [RECORD], [FORCE], [TIMEOUT_MS]. Creates the export, or gives
  *	it exactly these settings. DEVICE is opened if the export has none open
- *	and is not STOPPED; without one the export waits. RECORD counts only at
- *	creation. Another EXPORT_ID, or another DEVICE than the open one, is
+ *	and is not STOPPED; without one the export waits. RECORD counts only
+ *	while no device is open, and if its epoch is the higher.
+ *	Another EXPORT_ID, or another DEVICE than the open one, is
  *	EEXIST. Taking a writer's access needs FORCE, and fences it.
  * @RBDMA_SERVER_CMD_EXPORT_DEL: EXPORT, [FORCE], [TIMEOUT_MS]. Returns once the
  *	backing device is flushed and closed. A writer needs FORCE.

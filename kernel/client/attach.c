@@ -185,6 +185,7 @@ static void rbdma_attach_send(struct rbdma_disk *disk)
 		disk->generation = call->send.rec.generation;
 		disk->again = false;
 		disk->call = call;
+		disk->called_at = jiffies;
 	}
 	spin_unlock_bh(&disk->lock);
 	if (!disk->call)
@@ -286,6 +287,8 @@ static void rbdma_attach_collect(struct rbdma_disk *disk)
 		spin_unlock_bh(&disk->lock);
 		return;
 	}
+	/* The server may have been waiting for a slow backing device. */
+	disk->stalled_since += jiffies - disk->called_at;
 	if (!detach && wanted)
 		rbdma_attach_answered(disk, call);
 	else if (detach && call->lost)

@@ -6,6 +6,7 @@
 #include "connection.h"
 #include "disk.h"
 #include "main.h"
+#include "sysfs.h"
 
 #define RBDMA_GOODBYE_TIMEOUT (2 * HZ)
 
@@ -93,11 +94,15 @@ static void rbdma_connection_goodbye(struct rbdma_connection *conn)
 void rbdma_connection_del(struct rbdma_connection *conn)
 	__must_hold(&rbdma_lock)
 {
+	struct rbdma_path *path;
 	struct rbdma_disk *disk;
 	unsigned long i;
 
 	xa_erase(&rbdma_connections, conn->index);
 	WRITE_ONCE(conn->deleted, true);
+	/* The name is free from here on. */
+	list_for_each_entry(path, &conn->paths, node)
+		rbdma_sysfs_del_path(path);
 	mutex_unlock(&rbdma_lock);
 	rbdma_connection_goodbye(conn);
 	mutex_lock(&rbdma_lock);

@@ -70,6 +70,7 @@ struct rbdma_disk {
 	bool claim_unsure; /* it may have taken effect without our knowing */
 	bool stalled;
 	unsigned long stalled_since;
+	unsigned long called_at;
 	u64 shown_size;
 	bool gone;
 

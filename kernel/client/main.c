@@ -85,7 +85,7 @@ static void __exit rbdma_exit(void)
 	rbdma_netlink_exit();
 	rbdma_connection_del_all();
 	/* Unmapped disks end in their work, and RCU work frees them. */
-	drain_workqueue(rbdma_io_wq);
+	flush_workqueue(rbdma_io_wq);
 	rcu_barrier();
 	destroy_workqueue(rbdma_wq);
 	destroy_workqueue(rbdma_io_wq);

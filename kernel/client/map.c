@@ -18,13 +18,20 @@ static long rbdma_command_left(const struct rbdma_command *cmd)
 	return max_t(long, cmd->deadline - jiffies, 0);
 }
 
-/* Returns 0, -ETIMEDOUT or -ERESTARTSYS. */
-#define rbdma_command_wait(cmd, condition)                               \
-	({                                                               \
-		long left = wait_event_interruptible_timeout(            \
-			rbdma_wait, condition, rbdma_command_left(cmd)); \
-		left > 0 ? 0 : (int)left ?: -ETIMEDOUT;                  \
-	})
+static int rbdma_command_woke(const struct rbdma_command *cmd, long left)
+{
+	if (rbdma_job_cancelled(cmd->info))
+		return -EINTR;
+	return left ? 0 : -ETIMEDOUT;
+}
+
+/* Returns 0, -ETIMEDOUT or -EINTR. */
+#define rbdma_command_wait(cmd, condition)                                    \
+	rbdma_command_woke(                                                   \
+		cmd, wait_event_idle_timeout(                                 \
+			     rbdma_wait,                                      \
+			     (condition) || rbdma_job_cancelled((cmd)->info), \
+			     rbdma_command_left(cmd)))
 
 static int rbdma_command_fail(struct rbdma_command *cmd, int err,
 			      const char *why)
@@ -37,8 +44,8 @@ static int rbdma_command_fail(struct rbdma_command *cmd, int err,
 static int rbdma_command_explain(struct rbdma_command *cmd, int err,
 				 struct rbdma_reason reason)
 {
-	if (err == -ERESTARTSYS)
-		return -EINTR;
+	if (err == -EINTR)
+		return err;
 	return rbdma_command_fail(cmd, reason.err, reason.text);
 }
 
@@ -260,10 +267,12 @@ static int rbdma_unmap_check_closed(struct rbdma_disk *disk,
 
 	/* A last close holds it while it writes back, which may be for ever. */
 	while (!mutex_trylock(&gendisk->open_mutex)) {
-		if (!rbdma_command_left(cmd) || msleep_interruptible(10)) {
+		if (!rbdma_command_left(cmd) ||
+		    rbdma_job_cancelled(cmd->info)) {
 			err = -EBUSY;
 			goto out;
 		}
+		msleep(20);
 	}
 	err = disk_openers(gendisk) ? -EBUSY : 0;
 	mutex_unlock(&gendisk->open_mutex);
@@ -286,7 +295,7 @@ static int rbdma_unmap_gently(struct rbdma_disk *disk,
 			rbdma_connection_up(disk->conn) ? -EAGAIN :
 							  -EHOSTUNREACH,
 			"its unflushed writes cannot be flushed now");
-	return err ? -EINTR : 0;
+	return err;
 }
 
 /* No step here waits for the server for more than a moment. */

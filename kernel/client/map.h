@@ -2,10 +2,12 @@
 #ifndef RBDMA_CLIENT_MAP_H
 #define RBDMA_CLIENT_MAP_H
 
+#include "core/job.h"
 #include "disk.h"
 
 /* A command's patience, and why it failed. */
 struct rbdma_command {
+	const struct genl_info *info;
 	unsigned long deadline;
 	bool patient; /* no timeout was given: a lease is worth waiting out */
 	bool force;

@@ -90,7 +90,17 @@ static void rbdma_mr_shrink(struct rbdma_mr_pool *pool, unsigned int count)
 static void rbdma_mr_add_page(const struct bio_vec *bvec, void *arg)
 {
 	struct rbdma_mr *mr = arg;
+	struct scatterlist *last;
 
+	/* Bios merge where they meet inside a page; an IOMMU would part them. */
+	if (mr->nents && mr->nents <= mr->max_nents) {
+		last = &mr->sgl[mr->nents - 1];
+		if (sg_page(last) == bvec->bv_page &&
+		    last->offset + last->length == bvec->bv_offset) {
+			last->length += bvec->bv_len;
+			return;
+		}
+	}
 	if (mr->nents < mr->max_nents) {
 		sg_unmark_end(&mr->sgl[mr->nents]);
 		sg_set_page(&mr->sgl[mr->nents], bvec->bv_page, bvec->bv_len,

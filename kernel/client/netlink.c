@@ -3,12 +3,14 @@
 #include <linux/module.h>
 
 #include "connection.h"
+#include "core/job.h"
 #include "main.h"
 #include "netlink.h"
 
 struct rbdma_command rbdma_nl_command(struct genl_info *info)
 {
 	return (struct rbdma_command){
+		.info = info,
 		.deadline = jiffies + rbdma_nl_timeout(info),
 		.patient = !info->attrs[RBDMA_A_TIMEOUT_MS],
 		.force = info->attrs[RBDMA_A_FORCE],
@@ -234,15 +236,13 @@ static int (*const rbdma_changes[])(struct genl_info *info,
 };
 
 /* Every command but a dump names a server, and runs with a hold on it. */
-static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
+static int rbdma_nl_run(struct genl_info *info)
 {
 	u8 cmd = info->genlhdr->cmd;
 	struct rbdma_connection *conn;
 	const char *name;
 	int err;
 
-	if (rbdma_nl_need_admin(skb, info))
-		return -EPERM;
 	name = rbdma_nl_name(info, info->attrs, RBDMA_A_SERVER);
 	if (!name)
 		return -EINVAL;
@@ -263,7 +263,15 @@ static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
 	return err;
 }
 
+static const struct rbdma_jobs rbdma_jobs = { rbdma_nl_run, &rbdma_wait };
+
+static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
+{
+	return rbdma_job_start(&rbdma_jobs, skb, info);
+}
+
 static const struct genl_ops rbdma_ops[] = {
+	{ .cmd = RBDMA_CMD_CANCEL, .doit = rbdma_job_cancel },
 	{ .cmd = RBDMA_CMD_SERVER_ADD, .doit = rbdma_nl_change },
 	{ .cmd = RBDMA_CMD_SERVER_DEL, .doit = rbdma_nl_change },
 	{ .cmd = RBDMA_CMD_SERVER_WAIT, .doit = rbdma_nl_change },
@@ -301,4 +309,5 @@ int __init rbdma_netlink_init(void)
 void rbdma_netlink_exit(void)
 {
 	genl_unregister_family(&rbdma_family);
+	rbdma_job_end_all(&rbdma_jobs);
 }

@@ -176,9 +176,13 @@ static void rbdma_path_work(struct work_struct *work)
 			rbdma_path_take_down(path, rbdma_path_explain(err, 0));
 	}
 	next = path->state == RBDMA_PATH_UP ? path->next_tick : path->retry_at;
-	if (!READ_ONCE(path->deleted))
+	if (path->state == RBDMA_PATH_DOWN && READ_ONCE(path->deleted)) {
+		WRITE_ONCE(path->ended, true);
+		wake_up_all(&rbdma_wait);
+	} else {
 		queue_delayed_work(rbdma_wq, &path->work,
 				   max_t(long, next - jiffies, 1));
+	}
 	memalloc_noio_restore(noio);
 }
 
@@ -268,7 +272,8 @@ void rbdma_path_del(struct rbdma_path *path) __must_hold(&rbdma_lock)
 	wake_up(&path->wait);
 	synchronize_rcu();
 	mod_delayed_work(rbdma_wq, &path->work, 0);
-	flush_delayed_work(&path->work);
+	/* A flush would miss the work if an event queued it anew. */
+	wait_event_idle(rbdma_wait, READ_ONCE(path->ended));
 	cancel_delayed_work_sync(&path->work);
 	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
 		rbdma_queue_destroy(&path->channels[i].queue);

@@ -37,6 +37,7 @@ struct rbdma_path {
 	/* Asked of the work. */
 	bool deleted;
 	bool retry;
+	bool ended; /* its answer to the first */
 
 	/* While it is UP, an RCU reader may use the channels. */
 	enum rbdma_path_state state;

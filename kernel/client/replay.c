@@ -221,8 +221,10 @@ u8 rbdma_replay_flags(struct rbdma_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 
+	/* A successor cannot know what its holder has unflushed. */
 	if (req->type == RBDMA_READ &&
-	    (disk->replay.uncopied_bytes ||
+	    (disk->terms.role == RBDMA_ROLE_SUCCESSOR ||
+	     disk->replay.uncopied_bytes ||
 	     rbdma_log_overlaps(&disk->replay.log, req->offset, req->length)))
 		return RBDMA_F_UNFLUSHED;
 	if (!rbdma_request_writes(req) || req->extent ||

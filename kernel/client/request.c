@@ -293,9 +293,8 @@ int rbdma_request_reply(struct rbdma_disk *disk, struct rbdma_channel *channel,
 
 	if (rec->payload_length) {
 		rbdma_data_scatter(req, rec->payload);
-	} else if (req->mr && queue->invalidated &&
-		   queue->invalidated_key == req->send.rec.rkey) {
-		queue->invalidated = false;
+	} else if (req->mr &&
+		   rbdma_queue_take_invalidation(queue, &req->send)) {
 		rbdma_mr_put(req);
 	} else if (req->mr) {
 		req->status = rec->status;

@@ -188,7 +188,9 @@ int rbdma_sysfs_add_path(struct rbdma_path *path)
 
 void rbdma_sysfs_del_path(struct rbdma_path *path)
 {
-	device_unregister(path->sysfs);
+	if (path->sysfs)
+		device_unregister(path->sysfs);
+	path->sysfs = NULL;
 }
 
 int rbdma_sysfs_init(void)

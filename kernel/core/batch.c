@@ -104,6 +104,7 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 			list_first_entry(&queue->records, typeof(*send), link);
 		void *payload = rbdma_frame_add(&writer, &send->rec);
 
+		send->frame = queue->tx_done + queue->tx_busy;
 		if (send->rec.payload_length)
 			send->fill(send, payload);
 		if (send->has_key) {
@@ -192,6 +193,7 @@ static void rbdma_batch_frame_sent(struct rbdma_queue *queue,
 	queue->slots += tx->slots;
 	queue->tx_oldest = (queue->tx_oldest + 1) % RBDMA_SEND_FRAMES;
 	queue->tx_busy--;
+	queue->tx_done++;
 }
 
 static void rbdma_batch_chain_sent(struct rbdma_queue *queue,
@@ -220,6 +222,7 @@ static void rbdma_batch_sent(struct ib_cq *cq, struct ib_wc *wc)
 		return;
 
 	spin_lock_bh(&queue->lock);
+	queue->progressed = true;
 	if (wc->wr_cqe == &queue->frame_cqe)
 		rbdma_batch_frame_sent(queue, &done);
 	else
@@ -306,3 +309,18 @@ bool rbdma_queue_posted(struct rbdma_queue *queue, struct rbdma_send *send)
 	return posted;
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_posted);
+
+/*
+ * From ->record: whether the frame at hand has killed the key that @send gave
+ * out. A peer can guess a key and kill it before we have even registered it,
+ * so this counts only once the frame behind the registration has completed.
+ */
+bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
+				   const struct rbdma_send *send)
+{
+	if (!queue->invalidated || queue->invalidated_key != send->rec.rkey)
+		return false;
+	queue->invalidated = false;
+	return (s32)(queue->tx_done - send->frame) >= 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_take_invalidation);

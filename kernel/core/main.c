@@ -2,14 +2,23 @@
 #include <linux/module.h>
 
 #include "core/auth.h"
+#include "core/job.h"
 
 static int __init rbdma_core_init(void)
 {
-	return rbdma_auth_init();
+	int err = rbdma_auth_init();
+
+	if (err)
+		return err;
+	err = rbdma_job_init();
+	if (err)
+		rbdma_auth_exit();
+	return err;
 }
 
 static void __exit rbdma_core_exit(void)
 {
+	rbdma_job_exit();
 	rbdma_auth_exit();
 }
 

@@ -45,6 +45,18 @@ const struct nla_policy rbdma_nl_policy[RBDMA_A_MAX + 1] = {
 };
 EXPORT_SYMBOL_GPL(rbdma_nl_policy);
 
+/* For a netlink notifier: the port of a socket of ours that closed, or 0. */
+u32 rbdma_nl_closed_port(unsigned long event, const void *data)
+{
+	const struct netlink_notify *notify = data;
+
+	if (event == NETLINK_URELEASE && notify->protocol == NETLINK_GENERIC &&
+	    net_eq(notify->net, &init_net))
+		return notify->portid;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_nl_closed_port);
+
 /* GENL_ADMIN_PERM would let a network administrator at the disks. */
 int rbdma_nl_need_admin(struct sk_buff *skb, struct genl_info *info)
 {

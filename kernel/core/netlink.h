@@ -19,6 +19,7 @@ static inline int rbdma_nl_error(struct genl_info *info, int err,
 	return err;
 }
 
+u32 rbdma_nl_closed_port(unsigned long event, const void *data);
 int rbdma_nl_need_admin(struct sk_buff *skb, struct genl_info *info);
 int rbdma_nl_require(struct genl_info *info, struct nlattr **attrs, int type);
 const char *rbdma_nl_name(struct genl_info *info, struct nlattr **attrs,

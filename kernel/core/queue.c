@@ -408,6 +408,7 @@ int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
 	queue->running = true;
 	queue->credits = credits;
 	queue->owed = owed;
+	queue->stuck_ticks = 0;
 	for (i = 0; !err && i < RBDMA_RECV_FRAMES; i++) {
 		queue->rx[i].cqe.done = rbdma_queue_received;
 		err = rbdma_queue_post_recv(queue, &queue->rx[i].cqe,
@@ -431,6 +432,12 @@ void rbdma_queue_tick(struct rbdma_queue *queue)
 	}
 
 	spin_lock_bh(&queue->lock);
+	/* A peer that talks but grants no credits would pin all that waits. */
+	if (queue->progressed || list_empty(&queue->records))
+		queue->stuck_ticks = 0;
+	else if (++queue->stuck_ticks >= 2 * RBDMA_SILENT_TICKS)
+		rbdma_queue_fail(queue, -ETIMEDOUT);
+	queue->progressed = false;
 	queue->keepalive = true;
 	rbdma_batch_pump(queue);
 	spin_unlock_bh(&queue->lock);

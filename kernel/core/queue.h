@@ -36,6 +36,7 @@ struct rbdma_queue;
  * @invalidate: a peer's key that the frame may invalidate, if @has_key
  * @has_key: see @invalidate
  * @posted: see rbdma_queue_posted()
+ * @frame: the number of the frame that carried it
  * @done: optional with a record. Called once the card has finished with @wr,
  *	or with an error from rbdma_queue_close().
  */
@@ -48,6 +49,7 @@ struct rbdma_send {
 	u32 invalidate;
 	bool has_key;
 	bool posted;
+	u32 frame;
 	void (*done)(struct rbdma_send *send, int err);
 };
 
@@ -100,6 +102,7 @@ struct rbdma_queue {
 	struct ib_qp *qp;
 	bool signal_data;
 	unsigned int silent_ticks;
+	unsigned int stuck_ticks;
 
 	/* Reported by callbacks, before ->event. */
 	int error; /* the first one stays */
@@ -130,6 +133,8 @@ struct rbdma_queue {
 	struct list_head chains; /* pushed with no record, not yet posted */
 	struct list_head posted_chains;
 	unsigned int tx_oldest, tx_busy;
+	u32 tx_done; /* counts completed frames; the handler reads it freely */
+	bool progressed; /* anything has completed since the last tick */
 	struct rbdma_tx_frame tx[RBDMA_SEND_FRAMES];
 	struct ib_cqe frame_cqe, chain_cqe, step_cqe;
 	struct rbdma_queue_stats stats; /* read with no lock */
@@ -155,6 +160,9 @@ const char *rbdma_queue_strerror(int err);
 void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send);
 void rbdma_queue_kick(struct rbdma_queue *queue);
 bool rbdma_queue_posted(struct rbdma_queue *queue, struct rbdma_send *send);
+
+bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
+				   const struct rbdma_send *send);
 
 /* Between queue.c and batch.c. */
 void rbdma_batch_init(struct rbdma_queue *queue);

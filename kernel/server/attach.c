@@ -89,7 +89,10 @@ static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
 
 	rbdma_seat_writer(seat, &bid.who);
 	me = rbdma_writers_match(&export->record, &bid.who);
-	if (seat->fence || rbdma_attach_disturbed(export, me))
+	if (seat->map_id == seat->barred_map)
+		return RBDMA_DENIED_FENCED;
+	if (rbdma_seat_fencing(export, bid.who.host) ||
+	    rbdma_attach_disturbed(export, me))
 		return RBDMA_WAIT_CHANGE;
 
 	status =
@@ -160,11 +163,11 @@ bool rbdma_attach_answer(struct rbdma_seat *seat, enum rbdma_status *status)
 			return false;
 		*status = RBDMA_WAIT_DAEMON;
 	}
-	/* A successor has written nothing, and gets no grant. */
+	/* A successor has written nothing, and gets no grant. No epoch wraps. */
 	seat->lost_epoch =
 		*status == RBDMA_WAIT_RECORD_LOST &&
 				!(attach->flags & RBDMA_ATTACH_HANDOVER) ?
-			attach->epoch :
+			min_t(u64, attach->epoch, S64_MAX) :
 			0;
 	return true;
 }

@@ -2,7 +2,6 @@
 /* The block device behind an export: its limits, its bios and its flushes. */
 #include <linux/delay.h>
 #include <linux/random.h>
-#include <linux/sched/signal.h>
 
 #include "export.h"
 #include "main.h"
@@ -22,7 +21,7 @@ static int rbdma_backing_claim(struct rbdma_backing *backing, dev_t dev,
 	for (;;) {
 		err = rbdma_compat_bdev_open(&backing->handle, dev, write,
 					     backing);
-		if (err != -ERESTARTSYS || signal_pending(current))
+		if (err != -ERESTARTSYS)
 			return err;
 		if (!--tries)
 			return -EAGAIN;

@@ -88,15 +88,11 @@ static bool rbdma_change_has_left(struct rbdma_export *export,
 				  const struct rbdma_writer *writer)
 {
 	struct rbdma_seat *seat = rbdma_seat_find(export, writer->host);
-	struct rbdma_seat *other;
 
-	if (!seat || seat->access != RBDMA_ACCESS_WRITE ||
+	if (!seat || rbdma_seat_fencing(export, writer->host) ||
+	    seat->access != RBDMA_ACCESS_WRITE ||
 	    rbdma_host_outlived(seat->host, writer->instance))
 		return true;
-	/* The fence may be on the seat of a removed host of that name. */
-	list_for_each_entry(other, &export->seats, node)
-		if (other->fence && !strcmp(other->host->name, writer->host))
-			return true;
 	return seat->call && seat->call->type == RBDMA_DETACH &&
 	       seat->map_id == writer->map_id;
 }

@@ -7,7 +7,6 @@
 
 #include "host.h"
 #include "link.h"
-#include "listener.h"
 #include "main.h"
 #include "seat.h"
 
@@ -29,6 +28,10 @@ module_param_cb(lease, &rbdma_lease_ops, &rbdma_lease, 0644);
 MODULE_PARM_DESC(lease, "Seconds of silence before a host can be replaced");
 
 DEFINE_XARRAY_ALLOC(rbdma_hosts);
+
+/* Both under rbdma_server_lock. */
+static unsigned long rbdma_reachable_since;
+static unsigned int rbdma_admitted_links;
 
 struct rbdma_host *rbdma_host_find(const char *name)
 {
@@ -130,7 +133,7 @@ static enum rbdma_presence __rbdma_host_presence(const struct rbdma_host *host)
 
 	if (host->nr_links && silent < RBDMA_PRESENT_WITHIN)
 		return RBDMA_PRESENT;
-	silent = min(silent, jiffies - rbdma_listening_since);
+	silent = min(silent, jiffies - rbdma_reachable_since);
 	return silent < READ_ONCE(rbdma_lease) * HZ ? RBDMA_SILENT :
 						      RBDMA_EXPIRED;
 }
@@ -197,4 +200,34 @@ void rbdma_host_leave(struct rbdma_host *host)
 	lockdep_assert_held(&rbdma_server_lock);
 	host->left = true;
 	rbdma_host_vacate(host);
+}
+
+/* Silence counts against a host only while the server could be reached. */
+void rbdma_host_restart_leases(void)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	rbdma_reachable_since = jiffies;
+}
+
+void rbdma_host_add_link(struct rbdma_host *host, struct rbdma_link *link)
+{
+	/* The fabric may have been down, and the other hosts are on their way. */
+	if (!rbdma_admitted_links++)
+		rbdma_host_restart_leases();
+	kref_get(&host->ref);
+	link->host = host;
+	list_add_tail(&link->host_node, &host->links);
+	if (!host->nr_links++)
+		pr_info("%s connected from %pISc\n", host->name, &link->peer);
+}
+
+/* The link keeps its reference, for the requests that it leaves behind. */
+void rbdma_host_del_link(struct rbdma_link *link)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	rbdma_admitted_links--;
+	list_del(&link->host_node);
+	if (!--link->host->nr_links)
+		pr_info("%s disconnected: %s\n", link->host->name,
+			rbdma_queue_strerror(link->queue.error));
 }

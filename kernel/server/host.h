@@ -9,6 +9,8 @@
 
 #define RBDMA_MAX_HOSTS 128
 
+struct rbdma_link;
+
 /* A client machine. Its links and seats each hold a reference. */
 struct rbdma_host {
 	struct kref ref;
@@ -38,6 +40,9 @@ void rbdma_host_del_all(void);
 void rbdma_host_put(struct rbdma_host *host);
 void rbdma_host_expect(struct rbdma_host *host, u64 instance);
 enum rbdma_status rbdma_host_meet(struct rbdma_host *host, u64 instance);
+void rbdma_host_add_link(struct rbdma_host *host, struct rbdma_link *link);
+void rbdma_host_del_link(struct rbdma_link *link);
+void rbdma_host_restart_leases(void);
 void rbdma_host_leave(struct rbdma_host *host);
 bool rbdma_host_outlived(const struct rbdma_host *host, u64 instance);
 u32 rbdma_host_silent_ms(const struct rbdma_host *host);

@@ -93,12 +93,8 @@ static enum rbdma_status rbdma_link_admit(struct rbdma_link *link,
 	if (status != RBDMA_OK)
 		return status;
 
-	kref_get(&host->ref);
-	link->host = host;
 	link->instance = hello->instance;
-	list_add_tail(&link->host_node, &host->links);
-	if (!host->nr_links++)
-		pr_info("%s connected from %pISc\n", host->name, &link->peer);
+	rbdma_host_add_link(host, link);
 	atomic_dec(&rbdma_strangers);
 	return RBDMA_OK;
 }
@@ -184,10 +180,7 @@ static void rbdma_link_close(struct rbdma_link *link)
 				    &link->peer, rbdma_queue_strerror(err));
 	if (host) {
 		mutex_lock(&rbdma_server_lock);
-		list_del(&link->host_node);
-		if (!--host->nr_links)
-			pr_info("%s disconnected: %s\n", host->name,
-				rbdma_queue_strerror(err));
+		rbdma_host_del_link(link);
 		mutex_unlock(&rbdma_server_lock);
 	} else {
 		atomic_dec(&rbdma_strangers);

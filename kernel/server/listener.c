@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "core/netlink.h"
+#include "host.h"
 #include "link.h"
 #include "listener.h"
 #include "main.h"
@@ -11,7 +12,6 @@
 #define RBDMA_LISTEN_BACKLOG 128
 
 LIST_HEAD(rbdma_listeners);
-unsigned long rbdma_listening_since;
 
 /* Orders adds and removes. It nests outside rbdma_server_lock. */
 static DEFINE_MUTEX(rbdma_listener_mutex);
@@ -66,7 +66,7 @@ static void rbdma_listener_report(struct rbdma_listener *listener, int err)
 	strscpy(listener->device, dev ? dev_name(&dev->dev) : "",
 		sizeof(listener->device));
 	if (!err) {
-		rbdma_listening_since = jiffies;
+		rbdma_host_restart_leases();
 		pr_info("listening on %pISpc\n", &listener->addr);
 	}
 	mutex_unlock(&rbdma_server_lock);

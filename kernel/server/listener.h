@@ -18,8 +18,6 @@ struct rbdma_listener {
 };
 
 extern struct list_head rbdma_listeners;
-/* When a listener last came up: no host's lease runs out for lack of one. */
-extern unsigned long rbdma_listening_since;
 
 int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait);
 void rbdma_listener_del(const struct sockaddr_storage *addr);

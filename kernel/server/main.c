@@ -62,13 +62,13 @@ static void __exit rbdma_server_exit(void)
 
 	/* The last requests hold links and exports, which RCU work frees. */
 	synchronize_rcu();
-	drain_workqueue(rbdma_server_wq);
-	drain_workqueue(rbdma_server_io_wq);
+	flush_workqueue(rbdma_server_wq);
+	flush_workqueue(rbdma_server_io_wq);
+	rbdma_pool_exit();
 	rcu_barrier();
 	destroy_workqueue(rbdma_server_wq);
 	destroy_workqueue(rbdma_server_io_wq);
 	rbdma_server_sysfs_exit();
-	rbdma_pool_exit();
 }
 
 module_init(rbdma_server_init);

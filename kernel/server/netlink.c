@@ -3,6 +3,7 @@
 #include <linux/module.h>
 #include <linux/wait.h>
 
+#include "core/job.h"
 #include "export.h"
 #include "host.h"
 #include "listener.h"
@@ -23,9 +24,9 @@ int rbdma_nl_wait(struct genl_info *info, bool (*done)(const void *arg),
 		mutex_lock(&rbdma_server_lock);
 		over = done(arg);
 		mutex_unlock(&rbdma_server_lock);
-		if (over || !left || signal_pending(current))
+		if (over || !left || rbdma_job_cancelled(info))
 			break;
-		left = wait_woken(&wait, TASK_INTERRUPTIBLE, left);
+		left = wait_woken(&wait, TASK_IDLE, left);
 	}
 	remove_wait_queue(&rbdma_server_wait, &wait);
 	if (over)
@@ -219,17 +220,24 @@ static int (*const rbdma_server_changes[])(struct genl_info *info) = {
 	[RBDMA_SERVER_CMD_EXPORT_DEL] = rbdma_nl_export_del,
 	[RBDMA_SERVER_CMD_EXPORT_GRANT] = rbdma_nl_grant,
 	[RBDMA_SERVER_CMD_FENCE] = rbdma_nl_fence,
-	[RBDMA_SERVER_CMD_DAEMON_ATTACH] = rbdma_nl_daemon_attach,
 	[RBDMA_SERVER_CMD_RECORD_STORED] = rbdma_nl_record_stored,
 };
 
+static int rbdma_nl_run(struct genl_info *info)
+{
+	return rbdma_server_changes[info->genlhdr->cmd](info);
+}
+
+static const struct rbdma_jobs rbdma_server_jobs = { rbdma_nl_run,
+						     &rbdma_server_wait };
+
 static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
 {
-	return rbdma_nl_need_admin(skb, info) ?:
-		       rbdma_server_changes[info->genlhdr->cmd](info);
+	return rbdma_job_start(&rbdma_server_jobs, skb, info);
 }
 
 static const struct genl_ops rbdma_server_ops[] = {
+	{ .cmd = RBDMA_CMD_CANCEL, .doit = rbdma_job_cancel },
 	{ .cmd = RBDMA_SERVER_CMD_SET, .doit = rbdma_nl_change },
 	{ .cmd = RBDMA_SERVER_CMD_LISTEN_ADD, .doit = rbdma_nl_change },
 	{ .cmd = RBDMA_SERVER_CMD_LISTEN_DEL, .doit = rbdma_nl_change },
@@ -239,7 +247,8 @@ static const struct genl_ops rbdma_server_ops[] = {
 	{ .cmd = RBDMA_SERVER_CMD_EXPORT_DEL, .doit = rbdma_nl_change },
 	{ .cmd = RBDMA_SERVER_CMD_EXPORT_GRANT, .doit = rbdma_nl_change },
 	{ .cmd = RBDMA_SERVER_CMD_FENCE, .doit = rbdma_nl_change },
-	{ .cmd = RBDMA_SERVER_CMD_DAEMON_ATTACH, .doit = rbdma_nl_change },
+	{ .cmd = RBDMA_SERVER_CMD_DAEMON_ATTACH,
+	  .doit = rbdma_nl_daemon_attach },
 	{ .cmd = RBDMA_SERVER_CMD_RECORD_STORED, .doit = rbdma_nl_change },
 	{ .cmd = RBDMA_SERVER_CMD_GET, .doit = rbdma_nl_server_get },
 	{ .cmd = RBDMA_SERVER_CMD_LISTEN_GET, .dumpit = rbdma_nl_listen_dump },
@@ -265,11 +274,7 @@ struct genl_family rbdma_server_family __ro_after_init = {
 static int rbdma_server_socket_closed(struct notifier_block *block,
 				      unsigned long event, void *data)
 {
-	const struct netlink_notify *notify = data;
-
-	if (event == NETLINK_URELEASE && notify->protocol == NETLINK_GENERIC &&
-	    net_eq(notify->net, &init_net))
-		rbdma_daemon_forget(notify->portid);
+	rbdma_daemon_forget(rbdma_nl_closed_port(event, data));
 	return NOTIFY_DONE;
 }
 
@@ -292,5 +297,6 @@ int __init rbdma_server_netlink_init(void)
 void rbdma_server_netlink_exit(void)
 {
 	genl_unregister_family(&rbdma_server_family);
+	rbdma_job_end_all(&rbdma_server_jobs);
 	netlink_unregister_notifier(&rbdma_server_notifier);
 }

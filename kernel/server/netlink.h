@@ -30,7 +30,7 @@ int rbdma_nl_record_parse(struct genl_info *info, struct rbdma_writers *record);
 int rbdma_nl_record_put(struct sk_buff *skb, int type,
 			const struct rbdma_writers *record);
 int rbdma_nl_fence_wait(struct genl_info *info, const char *host);
-int rbdma_nl_daemon_attach(struct genl_info *info);
+int rbdma_nl_daemon_attach(struct sk_buff *skb, struct genl_info *info);
 int rbdma_nl_record_stored(struct genl_info *info);
 int rbdma_nl_grant(struct genl_info *info);
 int rbdma_nl_fence(struct genl_info *info);

@@ -18,9 +18,6 @@ struct rbdma_settings {
 	struct rbdma_writers record;
 };
 
-/* Makes check, open and apply one step. It nests outside rbdma_server_lock. */
-static DEFINE_MUTEX(rbdma_export_set_mutex);
-
 struct rbdma_export *rbdma_nl_export_find(struct genl_info *info)
 {
 	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT);
@@ -213,27 +210,22 @@ static int rbdma_settings_open(struct genl_info *info,
 	}
 }
 
-static struct rbdma_export *rbdma_settings_create(struct genl_info *info,
-						  struct rbdma_settings *set)
+/* While a stopped export was away, its pool may have served another server. */
+static void rbdma_settings_load_record(const struct rbdma_settings *set,
+				       struct rbdma_export *export)
 {
-	struct rbdma_export *export;
 	struct rbdma_host *host;
 	unsigned int i;
 
-	if (rbdma_nl_record_parse(info, &set->record))
-		return ERR_PTR(-EINVAL);
-	export = rbdma_export_create(set->name, set->id);
-	if (export == ERR_PTR(-ERANGE))
-		rbdma_nl_error(info, -ERANGE, "at most 4096 exports");
-	if (IS_ERR(export))
-		return export;
+	if (export->backing || export->step != RBDMA_CHANGE_NONE ||
+	    set->record.epoch <= export->record.epoch)
+		return;
 	export->record = set->record;
 	for (i = 0; i < set->record.count; i++) {
 		host = rbdma_host_find(set->record.list[i].host);
 		if (host)
 			rbdma_host_expect(host, set->record.list[i].instance);
 	}
-	return export;
 }
 
 static int rbdma_settings_apply(struct genl_info *info,
@@ -256,6 +248,7 @@ static int rbdma_settings_apply(struct genl_info *info,
 		if (set->block_size != export->block_size)
 			rbdma_seat_stop(seat);
 	}
+	rbdma_settings_load_record(set, export);
 	nla_strscpy(export->device_path, info->attrs[RBDMA_A_DEVICE_PATH],
 		    sizeof(export->device_path));
 	export->read_only = set->read_only;
@@ -283,9 +276,11 @@ static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
 		err = rbdma_settings_open(info, set, backing);
 		mutex_lock(&rbdma_server_lock);
 		export = rbdma_export_find(set->name);
-		err = err ?: rbdma_settings_check(info, set, export);
+		/* A command like this one may have opened it meanwhile. */
+		if (!err || (export && export->backing))
+			err = rbdma_settings_check(info, set, export);
 	}
-	device = *backing ?: export ? export->backing : NULL;
+	device = export && export->backing ? export->backing : *backing;
 	if (!err && device)
 		err = rbdma_settings_check_device(info, set, device);
 	if (err)
@@ -293,7 +288,9 @@ static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
 
 	created = !export;
 	if (created)
-		export = rbdma_settings_create(info, set);
+		export = rbdma_export_create(set->name, set->id);
+	if (export == ERR_PTR(-ERANGE))
+		rbdma_nl_error(info, -ERANGE, "at most 4096 exports");
 	if (IS_ERR(export))
 		return export;
 	err = rbdma_settings_apply(info, set, export);
@@ -301,9 +298,10 @@ static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
 		rbdma_export_set_goal(export, RBDMA_GOAL_REMOVE);
 	if (err)
 		return ERR_PTR(err);
-	if (*backing)
-		rbdma_export_serve(export, *backing);
-	*backing = NULL;
+	if (device && device == *backing) {
+		rbdma_export_serve(export, device);
+		*backing = NULL;
+	}
 	return export;
 }
 
@@ -317,25 +315,19 @@ int rbdma_nl_export_set(struct genl_info *info)
 	if (!set)
 		return -ENOMEM;
 	err = rbdma_settings_parse(info, set) ?:
-		      mutex_lock_interruptible(&rbdma_export_set_mutex);
+		      rbdma_nl_record_parse(info, &set->record);
 	if (err)
 		goto out;
 	mutex_lock(&rbdma_server_lock);
 	export = rbdma_settings_take(info, set, &backing);
-	if (IS_ERR(export)) {
-		err = PTR_ERR(export);
-		mutex_unlock(&rbdma_server_lock);
-		if (backing)
-			rbdma_backing_close(backing);
-		mutex_unlock(&rbdma_export_set_mutex);
-		goto out;
-	}
-	mutex_unlock(&rbdma_export_set_mutex);
+	err = PTR_ERR_OR_ZERO(export);
 	/* rbdmad must not be made to wait for a record that it has to store. */
-	if (set->stopped || info->attrs[RBDMA_A_FORCE])
+	if (!err && (set->stopped || info->attrs[RBDMA_A_FORCE]))
 		err = rbdma_nl_export_wait(info, export);
 	else
 		mutex_unlock(&rbdma_server_lock);
+	if (backing)
+		rbdma_backing_close(backing);
 out:
 	kfree(set);
 	return err;

@@ -27,9 +27,14 @@ int rbdma_nl_need_daemon(struct genl_info *info)
 			      "rbdmad is not running, so no writer can change");
 }
 
-int rbdma_nl_daemon_attach(struct genl_info *info)
+/* Not a job: it must not run after its socket has closed. */
+int rbdma_nl_daemon_attach(struct sk_buff *skb, struct genl_info *info)
 {
-	u32 old = cmpxchg(&rbdma_daemon_portid, 0, info->snd_portid);
+	u32 old;
+
+	if (rbdma_nl_need_admin(skb, info))
+		return -EPERM;
+	old = cmpxchg(&rbdma_daemon_portid, 0, info->snd_portid);
 
 	if (old && old != info->snd_portid)
 		return rbdma_nl_error(info, -EBUSY,
@@ -185,26 +190,22 @@ struct rbdma_fence_scope {
 	const char *export; /* NULL for all */
 };
 
-static struct rbdma_seat *
-rbdma_fence_seat(const struct rbdma_fence_scope *scope,
-		 struct rbdma_export *export)
+static bool rbdma_fence_covers(const struct rbdma_fence_scope *scope,
+			       const struct rbdma_export *export)
 {
-	if (scope->export && strcmp(scope->export, export->name))
-		return NULL;
-	return rbdma_seat_find(export, scope->host);
+	return !scope->export || !strcmp(scope->export, export->name);
 }
 
-static bool rbdma_fence_done(const void *scope)
+static bool rbdma_fence_done(const void *arg)
 {
+	const struct rbdma_fence_scope *scope = arg;
 	struct rbdma_export *export;
-	struct rbdma_seat *seat;
 	unsigned long i;
 
-	xa_for_each(&rbdma_exports, i, export) {
-		seat = rbdma_fence_seat(scope, export);
-		if (seat && seat->fence)
+	xa_for_each(&rbdma_exports, i, export)
+		if (rbdma_fence_covers(scope, export) &&
+		    rbdma_seat_fencing(export, scope->host))
 			return false;
-	}
 	return true;
 }
 
@@ -227,8 +228,8 @@ static int rbdma_fence_begin(struct genl_info *info,
 	if (scope->export && !rbdma_export_find(scope->export))
 		return rbdma_nl_error(info, -ENOENT, "no such export");
 	xa_for_each(&rbdma_exports, i, export) {
-		seat = rbdma_fence_seat(scope, export);
-		if (seat)
+		seat = rbdma_seat_find(export, scope->host);
+		if (seat && rbdma_fence_covers(scope, export))
 			rbdma_seat_fence(seat);
 	}
 	return 0;

@@ -8,12 +8,14 @@
 #include <linux/module.h>
 
 #include "export.h"
+#include "main.h"
 #include "pool.h"
 #include "request.h"
 #include "seat.h"
 
 #define RBDMA_SHARE_BYTES SZ_16M
 #define RBDMA_RESERVE_REQUESTS 64
+#define RBDMA_PAGES_RETRY (HZ / 50)
 
 static unsigned int rbdma_data_mib = 256;
 module_param_named(data_mib, rbdma_data_mib, uint, 0644);
@@ -23,8 +25,20 @@ MODULE_PARM_DESC(data_mib,
 static atomic_long_t rbdma_pool_bytes;
 static struct kmem_cache *rbdma_request_cache;
 static mempool_t rbdma_request_pool, rbdma_page_pool;
-/* Two requests that each held half of the reserve would wait for ever. */
-static DEFINE_MUTEX(rbdma_reserve_mutex);
+
+/* Requests that found no pages. A lane must not sleep for what it frees. */
+static LLIST_HEAD(rbdma_starved);
+
+static void rbdma_pool_retry(struct work_struct *work)
+{
+	struct llist_node *batch = llist_del_all(&rbdma_starved);
+	struct rbdma_request *req, *next;
+
+	llist_for_each_entry_safe(req, next, llist_reverse_order(batch), node)
+		rbdma_request_queue(req);
+}
+
+static DECLARE_DELAYED_WORK(rbdma_pool_retry_work, rbdma_pool_retry);
 
 int rbdma_pool_init(void)
 {
@@ -48,6 +62,7 @@ int rbdma_pool_init(void)
 
 void rbdma_pool_exit(void)
 {
+	cancel_delayed_work_sync(&rbdma_pool_retry_work);
 	WARN_ON(atomic_long_read(&rbdma_pool_bytes));
 	mempool_exit(&rbdma_page_pool);
 	mempool_exit(&rbdma_request_pool);
@@ -155,27 +170,39 @@ static int rbdma_pool_fill(struct rbdma_request *req, gfp_t gfp, bool reserve)
 	return 0;
 }
 
-int rbdma_pool_get_pages(struct rbdma_request *req, bool wait)
+static int rbdma_pool_get_sgl(struct rbdma_request *req, gfp_t gfp)
 {
 	unsigned int count = DIV_ROUND_UP(req->length, PAGE_SIZE);
-	gfp_t gfp = wait ? GFP_NOIO : GFP_NOWAIT;
-	int err;
 
-	req->sgl = req->small_sgl;
-	if (count > RBDMA_SMALL_SGS)
+	if (count <= RBDMA_SMALL_SGS)
+		req->sgl = req->small_sgl;
+	else if (!req->sgl)
 		req->sgl = kmalloc_array(count, sizeof(*req->sgl),
 					 gfp | __GFP_NOWARN);
 	if (!req->sgl)
 		return -ENOMEM;
 	sg_init_table(req->sgl, count);
+	return 0;
+}
 
-	err = rbdma_pool_fill(req, gfp | __GFP_NORETRY, false);
-	if (err && wait) {
-		mutex_lock(&rbdma_reserve_mutex);
-		err = rbdma_pool_fill(req, gfp, true);
-		mutex_unlock(&rbdma_reserve_mutex);
-	}
-	return err;
+/* For the completion handler: no reclaim, and none of the reserve. */
+bool rbdma_pool_try_pages(struct rbdma_request *req)
+{
+	return !rbdma_pool_get_sgl(req, GFP_NOWAIT) &&
+	       !rbdma_pool_fill(req, GFP_NOWAIT, false);
+}
+
+/* If this returns false, the request is queued again in a moment. */
+bool rbdma_pool_get_pages(struct rbdma_request *req)
+{
+	if (!rbdma_pool_get_sgl(req, GFP_NOIO) &&
+	    (!rbdma_pool_fill(req, GFP_NOIO | __GFP_NORETRY, false) ||
+	     !rbdma_pool_fill(req, GFP_NOWAIT, true)))
+		return true;
+	llist_add(&req->node, &rbdma_starved);
+	queue_delayed_work(rbdma_server_io_wq, &rbdma_pool_retry_work,
+			   RBDMA_PAGES_RETRY);
+	return false;
 }
 
 void rbdma_pool_put_pages(struct rbdma_request *req)

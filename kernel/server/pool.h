@@ -20,7 +20,8 @@ void rbdma_pool_init_share(struct rbdma_share *share);
 struct rbdma_request *rbdma_pool_get_request(void);
 void rbdma_pool_put_request(struct rbdma_request *req);
 bool rbdma_pool_charge(struct rbdma_request *req);
-int rbdma_pool_get_pages(struct rbdma_request *req, bool wait);
+bool rbdma_pool_try_pages(struct rbdma_request *req);
+bool rbdma_pool_get_pages(struct rbdma_request *req);
 void rbdma_pool_put_pages(struct rbdma_request *req);
 
 #endif

@@ -113,10 +113,8 @@ static void rbdma_request_run(struct rbdma_request *req)
 	if (rbdma_request_has_data(req) && !req->nr_pages) {
 		if (rbdma_request_remote(req) && !rbdma_pool_charge(req))
 			return;
-		if (rbdma_pool_get_pages(req, true)) {
-			rbdma_request_finish(req, RBDMA_WAIT_STALE);
+		if (!rbdma_pool_get_pages(req))
 			return;
-		}
 		if (req->type == RBDMA_WRITE) {
 			rbdma_reply_fetch(req);
 			return;
@@ -203,7 +201,7 @@ static void rbdma_request_start(struct rbdma_request *req,
 
 	/* The frame's buffer is posted again as soon as it has been parsed. */
 	if (status == RBDMA_OK && rec->payload_length) {
-		if (rbdma_pool_get_pages(req, false))
+		if (!rbdma_pool_try_pages(req))
 			status = RBDMA_WAIT_USE_RDMA;
 		else
 			sg_copy_from_buffer(req->sgl, req->nr_pages,

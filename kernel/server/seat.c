@@ -125,10 +125,23 @@ void rbdma_seat_destroy(struct rbdma_seat *seat)
 void rbdma_seat_fence(struct rbdma_seat *seat)
 {
 	seat->fence = true;
+	if (seat->lost_epoch)
+		seat->barred_map = seat->map_id;
 	seat->lost_epoch = 0;
 	if (seat->may_write)
 		rbdma_seat_stop(seat);
 	rbdma_export_poke(seat->export);
+}
+
+/* The fence may be on the seat of a removed host of the same name. */
+bool rbdma_seat_fencing(struct rbdma_export *export, const char *host)
+{
+	struct rbdma_seat *seat;
+
+	list_for_each_entry(seat, &export->seats, node)
+		if (seat->fence && !strcmp(seat->host->name, host))
+			return true;
+	return false;
 }
 
 void rbdma_seat_set_access(struct rbdma_seat *seat, enum rbdma_access access)

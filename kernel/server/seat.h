@@ -41,6 +41,7 @@ struct rbdma_seat {
 	bool attached; /* the host takes its disk to be attached */
 	unsigned long next_notice;
 	bool fence; /* the host is to leave the writer record */
+	u64 barred_map; /* fenced while there was no record to take it from */
 	u64 lost_epoch; /* of a holder that waits for a grant */
 };
 
@@ -56,6 +57,7 @@ struct rbdma_seat *rbdma_seat_get(struct rbdma_export *export,
 void rbdma_seat_destroy(struct rbdma_seat *seat);
 void rbdma_seat_set_access(struct rbdma_seat *seat, enum rbdma_access access);
 void rbdma_seat_fence(struct rbdma_seat *seat);
+bool rbdma_seat_fencing(struct rbdma_export *export, const char *host);
 void rbdma_seat_stop(struct rbdma_seat *seat);
 bool rbdma_seat_drained(struct rbdma_seat *seat);
 void rbdma_seat_vacate(struct rbdma_seat *seat);

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Netlink commands that wait. A ->doit() holds a lock that the registration of
+ * any family needs, and every other message on the machine then queues behind
+ * that: a forced unmap too. So they run in a worker, which sends the ack.
+ */
+#include <linux/slab.h>
+#include <net/sock.h>
+
+#include "core/job.h"
+#include "core/netlink.h"
+
+struct rbdma_job {
+	struct work_struct work;
+	const struct rbdma_jobs *jobs;
+	struct sk_buff *skb;
+	struct genl_info info;
+	struct nlattr *attrs[RBDMA_A_MAX + 1];
+	struct netlink_ext_ack extack;
+
+	/* Under rbdma_job_lock. */
+	struct list_head node;
+	bool cancelled;
+	bool orphaned; /* its socket's port may be another's by now */
+};
+
+static DEFINE_SPINLOCK(rbdma_job_lock);
+static LIST_HEAD(rbdma_job_list);
+static DECLARE_WAIT_QUEUE_HEAD(rbdma_job_ended);
+static struct workqueue_struct *rbdma_job_wq;
+
+static void rbdma_job_work(struct work_struct *work)
+{
+	struct rbdma_job *job = container_of(work, typeof(*job), work);
+	struct nlmsghdr *request = (struct nlmsghdr *)job->info.nlhdr;
+	int err = job->jobs->run(&job->info);
+
+	spin_lock(&rbdma_job_lock);
+	list_del(&job->node);
+	spin_unlock(&rbdma_job_lock);
+	wake_up_all(&rbdma_job_ended);
+	if (!job->orphaned && (err || (request->nlmsg_flags & NLM_F_ACK)))
+		netlink_ack(job->skb, request, err, &job->extack);
+	sock_put(NETLINK_CB(job->skb).sk);
+	consume_skb(job->skb);
+	kfree(job);
+}
+
+/* For a ->doit() to return. It checks the caller's privilege. */
+int rbdma_job_start(const struct rbdma_jobs *jobs, struct sk_buff *skb,
+		    struct genl_info *info)
+{
+	struct rbdma_job *job;
+
+	if (rbdma_nl_need_admin(skb, info))
+		return -EPERM;
+	job = kzalloc(sizeof(*job), GFP_KERNEL);
+	if (!job)
+		return -ENOMEM;
+	INIT_WORK(&job->work, rbdma_job_work);
+	job->jobs = jobs;
+	job->skb = skb_get(skb);
+	sock_hold(NETLINK_CB(skb).sk);
+	memcpy(job->attrs, info->attrs, sizeof(job->attrs));
+	job->info = *info;
+	job->info.attrs = job->attrs;
+	job->info.extack = &job->extack;
+
+	spin_lock(&rbdma_job_lock);
+	list_add_tail(&job->node, &rbdma_job_list);
+	spin_unlock(&rbdma_job_lock);
+	queue_work(rbdma_job_wq, &job->work);
+	/* As for a dump, this tells netlink to send no ack itself. */
+	return -EINTR;
+}
+EXPORT_SYMBOL_GPL(rbdma_job_start);
+
+bool rbdma_job_cancelled(const struct genl_info *info)
+{
+	return READ_ONCE(container_of(info, struct rbdma_job, info)->cancelled);
+}
+EXPORT_SYMBOL_GPL(rbdma_job_cancelled);
+
+/* Cancels those of @jobs, or else those of the socket at @portid. */
+static void rbdma_job_cancel_some(const struct rbdma_jobs *jobs, u32 portid,
+				  bool closed)
+{
+	struct rbdma_job *job;
+
+	spin_lock(&rbdma_job_lock);
+	list_for_each_entry(job, &rbdma_job_list, node) {
+		if (jobs ? job->jobs != jobs : job->info.snd_portid != portid)
+			continue;
+		WRITE_ONCE(job->cancelled, true);
+		job->orphaned |= closed;
+		wake_up_all(job->jobs->wait);
+	}
+	spin_unlock(&rbdma_job_lock);
+}
+
+/* The ->doit() of RBDMA_CMD_CANCEL. */
+int rbdma_job_cancel(struct sk_buff *skb, struct genl_info *info)
+{
+	rbdma_job_cancel_some(NULL, info->snd_portid, false);
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_job_cancel);
+
+static bool rbdma_job_any(const struct rbdma_jobs *jobs)
+{
+	struct rbdma_job *job;
+	bool any = false;
+
+	spin_lock(&rbdma_job_lock);
+	list_for_each_entry(job, &rbdma_job_list, node)
+		any |= job->jobs == jobs;
+	spin_unlock(&rbdma_job_lock);
+	return any;
+}
+
+/* For a family that is unregistered. On return none of its code runs. */
+void rbdma_job_end_all(const struct rbdma_jobs *jobs)
+{
+	rbdma_job_cancel_some(jobs, 0, false);
+	/* Not a flush, which would wait for the other family's too. */
+	wait_event_idle(rbdma_job_ended, !rbdma_job_any(jobs));
+}
+EXPORT_SYMBOL_GPL(rbdma_job_end_all);
+
+static int rbdma_job_socket_closed(struct notifier_block *block,
+				   unsigned long event, void *data)
+{
+	u32 portid = rbdma_nl_closed_port(event, data);
+
+	if (portid)
+		rbdma_job_cancel_some(NULL, portid, true);
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block rbdma_job_notifier = {
+	.notifier_call = rbdma_job_socket_closed,
+};
+
+int rbdma_job_init(void)
+{
+	int err;
+
+	rbdma_job_wq = alloc_workqueue("rbdma_job", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!rbdma_job_wq)
+		return -ENOMEM;
+	err = netlink_register_notifier(&rbdma_job_notifier);
+	if (err)
+		destroy_workqueue(rbdma_job_wq);
+	return err;
+}
+
+void rbdma_job_exit(void)
+{
+	netlink_unregister_notifier(&rbdma_job_notifier);
+	destroy_workqueue(rbdma_job_wq);
+}

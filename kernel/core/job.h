@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_JOB_H
+#define RBDMA_JOB_H
+
+#include <net/genetlink.h>
+
+/* A family's commands that wait. */
+struct rbdma_jobs {
+	int (*run)(struct genl_info *info);
+	wait_queue_head_t *wait; /* where they wait, to be woken by a cancel */
+};
+
+int rbdma_job_start(const struct rbdma_jobs *jobs, struct sk_buff *skb,
+		    struct genl_info *info);
+bool rbdma_job_cancelled(const struct genl_info *info);
+int rbdma_job_cancel(struct sk_buff *skb, struct genl_info *info);
+void rbdma_job_end_all(const struct rbdma_jobs *jobs);
+
+int rbdma_job_init(void);
+void rbdma_job_exit(void);
+
+#endif
