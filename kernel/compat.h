@@ -15,19 +15,15 @@
 #define RBDMA_MQ_F_MERGE 0
 #endif
 
-/* Defines @name as a block device's ->open(), which calls @open(gendisk). */
+/* The parameters of a block device's ->open(). */
 #ifdef RBDMA_HAVE_OPEN_GENDISK
-#define RBDMA_DEFINE_OPEN(name, open)                             \
-	static int name(struct gendisk *gendisk, blk_mode_t mode) \
-	{                                                         \
-		return open(gendisk);                             \
-	}
+#define rbdma_compat_opened gendisk
+#define rbdma_compat_mode_t blk_mode_t
+#define rbdma_compat_gendisk(what) (what)
 #else
-#define RBDMA_DEFINE_OPEN(name, open)                            \
-	static int name(struct block_device *bdev, fmode_t mode) \
-	{                                                        \
-		return open(bdev->bd_disk);                      \
-	}
+#define rbdma_compat_opened block_device
+#define rbdma_compat_mode_t fmode_t
+#define rbdma_compat_gendisk(what) ((what)->bd_disk)
 #endif
 
 /* Allocates a disk with a write cache and FUA. */

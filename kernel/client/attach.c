@@ -74,8 +74,8 @@ static void rbdma_attach_fail(struct rbdma_disk *disk,
 		return;
 	disk->reason = reason;
 	if (disk->gendisk)
-		rbdma_disk_printk(
-			KERN_ERR, disk,
+		rbdma_disk_log(
+			disk, true,
 			"%s; I/O fails, and %llu unflushed bytes are given up\n",
 			reason->text, rbdma_replay_unflushed(disk));
 }
@@ -116,8 +116,7 @@ static void rbdma_attach_stall(struct rbdma_disk *disk,
 	bool failing;
 
 	if (reason && reason != disk->reason && disk->gendisk)
-		rbdma_disk_printk(KERN_WARNING, disk, "I/O waits: %s\n",
-				  reason->text);
+		rbdma_disk_log(disk, true, "I/O waits: %s\n", reason->text);
 	disk->reason = reason;
 	disk->retry_at = jiffies + RBDMA_ATTACH_RETRY;
 	if (!disk->stalled)
@@ -128,10 +127,9 @@ static void rbdma_attach_stall(struct rbdma_disk *disk,
 
 	failing = limit && (jiffies - disk->stalled_since) / HZ >= limit;
 	if (failing && !disk->failing && disk->gendisk)
-		rbdma_disk_printk(
-			KERN_ERR, disk,
-			"no attach for %u s; I/O fails until there is\n",
-			limit);
+		rbdma_disk_log(disk, true,
+			       "no attach for %u s; I/O fails until there is\n",
+			       limit);
 	disk->failing = failing;
 }
 
@@ -196,10 +194,10 @@ static void rbdma_attach_accepted(struct rbdma_disk *disk,
 				  const struct rbdma_terms *terms)
 {
 	struct rbdma_replay *replay = &disk->replay;
+	bool reader = terms->role == RBDMA_ROLE_READER;
 	u32 block_size = disk->terms.logical_block_size;
 
-	if (!rbdma_terms_usable(terms) ||
-	    disk->read_only != (terms->role == RBDMA_ROLE_READER) ||
+	if (!rbdma_terms_usable(terms) || disk->read_only != reader ||
 	    (disk->takeover && terms->role != RBDMA_ROLE_HOLDER)) {
 		rbdma_attach_fail(disk, &rbdma_reason_terms);
 		return;
@@ -317,16 +315,15 @@ static blk_status_t rbdma_attach_replayed(struct rbdma_disk *disk)
 		replay->cache_id = disk->terms.cache_id;
 		disk->stats.replayed_writes += replay->writes;
 		disk->stats.replayed_bytes += replay->bytes;
-		rbdma_disk_printk(
-			KERN_NOTICE, disk,
+		rbdma_disk_log(
+			disk, true,
 			"the server lost its cache; replayed %llu unflushed writes (%llu KiB)\n",
 			replay->writes, replay->bytes / SZ_1K);
 		return BLK_STS_OK;
 	}
 	if (disk->reason != reason)
-		rbdma_disk_printk(KERN_ERR, disk,
-				  "%s; I/O fails until they are\n",
-				  reason->text);
+		rbdma_disk_log(disk, true, "%s; I/O fails until they are\n",
+			       reason->text);
 	disk->reason = reason;
 	disk->retry_at = jiffies + RBDMA_REPLAY_RETRY;
 	return rbdma_status_to_blk(replay->status);

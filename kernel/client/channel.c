@@ -207,7 +207,7 @@ static int rbdma_channel_prove(struct rbdma_channel *channel)
 	err = rbdma_channel_wait(channel, rbdma_channel_answered, call);
 	if (!err && call->reply.payload_length != RBDMA_PING_SIZE)
 		err = -EPROTO;
-	else if (err == -ETIMEDOUT)
+	else if (err == -ETIMEDOUT || err == -ECONNRESET)
 		err = -E2BIG;
 	rbdma_call_drop(call);
 	return err;

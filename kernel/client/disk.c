@@ -35,6 +35,22 @@ void rbdma_disk_put(struct rbdma_disk *disk)
 	kref_put(&disk->ref, rbdma_disk_release);
 }
 
+void rbdma_disk_log(const struct rbdma_disk *disk, bool trouble,
+		    const char *fmt, ...)
+{
+	va_list args;
+	struct va_format message = { fmt, &args };
+
+	va_start(args, fmt);
+	if (trouble)
+		pr_warn("rbdma%d (%s/%s): %pV", disk->index, disk->conn->name,
+			disk->export, &message);
+	else
+		pr_info("rbdma%d (%s/%s): %pV", disk->index, disk->conn->name,
+			disk->export, &message);
+	va_end(args);
+}
+
 /* Any context. */
 void rbdma_disk_poke(struct rbdma_disk *disk)
 {
@@ -190,14 +206,13 @@ static const struct blk_mq_ops rbdma_mq_ops = {
 };
 
 /* The block layer counts the opener under open_mutex, as it calls this. */
-static int rbdma_disk_may_open(struct gendisk *gendisk)
+static int rbdma_disk_open(struct rbdma_compat_opened *what,
+			   rbdma_compat_mode_t mode)
 {
-	struct rbdma_disk *disk = gendisk->private_data;
+	struct rbdma_disk *disk = rbdma_compat_gendisk(what)->private_data;
 
 	return READ_ONCE(disk->closers) ? -ENXIO : 0;
 }
-
-RBDMA_DEFINE_OPEN(rbdma_disk_open, rbdma_disk_may_open)
 
 static void rbdma_disk_free_gendisk(struct gendisk *gendisk)
 {
@@ -287,7 +302,7 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 	spin_lock_bh(&disk->lock);
 	disk->gendisk = gendisk;
 	spin_unlock_bh(&disk->lock);
-	rbdma_disk_printk(KERN_INFO, disk, "mapped, %llu bytes\n", terms.size);
+	rbdma_disk_log(disk, false, "mapped, %llu bytes\n", terms.size);
 	return 0;
 
 err_gendisk:
@@ -304,7 +319,7 @@ void rbdma_disk_del(struct rbdma_disk *disk)
 {
 	struct gendisk *gendisk = disk->gendisk;
 
-	rbdma_disk_printk(KERN_INFO, disk, "unmapped\n");
+	rbdma_disk_log(disk, false, "unmapped\n");
 	spin_lock_bh(&disk->lock);
 	disk->gendisk = NULL;
 	spin_unlock_bh(&disk->lock);

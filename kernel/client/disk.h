@@ -99,10 +99,6 @@ struct rbdma_disk {
 	struct rbdma_disk_stats stats;
 };
 
-#define rbdma_disk_printk(level, disk, fmt, ...)             \
-	printk(level "rbdma%d (%s/%s): " fmt, (disk)->index, \
-	       (disk)->conn->name, (disk)->export, ##__VA_ARGS__)
-
 /* disk.c */
 struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 				     const struct rbdma_map *map);
@@ -111,6 +107,8 @@ struct rbdma_disk *rbdma_disk_get_next(struct rbdma_connection *conn,
 struct rbdma_disk *rbdma_disk_get(struct rbdma_connection *conn,
 				  const char *export);
 void rbdma_disk_put(struct rbdma_disk *disk);
+__printf(3, 4) void rbdma_disk_log(const struct rbdma_disk *disk, bool trouble,
+				   const char *fmt, ...);
 void rbdma_disk_poke(struct rbdma_disk *disk);
 int rbdma_disk_add(struct rbdma_disk *disk);
 void rbdma_disk_del(struct rbdma_disk *disk);

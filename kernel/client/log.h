@@ -23,7 +23,7 @@ struct rbdma_extent {
 	u32 length;
 	u32 skip; /* bytes at the copy's start that were trimmed away */
 	struct rbdma_copy *copy; /* NULL for a discard or zeroes */
-	u64 sequence; /* of its acknowledgement */
+	u64 sequence; /* of its acknowledgment */
 	unsigned long born;
 	u8 type;
 	u8 flags;

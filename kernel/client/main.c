@@ -3,12 +3,13 @@
 #include <linux/module.h>
 
 #include "connection.h"
+#include "core/param.h"
 #include "main.h"
 #include "netlink.h"
 #include "replay.h"
 #include "sysfs.h"
 
-DEFINE_MUTEX(rbdma_lock);
+DEFINE_MUTEX(rbdma_lock); /* see main.h */
 DECLARE_WAIT_QUEUE_HEAD(rbdma_wait);
 struct workqueue_struct *rbdma_wq;
 struct workqueue_struct *rbdma_io_wq;
@@ -21,24 +22,25 @@ struct rbdma_tunables rbdma_tunables = {
 	.log_seconds = 5,
 };
 
-#define RBDMA_TUNABLE(name, low, high, text)                        \
-	static int rbdma_set_##name(const char *value,              \
-				    const struct kernel_param *kp)  \
-	{                                                           \
-		return param_set_uint_minmax(value, kp, low, high); \
-	}                                                           \
-	module_param_call(name, rbdma_set_##name, param_get_uint,   \
-			  &rbdma_tunables.name, 0644);              \
-	MODULE_PARM_DESC(name, text)
-
-RBDMA_TUNABLE(queue_depth, 4, 1024,
-	      "Requests for each disk mapped from now on");
-RBDMA_TUNABLE(queues, 0, RBDMA_MAX_QUEUES, "Queues for each path; 0: by CPUs");
-RBDMA_TUNABLE(inline_size, 0, RBDMA_MAX_INLINE, "Largest I/O sent in a frame");
-RBDMA_TUNABLE(log_disk_mib, 0, 1024, "Replay log bound for each disk");
-RBDMA_TUNABLE(log_host_mib, 0, 65536, "Replay log bound for all disks");
-RBDMA_TUNABLE(log_seconds, 1, 3600,
-	      "Age at which unflushed writes are flushed");
+module_param_cb(queue_depth, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.queue_depth, 4, 1024), 0644);
+MODULE_PARM_DESC(queue_depth, "Requests for each disk mapped from now on");
+module_param_cb(queues, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.queues, 0, RBDMA_MAX_QUEUES), 0644);
+MODULE_PARM_DESC(queues, "Queues for each path; 0 goes by the CPUs");
+module_param_cb(inline_size, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.inline_size, 0, RBDMA_MAX_INLINE),
+		0644);
+MODULE_PARM_DESC(inline_size, "Largest I/O that travels in a frame");
+module_param_cb(log_disk_mib, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.log_disk_mib, 0, 1024), 0644);
+MODULE_PARM_DESC(log_disk_mib, "Bound of each disk's replay log");
+module_param_cb(log_host_mib, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.log_host_mib, 0, 65536), 0644);
+MODULE_PARM_DESC(log_host_mib, "Bound of all replay logs together");
+module_param_cb(log_seconds, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.log_seconds, 1, 3600), 0644);
+MODULE_PARM_DESC(log_seconds, "Age at which unflushed writes are flushed");
 
 unsigned int rbdma_wanted_queues(void)
 {
@@ -84,6 +86,7 @@ static void __exit rbdma_exit(void)
 {
 	rbdma_netlink_exit();
 	rbdma_connection_del_all();
+	rbdma_path_await_none();
 	/* Unmapped disks end in their work, and RCU work frees them. */
 	flush_workqueue(rbdma_io_wq);
 	rcu_barrier();

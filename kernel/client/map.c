@@ -18,20 +18,18 @@ static long rbdma_command_left(const struct rbdma_command *cmd)
 	return max_t(long, cmd->deadline - jiffies, 0);
 }
 
-static int rbdma_command_woke(const struct rbdma_command *cmd, long left)
+/* Returns 0, -ETIMEDOUT or -EINTR. */
+static int rbdma_command_wait(struct rbdma_command *cmd,
+			      bool (*done)(void *arg), void *arg)
 {
+	long left = wait_event_idle_timeout(
+		rbdma_wait, done(arg) || rbdma_job_cancelled(cmd->info),
+		rbdma_command_left(cmd));
+
 	if (rbdma_job_cancelled(cmd->info))
 		return -EINTR;
 	return left ? 0 : -ETIMEDOUT;
 }
-
-/* Returns 0, -ETIMEDOUT or -EINTR. */
-#define rbdma_command_wait(cmd, condition)                                    \
-	rbdma_command_woke(                                                   \
-		cmd, wait_event_idle_timeout(                                 \
-			     rbdma_wait,                                      \
-			     (condition) || rbdma_job_cancelled((cmd)->info), \
-			     rbdma_command_left(cmd)))
 
 static int rbdma_command_fail(struct rbdma_command *cmd, int err,
 			      const char *why)
@@ -62,6 +60,11 @@ static bool rbdma_command_extend(struct rbdma_command *cmd, int err,
 	return true;
 }
 
+static bool rbdma_map_path_decided(void *conn)
+{
+	return rbdma_connection_up(conn) || rbdma_connection_refused(conn);
+}
+
 int rbdma_map_await_path(struct rbdma_connection *conn,
 			 struct rbdma_command *cmd)
 {
@@ -69,13 +72,16 @@ int rbdma_map_await_path(struct rbdma_connection *conn,
 
 	rbdma_connection_retry(conn);
 	do {
-		err = rbdma_command_wait(
-			cmd, rbdma_connection_up(conn) ||
-				     rbdma_connection_refused(conn));
+		err = rbdma_command_wait(cmd, rbdma_map_path_decided, conn);
 		if (rbdma_connection_up(conn))
 			return 0;
 	} while (rbdma_command_extend(cmd, err, rbdma_connection_reason(conn)));
 	return rbdma_command_explain(cmd, err, rbdma_connection_reason(conn));
+}
+
+static bool rbdma_map_call_done(void *call)
+{
+	return rbdma_call_done(call);
 }
 
 /* Sends @call as soon as there is a path, and waits for its end. */
@@ -86,15 +92,16 @@ int rbdma_map_call(struct rbdma_call *call, struct rbdma_command *cmd)
 	if (err)
 		return err;
 	err = rbdma_call_send(call, NULL) ?:
-		      rbdma_command_wait(cmd, rbdma_call_done(call));
+		      rbdma_command_wait(cmd, rbdma_map_call_done, call);
 	if (err)
 		return rbdma_command_explain(
 			cmd, err, rbdma_connection_reason(call->conn));
 	return 0;
 }
 
-static bool rbdma_map_decided(struct rbdma_disk *disk)
+static bool rbdma_map_decided(void *arg)
 {
+	struct rbdma_disk *disk = arg;
 	enum rbdma_disk_state state = READ_ONCE(disk->state);
 
 	return state == RBDMA_DISK_FAILED || state == RBDMA_DISK_DETACHING ||
@@ -109,7 +116,7 @@ static int rbdma_map_await_attach(struct rbdma_disk *disk,
 	int err;
 
 	do {
-		err = rbdma_command_wait(cmd, rbdma_map_decided(disk));
+		err = rbdma_command_wait(cmd, rbdma_map_decided, disk);
 		if (!err && !READ_ONCE(disk->failing))
 			return 0;
 	} while (rbdma_command_extend(cmd, err, rbdma_attach_reason(disk)));
@@ -149,12 +156,13 @@ static int rbdma_map_new(struct rbdma_disk *disk, struct rbdma_command *cmd)
 	return err;
 }
 
-static bool rbdma_map_in_the_way(struct rbdma_disk *disk)
+static bool rbdma_map_at_rest(void *arg)
 {
+	struct rbdma_disk *disk = arg;
 	enum rbdma_phase phase = READ_ONCE(disk->phase);
 
-	return phase != RBDMA_MAPPED &&
-	       (phase != RBDMA_UNMAPPED || !READ_ONCE(disk->gone));
+	return phase == RBDMA_MAPPED ||
+	       (phase == RBDMA_UNMAPPED && READ_ONCE(disk->gone));
 }
 
 /* Returns 0 if @disk is what @map asks for, and 1 once it has made way. */
@@ -162,7 +170,7 @@ static int rbdma_map_existing(struct rbdma_disk *disk,
 			      const struct rbdma_map *map,
 			      struct rbdma_command *cmd)
 {
-	int err = rbdma_command_wait(cmd, !rbdma_map_in_the_way(disk));
+	int err = rbdma_command_wait(cmd, rbdma_map_at_rest, disk);
 	u64 given_up;
 
 	if (err)
@@ -240,12 +248,13 @@ static void rbdma_unmap_bar(struct rbdma_disk *disk, int change)
 	rbdma_disk_poke(disk);
 }
 
-static bool rbdma_unmap_idle(struct rbdma_disk *disk, bool flushed)
+static bool rbdma_unmap_flushed(void *arg)
 {
+	struct rbdma_disk *disk = arg;
 	bool idle;
 
 	spin_lock_bh(&disk->lock);
-	idle = !disk->nr_out && (!flushed || !rbdma_replay_unflushed(disk));
+	idle = !disk->nr_out && !rbdma_replay_unflushed(disk);
 	spin_unlock_bh(&disk->lock);
 	return idle;
 }
@@ -288,7 +297,7 @@ static int rbdma_unmap_gently(struct rbdma_disk *disk,
 
 	if (err)
 		return err;
-	err = rbdma_command_wait(cmd, rbdma_unmap_idle(disk, true));
+	err = rbdma_command_wait(cmd, rbdma_unmap_flushed, disk);
 	if (err == -ETIMEDOUT)
 		return rbdma_command_fail(
 			cmd,
@@ -304,22 +313,24 @@ static u64 rbdma_unmap_by_force(struct rbdma_disk *disk)
 	u64 given_up;
 
 	if (rbdma_connection_up(disk->conn))
-		wait_event_timeout(rbdma_wait, rbdma_unmap_idle(disk, true),
+		wait_event_timeout(rbdma_wait, rbdma_unmap_flushed(disk),
 				   RBDMA_FORCE_GRACE);
 	spin_lock_bh(&disk->lock);
 	given_up = rbdma_replay_unflushed(disk);
 	spin_unlock_bh(&disk->lock);
 
 	rbdma_attach_abandon(disk);
-	if (!wait_event_timeout(rbdma_wait, rbdma_unmap_idle(disk, false),
+	if (!wait_event_timeout(rbdma_wait, !READ_ONCE(disk->nr_out),
 				RBDMA_FORCE_GRACE / 2))
 		rbdma_request_cut_off(disk);
 	wait_event_idle(rbdma_wait, READ_ONCE(disk->phase) != RBDMA_MAPPING);
 	return given_up;
 }
 
-static bool rbdma_unmap_answered(struct rbdma_disk *disk)
+static bool rbdma_unmap_answered(void *arg)
 {
+	struct rbdma_disk *disk = arg;
+
 	return READ_ONCE(disk->gone) || READ_ONCE(disk->reason) ||
 	       !rbdma_connection_up(disk->conn);
 }
@@ -352,7 +363,7 @@ int rbdma_unmap(struct rbdma_disk *disk, struct rbdma_command *cmd,
 	/* So that another host can map it as soon as we return. */
 	if (cmd->force && rbdma_command_left(cmd) > RBDMA_FORCE_GRACE)
 		cmd->deadline = jiffies + RBDMA_FORCE_GRACE;
-	if (rbdma_command_wait(cmd, rbdma_unmap_answered(disk)) ||
+	if (rbdma_command_wait(cmd, rbdma_unmap_answered, disk) ||
 	    !READ_ONCE(disk->gone))
 		cmd->why = rbdma_attach_reason(disk).text;
 	return 0;

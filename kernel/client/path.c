@@ -15,6 +15,8 @@ static const struct rbdma_reason rbdma_path_untried = {
 	-EHOSTUNREACH, "the server has not answered yet"
 };
 
+static atomic_t rbdma_nr_paths;
+
 static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
 {
 	static const u8 allowed[] = {
@@ -56,7 +58,7 @@ static struct rbdma_reason rbdma_path_explain(int err, u16 refusal)
 	case -E2BIG:
 		return (struct rbdma_reason){
 			-EHOSTUNREACH,
-			"small messages pass and large ones do not; check the MTU"
+			"the handshake passed and a full frame did not; check the MTU"
 		};
 	default:
 		return (struct rbdma_reason){ -EHOSTUNREACH,
@@ -156,6 +158,21 @@ static void rbdma_path_connect(struct rbdma_path *path)
 	rbdma_connection_path_up(path->conn, welcome.session);
 }
 
+static void rbdma_path_free(struct work_struct *work)
+{
+	struct rbdma_path *path =
+		container_of(to_rcu_work(work), typeof(*path), free_work);
+	int i;
+
+	cancel_delayed_work_sync(&path->work);
+	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
+		rbdma_queue_destroy(&path->channels[i].queue);
+	rbdma_connection_put(path->conn);
+	kvfree(path);
+	atomic_dec(&rbdma_nr_paths);
+	wake_up_all(&rbdma_wait);
+}
+
 static void rbdma_path_work(struct work_struct *work)
 {
 	struct rbdma_path *path = container_of(work, typeof(*path), work.work);
@@ -177,8 +194,9 @@ static void rbdma_path_work(struct work_struct *work)
 	}
 	next = path->state == RBDMA_PATH_UP ? path->next_tick : path->retry_at;
 	if (path->state == RBDMA_PATH_DOWN && READ_ONCE(path->deleted)) {
-		WRITE_ONCE(path->ended, true);
-		wake_up_all(&rbdma_wait);
+		if (!path->ended)
+			queue_rcu_work(rbdma_wq, &path->free_work);
+		path->ended = true;
 	} else {
 		queue_delayed_work(rbdma_wq, &path->work,
 				   max_t(long, next - jiffies, 1));
@@ -237,6 +255,7 @@ int rbdma_path_add(struct rbdma_connection *conn,
 	path->retry_at = jiffies;
 	path->next_tick = jiffies;
 	INIT_DELAYED_WORK(&path->work, rbdma_path_work);
+	INIT_RCU_WORK(&path->free_work, rbdma_path_free);
 	init_waitqueue_head(&path->wait);
 	spin_lock_init(&path->lock);
 	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
@@ -246,6 +265,7 @@ int rbdma_path_add(struct rbdma_connection *conn,
 		goto err_free;
 
 	kref_get(&conn->ref);
+	atomic_inc(&rbdma_nr_paths);
 	list_add_tail_rcu(&path->node, &conn->paths);
 	queue_delayed_work(rbdma_wq, &path->work, 0);
 	return 0;
@@ -257,27 +277,26 @@ err_id:
 	return err;
 }
 
-/* What was out on it goes again by the others. Drops the lock for a while. */
-void rbdma_path_del(struct rbdma_path *path) __must_hold(&rbdma_lock)
+/*
+ * What was out on it goes again by the others. Its work ends it, since a connect
+ * that is under way can block for minutes (siw's does).
+ */
+void rbdma_path_del(struct rbdma_path *path)
 {
-	struct rbdma_connection *conn = path->conn;
-	int i;
-
+	lockdep_assert_held(&rbdma_lock);
 	list_del_rcu(&path->node);
 	rbdma_sysfs_del_path(path);
-	ida_free(&conn->path_ids, path->id);
-	mutex_unlock(&rbdma_lock);
+	ida_free(&path->conn->path_ids, path->id);
 
+	/* The work may free the path as soon as it sees the flag. */
+	rcu_read_lock();
 	WRITE_ONCE(path->deleted, true);
 	wake_up(&path->wait);
-	synchronize_rcu();
 	mod_delayed_work(rbdma_wq, &path->work, 0);
-	/* A flush would miss the work if an event queued it anew. */
-	wait_event_idle(rbdma_wait, READ_ONCE(path->ended));
-	cancel_delayed_work_sync(&path->work);
-	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
-		rbdma_queue_destroy(&path->channels[i].queue);
-	kvfree(path);
-	rbdma_connection_put(conn);
-	mutex_lock(&rbdma_lock);
+	rcu_read_unlock();
+}
+
+void rbdma_path_await_none(void)
+{
+	wait_event_idle(rbdma_wait, !atomic_read(&rbdma_nr_paths));
 }

@@ -32,15 +32,16 @@ struct rbdma_path {
 	u32 priority;
 	struct device *sysfs;
 	struct delayed_work work;
+	struct rcu_work free_work;
 	wait_queue_head_t wait;
 
 	/* Asked of the work. */
 	bool deleted;
 	bool retry;
-	bool ended; /* its answer to the first */
 
 	/* While it is UP, an RCU reader may use the channels. */
 	enum rbdma_path_state state;
+	bool ended;
 	unsigned int nr_channels;
 	unsigned long next_tick;
 	unsigned long retry_at;
@@ -74,6 +75,7 @@ int rbdma_path_add(struct rbdma_connection *conn,
 		   const struct sockaddr_storage *dst, u32 priority);
 void rbdma_path_del(struct rbdma_path *path);
 
+void rbdma_path_await_none(void);
 void rbdma_path_retry(struct rbdma_path *path);
 struct rbdma_reason rbdma_path_reason(struct rbdma_path *path);
 

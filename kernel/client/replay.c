@@ -198,7 +198,7 @@ void rbdma_replay_consider_flush(struct rbdma_disk *disk)
 }
 
 /*
- * Takes the memory that the write's acknowledgement will need. Without it the
+ * Takes the memory that the write's acknowledgment will need. Without it the
  * write stays behind a flush, which leaves nothing to split.
  */
 bool rbdma_replay_reserve(struct rbdma_request *req)

@@ -14,7 +14,7 @@ struct rbdma_replay {
 	atomic_long_t memory; /* also of copies not yet acknowledged; no lock */
 	struct rbdma_log log;
 	u64 cache_id; /* under which the export has all of the log */
-	u64 sequence; /* counts acknowledgements */
+	u64 sequence; /* counts acknowledgments */
 
 	/* With cache=detect: bytes of which there is no copy. */
 	u64 uncopied_bytes;

@@ -9,8 +9,15 @@
 /* Lets paths share requests that carry no data, too. */
 #define RBDMA_REQUEST_LOAD 512
 
-#define rbdma_request_first(req) ((req)->offset)
-#define rbdma_request_last(req) ((req)->offset + (req)->length - 1)
+static u64 rbdma_request_first(const struct rbdma_request *req)
+{
+	return req->offset;
+}
+
+static u64 rbdma_request_last(const struct rbdma_request *req)
+{
+	return req->offset + req->length - 1;
+}
 
 INTERVAL_TREE_DEFINE(struct rbdma_request, rb, u64, rb_last,
 		     rbdma_request_first, rbdma_request_last,

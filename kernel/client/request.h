@@ -39,7 +39,7 @@ struct rbdma_request {
 	/* While it is out. Under the disk's lock, but for the last three. */
 	struct rbdma_channel *channel;
 	bool answered;
-	u64 sequence; /* a flush covers the acknowledgements up to this */
+	u64 sequence; /* a flush covers the acknowledgments up to this */
 	struct rb_node rb; /* a write is in the disk's tree of them */
 	u64 rb_last;
 	struct list_head blocked; /* writes that overlap this one */

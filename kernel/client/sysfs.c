@@ -7,10 +7,11 @@
 #include "sysfs.h"
 
 /* A counter's attribute holds its offset in the struct of statistics. */
-#define RBDMA_COUNTER(_name, show, type)                     \
-	static struct dev_ext_attribute dev_attr_##_name = { \
-		__ATTR(_name, 0444, show, NULL),             \
-		(void *)offsetof(type, _name),               \
+#define RBDMA_COUNTER(_name, _show, type)                           \
+	static struct dev_ext_attribute dev_attr_##_name = {        \
+		.attr = { .attr = { .name = #_name, .mode = 0444 }, \
+			  .show = _show },                          \
+		.var = (void *)offsetof(type, _name),               \
 	}
 
 static u64 rbdma_counter(struct device_attribute *attr, const void *stats)
@@ -30,7 +31,6 @@ static struct rbdma_disk *rbdma_sysfs_disk(struct device *dev)
 				    struct device_attribute *attr, char *buf) \
 	{                                                                     \
 		struct rbdma_disk *disk = rbdma_sysfs_disk(dev);              \
-                                                                              \
 		return sysfs_emit(buf, format, value);                        \
 	}                                                                     \
 	static DEVICE_ATTR_RO(_name)

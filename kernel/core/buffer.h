@@ -11,7 +11,7 @@
  * 32 KiB is the largest size for which the page allocator tries hard, and a
  * ZFS server's memory is fragmented. Every card has two SGEs to spare.
  */
-#define RBDMA_CHUNK_SIZE (PAGE_SIZE > SZ_32K ? RBDMA_FRAME_SIZE : SZ_32K)
+#define RBDMA_CHUNK_SIZE (PAGE_SHIFT > 15 ? RBDMA_FRAME_SIZE : SZ_32K)
 #define RBDMA_CHUNKS (RBDMA_FRAME_SIZE / RBDMA_CHUNK_SIZE)
 
 /* Room for one frame: in chunks for the card, and contiguous for the CPU. */

@@ -6,9 +6,9 @@
 #include "core/message.h"
 #include "core/netlink.h"
 
-#define RBDMA_NLA_STRING(size)                          \
-	{                                               \
-		.type = NLA_NUL_STRING, .len = (size)-1 \
+#define RBDMA_NLA_STRING(size)                             \
+	{                                                  \
+		.type = NLA_NUL_STRING, .len = -1 + (size) \
 	}
 
 const struct nla_policy rbdma_nl_policy[RBDMA_A_MAX + 1] = {

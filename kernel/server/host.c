@@ -5,6 +5,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "core/param.h"
 #include "host.h"
 #include "link.h"
 #include "main.h"
@@ -14,17 +15,8 @@
 #define RBDMA_PRESENT_WITHIN (3 * RBDMA_TICK)
 
 static unsigned int rbdma_lease = 30;
-
-static int rbdma_lease_set(const char *value, const struct kernel_param *kp)
-{
-	return param_set_uint_minmax(value, kp, 5, 3600);
-}
-
-static const struct kernel_param_ops rbdma_lease_ops = {
-	.set = rbdma_lease_set,
-	.get = param_get_uint,
-};
-module_param_cb(lease, &rbdma_lease_ops, &rbdma_lease, 0644);
+module_param_cb(lease, &rbdma_range_ops, RBDMA_RANGE(rbdma_lease, 5, 3600),
+		0644);
 MODULE_PARM_DESC(lease, "Seconds of silence before a host can be replaced");
 
 DEFINE_XARRAY_ALLOC(rbdma_hosts);

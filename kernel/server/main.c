@@ -10,7 +10,7 @@
 #include "pool.h"
 #include "sysfs.h"
 
-DEFINE_MUTEX(rbdma_server_lock);
+DEFINE_MUTEX(rbdma_server_lock); /* see main.h */
 DECLARE_WAIT_QUEUE_HEAD(rbdma_server_wait);
 u8 rbdma_server_id[RBDMA_ID_SIZE];
 struct workqueue_struct *rbdma_server_wq;
