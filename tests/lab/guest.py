@@ -67,6 +67,9 @@ class Guest(Storage):
         # Started last, since it would only waste time on the NICs.
         self.run(f"echo {self.name} >/proc/sys/kernel/hostname\n"
                  "/lib/systemd/systemd-udevd --daemon --resolve-names=never")
+        if self._slots:
+            # Exports are stored by their disks' stable links.
+            self.run("udevadm trigger --action=add --sysname-match='vd[b-z]'")
         if storage:
             self.attach_storage()
 

@@ -249,6 +249,11 @@ class Storage:
         return self._add(LoopDisk(self, number, file, f"-b {sector_size}"),
                          f"truncate -s {size} {file}; sync {file}")
 
+    def loop_over(self, lower):
+        """Has few tags, so that submitting sleeps while "lower" hangs."""
+        return self._add(LoopDisk(self, len(self.backings), lower.path,
+                                  "--direct-io=on"))
+
     def thin_disk(self, size=DEFAULT_SIZE):
         medium = self.data_disk(size + DEFAULT_SIZE)
         disk = ThinDisk(self, len(self.backings), medium)

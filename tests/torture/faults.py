@@ -182,8 +182,6 @@ class ServerPowerCut(Fault):
                         volume.writer.sweep()
             rig.check_stored()
             rig.server.boot()
-            # It is exported by its udev link, and a boot here makes none.
-            rig.server.run(f"udevadm trigger {rig.volumes[HOLDING].backing}")
 
 
 class HostPowerCut(Fault):

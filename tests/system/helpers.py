@@ -1,0 +1,169 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Loads and probes that several system tests use."""
+
+import itertools
+import json
+import signal
+
+import pytest
+
+from lab.block import KIB
+from lab.product import Disk
+from lab.waiting import wait_until
+
+BLOCK = 4 * KIB
+NOT_FOUND, BUSY, DENIED, UNREACHABLE, DEGRADED = range(3, 8)
+
+_numbers = itertools.count()
+
+
+def quick_and_full(name, quick, full):
+    """Run a test briefly in "make test", and at full size in test-all."""
+    return pytest.mark.parametrize(
+        name, [quick, pytest.param(full, marks=pytest.mark.slow)])
+
+
+def block(letter, count=1):
+    return letter.encode() * BLOCK * count
+
+
+def fio_command(disks, options):
+    jobs = " ".join(f"--name={n} --filename={d}" for n, d in enumerate(disks))
+    return ("fio --thread --direct=1 --ioengine=libaio --group_reporting "
+            f"--verify_state_save=0 --output-format=json {options} {jobs}")
+
+
+def fio_report(result):
+    report, = json.loads(result.stdout[result.stdout.index("{"):])["jobs"]
+    assert report["error"] == 0 and "verify" not in result.stderr, result
+    return report
+
+
+def fio(disk, options):
+    return fio_report(disk.guest.run(fio_command([disk], options), timeout=240))
+
+
+def write_fua(disk, offset, letter):
+    """Only an asynchronous O_DSYNC write is FUA with no flush after it."""
+    fio(disk, f"--rw=write --offset={offset} --size={BLOCK} --bs={BLOCK} "
+        f"--sync=dsync --buffer_pattern={ord(letter):#x}")
+
+
+class Load:
+    """fio in the background, for the length of a "with" block."""
+
+    VERIFIED = ("--rw=randwrite --bssplit=4k/80:64k/20 --iodepth=8 --size=8M "
+                "--verify=crc32c --verify_backlog=32 --rate_iops=100")
+
+    def __init__(self, *disks, options=VERIFIED):
+        self._disks = disks
+        self._options = f"{options} --time_based --runtime=1h"
+
+    def __enter__(self):
+        self._job = self._disks[0].guest.start(
+            f"exec {fio_command(self._disks, self._options)}")
+        self.wait_for_progress()
+        return self
+
+    def __exit__(self, kind, *_):
+        if kind is None:
+            assert self._job.running(), self._job.wait(check=False)
+            self._job.kill(signal.SIGINT)
+            self.report = fio_report(self._job.wait(check=False, timeout=120))
+
+    def _completed(self):
+        fields = self._disks[-1].sysfs("stat").split()
+        return int(fields[0]) + int(fields[4])
+
+    def wait_for_progress(self, requests=20, timeout=30):
+        goal = self._completed() + requests
+        wait_until(lambda: self._completed() >= goal, "I/O to flow", timeout)
+
+    def worst_seconds(self):
+        return max(self.report[kind]["lat_ns"]["max"]
+                   for kind in ("read", "write")) / 1e9
+
+
+def counter(disk, name):
+    return int(disk.sysfs(f"rbdma/{name}"))
+
+
+def path_counter(host, name, path=0):
+    return int(host.get(f"/sys/class/rbdma_path/nas:{path}/{name}"))
+
+
+def export_counter(export, name):
+    path = f"/sys/class/rbdma_export/{export.name}/{name}"
+    return int(export.server.get(path))
+
+
+def tune(guest, module, **parameters):
+    for name, value in parameters.items():
+        guest.put(f"/sys/module/{module}/parameters/{name}", str(value))
+
+
+def keep_writes_unflushed(host):
+    tune(host, "rbdma", log_seconds=3600)
+
+
+def shorten_lease(server):
+    tune(server, "rbdma_server", lease=5)
+
+
+def status(guest):
+    """The status, whether or not all is well."""
+    return guest.rbdma("status", "--json", check=False).json()
+
+
+def disk_status(disk):
+    return next(entry for entry in status(disk.guest)["disks"]
+                if entry["device"] == disk.path)
+
+
+def wait_for_state(disk, state, timeout=30):
+    wait_until(lambda: disk.sysfs("rbdma/state") == state,
+               f"{disk} to be {state}", timeout)
+
+
+def wait_for_paths(host, *states):
+    def reached():
+        paths = host.rbdma("path", "ls", "--json").json()
+        return tuple(path["state"] for path in paths) == states
+
+    wait_until(reached, f"paths to be {states}")
+
+
+def fails(job, message="Input/output error"):
+    result = job.wait(check=False)
+    assert result.status != 0 and message in result.stderr, result
+
+
+def refused(guest, command, exit_status, message):
+    result = guest.run(f"rbdma {command}", check=False)
+    assert result.status == exit_status and message in result.stderr, result
+
+
+def checksum(device):
+    return device.guest.run(
+        f"dd if={device} iflag=direct bs=1M status=none | cksum",
+        timeout=240).stdout
+
+
+def rdma_objects(guest):
+    """How many of each kind of RDMA object the guest's kernel has."""
+    totals = {}
+    for device in guest.run("rdma -j resource show").json():
+        for kind in ("pd", "cq", "qp", "cm_id", "mr"):
+            totals[kind] = totals.get(kind, 0) + device[kind]
+    return totals
+
+
+def export_many(server, host, backings):
+    """Export and map them all in one go. Returns the disks, in order."""
+    names = [f"many{next(_numbers)}" for _ in backings]
+    server.run("\n".join(
+        f"rbdma export add {name} {backing} --allow {host.name}"
+        for name, backing in zip(names, backings)), timeout=240)
+    paths = host.run("\n".join(f"rbdma map nas/{name}" for name in names),
+                     timeout=240).stdout.split()
+    return [Disk(host, path, f"nas/{name}") for path, name in zip(paths, names)]

@@ -1,0 +1,99 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Each safety test fails once the mechanism that it guards is taken out."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from lab.image import KERNEL, run
+from lab.paths import BUILD, TOP
+
+DRAIN = ("server/seat.c", "!atomic_read_acquire(&seat->busy)", "true")
+REPLAY = ("client/attach.c", "if (!replay->log.bytes)", "if (true)")
+
+# The file, its text and the replacement; then each test that has to notice,
+# with what its failure has to say.
+MUTANTS = {
+    "drain": (*DRAIN, {
+        "after_a_cable_pull": "b'OOO",
+        "after_the_host_has_rebooted": "b'OOO",
+        "after_another_host_has_taken_over": "b'OOO",
+        "each_kind_of_fault": "Violation"}),
+    "replay": (*REPLAY, {
+        "each_kind_of_fault": "Violation",
+        "flush_covers_writes": "to be replaying"}),
+    "new_cache_id": (
+        "server/backing.c",
+        "atomic64_set(&export->cache_id, get_random_u64());", "",
+        {"failed_flush": "xxxx"}),
+    "trim": (
+        "client/replay.c", "\trbdma_log_trim(",
+        "if (req->extent) rbdma_log_trim(",
+        {"later_fua_write": "assert b'AAA"}),
+    "fence": (
+        "server/attach.c", "\tcase RBDMA_OK:",
+        "case RBDMA_DENIED_FENCED: return rbdma_attach_accept(seat, "
+        "RBDMA_ROLE_HOLDER); case RBDMA_OK:",
+        {"replaced_writer": "exit status 0"}),
+    "takeover_flush": (
+        "server/change.c", "if (export->backing && rbdma_change_removes_holder",
+        "if (false && rbdma_change_removes_holder",
+        {"handover_under_load": r"checksum\(target\) == before"}),
+    "wait_for_replay": (
+        "server/writer.c", "return holder && !bid->replayed", "return false",
+        {"successor_waits": r"assert b'\\x00"}),
+    "key": (
+        "server/link.c", "if (!rbdma_auth_verify(",
+        "if (false && !rbdma_auth_verify(", {"right_key": "another key"}),
+    "keepalive": (
+        "core/queue.c", "#define RBDMA_SILENT_TICKS 4",
+        "#define RBDMA_SILENT_TICKS 400",
+        {"either_path": "paths to be|worst_seconds"}),
+    "share": (
+        "server/pool.c", "if (share->bytes &&", "if (true &&",
+        {"one_hung_disk and not 90": "I/O to flow"}),
+}
+
+
+def build(directory, file, old, new):
+    """One tree serves all mutants, so that each compiles just a file or two."""
+    kernel = run(TOP / "scripts/lab-kernel", KERNEL).strip()
+    release, = os.listdir(f"{kernel}/modules")
+    target = directory / "kernel" / file
+    text = (TOP / "kernel" / file).read_text()
+    assert text.count(old) == 1, f"{file} has changed"
+    target.write_text(text.replace(old, new))
+    try:
+        run("make", "-s", f"-j{os.cpu_count()}", "-C", directory, "modules",
+            "BUILD=build", f"KVER={release}", f"KDIR={kernel}/build")
+    finally:
+        target.write_text(text)
+    return directory / "build"
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("mutant")
+    for name in ("kernel", "include", "scripts"):
+        shutil.copytree(TOP / name, directory / name)
+    for name in ("Makefile", "Kbuild", "dkms.conf"):
+        shutil.copy(TOP / name, directory)
+    return directory
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mechanism", MUTANTS)
+def test_mutant_is_caught(tree, mechanism):
+    *change, tests = MUTANTS[mechanism]
+    environment = dict(os.environ, RBDMA_MODULES=str(build(tree, *change)),
+                       RBDMA_TRANSPORT="rxe", RBDMA_BUILD=str(BUILD))
+    for test, complaint in tests.items():
+        result = subprocess.run(
+            [sys.executable, "-m", "pytest", "-k", test, "-m", "not slow"],
+            cwd=TOP, env=environment, text=True, capture_output=True)
+        assert result.stdout.endswith("0 passed, 1 failed\n"), result.stdout
+        assert re.search(complaint, result.stdout), result.stdout
