@@ -124,6 +124,24 @@ static void rbdma_path_take_down(struct rbdma_path *path,
 	wake_up_all(&rbdma_wait);
 }
 
+/*
+ * By the time of a reconnect, all that reclaim could free may be waiting for
+ * this path. So it draws on the reserves, for no more than the path just freed.
+ */
+static int rbdma_path_connect_channel(struct rbdma_channel *channel,
+				      struct rbdma_welcome *welcome)
+{
+	unsigned int flags;
+	int err;
+
+	if (!channel->path->connects)
+		return rbdma_channel_connect(channel, welcome);
+	flags = memalloc_noreclaim_save();
+	err = rbdma_channel_connect(channel, welcome);
+	memalloc_noreclaim_restore(flags);
+	return err;
+}
+
 static void rbdma_path_connect(struct rbdma_path *path)
 {
 	unsigned int wanted = rbdma_wanted_queues();
@@ -134,7 +152,7 @@ static void rbdma_path_connect(struct rbdma_path *path)
 	rbdma_path_move(path, RBDMA_PATH_CONNECTING);
 	do {
 		channel = &path->channels[path->nr_channels++];
-		err = rbdma_channel_connect(channel, &welcome);
+		err = rbdma_path_connect_channel(channel, &welcome);
 		if (err) {
 			rbdma_path_take_down(
 				path, rbdma_path_explain(err, welcome.status));
