@@ -22,9 +22,13 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if "transport" in metafunc.fixturenames:
-        rxe_only = metafunc.definition.get_closest_marker("rxe_only")
-        metafunc.parametrize("transport", ["rxe"] if rxe_only else TRANSPORTS)
+    if "transport" not in metafunc.fixturenames:
+        return
+    marked = metafunc.definition.get_closest_marker
+    first, *others = ["rxe"] if marked("rxe_only") else TRANSPORTS
+    marks = [] if marked("quick_on_both") else [pytest.mark.slow]
+    metafunc.parametrize("transport", [
+        first, *(pytest.param(other, marks=marks) for other in others)])
 
 
 def pytest_itemcollected(item):

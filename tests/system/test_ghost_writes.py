@@ -27,6 +27,7 @@ def remap_and_rewrite(host, export, *flags):
                       f"{' '.join(flags)}); {write_command('$disk', 'N')}")
 
 
+@pytest.mark.quick_on_both
 def test_after_a_cable_pull(server, host):
     backing = server.data_disk()
     disk = host.map(server.export(backing))
@@ -46,6 +47,7 @@ def test_after_a_cable_pull(server, host):
 
 
 @pytest.mark.rxe_only
+@pytest.mark.slow
 def test_after_the_host_has_rebooted(server, host):
     shorten_lease(server)
     backing = server.data_disk()

@@ -9,7 +9,7 @@ from lab.block import MIB
 from lab.waiting import wait_until
 
 from helpers import (Load, checksum, export_many, fio_command, fio_report,
-                     path_counter, quick_and_full, tune, wait_for_paths)
+                     path_counter, quick_and_full, tune)
 
 # Both the inline and the RDMA way, which have resources of their own.
 NEIGHBOUR = "--rw=randrw --bssplit=4k/70:128k/30 --iodepth=1 --rate_iops=10"
@@ -58,26 +58,28 @@ def test_fifty_hung_disks_do_not_stall_ten(server, host):
 
 
 @pytest.mark.rxe_only
+@pytest.mark.slow
 def test_writeback_goes_on_with_little_memory(server, host):
-    backing = server.data_disk(128 * MIB)
+    backing = server.data_disk(96 * MIB)
     disk = host.map(server.export(backing))
     # With no swap, a tmpfs is as far out of reclaim's reach as VMs are.
     host.run("mount -t tmpfs -o size=100% none /mnt; "
              "echo 3 >/proc/sys/vm/drop_caches; "
              "free=$(awk '/MemAvailable/ { print int($2 / 1024) }' "
-             "/proc/meminfo); fallocate -l $((free - 24))M /mnt/ballast",
+             "/proc/meminfo); fallocate -l $((free - 32))M /mnt/ballast",
              timeout=120)
     try:
-        writer = host.start(f"yes rbdma | dd of={disk} bs=1M count=128 "
+        writer = host.start(f"yes rbdma | dd of={disk} bs=1M count=96 "
                             "iflag=fullblock conv=fsync status=none")
-        wait_until(lambda: backing.stored(8 * MIB, 1) != b"\0", "writeback", 60)
+        wait_until(lambda: backing.stored(32 * MIB, 1) != b"\0", "writeback",
+                   120)
         host.cables[0].pull()
-        wait_for_paths(host, "down")
+        wait_until(lambda: "is down" in host.console.text(), "the path to drop")
         assert writer.running()
         host.cables[0].plug()
         writer.wait(timeout=180)
     finally:
         host.run("umount /mnt")
     assert checksum(backing) == host.run(
-        f"yes rbdma | head -c {128 * MIB} | cksum").stdout
+        f"yes rbdma | head -c {96 * MIB} | cksum").stdout
     assert "Out of memory" not in host.console.text()

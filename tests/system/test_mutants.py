@@ -93,7 +93,7 @@ def test_mutant_is_caught(tree, mechanism):
                        RBDMA_TRANSPORT="rxe", RBDMA_BUILD=str(BUILD))
     for test, complaint in tests.items():
         result = subprocess.run(
-            [sys.executable, "-m", "pytest", "-k", test, "-m", "not slow"],
+            [sys.executable, "-m", "pytest", "-k", test],
             cwd=TOP, env=environment, text=True, capture_output=True)
         assert result.stdout.endswith("0 passed, 1 failed\n"), result.stdout
         assert re.search(complaint, result.stdout), result.stdout

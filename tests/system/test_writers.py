@@ -53,6 +53,7 @@ def test_handover_under_load_loses_nothing(server, host, host2):
     back.write(0, block("B"))
 
 
+@pytest.mark.slow
 def test_successor_waits_for_the_holders_replay(server, host, host2):
     keep_writes_unflushed(host)
     export = server.export(server.volatile_disk())
