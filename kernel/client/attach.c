@@ -331,17 +331,17 @@ static blk_status_t rbdma_attach_replayed(struct rbdma_disk *disk)
 
 static void rbdma_attach_resize(struct rbdma_disk *disk)
 {
+	u64 size = disk->terms.size;
 	struct gendisk *gendisk;
-	u64 size;
 
-	spin_lock_bh(&disk->lock);
-	gendisk = disk->gendisk;
-	size = disk->terms.size;
-	spin_unlock_bh(&disk->lock);
-	if (gendisk && size != disk->shown_size) {
-		set_capacity_and_notify(gendisk, size >> SECTOR_SHIFT);
-		WRITE_ONCE(disk->shown_size, size);
-	}
+	if (size == READ_ONCE(disk->shown_size))
+		return;
+	gendisk = rbdma_disk_get_gendisk(disk);
+	if (!gendisk)
+		return;
+	set_capacity_and_notify(gendisk, size >> SECTOR_SHIFT);
+	WRITE_ONCE(disk->shown_size, size);
+	put_disk(gendisk);
 }
 
 /* What to do for a disk that is not live, once it has nothing out. */

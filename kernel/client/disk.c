@@ -314,6 +314,19 @@ err_index:
 	return err;
 }
 
+/* Returns a reference for put_disk(), or NULL unless the disk is mapped. */
+struct gendisk *rbdma_disk_get_gendisk(struct rbdma_disk *disk)
+{
+	struct gendisk *gendisk;
+
+	spin_lock_bh(&disk->lock);
+	gendisk = disk->gendisk;
+	if (gendisk)
+		get_device(disk_to_dev(gendisk));
+	spin_unlock_bh(&disk->lock);
+	return gendisk;
+}
+
 /* The disk is detaching, so whatever I/O comes fails at once. */
 void rbdma_disk_del(struct rbdma_disk *disk)
 {
@@ -323,9 +336,6 @@ void rbdma_disk_del(struct rbdma_disk *disk)
 	spin_lock_bh(&disk->lock);
 	disk->gendisk = NULL;
 	spin_unlock_bh(&disk->lock);
-	/* The work may be resizing it. */
-	flush_work(&disk->work.work);
-
 	del_gendisk(gendisk);
 	put_disk(gendisk);
 	blk_mq_free_tag_set(&disk->tag_set);

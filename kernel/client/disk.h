@@ -111,6 +111,7 @@ __printf(3, 4) void rbdma_disk_log(const struct rbdma_disk *disk, bool trouble,
 				   const char *fmt, ...);
 void rbdma_disk_poke(struct rbdma_disk *disk);
 int rbdma_disk_add(struct rbdma_disk *disk);
+struct gendisk *rbdma_disk_get_gendisk(struct rbdma_disk *disk);
 void rbdma_disk_del(struct rbdma_disk *disk);
 
 /* attach.c */

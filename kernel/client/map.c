@@ -263,14 +263,9 @@ static bool rbdma_unmap_flushed(void *arg)
 static int rbdma_unmap_check_closed(struct rbdma_disk *disk,
 				    struct rbdma_command *cmd)
 {
-	struct gendisk *gendisk;
+	struct gendisk *gendisk = rbdma_disk_get_gendisk(disk);
 	int err;
 
-	spin_lock_bh(&disk->lock);
-	gendisk = disk->gendisk;
-	if (gendisk)
-		get_device(disk_to_dev(gendisk));
-	spin_unlock_bh(&disk->lock);
 	if (!gendisk)
 		return 0;
 
