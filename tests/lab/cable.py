@@ -13,6 +13,12 @@ import threading
 from . import qemu
 
 MTU = 4200  # room for RoCE's largest payload
+
+# Once rxe has failed to hand the kernel a connection manager's packet, the
+# device hears no more of them until it is made anew. A change of qdisc or of
+# carrier refuses packets for a moment. So netem is there from the start, and a
+# cable goes quiet before it is pulled.
+NETEM = "root handle 1: netem limit 100000 delay 0 0 loss 0"
 DRIVERS = {"rxe": "crc32_generic rdma_rxe", "siw": "siw"}
 
 
@@ -61,25 +67,26 @@ class Port:
     def delete_device(self):
         self.guest.run(f"rdma link delete {self.device}")
 
+    def restore_carrier(self):
+        self.guest.qemu.command("set_link", name=self.interface,
+                                up=self._carrier)
+
     def set_carrier(self, up):
-        self._carrier = up
-        if self.guest.powered():
-            self.guest.qemu.command("set_link", name=self.interface, up=up)
+        before, self._carrier = self._carrier, up
+        if up != before and self.guest.powered():
+            self.guest.run(f"{self.netem_script()}"
+                           f"ip neighbour flush dev {self.interface}")
+            self.restore_carrier()
 
     def netem(self, rule=""):
         """Impair what this end sends: "delay 20ms loss 1%". "" mends it."""
         before, self._netem = self._netem, rule
-        if not self.guest.powered():
-            return
-        where = f"dev {self.interface} root"
-        if rule:
-            self.guest.run(f"tc qdisc replace {where} netem {rule}")
-        elif before:
-            self.guest.run(f"tc qdisc delete {where}")
+        if rule != before and self.guest.powered():
+            self.guest.run(self.netem_script())
 
-    def restore_faults(self):
-        self.set_carrier(self._carrier)
-        self.netem(self._netem)
+    def netem_script(self):
+        rule = self._netem if self._carrier else "loss 100%"
+        return f"tc qdisc replace dev {self.interface} {NETEM} {rule}\n"
 
     def packets(self):
         """Return how many packets this end has sent and received."""

@@ -62,7 +62,8 @@ class Guest(Storage):
         self._sink.close()
         self._sink = None
         for port in self.ports:
-            port.restore_faults()
+            port.restore_carrier()
+        self.run("".join(port.netem_script() for port in self.ports))
         self.configure_network()
         # Started last, since it would only waste time on the NICs.
         self.run(f"echo {self.name} >/proc/sys/kernel/hostname\n"
