@@ -59,8 +59,9 @@ static bool rbdma_batch_frame_due(struct rbdma_queue *queue)
 	if (queue->credits < (queue->owed ? 1 : 2))
 		return false;
 	if (queue->tx_busy)
-		return ready && queue->tx_busy < RBDMA_SEND_FRAMES &&
-		       queue->weight >= RBDMA_FRAME_SIZE;
+		return queue->tx_busy < RBDMA_SEND_FRAMES &&
+		       (queue->keepalive ||
+			(ready && queue->weight >= RBDMA_FRAME_SIZE));
 	return ready || queue->keepalive ||
 	       queue->owed >= RBDMA_RECV_FRAMES / 2;
 }

@@ -7,8 +7,12 @@
 
 #include "core/queue.h"
 
-/* RDMA READs and WRITEs that one link has under way. */
+/*
+ * RDMA READs and WRITEs that one link has under way. Frames queue behind their
+ * bytes, and on a slow path more would keep the keepalives back for too long.
+ */
 #define RBDMA_LINK_TRANSFERS 16
+#define RBDMA_LINK_TRANSFER_BYTES SZ_4M
 
 enum rbdma_link_state {
 	RBDMA_LINK_REQUESTED,
@@ -43,7 +47,7 @@ struct rbdma_link {
 	/* Requests that have something to transfer or to answer: reply.c. */
 	struct llist_head outbox;
 	struct work_struct outbox_work;
-	atomic_t nr_transfers;
+	atomic_t nr_transfers, transfer_bytes;
 	/* Held while the outbox uses the queue pair. Guards the next two. */
 	struct mutex outbox_lock;
 	bool closing;

@@ -74,6 +74,7 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 	rdma_rw_ctx_destroy(&req->rw, link->queue.qp,
 			    link->queue.cm_id->port_num, req->sgl,
 			    req->nr_pages, rbdma_reply_dir(req));
+	atomic_sub(req->length, &link->transfer_bytes);
 	/* Fully ordered; pairs with the barrier in rbdma_reply_transfers(). */
 	atomic_dec_return(&link->nr_transfers);
 	if (!list_empty(&link->transfers))
@@ -102,6 +103,7 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 		return err;
 	list_del(&req->wait_node);
 	atomic_inc(&req->link->nr_transfers);
+	atomic_add(req->length, &req->link->transfer_bytes);
 
 	send->wr = rdma_rw_ctx_wrs(&req->rw, queue->qp, port, NULL, NULL);
 	for (wr = send->wr; wr; wr = wr->next) {
@@ -131,7 +133,9 @@ static void rbdma_reply_transfers(struct rbdma_link *link)
 	smp_mb();
 	list_for_each_entry_safe(req, next, &link->transfers, wait_node) {
 		busy = atomic_read(&link->nr_transfers);
-		if (busy >= RBDMA_LINK_TRANSFERS)
+		if (busy >= RBDMA_LINK_TRANSFERS ||
+		    atomic_read(&link->transfer_bytes) + req->length >
+			    RBDMA_LINK_TRANSFER_BYTES)
 			break;
 		if (!rbdma_reply_transfer(req))
 			continue;

@@ -5,8 +5,8 @@ import pytest
 
 from lab.waiting import wait_until
 
-from helpers import (BLOCK, BUSY, Load, block, path_counter, refused, status,
-                     wait_for_paths)
+from helpers import (BLOCK, BUSY, Load, block, fio, path_counter, refused,
+                     status, wait_for_paths)
 
 
 def carrying(host, load):
@@ -67,6 +67,15 @@ def test_backup_path_takes_over_and_gives_back(server, host):
         load.wait_for_progress()
         refused(host, f"path rm nas {backup}", BUSY, "last path")
     assert load.worst_seconds() < 7
+
+
+@pytest.mark.slow
+def test_saturated_slow_path_is_not_taken_for_dead(server, host):
+    disk = host.map(server.export(server.null_disk()))
+    host.cables[0].netem("rate 25mbit")
+    for kind in ("read", "write"):
+        fio(disk, f"--rw={kind} --bs=1M --iodepth=32 --size=32M")
+    assert path_counter(host, "connects") == 1
 
 
 @pytest.mark.rxe_only
