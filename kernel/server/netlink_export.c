@@ -43,9 +43,8 @@ static bool rbdma_export_settled(const void *arg)
 	       (export->record.epoch || export->step == RBDMA_CHANGE_NONE);
 }
 
-/* Waits for what a command has begun. */
+/* Waits for what a command has begun. It unlocks rbdma_server_lock. */
 int rbdma_nl_export_wait(struct genl_info *info, struct rbdma_export *export)
-	__releases(&rbdma_server_lock)
 {
 	int err;
 
