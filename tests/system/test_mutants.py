@@ -38,7 +38,7 @@ MUTANTS = {
         "server/attach.c", "\tcase RBDMA_OK:",
         "case RBDMA_DENIED_FENCED: return rbdma_attach_accept(seat, "
         "RBDMA_ROLE_HOLDER); case RBDMA_OK:",
-        {"replaced_writer": "exit status 0"}),
+        {"replaced_writer_never": "exit status 0"}),
     "takeover_flush": (
         "server/change.c", "if (export->backing && rbdma_change_removes_holder",
         "if (false && rbdma_change_removes_holder",
