@@ -48,6 +48,7 @@ def test_every_size_and_depth_verifies(server, host, mib, inline_size):
     assert counter(disk, "retries") == 0
 
 
+@pytest.mark.slow
 def test_filesystems_hold_a_source_tree(server, host):
     disk = host.map(server.export(server.data_disk(320 * MIB)))
     trees = [f"/outside{TOP}/kernel", f"/outside{TOP}/tools",

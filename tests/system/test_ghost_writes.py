@@ -64,6 +64,7 @@ def test_after_the_host_has_rebooted(server, host):
 
 
 @pytest.mark.rxe_only
+@pytest.mark.slow
 def test_after_another_host_has_taken_over(server, host, host2):
     shorten_lease(server)
     backing = server.data_disk()

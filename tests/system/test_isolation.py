@@ -9,7 +9,7 @@ from lab.block import MIB
 from lab.waiting import wait_until
 
 from helpers import (Load, checksum, export_many, fio_command, fio_report,
-                     path_counter, quick_and_full, tune)
+                     path_counter, tune)
 
 # Both the inline and the RDMA way, which have resources of their own.
 NEIGHBOUR = "--rw=randrw --bssplit=4k/70:128k/30 --iodepth=1 --rate_iops=10"
@@ -45,7 +45,8 @@ def hang(server, host, hung, healthy, depth, seconds):
 
 
 @pytest.mark.rxe_only
-@quick_and_full("seconds", 6, 90)
+@pytest.mark.parametrize("seconds", [6, 90])
+@pytest.mark.slow
 def test_one_hung_disk_does_not_stall_its_neighbour(server, host, seconds):
     hang(server, host, hung=1, healthy=1, depth=1024, seconds=seconds)
 

@@ -9,7 +9,7 @@ from lab.block import MIB
 from lab.waiting import wait_until
 
 from helpers import (BLOCK, UNREACHABLE, Load, block, disk_status, fails,
-                     keep_writes_unflushed, quick_and_full, refused, status,
+                     keep_writes_unflushed, refused, status,
                      wait_for_paths, wait_for_state)
 
 # Each round is on the disk, and read back from there, before the next.
@@ -24,7 +24,8 @@ done"""
 
 
 @pytest.mark.rxe_only
-@quick_and_full("outage", 6, 300)
+@pytest.mark.parametrize("outage", [6, 300])
+@pytest.mark.slow
 def test_filesystem_lives_through_outages(server, host, outage):
     # Its tasks are meant to wait for longer than the watchdog likes.
     host.console.allow(r"blocked for more than \d+ seconds")

@@ -45,6 +45,7 @@ def test_either_path_can_be_lost_under_load(server, host):
 
 
 @pytest.mark.rxe_only
+@pytest.mark.slow
 def test_backup_path_takes_over_and_gives_back(server, host):
     disk = host.map(server.export(server.data_disk()))
     main, backup = (cable.server.address for cable in host.cables)
@@ -79,6 +80,7 @@ def test_saturated_slow_path_is_not_taken_for_dead(server, host):
 
 
 @pytest.mark.rxe_only
+@pytest.mark.slow
 def test_path_that_drops_large_packets_carries_nothing(server, host):
     disk = host.map(server.export(server.data_disk()))
     end = host.cables[1].server

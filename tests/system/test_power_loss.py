@@ -67,6 +67,7 @@ def test_flush_covers_writes_from_before_power_cuts(server, host):
 
 
 @pytest.mark.rxe_only
+@pytest.mark.slow
 def test_each_cache_setting_and_a_flush_whose_reply_is_lost(server, host):
     def mapped(*flags):
         backing = server.volatile_disk()
