@@ -133,6 +133,7 @@ def test_operator_fences_and_removes(server, host):
     fenced_by("host rm pve1 --force")
 
 
+@pytest.mark.slow
 def test_only_a_change_of_writer_needs_the_daemon(server, host):
     disk = host.map(server.export(server.data_disk()))
     other = server.export(server.data_disk())
@@ -151,6 +152,7 @@ def test_only_a_change_of_writer_needs_the_daemon(server, host):
     host.map(other)
 
 
+@pytest.mark.slow
 def test_lost_record_waits_for_a_grant(server, host, host2):
     granted, overtaken = (host.map(server.export(server.data_disk()))
                           for _ in range(2))
@@ -170,6 +172,7 @@ def test_lost_record_waits_for_a_grant(server, host, host2):
     wait_for_state(overtaken, "failed")
 
 
+@pytest.mark.slow
 def test_shared_export_has_many_writers(server, host, host2):
     backing = server.volatile_disk()
     export = server.export(backing, "--shared")
