@@ -48,7 +48,9 @@ def accelerator():
     if (os.access("/dev/kvm", os.R_OK | os.W_OK) and
             re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())):
         return ["-accel", "kvm", "-cpu", "host"]
-    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere,+rdrand"]
+    # Before 8.0, an emulated CMPXCHG16B can leave rubbish in the flags. If an
+    # interrupt follows, the kernel dies of a double fault in its allocator.
+    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere,+rdrand,-cx16"]
 
 
 def machine(image):
