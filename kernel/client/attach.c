@@ -44,7 +44,8 @@ static bool rbdma_attach_move(struct rbdma_disk *disk, enum rbdma_disk_state to)
 	lockdep_assert_held(&disk->lock);
 	if (!(allowed[disk->state] & BIT(to)))
 		return false;
-	WRITE_ONCE(disk->state, to);
+	/* Publishes the terms to rbdma_request_unordered(). */
+	smp_store_release(&disk->state, to);
 	disk->failing = disk->failing || (BIT(to) & ends);
 	disk->retry_at = jiffies;
 	rbdma_disk_poke(disk);
@@ -212,6 +213,7 @@ static void rbdma_attach_accepted(struct rbdma_disk *disk,
 	}
 
 	disk->terms = *terms;
+	rbdma_window_divide(disk);
 	disk->claimed = true;
 	disk->takeover = false;
 	disk->stalled = false;
@@ -352,7 +354,7 @@ static void rbdma_attach_settled(struct rbdma_disk *disk)
 	bool due;
 
 	spin_lock_bh(&disk->lock);
-	if (disk->state == RBDMA_DISK_LIVE || disk->nr_out) {
+	if (disk->state == RBDMA_DISK_LIVE || !rbdma_window_all_empty(disk)) {
 		spin_unlock_bh(&disk->lock);
 		return;
 	}
@@ -379,15 +381,10 @@ static void rbdma_attach_settled(struct rbdma_disk *disk)
 
 static void rbdma_attach_run(struct rbdma_disk *disk)
 {
-	unsigned int index = raw_smp_processor_id();
-
 	spin_lock_bh(&disk->lock);
 	rbdma_replay_consider_flush(disk);
 	spin_unlock_bh(&disk->lock);
-	rcu_read_lock();
-	rbdma_request_dispatch(disk, index);
-	rbdma_connection_kick(disk->conn, index);
-	rcu_read_unlock();
+	rbdma_request_dispatch(disk);
 }
 
 void rbdma_attach_work(struct work_struct *work)

@@ -67,7 +67,8 @@ int rbdma_call_send(struct rbdma_call *call, struct delayed_work *work)
 
 	call->work = work;
 	rcu_read_lock();
-	channel = rbdma_connection_pick(call->conn, raw_smp_processor_id());
+	channel = rbdma_connection_pick(call->conn, raw_smp_processor_id() %
+							    RBDMA_MAX_QUEUES);
 	if (channel)
 		rbdma_call_send_on(call, channel);
 	rcu_read_unlock();

@@ -50,17 +50,14 @@ static void rbdma_channel_event(struct rbdma_queue *queue)
 }
 
 static const struct rbdma_queue_ops rbdma_channel_ops = {
-	.poll_ctx = IB_POLL_SOFTIRQ,
 	.record = rbdma_channel_record,
 	.frame_end = rbdma_channel_frame_end,
 	.event = rbdma_channel_event,
 };
 
-void rbdma_channel_init(struct rbdma_channel *channel, struct rbdma_path *path,
-			unsigned int index)
+void rbdma_channel_init(struct rbdma_channel *channel, struct rbdma_path *path)
 {
 	channel->path = path;
-	channel->index = index;
 	rbdma_queue_init(&channel->queue, &rbdma_channel_ops);
 	rbdma_mr_pool_init(&channel->mrs);
 }
@@ -71,9 +68,12 @@ static int rbdma_channel_wait(struct rbdma_channel *channel,
 {
 	unsigned long deadline = jiffies + RBDMA_STEP_TIMEOUT;
 	struct rbdma_path *path = channel->path;
+	bool polled = channel->index & RBDMA_POLLED;
 	int err;
 
 	while (!done(arg)) {
+		if (rbdma_queue_poll(&channel->queue) && done(arg))
+			break;
 		err = rbdma_path_tick(path);
 		if (err)
 			return err;
@@ -82,7 +82,7 @@ static int rbdma_channel_wait(struct rbdma_channel *channel,
 		wait_event_idle_timeout(path->wait,
 					done(arg) || READ_ONCE(path->deleted) ||
 						READ_ONCE(channel->queue.error),
-					RBDMA_TICK / 4);
+					polled ? 1 : RBDMA_TICK / 4);
 	}
 	return 0;
 }
@@ -149,7 +149,10 @@ static int rbdma_channel_dial(struct rbdma_channel *channel)
 	struct rdma_conn_param param;
 	int err;
 
-	err = rbdma_queue_open(queue, channel->index, 0);
+	err = rbdma_queue_open(queue,
+			       channel->index & RBDMA_POLLED ? IB_POLL_DIRECT :
+							       IB_POLL_SOFTIRQ,
+			       channel->index & ~RBDMA_POLLED, 0);
 	if (!err)
 		err = rbdma_connection_limit_pages(
 			channel->path->conn,
@@ -237,6 +240,6 @@ int rbdma_channel_connect(struct rbdma_channel *channel,
 		err = rbdma_mr_pool_start(&channel->mrs, conn->max_pages);
 	if (!err)
 		err = rbdma_queue_start(queue, welcome->credits,
-					RBDMA_RECV_FRAMES);
+					RBDMA_RECV_KEPT);
 	return err ?: rbdma_channel_prove(channel);
 }

@@ -163,6 +163,28 @@ void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index)
 	}
 }
 
+int rbdma_connection_poll(struct rbdma_connection *conn, unsigned int index)
+{
+	struct rbdma_channel *channel;
+	struct rbdma_path *path;
+	int found = 0;
+
+	list_for_each_entry_rcu(path, &conn->paths, node) {
+		channel = rbdma_path_channel(path, index);
+		if (channel)
+			found += rbdma_queue_poll(&channel->queue);
+	}
+	return found;
+}
+
+/* The NUMA node of the card that a request would take now. */
+int rbdma_connection_node(struct rbdma_connection *conn, unsigned int index)
+{
+	struct rbdma_channel *channel = rbdma_connection_pick(conn, index);
+
+	return channel ? ibdev_to_node(channel->queue.dev) : NUMA_NO_NODE;
+}
+
 bool rbdma_connection_up(struct rbdma_connection *conn)
 {
 	bool up;

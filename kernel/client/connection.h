@@ -61,5 +61,7 @@ void rbdma_connection_path_down(struct rbdma_path *path);
 struct rbdma_channel *rbdma_connection_pick(struct rbdma_connection *conn,
 					    unsigned int index);
 void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index);
+int rbdma_connection_poll(struct rbdma_connection *conn, unsigned int index);
+int rbdma_connection_node(struct rbdma_connection *conn, unsigned int index);
 
 #endif

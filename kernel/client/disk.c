@@ -18,7 +18,7 @@ static void rbdma_disk_free(struct work_struct *work)
 
 	cancel_delayed_work_sync(&disk->work);
 	rbdma_connection_put(disk->conn);
-	kfree(disk);
+	kvfree(disk);
 }
 
 static void rbdma_disk_release(struct kref *ref)
@@ -91,15 +91,18 @@ struct rbdma_disk *rbdma_disk_get(struct rbdma_connection *conn,
 struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 				     const struct rbdma_map *map)
 {
-	struct rbdma_disk *disk = kzalloc(sizeof(*disk), GFP_KERNEL);
+	unsigned int queues = rbdma_wanted_queues();
+	unsigned int windows = queues + rbdma_tunable(poll_queues) + 1;
+	struct rbdma_disk *disk;
 	u32 number;
 
 	lockdep_assert_held(&rbdma_lock);
+	disk = kvzalloc(struct_size(disk, windows, windows), GFP_KERNEL);
 	if (!disk)
 		return NULL;
 	if (xa_alloc_cyclic(&conn->disks, &number, NULL, xa_limit_32b,
 			    &conn->next_disk, GFP_KERNEL) < 0) {
-		kfree(disk);
+		kvfree(disk);
 		return NULL;
 	}
 	kref_init(&disk->ref);
@@ -111,6 +114,8 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	disk->read_only = map->read_only;
 	disk->handover = map->handover;
 	disk->host_use = map->host_use;
+	disk->nr_queues = queues;
+	disk->nr_windows = windows;
 	disk->fail_after = map->fail_after;
 	disk->inline_size = rbdma_tunable(inline_size);
 	disk->retry_at = jiffies;
@@ -118,6 +123,7 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	INIT_DELAYED_WORK(&disk->work, rbdma_attach_work);
 	spin_lock_init(&disk->lock);
 	INIT_LIST_HEAD(&disk->waiting);
+	rbdma_window_init_all(disk);
 	rbdma_replay_setup(disk);
 
 	kref_get(&disk->ref);
@@ -144,12 +150,21 @@ static int rbdma_disk_type(const struct request *rq)
 	}
 }
 
+static unsigned int rbdma_disk_index(const struct blk_mq_hw_ctx *hctx)
+{
+	const struct rbdma_disk *disk = hctx->queue->queuedata;
+
+	if (hctx->queue_num < disk->nr_queues)
+		return hctx->queue_num;
+	return RBDMA_POLLED | (hctx->queue_num - disk->nr_queues);
+}
+
 static void rbdma_disk_commit_rqs(struct blk_mq_hw_ctx *hctx)
 {
 	struct rbdma_disk *disk = hctx->queue->queuedata;
 
 	rcu_read_lock();
-	rbdma_connection_kick(disk->conn, hctx->queue_num);
+	rbdma_connection_kick(disk->conn, rbdma_disk_index(hctx));
 	rcu_read_unlock();
 }
 
@@ -158,12 +173,15 @@ static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 {
 	struct rbdma_request *req = blk_mq_rq_to_pdu(bd->rq);
 	struct rbdma_disk *disk = hctx->queue->queuedata;
+	unsigned int index = rbdma_disk_index(hctx);
 	struct request *rq = bd->rq;
 
 	memset(req, 0, offsetof(struct rbdma_request, send));
 	req->disk = disk;
 	req->origin = RBDMA_FROM_BLOCK;
 	req->type = rbdma_disk_type(rq);
+	/* Nobody polls for a flush, whatever queue it comes by. */
+	req->index = req->type == RBDMA_FLUSH ? index & ~RBDMA_POLLED : index;
 	if (req->type != RBDMA_FLUSH) {
 		req->offset = (u64)blk_rq_pos(rq) << SECTOR_SHIFT;
 		req->length = blk_rq_bytes(rq);
@@ -175,12 +193,12 @@ static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 	if (req->type == RBDMA_WRITE_ZEROES && (rq->cmd_flags & REQ_NOUNMAP))
 		req->flags |= RBDMA_F_NOUNMAP;
 	blk_mq_start_request(rq);
-	rbdma_replay_prepare(req);
 
 	rcu_read_lock();
-	rbdma_request_submit(req, hctx->queue_num);
+	rbdma_replay_prepare(req);
+	rbdma_request_submit(req, &disk->windows[hctx->queue_num], index);
 	if (bd->last)
-		rbdma_connection_kick(disk->conn, hctx->queue_num);
+		rbdma_connection_kick(disk->conn, index);
 	rcu_read_unlock();
 	return BLK_STS_OK;
 }
@@ -198,7 +216,39 @@ static enum blk_eh_timer_return rbdma_disk_timeout(struct request *rq)
 	return BLK_EH_RESET_TIMER;
 }
 
+static int rbdma_disk_poll(struct blk_mq_hw_ctx *hctx,
+			   struct io_comp_batch *iob)
+{
+	struct rbdma_disk *disk = hctx->queue->queuedata;
+	int found;
+
+	rcu_read_lock();
+	found = rbdma_connection_poll(disk->conn, rbdma_disk_index(hctx));
+	rcu_read_unlock();
+	return found;
+}
+
+static void rbdma_disk_map_queues(struct blk_mq_tag_set *set)
+{
+	struct rbdma_disk *disk = container_of(set, typeof(*disk), tag_set);
+	struct blk_mq_queue_map *polled = &set->map[HCTX_TYPE_POLL];
+
+	/* The block layer may have cut their number to that of the CPUs. */
+	set->map[HCTX_TYPE_DEFAULT].nr_queues =
+		min(disk->nr_queues, set->nr_hw_queues);
+	blk_mq_map_queues(&set->map[HCTX_TYPE_DEFAULT]);
+	if (set->nr_maps <= HCTX_TYPE_POLL)
+		return;
+	/* With none of their own, reads take the default queues. */
+	set->map[HCTX_TYPE_READ].nr_queues = 0;
+	polled->nr_queues = set->nr_hw_queues - disk->nr_queues;
+	polled->queue_offset = disk->nr_queues;
+	blk_mq_map_queues(polled);
+}
+
 static const struct blk_mq_ops rbdma_mq_ops = {
+	.map_queues = rbdma_disk_map_queues,
+	.poll = rbdma_disk_poll,
 	.queue_rq = rbdma_disk_queue_rq,
 	.commit_rqs = rbdma_disk_commit_rqs,
 	.complete = rbdma_disk_complete,
@@ -271,12 +321,12 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 	if (disk->index < 0)
 		return disk->index;
 	set->ops = &rbdma_mq_ops;
-	set->nr_hw_queues = rbdma_wanted_queues();
+	set->nr_hw_queues = disk->nr_windows - 1;
+	set->nr_maps = set->nr_hw_queues > disk->nr_queues ? HCTX_MAX_TYPES : 1;
 	set->queue_depth = rbdma_tunable(queue_depth);
 	set->cmd_size = sizeof(struct rbdma_request);
 	set->numa_node = NUMA_NO_NODE;
-	set->flags = RBDMA_MQ_F_MERGE | BLK_MQ_F_TAG_HCTX_SHARED |
-		     BLK_MQ_F_NO_SCHED_BY_DEFAULT;
+	set->flags = RBDMA_MQ_F_MERGE | BLK_MQ_F_NO_SCHED_BY_DEFAULT;
 	err = blk_mq_alloc_tag_set(set);
 	if (err)
 		goto err_index;
@@ -285,6 +335,8 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 	if (err)
 		goto err_set;
 
+	/* The submitting CPU, and not just one that shares a cache with it. */
+	blk_queue_flag_set(QUEUE_FLAG_SAME_FORCE, gendisk->queue);
 	snprintf(gendisk->disk_name, DISK_NAME_LEN, "rbdma%d", disk->index);
 	gendisk->fops = &rbdma_disk_ops;
 	gendisk->private_data = disk;

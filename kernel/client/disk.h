@@ -5,11 +5,7 @@
 #include <linux/kref.h>
 
 #include "replay.h"
-#include "request.h"
-
-/* Requests that one disk has out at once, and how many of them by RDMA. */
-#define RBDMA_DISK_SLOTS 256
-#define RBDMA_DISK_REGISTRATIONS 64
+#include "window.h"
 
 /* How far the commands are with it. Its state tells how I/O fares. */
 enum rbdma_phase {
@@ -29,8 +25,6 @@ struct rbdma_map {
 };
 
 struct rbdma_disk_stats {
-	u64 inline_requests;
-	u64 rdma_requests;
 	u64 retries;
 	u64 attaches;
 	u64 replayed_writes;
@@ -52,6 +46,8 @@ struct rbdma_disk {
 	bool read_only;
 	bool handover;
 	bool host_use;
+	unsigned int nr_queues; /* hardware queues that are not polled */
+	unsigned int nr_windows;
 	struct rcu_work free_work;
 
 	/* The phase changes under rbdma_lock; who moved it owns the rest. */
@@ -74,30 +70,37 @@ struct rbdma_disk {
 	u64 shown_size;
 	bool gone;
 
-	/* Guards the rest. Taken with bottom halves off, before a queue's. */
+	/*
+	 * Written under the lock, and seldom: every request reads them. The
+	 * last two change only while the disk is not live and has nothing out.
+	 */
+	enum rbdma_disk_state state ____cacheline_aligned_in_smp;
+	bool dirty; /* it has unflushed writes */
+	unsigned int closers; /* unmaps that keep it from being opened */
+	u64 generation;
+	struct rbdma_terms terms;
+
+	/* Guards the rest. Taken with bottom halves off, before a window's. */
 	spinlock_t lock ____cacheline_aligned_in_smp;
-	enum rbdma_disk_state state;
 	const struct rbdma_reason *reason; /* NULL: see the connection */
 	bool failing; /* I/O is refused rather than kept waiting */
 	bool again; /* the attach that is out will not do */
 	bool takeover;
 	unsigned long retry_at;
-	u64 generation;
-	struct rbdma_terms terms;
 	struct gendisk *gendisk;
-	unsigned int closers; /* unmaps that keep it from being opened */
-
 	struct list_head waiting;
-	struct rb_root_cached writes; /* those that are out */
-	unsigned int nr_out, nr_registered;
-	u32 inline_bytes;
-	u32 next_tag;
-	DECLARE_BITMAP(busy_slots, RBDMA_DISK_SLOTS);
-	struct rbdma_request *slots[RBDMA_DISK_SLOTS];
-
+	struct rb_root_cached writes; /* those in the common window */
 	struct rbdma_replay replay;
 	struct rbdma_disk_stats stats;
+
+	/* One for each hardware queue, and then the common one. */
+	struct rbdma_window windows[];
 };
+
+static inline struct rbdma_window *rbdma_disk_common(struct rbdma_disk *disk)
+{
+	return &disk->windows[disk->nr_windows - 1];
+}
 
 /* disk.c */
 struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,

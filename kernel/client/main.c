@@ -28,6 +28,12 @@ MODULE_PARM_DESC(queue_depth, "Requests for each disk mapped from now on");
 module_param_cb(queues, &rbdma_range_ops,
 		RBDMA_RANGE(rbdma_tunables.queues, 0, RBDMA_MAX_QUEUES), 0644);
 MODULE_PARM_DESC(queues, "Queues for each path; 0 goes by the CPUs");
+module_param_cb(poll_queues, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.poll_queues, 0,
+			    RBDMA_MAX_POLL_QUEUES),
+		0644);
+MODULE_PARM_DESC(poll_queues,
+		 "More queues for each path, for io_uring's IOPOLL");
 module_param_cb(inline_size, &rbdma_range_ops,
 		RBDMA_RANGE(rbdma_tunables.inline_size, 0, RBDMA_MAX_INLINE),
 		0644);

@@ -23,6 +23,7 @@ extern struct workqueue_struct *rbdma_io_wq;
 struct rbdma_tunables {
 	unsigned int queue_depth;
 	unsigned int queues;
+	unsigned int poll_queues;
 	unsigned int inline_size;
 	unsigned int log_disk_mib;
 	unsigned int log_host_mib;

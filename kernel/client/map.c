@@ -254,7 +254,7 @@ static bool rbdma_unmap_flushed(void *arg)
 	bool idle;
 
 	spin_lock_bh(&disk->lock);
-	idle = !disk->nr_out && !rbdma_replay_unflushed(disk);
+	idle = rbdma_window_all_empty(disk) && !rbdma_replay_unflushed(disk);
 	spin_unlock_bh(&disk->lock);
 	return idle;
 }
@@ -315,9 +315,9 @@ static u64 rbdma_unmap_by_force(struct rbdma_disk *disk)
 	spin_unlock_bh(&disk->lock);
 
 	rbdma_attach_abandon(disk);
-	if (!wait_event_timeout(rbdma_wait, !READ_ONCE(disk->nr_out),
+	if (!wait_event_timeout(rbdma_wait, rbdma_window_all_empty(disk),
 				RBDMA_FORCE_GRACE / 2))
-		rbdma_request_cut_off(disk);
+		rbdma_window_cut_off(disk);
 	wait_event_idle(rbdma_wait, READ_ONCE(disk->phase) != RBDMA_MAPPING);
 	return given_up;
 }

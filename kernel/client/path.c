@@ -128,13 +128,15 @@ static void rbdma_path_take_down(struct rbdma_path *path,
  * By the time of a reconnect, all that reclaim could free may be waiting for
  * this path. So it draws on the reserves, for no more than the path just freed.
  */
-static int rbdma_path_connect_channel(struct rbdma_channel *channel,
-				      struct rbdma_welcome *welcome)
+static int rbdma_path_add_channel(struct rbdma_path *path, unsigned int index,
+				  struct rbdma_welcome *welcome)
 {
+	struct rbdma_channel *channel = &path->channels[path->nr_channels++];
 	unsigned int flags;
 	int err;
 
-	if (!channel->path->connects)
+	channel->index = index;
+	if (!path->connects)
 		return rbdma_channel_connect(channel, welcome);
 	flags = memalloc_noreclaim_save();
 	err = rbdma_channel_connect(channel, welcome);
@@ -142,31 +144,42 @@ static int rbdma_path_connect_channel(struct rbdma_channel *channel,
 	return err;
 }
 
+static int rbdma_path_add_channels(struct rbdma_path *path,
+				   struct rbdma_welcome *welcome)
+{
+	unsigned int i, wanted = rbdma_wanted_queues();
+	int err = 0;
+
+	for (i = 0; !err && i < wanted; i++) {
+		err = rbdma_path_add_channel(path, i, welcome);
+		/* A number that the operator chose holds whatever the CPUs. */
+		if (!rbdma_tunable(queues))
+			wanted = min_t(unsigned int, wanted,
+				       welcome->max_queues);
+	}
+	path->nr_unpolled = path->nr_channels;
+	wanted = rbdma_tunable(poll_queues);
+	for (i = 0; !err && i < wanted; i++)
+		err = rbdma_path_add_channel(path, RBDMA_POLLED | i, welcome);
+	return err;
+}
+
 static void rbdma_path_connect(struct rbdma_path *path)
 {
-	unsigned int wanted = rbdma_wanted_queues();
 	struct rbdma_welcome welcome = {};
-	struct rbdma_channel *channel;
 	int err;
 
 	rbdma_path_move(path, RBDMA_PATH_CONNECTING);
-	do {
-		channel = &path->channels[path->nr_channels++];
-		err = rbdma_path_connect_channel(channel, &welcome);
-		if (err) {
-			rbdma_path_take_down(
-				path, rbdma_path_explain(err, welcome.status));
-			return;
-		}
-		/* A number that the operator chose holds whatever the CPUs. */
-		if (!rbdma_tunable(queues))
-			wanted =
-				min_t(unsigned int, wanted, welcome.max_queues);
-	} while (path->nr_channels < wanted);
+	err = rbdma_path_add_channels(path, &welcome);
+	if (err) {
+		rbdma_path_take_down(path,
+				     rbdma_path_explain(err, welcome.status));
+		return;
+	}
 
 	spin_lock(&path->lock);
 	path->reason = rbdma_path_untried;
-	strscpy(path->device, dev_name(&channel->queue.dev->dev),
+	strscpy(path->device, dev_name(&path->channels[0].queue.dev->dev),
 		sizeof(path->device));
 	spin_unlock(&path->lock);
 	path->connects++;
@@ -183,7 +196,7 @@ static void rbdma_path_free(struct work_struct *work)
 	int i;
 
 	cancel_delayed_work_sync(&path->work);
-	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
+	for (i = 0; i < RBDMA_MAX_CHANNELS; i++)
 		rbdma_queue_destroy(&path->channels[i].queue);
 	rbdma_connection_put(path->conn);
 	kvfree(path);
@@ -276,8 +289,8 @@ int rbdma_path_add(struct rbdma_connection *conn,
 	INIT_RCU_WORK(&path->free_work, rbdma_path_free);
 	init_waitqueue_head(&path->wait);
 	spin_lock_init(&path->lock);
-	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
-		rbdma_channel_init(&path->channels[i], path, i);
+	for (i = 0; i < RBDMA_MAX_CHANNELS; i++)
+		rbdma_channel_init(&path->channels[i], path);
 	err = rbdma_sysfs_add_path(path);
 	if (err)
 		goto err_free;

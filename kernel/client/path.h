@@ -7,6 +7,10 @@
 #include "mr.h"
 #include "status.h"
 
+#define RBDMA_MAX_CHANNELS (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES)
+/* In the index of a queue: it is among the polled ones. */
+#define RBDMA_POLLED BIT(8)
+
 /* The host's end of one queue. */
 struct rbdma_channel {
 	struct rbdma_queue queue;
@@ -43,6 +47,7 @@ struct rbdma_path {
 	enum rbdma_path_state state;
 	bool ended;
 	unsigned int nr_channels;
+	unsigned int nr_unpolled; /* the first ones */
 	unsigned long next_tick;
 	unsigned long retry_at;
 	unsigned long backoff;
@@ -53,17 +58,22 @@ struct rbdma_path {
 	struct rbdma_reason reason;
 	char device[IB_DEVICE_NAME_MAX];
 
-	struct rbdma_channel channels[RBDMA_MAX_QUEUES];
+	struct rbdma_channel channels[RBDMA_MAX_CHANNELS];
 };
 
 /* Under rcu_read_lock(). NULL unless the path is up. */
 static inline struct rbdma_channel *rbdma_path_channel(struct rbdma_path *path,
 						       unsigned int index)
 {
+	unsigned int number = index & ~RBDMA_POLLED, polled;
+
 	/* Pairs with the release in rbdma_path_move(). */
 	if (smp_load_acquire(&path->state) != RBDMA_PATH_UP)
 		return NULL;
-	return &path->channels[index % path->nr_channels];
+	polled = path->nr_channels - path->nr_unpolled;
+	if ((index & RBDMA_POLLED) && polled)
+		return &path->channels[path->nr_unpolled + number % polled];
+	return &path->channels[number % path->nr_unpolled];
 }
 
 /* These need rbdma_lock. */
@@ -81,8 +91,7 @@ struct rbdma_reason rbdma_path_reason(struct rbdma_path *path);
 
 /* Between path.c and channel.c, in the path's work. */
 int rbdma_path_tick(struct rbdma_path *path);
-void rbdma_channel_init(struct rbdma_channel *channel, struct rbdma_path *path,
-			unsigned int index);
+void rbdma_channel_init(struct rbdma_channel *channel, struct rbdma_path *path);
 int rbdma_channel_connect(struct rbdma_channel *channel,
 			  struct rbdma_welcome *welcome);
 

@@ -1,26 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Keeping unflushed writes, flushing them in time, and writing them again. */
 #include <linux/mm.h>
+#include <linux/percpu_counter.h>
 #include <linux/slab.h>
 
+#include "connection.h"
 #include "disk.h"
 #include "main.h"
 
 /* Nothing waits for the log: with no memory, a write goes through. */
 #define RBDMA_LOG_GFP (GFP_NOWAIT | __GFP_NOWARN | __GFP_NOMEMALLOC)
 
+/* What each CPU may add to the host's log before the others see it. */
+#define RBDMA_LOG_BATCH SZ_256K
+
 static struct kmem_cache *rbdma_extent_cache;
-static atomic_long_t rbdma_log_memory;
+static struct percpu_counter rbdma_log_memory;
 
 int rbdma_replay_init(void)
 {
+	int err = percpu_counter_init(&rbdma_log_memory, 0, GFP_KERNEL);
+
+	if (err)
+		return err;
 	rbdma_extent_cache = KMEM_CACHE(rbdma_extent, 0);
-	return rbdma_extent_cache ? 0 : -ENOMEM;
+	if (rbdma_extent_cache)
+		return 0;
+	percpu_counter_destroy(&rbdma_log_memory);
+	return -ENOMEM;
 }
 
 void rbdma_replay_exit(void)
 {
-	WARN_ON(atomic_long_read(&rbdma_log_memory));
+	WARN_ON(percpu_counter_sum(&rbdma_log_memory));
+	percpu_counter_destroy(&rbdma_log_memory);
 	kmem_cache_destroy(rbdma_extent_cache);
 }
 
@@ -39,7 +52,7 @@ void rbdma_replay_setup(struct rbdma_disk *disk)
 static void rbdma_replay_charge(struct rbdma_disk *disk, long bytes)
 {
 	atomic_long_add(bytes, &disk->replay.memory);
-	atomic_long_add(bytes, &rbdma_log_memory);
+	percpu_counter_add_batch(&rbdma_log_memory, bytes, RBDMA_LOG_BATCH);
 }
 
 /* Whether either log is past its bound, divided by 1 << @shift. */
@@ -50,7 +63,7 @@ static bool rbdma_replay_full(struct rbdma_disk *disk, unsigned int shift)
 	u64 own = (u64)rbdma_tunable(log_disk_mib) * SZ_1M;
 
 	return atomic_long_read(&disk->replay.memory) > own >> shift ||
-	       atomic_long_read(&rbdma_log_memory) > host >> shift;
+	       percpu_counter_read_positive(&rbdma_log_memory) > host >> shift;
 }
 
 static struct rbdma_extent *rbdma_extent_alloc(struct rbdma_disk *disk,
@@ -81,7 +94,7 @@ static void rbdma_extent_free(struct rbdma_disk *disk,
 }
 
 static bool rbdma_extent_add_copy(struct rbdma_disk *disk,
-				  struct rbdma_extent *extent)
+				  struct rbdma_extent *extent, int node)
 {
 	unsigned int count = DIV_ROUND_UP(extent->length, PAGE_SIZE);
 	struct rbdma_copy *copy;
@@ -96,7 +109,8 @@ static bool rbdma_extent_add_copy(struct rbdma_disk *disk,
 	for (copy->nr_pages = 0; copy->nr_pages < count; copy->nr_pages++) {
 		if (!copy->nr_pages && rbdma_replay_full(disk, 0))
 			break;
-		copy->pages[copy->nr_pages] = alloc_page(RBDMA_LOG_GFP);
+		copy->pages[copy->nr_pages] =
+			alloc_pages_node(node, RBDMA_LOG_GFP, 0);
 		if (!copy->pages[copy->nr_pages])
 			break;
 	}
@@ -107,7 +121,10 @@ static bool rbdma_extent_add_copy(struct rbdma_disk *disk,
 	return false;
 }
 
-/* Copies a write before it is sent, since a guest may change its buffer. */
+/*
+ * Copies a write before it is sent, since a guest may change its buffer. Under
+ * rcu_read_lock().
+ */
 void rbdma_replay_prepare(struct rbdma_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
@@ -125,7 +142,9 @@ void rbdma_replay_prepare(struct rbdma_request *req)
 	extent->type = req->type;
 	extent->flags = req->flags;
 	if (req->type == RBDMA_WRITE) {
-		if (!rbdma_extent_add_copy(disk, extent)) {
+		int node = rbdma_connection_node(disk->conn, req->index);
+
+		if (!rbdma_extent_add_copy(disk, extent, node)) {
 			rbdma_extent_free(disk, extent);
 			return;
 		}
@@ -159,6 +178,7 @@ void rbdma_replay_drop(struct rbdma_disk *disk)
 	spin_lock_bh(&disk->lock);
 	rbdma_log_expire(&disk->replay.log, U64_MAX, &dead);
 	disk->replay.uncopied_bytes = 0;
+	WRITE_ONCE(disk->dirty, false);
 	spin_unlock_bh(&disk->lock);
 	rbdma_replay_free(disk, &dead);
 }
@@ -242,6 +262,9 @@ static void rbdma_replay_written(struct rbdma_request *req,
 
 	rbdma_log_trim(&replay->log, req->offset, req->length, &req->spare,
 		       dead);
+	/* It may have been copied under earlier terms. */
+	if (rbdma_terms_write_through(&req->disk->terms))
+		return;
 	if (req->extent) {
 		req->extent->sequence = ++replay->sequence;
 		req->extent->born = jiffies;
@@ -333,5 +356,8 @@ void rbdma_replay_account(struct rbdma_request *req, u16 status,
 		rbdma_replay_flushed(req, dead);
 	else
 		rbdma_replay_written(req, dead);
+	/* Only now, since a trim may have emptied the log for a moment. */
+	if (disk->dirty != !!rbdma_replay_unflushed(disk))
+		WRITE_ONCE(disk->dirty, !disk->dirty);
 	rbdma_replay_consider_flush(disk);
 }

@@ -2,12 +2,8 @@
 /* A disk's requests, from waiting to their end. See request.h. */
 #include <linux/interval_tree_generic.h>
 
-#include "call.h"
 #include "connection.h"
 #include "disk.h"
-
-/* Lets paths share requests that carry no data, too. */
-#define RBDMA_REQUEST_LOAD 512
 
 static u64 rbdma_request_first(const struct rbdma_request *req)
 {
@@ -22,98 +18,6 @@ static u64 rbdma_request_last(const struct rbdma_request *req)
 INTERVAL_TREE_DEFINE(struct rbdma_request, rb, u64, rb_last,
 		     rbdma_request_first, rbdma_request_last,
 		     static __maybe_unused, rbdma_writes)
-
-static bool rbdma_request_has_data(const struct rbdma_request *req)
-{
-	return req->type == RBDMA_READ || req->type == RBDMA_WRITE;
-}
-
-static bool rbdma_request_remote(const struct rbdma_request *req)
-{
-	return req->send.rec.flags & RBDMA_F_REMOTE;
-}
-
-static u32 rbdma_request_bytes(const struct rbdma_request *req)
-{
-	return rbdma_request_has_data(req) ? req->length : 0;
-}
-
-static void rbdma_request_fill(struct rbdma_send *send, void *payload)
-{
-	rbdma_data_gather(container_of(send, struct rbdma_request, send),
-			  payload);
-}
-
-static bool rbdma_request_needs_rdma(const struct rbdma_request *req)
-{
-	const struct rbdma_disk *disk = req->disk;
-
-	return rbdma_request_has_data(req) &&
-	       (req->by_rdma || req->length > READ_ONCE(disk->inline_size) ||
-		disk->inline_bytes + req->length > disk->terms.window_inline);
-}
-
-static void rbdma_request_occupy(struct rbdma_request *req,
-				 struct rbdma_channel *channel, bool remote)
-{
-	struct rbdma_disk *disk = req->disk;
-	u32 slot = find_first_zero_bit(disk->busy_slots, RBDMA_DISK_SLOTS);
-
-	/* The rest of the tag keeps a repeated reply from the slot's next user. */
-	disk->next_tag += RBDMA_DISK_SLOTS;
-	req->send = (struct rbdma_send){
-		.rec.type = req->type,
-		.rec.flags = req->flags | rbdma_replay_flags(req),
-		.rec.disk = disk->number,
-		.rec.tag = (disk->next_tag | slot) & ~RBDMA_CALL_TAG,
-		.rec.handle = disk->terms.handle,
-		.rec.generation = disk->generation,
-		.rec.offset = req->offset,
-		.rec.length = req->length,
-		.fill = rbdma_request_fill,
-	};
-	if (remote) {
-		req->send.rec.flags |= RBDMA_F_REMOTE;
-		disk->nr_registered++;
-		disk->stats.rdma_requests++;
-	} else if (rbdma_request_has_data(req)) {
-		if (req->type == RBDMA_WRITE)
-			req->send.rec.payload_length = req->length;
-		disk->inline_bytes += req->length;
-		disk->stats.inline_requests++;
-	}
-
-	req->channel = channel;
-	req->answered = false;
-	req->sequence = disk->replay.sequence;
-	INIT_LIST_HEAD(&req->blocked);
-	if (rbdma_request_writes(req))
-		rbdma_writes_insert(req, &disk->writes);
-	__set_bit(slot, disk->busy_slots);
-	disk->slots[slot] = req;
-	disk->nr_out++;
-	atomic_long_add(rbdma_request_bytes(req) + RBDMA_REQUEST_LOAD,
-			&channel->load);
-}
-
-static void rbdma_request_vacate(struct rbdma_request *req)
-{
-	u32 slot = req->send.rec.tag % RBDMA_DISK_SLOTS;
-	struct rbdma_disk *disk = req->disk;
-
-	if (rbdma_request_remote(req))
-		disk->nr_registered--;
-	else
-		disk->inline_bytes -= rbdma_request_bytes(req);
-	if (rbdma_request_writes(req))
-		rbdma_writes_remove(req, &disk->writes);
-	list_splice(&req->blocked, &disk->waiting);
-	__clear_bit(slot, disk->busy_slots);
-	disk->slots[slot] = NULL;
-	disk->nr_out--;
-	atomic_long_sub(rbdma_request_bytes(req) + RBDMA_REQUEST_LOAD,
-			&req->channel->load);
-}
 
 /* Returns the next request that may go out, if there is room. */
 static struct rbdma_request *rbdma_request_next(struct rbdma_disk *disk)
@@ -143,49 +47,63 @@ static struct rbdma_request *rbdma_request_next(struct rbdma_disk *disk)
 	return NULL;
 }
 
-static void rbdma_request_pick(struct rbdma_disk *disk, unsigned int index,
+/* Moves what may go out into the common window, and onto @picked. */
+static void rbdma_request_pick(struct rbdma_disk *disk,
 			       struct list_head *picked)
 {
-	u32 window = min_t(u32, disk->terms.window_requests, RBDMA_DISK_SLOTS);
-	struct rbdma_channel *channel;
+	struct rbdma_window *window = rbdma_disk_common(disk);
 	struct rbdma_request *req;
-	bool remote;
+	bool entered;
 
 	lockdep_assert_held(&disk->lock);
-	while (disk->nr_out < window && (req = rbdma_request_next(disk))) {
-		remote = rbdma_request_needs_rdma(req);
-		if (remote && disk->nr_registered == RBDMA_DISK_REGISTRATIONS)
-			break;
-		channel = rbdma_connection_pick(disk->conn, index);
-		if (!channel)
+	while ((req = rbdma_request_next(disk))) {
+		spin_lock(&window->lock);
+		entered = rbdma_window_enter(window, req);
+		spin_unlock(&window->lock);
+		if (!entered)
 			break;
 		list_move_tail(&req->node, picked);
-		rbdma_request_occupy(req, channel, remote);
+		req->send.rec.flags |= rbdma_replay_flags(req);
+		req->sequence = disk->replay.sequence;
+		INIT_LIST_HEAD(&req->blocked);
+		if (rbdma_request_writes(req))
+			rbdma_writes_insert(req, &disk->writes);
 	}
 }
 
-/* In the RCU section that picked them, which their paths' teardown waits for. */
-static void rbdma_request_send(struct list_head *picked)
+/* The caller kicks the queues of @index later, so that a batch can gather. */
+static void rbdma_request_send(struct rbdma_request *req, unsigned int index)
+{
+	struct rbdma_queue *queue = &req->channel->queue;
+	bool kick = req->index != index;
+
+	if (rbdma_request_remote(req))
+		rbdma_mr_send(req);
+	else
+		rbdma_queue_push(queue, &req->send);
+	if (kick)
+		rbdma_queue_kick(queue);
+}
+
+static void rbdma_request_send_all(struct list_head *picked, unsigned int index)
 {
 	struct rbdma_request *req, *next;
 
-	list_for_each_entry_safe(req, next, picked, node) {
-		if (rbdma_request_remote(req))
-			rbdma_mr_send(req);
-		else
-			rbdma_queue_push(&req->channel->queue, &req->send);
-	}
+	list_for_each_entry_safe(req, next, picked, node)
+		rbdma_request_send(req, index);
 }
 
-/* Under rcu_read_lock(). */
-void rbdma_request_dispatch(struct rbdma_disk *disk, unsigned int index)
+void rbdma_request_dispatch(struct rbdma_disk *disk)
 {
 	LIST_HEAD(picked);
 
+	rcu_read_lock();
 	spin_lock_bh(&disk->lock);
-	rbdma_request_pick(disk, index, &picked);
+	rbdma_request_pick(disk, &picked);
 	spin_unlock_bh(&disk->lock);
-	rbdma_request_send(&picked);
+	rbdma_request_send_all(&picked, 0);
+	rbdma_connection_kick(disk->conn, 0);
+	rcu_read_unlock();
 }
 
 static void rbdma_request_complete(struct rbdma_request *req,
@@ -196,8 +114,27 @@ static void rbdma_request_complete(struct rbdma_request *req,
 	blk_mq_complete_request(blk_mq_rq_from_pdu(req));
 }
 
-/* Under rcu_read_lock(). */
-void rbdma_request_submit(struct rbdma_request *req, unsigned int index)
+/*
+ * Whether @req can neither touch the log nor depend on it. The terms hold for
+ * as long as it is out, and the log stays empty under those that keep none. A
+ * write that enters the log behind a read was not acknowledged before it.
+ */
+static bool rbdma_request_unordered(const struct rbdma_request *req)
+{
+	const struct rbdma_disk *disk = req->disk;
+
+	/* Pairs with the release in rbdma_attach_move(). */
+	if (smp_load_acquire(&disk->state) != RBDMA_DISK_LIVE ||
+	    READ_ONCE(disk->dirty))
+		return false;
+	if (req->type == RBDMA_READ)
+		return disk->terms.role != RBDMA_ROLE_SUCCESSOR;
+	return disk->terms.role == RBDMA_ROLE_HOLDER && !req->extent &&
+	       rbdma_terms_write_through(&disk->terms);
+}
+
+static void rbdma_request_submit_ordered(struct rbdma_request *req,
+					 unsigned int index)
 {
 	struct rbdma_disk *disk = req->disk;
 	blk_status_t result = BLK_STS_OK;
@@ -212,13 +149,29 @@ void rbdma_request_submit(struct rbdma_request *req, unsigned int index)
 			 disk->terms.role == RBDMA_ROLE_HOLDER;
 	if (queued) {
 		list_add_tail(&req->node, &disk->waiting);
-		rbdma_request_pick(disk, index, &picked);
+		rbdma_request_pick(disk, &picked);
 	}
 	spin_unlock_bh(&disk->lock);
 
-	rbdma_request_send(&picked);
+	rbdma_request_send_all(&picked, index);
 	if (!queued)
 		rbdma_request_complete(req, result);
+}
+
+/* Under rcu_read_lock(). @window is its hardware queue's. */
+void rbdma_request_submit(struct rbdma_request *req,
+			  struct rbdma_window *window, unsigned int index)
+{
+	bool entered;
+
+	spin_lock_bh(&window->lock);
+	entered = rbdma_request_unordered(req) &&
+		  rbdma_window_enter(window, req);
+	spin_unlock_bh(&window->lock);
+	if (entered)
+		rbdma_request_send(req, index);
+	else
+		rbdma_request_submit_ordered(req, index);
 }
 
 static void rbdma_request_requeue(struct rbdma_request *req, u16 status)
@@ -235,66 +188,65 @@ static void rbdma_request_requeue(struct rbdma_request *req, u16 status)
 				     &disk->waiting);
 }
 
-/* Its key is dead. The caller kicks the queues of its channel's index. */
-void rbdma_request_settle(struct rbdma_request *req, u16 status)
+/* The disk's work, or an unmap, may be waiting for it to have nothing out. */
+static void rbdma_request_leave(struct rbdma_request *req)
 {
-	bool over = !rbdma_status_waits(status);
-	bool complete = over && req->origin == RBDMA_FROM_BLOCK;
+	struct rbdma_disk *disk = req->disk;
+
+	if (rbdma_window_leave(req) &&
+	    (READ_ONCE(disk->state) != RBDMA_DISK_LIVE ||
+	     READ_ONCE(disk->closers)))
+		rbdma_disk_poke(disk);
+}
+
+static void rbdma_request_settle_ordered(struct rbdma_request *req, u16 status)
+{
 	unsigned int index = req->channel->index;
 	struct rbdma_disk *disk = req->disk;
 	LIST_HEAD(picked);
 	LIST_HEAD(dead);
 
-	/* Also keeps the disk, once the lock has let it be unmapped. */
-	rcu_read_lock();
 	spin_lock_bh(&disk->lock);
-	rbdma_request_vacate(req);
-	if (over)
-		rbdma_replay_account(req, status, &dead);
-	else
+	if (req->window == rbdma_disk_common(disk)) {
+		if (rbdma_request_writes(req))
+			rbdma_writes_remove(req, &disk->writes);
+		list_splice(&req->blocked, &disk->waiting);
+	}
+	rbdma_request_leave(req);
+	if (rbdma_status_waits(status))
 		rbdma_request_requeue(req, status);
-	rbdma_request_pick(disk, index, &picked);
-	if (!disk->nr_out && (disk->state != RBDMA_DISK_LIVE || disk->closers))
-		rbdma_disk_poke(disk);
+	else
+		rbdma_replay_account(req, status, &dead);
+	rbdma_request_pick(disk, &picked);
 	spin_unlock_bh(&disk->lock);
 
-	rbdma_request_send(&picked);
+	rbdma_request_send_all(&picked, index);
 	rbdma_replay_free(disk, &dead);
+}
+
+/* Its key is dead. The caller kicks the queues of its channel's index. */
+void rbdma_request_settle(struct rbdma_request *req, u16 status)
+{
+	bool over = !rbdma_status_waits(status);
+	bool complete = over && req->origin == RBDMA_FROM_BLOCK;
+
+	/* Also keeps the disk, once its window has let it be unmapped. */
+	rcu_read_lock();
+	if (over && req->window != rbdma_disk_common(req->disk))
+		rbdma_request_leave(req);
+	else
+		rbdma_request_settle_ordered(req, status);
 	if (complete)
 		rbdma_request_complete(req, rbdma_status_to_blk(status));
 	rcu_read_unlock();
-}
-
-/* Finds the request that @rec answers, if a server could truly have sent it. */
-static struct rbdma_request *rbdma_request_match(struct rbdma_disk *disk,
-						 struct rbdma_channel *channel,
-						 const struct rbdma_record *rec)
-{
-	struct rbdma_request *req = disk->slots[rec->tag % RBDMA_DISK_SLOTS];
-	bool carries;
-
-	if (!req || req->channel != channel || req->answered ||
-	    !rbdma_queue_posted(&channel->queue, &req->send) ||
-	    req->send.rec.tag != rec->tag ||
-	    req->send.rec.generation != rec->generation)
-		return NULL;
-	carries = req->type == RBDMA_READ && !rbdma_request_remote(req) &&
-		  rec->status == RBDMA_OK;
-	if (rec->payload_length != (carries ? req->length : 0))
-		return NULL;
-	req->answered = true;
-	return req;
 }
 
 int rbdma_request_reply(struct rbdma_disk *disk, struct rbdma_channel *channel,
 			const struct rbdma_record *rec)
 {
 	struct rbdma_queue *queue = &channel->queue;
-	struct rbdma_request *req;
+	struct rbdma_request *req = rbdma_window_match(disk, channel, rec);
 
-	spin_lock_bh(&disk->lock);
-	req = rbdma_request_match(disk, channel, rec);
-	spin_unlock_bh(&disk->lock);
 	if (!req)
 		return -EPROTO;
 
@@ -316,15 +268,10 @@ int rbdma_request_reply(struct rbdma_disk *disk, struct rbdma_channel *channel,
 void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 {
 	struct rbdma_request *req, *next;
-	unsigned int slot;
 	LIST_HEAD(lost);
 
 	spin_lock_bh(&disk->lock);
-	for_each_set_bit(slot, disk->busy_slots, RBDMA_DISK_SLOTS) {
-		req = disk->slots[slot];
-		if (req->channel->path == path)
-			list_add_tail(&req->node, &lost);
-	}
+	rbdma_window_collect(disk, path, &lost);
 	if (!list_empty(&lost))
 		rbdma_attach_again(disk);
 	spin_unlock_bh(&disk->lock);
@@ -334,18 +281,6 @@ void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 			rbdma_mr_destroy(req);
 		rbdma_request_settle(req, RBDMA_WAIT_STALE);
 	}
-}
-
-/* Ends the queues that the disk has requests on, as nothing else frees those. */
-void rbdma_request_cut_off(struct rbdma_disk *disk)
-{
-	unsigned int slot;
-
-	spin_lock_bh(&disk->lock);
-	for_each_set_bit(slot, disk->busy_slots, RBDMA_DISK_SLOTS)
-		rbdma_queue_fail(&disk->slots[slot]->channel->queue,
-				 -ECONNRESET);
-	spin_unlock_bh(&disk->lock);
 }
 
 /* With nothing out, lest a failed write land after a later one's success. */

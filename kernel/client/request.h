@@ -8,6 +8,7 @@
 #include "path.h"
 
 struct rbdma_disk;
+struct rbdma_window;
 
 enum rbdma_origin {
 	RBDMA_FROM_BLOCK, /* the pdu of a struct request */
@@ -17,7 +18,7 @@ enum rbdma_origin {
 
 /*
  * A request waits in its disk, is out on a channel, and is then settled: it
- * either ends or waits again. While out, it has a slot in the disk, and only
+ * either ends or waits again. While out, it has a slot in a window, and only
  * its channel's completions, or that path's teardown, may settle it.
  */
 struct rbdma_request {
@@ -26,6 +27,7 @@ struct rbdma_request {
 	u8 type;
 	u8 flags;
 	bool by_rdma; /* the server had no room for it inline */
+	unsigned int index; /* picks one of a path's queues */
 	u64 offset;
 	u32 length;
 	/* Its own until acknowledged; a replay borrows it from the log. */
@@ -36,13 +38,18 @@ struct rbdma_request {
 	/* In the disk's waiting list, or a list on the way to the channel. */
 	struct list_head node;
 
-	/* While it is out. Under the disk's lock, but for the last three. */
+	/* While it is out, under its window's lock. */
+	struct rbdma_window *window;
 	struct rbdma_channel *channel;
 	bool answered;
+
+	/* While it is in the common window, under the disk's lock. */
 	u64 sequence; /* a flush covers the acknowledgments up to this */
 	struct rb_node rb; /* a write is in the disk's tree of them */
 	u64 rb_last;
 	struct list_head blocked; /* writes that overlap this one */
+
+	/* Its channel's. */
 	u16 status;
 	struct rbdma_mr *mr;
 	struct rbdma_send send;
@@ -53,15 +60,20 @@ static inline bool rbdma_request_writes(const struct rbdma_request *req)
 	return req->type != RBDMA_READ && req->type != RBDMA_FLUSH;
 }
 
-/* request.c. Those with an @index pick queues by it, and the caller kicks. */
-void rbdma_request_submit(struct rbdma_request *req, unsigned int index);
-void rbdma_request_dispatch(struct rbdma_disk *disk, unsigned int index);
+static inline bool rbdma_request_remote(const struct rbdma_request *req)
+{
+	return req->send.rec.flags & RBDMA_F_REMOTE;
+}
+
+/* request.c */
+void rbdma_request_submit(struct rbdma_request *req,
+			  struct rbdma_window *window, unsigned int index);
+void rbdma_request_dispatch(struct rbdma_disk *disk);
 int rbdma_request_reply(struct rbdma_disk *disk, struct rbdma_channel *channel,
 			const struct rbdma_record *rec);
 void rbdma_request_settle(struct rbdma_request *req, u16 status);
 void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path);
 void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result);
-void rbdma_request_cut_off(struct rbdma_disk *disk);
 
 /* data.c */
 void rbdma_data_for_each(struct rbdma_request *req,

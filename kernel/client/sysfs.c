@@ -81,14 +81,30 @@ static ssize_t rbdma_disk_counter_show(struct device *dev,
 #define RBDMA_DISK_COUNTER(_name) \
 	RBDMA_COUNTER(_name, rbdma_disk_counter_show, struct rbdma_disk_stats)
 
-RBDMA_DISK_COUNTER(inline_requests);
-RBDMA_DISK_COUNTER(rdma_requests);
 RBDMA_DISK_COUNTER(retries);
 RBDMA_DISK_COUNTER(attaches);
 RBDMA_DISK_COUNTER(replayed_writes);
 RBDMA_DISK_COUNTER(replayed_bytes);
 RBDMA_DISK_COUNTER(unlogged_writes);
 RBDMA_DISK_COUNTER(background_flushes);
+
+static ssize_t rbdma_window_counter_show(struct device *dev,
+					 struct device_attribute *attr,
+					 char *buf)
+{
+	struct rbdma_disk *disk = rbdma_sysfs_disk(dev);
+	unsigned int i;
+	u64 sum = 0;
+
+	for (i = 0; i < disk->nr_windows; i++)
+		sum += rbdma_counter(attr, &disk->windows[i].stats);
+	return sysfs_emit(buf, "%llu\n", sum);
+}
+
+RBDMA_COUNTER(inline_requests, rbdma_window_counter_show,
+	      struct rbdma_window_stats);
+RBDMA_COUNTER(rdma_requests, rbdma_window_counter_show,
+	      struct rbdma_window_stats);
 
 static struct attribute *rbdma_disk_attrs[] = {
 	&dev_attr_server.attr,
@@ -124,7 +140,7 @@ static ssize_t rbdma_path_counter_show(struct device *dev,
 	u64 sum = 0;
 	int i;
 
-	for (i = 0; i < RBDMA_MAX_QUEUES; i++)
+	for (i = 0; i < RBDMA_MAX_CHANNELS; i++)
 		sum += rbdma_counter(attr, &path->channels[i].queue.stats);
 	return sysfs_emit(buf, "%llu\n", sum);
 }

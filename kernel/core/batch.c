@@ -43,41 +43,52 @@ static struct ib_send_wr *rbdma_batch_add_chain(struct rbdma_queue *queue,
 }
 
 /* Data that moves by RDMA counts too: holding that back gains nothing. */
-static u64 rbdma_batch_weight(const struct rbdma_record *rec)
+static u32 rbdma_batch_weight(const struct rbdma_record *rec)
 {
 	return sizeof(struct rbdma_wire_record) + rec->payload_length +
 	       (rec->flags & RBDMA_F_REMOTE ? rec->length : 0);
 }
 
+static struct rbdma_send *rbdma_batch_next(struct rbdma_queue *queue)
+{
+	struct list_head *link = rbdma_fair_next(&queue->records);
+
+	return link ? list_entry(link, struct rbdma_send, link) : NULL;
+}
+
 static bool rbdma_batch_frame_due(struct rbdma_queue *queue)
 {
-	struct rbdma_send *next =
-		list_first_entry_or_null(&queue->records, typeof(*next), link);
+	struct rbdma_send *next = rbdma_batch_next(queue);
 	bool ready = next && next->nr_wrs <= queue->slots;
 
 	/* The last credit is kept for a frame that returns some. */
-	if (queue->credits < (queue->owed ? 1 : 2))
+	if (queue->credits < (queue->owed ? 1 : 2) ||
+	    list_empty(&queue->tx_free))
 		return false;
 	if (queue->tx_busy)
-		return queue->tx_busy < RBDMA_SEND_FRAMES &&
-		       (queue->keepalive ||
-			(ready && queue->weight >= RBDMA_FRAME_SIZE));
-	return ready || queue->keepalive ||
-	       queue->owed >= RBDMA_RECV_FRAMES / 2;
+		return queue->keepalive ||
+		       (ready && queue->weight >= RBDMA_FRAME_SIZE);
+	return ready || queue->keepalive || queue->owed > queue->nr_rx / 2;
 }
 
 static void rbdma_batch_plan(struct rbdma_queue *queue,
 			     struct rbdma_tx_frame *tx,
-			     struct rbdma_frame_plan *plan)
+			     struct rbdma_frame_plan *plan,
+			     struct list_head *planned)
 {
 	struct rbdma_send *send;
+	u32 weight;
 
 	tx->slots = 0;
-	list_for_each_entry(send, &queue->records, link) {
+	while ((send = rbdma_batch_next(queue))) {
 		if (tx->slots + send->nr_wrs > queue->slots ||
 		    !rbdma_frame_plan_add(plan, send->rec.payload_length))
 			break;
 		tx->slots += send->nr_wrs;
+		weight = rbdma_batch_weight(&send->rec);
+		queue->weight -= weight;
+		rbdma_fair_take(&queue->records, weight);
+		list_add_tail(&send->link, planned);
 	}
 	queue->slots -= tx->slots;
 }
@@ -87,22 +98,24 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 				  struct rbdma_batch *batch,
 				  struct list_head *packed)
 {
-	unsigned int index = queue->tx_oldest + queue->tx_busy++;
-	struct rbdma_tx_frame *tx = &queue->tx[index % RBDMA_SEND_FRAMES];
+	struct rbdma_tx_frame *tx =
+		list_first_entry(&queue->tx_free, typeof(*tx), node);
 	struct rbdma_frame_plan plan = {};
 	struct rbdma_frame_writer writer;
+	struct rbdma_send *send, *next;
+	LIST_HEAD(planned);
 
+	list_move_tail(&tx->node, &queue->tx_posted);
+	queue->tx_busy++;
 	tx->wr = (struct ib_send_wr){
 		.wr_cqe = &queue->frame_cqe,
 		.sg_list = tx->buf.sges,
 		.opcode = IB_WR_SEND,
 		.send_flags = IB_SEND_SIGNALED,
 	};
-	rbdma_batch_plan(queue, tx, &plan);
+	rbdma_batch_plan(queue, tx, &plan, &planned);
 	rbdma_frame_begin(&writer, tx->buf.data, &plan);
-	while (writer.nr_records < plan.nr_records) {
-		struct rbdma_send *send =
-			list_first_entry(&queue->records, typeof(*send), link);
+	list_for_each_entry_safe(send, next, &planned, link) {
 		void *payload = rbdma_frame_add(&writer, &send->rec);
 
 		send->frame = queue->tx_done + queue->tx_busy;
@@ -113,7 +126,6 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 			tx->wr.ex.invalidate_rkey = send->invalidate;
 		}
 		rbdma_batch_add_chain(queue, batch, send);
-		queue->weight -= rbdma_batch_weight(&send->rec);
 		list_move_tail(&send->link, send->done ? &tx->sends : packed);
 	}
 	tx->length = rbdma_frame_finish(&writer, queue->owed);
@@ -187,12 +199,15 @@ static void rbdma_batch_complete(struct list_head *sends, int err)
 static void rbdma_batch_frame_sent(struct rbdma_queue *queue,
 				   struct list_head *done)
 {
-	struct rbdma_tx_frame *tx = &queue->tx[queue->tx_oldest];
+	struct rbdma_tx_frame *tx =
+		list_first_entry(&queue->tx_posted, typeof(*tx), node);
 
 	rbdma_buffer_for_cpu(&tx->buf, queue->dev, tx->length);
 	list_splice_init(&tx->sends, done);
 	queue->slots += tx->slots;
-	queue->tx_oldest = (queue->tx_oldest + 1) % RBDMA_SEND_FRAMES;
+	tx->length = 0;
+	/* To the front, since its memory is in the cache. */
+	list_move(&tx->node, &queue->tx_free);
 	queue->tx_busy--;
 	queue->tx_done++;
 }
@@ -237,11 +252,15 @@ void rbdma_batch_init(struct rbdma_queue *queue)
 {
 	int i;
 
-	INIT_LIST_HEAD(&queue->records);
+	rbdma_fair_init(&queue->records);
 	INIT_LIST_HEAD(&queue->chains);
 	INIT_LIST_HEAD(&queue->posted_chains);
-	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
+	INIT_LIST_HEAD(&queue->tx_free);
+	INIT_LIST_HEAD(&queue->tx_posted);
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++) {
 		INIT_LIST_HEAD(&queue->tx[i].sends);
+		queue->tx[i].length = 0;
+	}
 	queue->weight = 0;
 	queue->tx_busy = 0;
 	queue->slots = RBDMA_SEND_SLOTS;
@@ -253,11 +272,15 @@ void rbdma_batch_init(struct rbdma_queue *queue)
 /* The queue pair is drained: gives back all that has not completed. */
 void rbdma_batch_abort(struct rbdma_queue *queue)
 {
+	struct rbdma_send *send;
 	LIST_HEAD(sends);
 	int i;
 
 	spin_lock_bh(&queue->lock);
-	list_splice(&queue->records, &sends);
+	while ((send = rbdma_batch_next(queue))) {
+		rbdma_fair_take(&queue->records, 0);
+		list_add_tail(&send->link, &sends);
+	}
 	list_splice(&queue->chains, &sends);
 	list_splice(&queue->posted_chains, &sends);
 	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
@@ -272,7 +295,7 @@ void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send)
 {
 	spin_lock_bh(&queue->lock);
 	if (send->rec.type) {
-		list_add_tail(&send->link, &queue->records);
+		rbdma_fair_add(&queue->records, &send->link, send->rec.disk);
 		queue->weight += rbdma_batch_weight(&send->rec);
 	} else {
 		list_add_tail(&send->link, &queue->chains);
@@ -284,7 +307,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_push);
 /* Sends what the caller has pushed, if the batching lets it leave now. */
 void rbdma_queue_kick(struct rbdma_queue *queue)
 {
-	if (list_empty(&queue->records) && list_empty(&queue->chains))
+	if (rbdma_fair_empty(&queue->records) && list_empty(&queue->chains))
 		return;
 	spin_lock_bh(&queue->lock);
 	rbdma_batch_pump(queue);

@@ -8,17 +8,16 @@
 #define RBDMA_CHUNK_PAGES DIV_ROUND_UP(RBDMA_CHUNK_SIZE, PAGE_SIZE)
 
 /* Safe to repeat after a failure, and a no-op after a success. */
-int rbdma_buffer_alloc(struct rbdma_buffer *buf, int node)
+int rbdma_buffer_alloc(struct rbdma_buffer *buf, int node, gfp_t gfp)
 {
-	/* Zeroed, because the padding between payloads goes on the wire. */
-	const gfp_t gfp = GFP_KERNEL | __GFP_COMP | __GFP_ZERO | __GFP_NOWARN |
-			  __GFP_RETRY_MAYFAIL;
 	const unsigned int order = get_order(RBDMA_CHUNK_SIZE);
 	struct page *pages[RBDMA_CHUNKS * RBDMA_CHUNK_PAGES];
 	unsigned int i, j;
 
 	if (buf->data)
 		return 0;
+	/* Zeroed, because the padding between payloads goes on the wire. */
+	gfp |= __GFP_COMP | __GFP_ZERO | __GFP_NOWARN;
 	for (i = 0; i < RBDMA_CHUNKS; i++) {
 		if (!buf->chunks[i])
 			buf->chunks[i] = alloc_pages_node(node, gfp, order);

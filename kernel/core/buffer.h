@@ -23,7 +23,7 @@ struct rbdma_buffer {
 	enum dma_data_direction dir;
 };
 
-int rbdma_buffer_alloc(struct rbdma_buffer *buf, int node);
+int rbdma_buffer_alloc(struct rbdma_buffer *buf, int node, gfp_t gfp);
 void rbdma_buffer_free(struct rbdma_buffer *buf);
 int rbdma_buffer_map(struct rbdma_buffer *buf, struct ib_pd *pd,
 		     enum dma_data_direction dir);

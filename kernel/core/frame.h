@@ -21,6 +21,11 @@ struct rbdma_record {
 	const void *payload;
 };
 
+static inline bool rbdma_type_has_data(u8 type)
+{
+	return type == RBDMA_READ || type == RBDMA_WRITE;
+}
+
 /* What a frame will hold. Records follow all payloads, so this comes first. */
 struct rbdma_frame_plan {
 	u32 payload_bytes;

@@ -63,6 +63,13 @@ static inline bool rbdma_block_size_valid(u32 size)
 	return size >= 512 && size <= 4096 && !(size & (size - 1));
 }
 
+/* Whether every write is durable by the time that it is acknowledged. */
+static inline bool rbdma_terms_write_through(const struct rbdma_terms *terms)
+{
+	return terms->cache == RBDMA_CACHE_WRITE_THROUGH ||
+	       terms->cache == RBDMA_CACHE_NONE;
+}
+
 bool rbdma_name_valid(const char *name);
 
 /* Each _decode() returns 0 or -EPROTO. */

@@ -8,6 +8,7 @@
 /* mlx4 refuses more, whatever it reports. */
 #define RBDMA_MAX_SEND_SGES 12
 #define RBDMA_MAX_READS 16
+#define RBDMA_POLL_BUDGET 256
 /* The peer sends something in each tick, so this finds it dead within 5 s. */
 #define RBDMA_SILENT_TICKS 4
 
@@ -17,20 +18,15 @@ void rbdma_queue_init(struct rbdma_queue *queue,
 	queue->ops = ops;
 	queue->cm_event = -1;
 	queue->greeting_length = -1;
+	spin_lock_init(&queue->poll_lock);
 	spin_lock_init(&queue->lock);
 	rbdma_batch_init(queue);
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_init);
 
-/* Buffers outlive a close, so that a reconnect need not find them again. */
 void rbdma_queue_destroy(struct rbdma_queue *queue)
 {
-	int i;
-
-	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
-		rbdma_buffer_free(&queue->rx[i].buf);
-	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
-		rbdma_buffer_free(&queue->tx[i].buf);
+	rbdma_stock_free(queue);
 	kfree(queue->greeting_in);
 	kfree(queue->greeting_out);
 }
@@ -189,12 +185,10 @@ static void rbdma_queue_received(struct ib_cq *cq, struct ib_wc *wc)
 	queue->stats.records_received += reader.nr_records;
 	queue->stats.bytes_received += wc->byte_len;
 	queue->credits += reader.credits;
-	queue->owed++;
 	if (queue->credits > RBDMA_MAX_CREDITS)
 		err = -EPROTO;
 	else if (queue->running)
-		err = rbdma_queue_post_recv(queue, &rx->cqe, rx->buf.sges,
-					    RBDMA_CHUNKS);
+		err = rbdma_stock_return(queue, rx);
 	if (!err)
 		rbdma_batch_pump(queue);
 	spin_unlock_bh(&queue->lock);
@@ -202,6 +196,19 @@ static void rbdma_queue_received(struct ib_cq *cq, struct ib_wc *wc)
 		return;
 fail:
 	rbdma_queue_fail(queue, err);
+}
+
+int rbdma_queue_post_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
+	__must_hold(&queue->lock)
+{
+	int err;
+
+	rx->cqe.done = rbdma_queue_received;
+	err = rbdma_queue_post_recv(queue, &rx->cqe, rx->buf.sges,
+				    RBDMA_CHUNKS);
+	if (!err)
+		queue->owed++;
+	return err;
 }
 
 static void rbdma_queue_greeted(struct ib_cq *cq, struct ib_wc *wc)
@@ -245,8 +252,9 @@ static void rbdma_queue_unmap_greeting(struct rbdma_queue *queue,
 	sge->length = 0;
 }
 
-static int rbdma_queue_create_qp(struct rbdma_queue *queue, unsigned int vector,
-				 unsigned int rdma_ctxs)
+static int rbdma_queue_create_qp(struct rbdma_queue *queue,
+				 enum ib_poll_context poll_ctx,
+				 unsigned int vector, unsigned int rdma_ctxs)
 {
 	struct ib_device *dev = queue->dev;
 	struct ib_qp_init_attr attr = {
@@ -271,7 +279,7 @@ static int rbdma_queue_create_qp(struct rbdma_queue *queue, unsigned int vector,
 	/* Not from the pool: freeing it ends all callbacks, come what may. */
 	cq = ib_alloc_cq(dev, queue,
 			 attr.cap.max_send_wr + attr.cap.max_recv_wr,
-			 vector % dev->num_comp_vectors, queue->ops->poll_ctx);
+			 vector % dev->num_comp_vectors, poll_ctx);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	queue->cq = cq;
@@ -286,13 +294,14 @@ static int rbdma_queue_create_qp(struct rbdma_queue *queue, unsigned int vector,
 /**
  * rbdma_queue_open() - make the queue pair, ready for the peer's greeting
  * @queue: its cm_id is bound to a device
+ * @poll_ctx: where completions, and so ->record and ->frame_end, run
  * @vector: spreads queues over completion vectors
  * @rdma_ctxs: how many rdma_rw contexts it will use at once
  *
  * Return: 0 or an errno. Either way it needs rbdma_queue_close().
  */
-int rbdma_queue_open(struct rbdma_queue *queue, unsigned int vector,
-		     unsigned int rdma_ctxs)
+int rbdma_queue_open(struct rbdma_queue *queue, enum ib_poll_context poll_ctx,
+		     unsigned int vector, unsigned int rdma_ctxs)
 {
 	struct ib_device *dev = queue->cm_id->device;
 	struct ib_pd *pd;
@@ -317,7 +326,7 @@ int rbdma_queue_open(struct rbdma_queue *queue, unsigned int vector,
 	if (IS_ERR(pd))
 		return PTR_ERR(pd);
 	queue->pd = pd;
-	err = rbdma_queue_create_qp(queue, vector, rdma_ctxs);
+	err = rbdma_queue_create_qp(queue, poll_ctx, vector, rdma_ctxs);
 	if (err)
 		return err;
 	err = rbdma_queue_map_greeting(queue, queue->greeting_in,
@@ -374,56 +383,52 @@ int rbdma_queue_greet(struct rbdma_queue *queue, u32 length)
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_greet);
 
-static int rbdma_queue_add_buffer(struct rbdma_queue *queue,
-				  struct rbdma_buffer *buf,
-				  enum dma_data_direction dir)
-{
-	return rbdma_buffer_alloc(buf, ibdev_to_node(queue->dev)) ?:
-		       rbdma_buffer_map(buf, queue->pd, dir);
-}
-
 /**
  * rbdma_queue_start() - let frames flow, once the peer has proved its key
  * @queue: the queue
  * @credits: buffers that the peer has granted
- * @owed: our buffers that the first frame is to grant
+ * @owed: those of our RBDMA_RECV_KEPT that the first frame is to grant
  *
  * Return: 0 or an errno.
  */
 int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
 		      unsigned int owed)
 {
-	int i, err = 0;
+	int err = rbdma_stock_start(queue);
 
-	for (i = 0; !err && i < RBDMA_SEND_FRAMES; i++)
-		err = rbdma_queue_add_buffer(queue, &queue->tx[i].buf,
-					     DMA_TO_DEVICE);
-	for (i = 0; !err && i < RBDMA_RECV_FRAMES; i++)
-		err = rbdma_queue_add_buffer(queue, &queue->rx[i].buf,
-					     DMA_FROM_DEVICE);
 	if (err)
 		return err;
-
 	spin_lock_bh(&queue->lock);
 	queue->running = true;
 	queue->credits = credits;
 	queue->owed = owed;
 	queue->stuck_ticks = 0;
-	for (i = 0; !err && i < RBDMA_RECV_FRAMES; i++) {
-		queue->rx[i].cqe.done = rbdma_queue_received;
-		err = rbdma_queue_post_recv(queue, &queue->rx[i].cqe,
-					    queue->rx[i].buf.sges,
-					    RBDMA_CHUNKS);
-	}
 	spin_unlock_bh(&queue->lock);
 	queue->silent_ticks = 0;
-	return err;
+	return 0;
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_start);
+
+/* Runs a polled queue's completions, and returns how many. No-op for others. */
+int rbdma_queue_poll(struct rbdma_queue *queue)
+{
+	int found;
+
+	if (!queue->cq || queue->cq->poll_ctx != IB_POLL_DIRECT ||
+	    !spin_trylock_bh(&queue->poll_lock))
+		return 0;
+	found = ib_process_cq_direct(queue->cq, RBDMA_POLL_BUDGET);
+	spin_unlock_bh(&queue->poll_lock);
+	return found;
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_poll);
 
 /* Counts ticks and not time, so that our own stall is not the peer's death. */
 void rbdma_queue_tick(struct rbdma_queue *queue)
 {
+	rbdma_queue_poll(queue);
+	if (queue->running)
+		rbdma_stock_tick(queue);
 	if (READ_ONCE(queue->heard)) {
 		WRITE_ONCE(queue->heard, false);
 		queue->silent_ticks = 0;
@@ -433,7 +438,7 @@ void rbdma_queue_tick(struct rbdma_queue *queue)
 
 	spin_lock_bh(&queue->lock);
 	/* A peer that talks but grants no credits would pin all that waits. */
-	if (queue->progressed || list_empty(&queue->records))
+	if (queue->progressed || rbdma_fair_empty(&queue->records))
 		queue->stuck_ticks = 0;
 	else if (++queue->stuck_ticks >= 2 * RBDMA_SILENT_TICKS)
 		rbdma_queue_fail(queue, -ETIMEDOUT);
@@ -467,8 +472,6 @@ EXPORT_SYMBOL_GPL(rbdma_queue_stop);
 /* Follows rbdma_queue_stop(), and leaves the queue ready to open again. */
 void rbdma_queue_close(struct rbdma_queue *queue)
 {
-	int i;
-
 	/* First, so that the connection manager is done with the queue pair. */
 	if (queue->cm_id)
 		rdma_destroy_id(queue->cm_id);
@@ -476,10 +479,7 @@ void rbdma_queue_close(struct rbdma_queue *queue)
 		ib_destroy_qp(queue->qp);
 	if (queue->cq)
 		ib_free_cq(queue->cq);
-	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
-		rbdma_buffer_unmap(&queue->rx[i].buf, queue->dev);
-	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
-		rbdma_buffer_unmap(&queue->tx[i].buf, queue->dev);
+	rbdma_stock_close(queue);
 	rbdma_queue_unmap_greeting(queue, &queue->greeting_sges[0],
 				   DMA_FROM_DEVICE);
 	rbdma_queue_unmap_greeting(queue, &queue->greeting_sges[1],

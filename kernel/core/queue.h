@@ -4,7 +4,7 @@
  *
  *	init, { open, greet, start, push/kick/tick..., close }..., destroy
  *
- * from one work item; only push, kick, posted and fail may be called from
+ * from one work item; only push, kick, poll, posted and fail may be called from
  * elsewhere. Each queue has a protection domain of its own, so a key is good
  * only on the queue that it was sent on.
  */
@@ -15,12 +15,19 @@
 
 #include "core/auth.h"
 #include "core/buffer.h"
+#include "core/fair.h"
 #include "core/frame.h"
 
+/* The frames of a busy queue, and those that it keeps when idle. */
 #define RBDMA_RECV_FRAMES 6
 #define RBDMA_SEND_FRAMES 3
-/* Work requests that may be out beside the frames' SENDs. */
-#define RBDMA_SEND_SLOTS 320
+#define RBDMA_RECV_KEPT 3
+#define RBDMA_SEND_KEPT 1
+/*
+ * Work requests that may be out beside the frames' SENDs. Cards round a send
+ * queue up to a power of two, and this keeps it at 256.
+ */
+#define RBDMA_SEND_SLOTS 224
 /* Owners call rbdma_queue_tick() this often. */
 #define RBDMA_TICK HZ
 
@@ -55,13 +62,11 @@ struct rbdma_send {
 
 /**
  * struct rbdma_queue_ops - how a queue reports to its owner
- * @poll_ctx: where completions, and so the next two, run
  * @record: a record came. An error closes the queue.
  * @frame_end: optional; all records of a frame were given to @record
  * @event: from any context: connected, greeted or failed
  */
 struct rbdma_queue_ops {
-	enum ib_poll_context poll_ctx;
 	int (*record)(struct rbdma_queue *queue,
 		      const struct rbdma_record *rec);
 	void (*frame_end)(struct rbdma_queue *queue);
@@ -71,14 +76,17 @@ struct rbdma_queue_ops {
 struct rbdma_rx_frame {
 	struct ib_cqe cqe;
 	struct rbdma_buffer buf;
+	bool stocked; /* under the queue's lock */
 };
 
 struct rbdma_tx_frame {
 	struct rbdma_buffer buf;
+	bool stocked;
+	struct list_head node;
 	struct ib_send_wr wr;
 	struct list_head sends; /* those with a ->done */
 	unsigned int slots;
-	u32 length;
+	u32 length; /* 0 while it is free */
 };
 
 struct rbdma_queue_stats {
@@ -103,6 +111,8 @@ struct rbdma_queue {
 	bool signal_data;
 	unsigned int silent_ticks;
 	unsigned int stuck_ticks;
+	unsigned int idle_ticks;
+	u64 records_at_tick;
 
 	/* Reported by callbacks, before ->event. */
 	int error; /* the first one stays */
@@ -116,6 +126,8 @@ struct rbdma_queue {
 	int greeting_length; /* of the body that came, or -1 */
 	struct ib_cqe greeting_cqe;
 
+	/* With IB_POLL_DIRECT, lets one caller at a time run the handlers. */
+	spinlock_t poll_lock;
 	/* The completion handler's: what the frame at hand has invalidated. */
 	bool invalidated;
 	u32 invalidated_key;
@@ -127,12 +139,14 @@ struct rbdma_queue {
 	bool keepalive;
 	unsigned int credits; /* the peer's free buffers */
 	unsigned int owed; /* ours, that the peer has not been told of */
+	unsigned int nr_rx;
 	unsigned int slots;
-	struct list_head records; /* pushed, not yet in a frame */
+	struct rbdma_fair records; /* pushed, not yet in a frame */
 	u64 weight; /* bytes that those stand for */
 	struct list_head chains; /* pushed with no record, not yet posted */
 	struct list_head posted_chains;
-	unsigned int tx_oldest, tx_busy;
+	struct list_head tx_free, tx_posted;
+	unsigned int tx_busy;
 	u32 tx_done; /* counts completed frames; the handler reads it freely */
 	bool progressed; /* anything has completed since the last tick */
 	struct rbdma_tx_frame tx[RBDMA_SEND_FRAMES];
@@ -144,8 +158,8 @@ void rbdma_queue_init(struct rbdma_queue *queue,
 		      const struct rbdma_queue_ops *ops);
 void rbdma_queue_destroy(struct rbdma_queue *queue);
 int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
-int rbdma_queue_open(struct rbdma_queue *queue, unsigned int vector,
-		     unsigned int rdma_ctxs);
+int rbdma_queue_open(struct rbdma_queue *queue, enum ib_poll_context poll_ctx,
+		     unsigned int vector, unsigned int rdma_ctxs);
 void rbdma_queue_conn_param(struct rbdma_queue *queue, enum rbdma_side side,
 			    struct rdma_conn_param *param);
 int rbdma_queue_greet(struct rbdma_queue *queue, u32 length);
@@ -159,14 +173,23 @@ const char *rbdma_queue_strerror(int err);
 
 void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send);
 void rbdma_queue_kick(struct rbdma_queue *queue);
+int rbdma_queue_poll(struct rbdma_queue *queue);
 bool rbdma_queue_posted(struct rbdma_queue *queue, struct rbdma_send *send);
 
 bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
 				   const struct rbdma_send *send);
 
-/* Between queue.c and batch.c. */
+/* Between queue.c, batch.c and stock.c. */
+int rbdma_queue_post_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
+	__must_hold(&queue->lock);
 void rbdma_batch_init(struct rbdma_queue *queue);
 void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock);
 void rbdma_batch_abort(struct rbdma_queue *queue);
+int rbdma_stock_start(struct rbdma_queue *queue);
+int rbdma_stock_return(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
+	__must_hold(&queue->lock);
+void rbdma_stock_tick(struct rbdma_queue *queue);
+void rbdma_stock_close(struct rbdma_queue *queue);
+void rbdma_stock_free(struct rbdma_queue *queue);
 
 #endif

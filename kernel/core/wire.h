@@ -20,6 +20,8 @@
 #define RBDMA_PAYLOAD_ALIGN 64
 #define RBDMA_MAX_CREDITS 1024
 #define RBDMA_MAX_QUEUES 8
+/* A host may add these to a path. To the server they are like the others. */
+#define RBDMA_MAX_POLL_QUEUES 4
 /* The most data that a request or a reply may carry in its frame. */
 #define RBDMA_MAX_INLINE 32768
 /* A ping carries this much each way, so that a wrong MTU shows. */

@@ -51,8 +51,7 @@ static enum rbdma_status rbdma_attach_accept(struct rbdma_seat *seat,
 	seat->cache = terms.cache;
 	seat->may_write = role == RBDMA_ROLE_HOLDER;
 	/* Where the host keeps no log, a cache that appears must not be used. */
-	seat->write_through = terms.cache == RBDMA_CACHE_WRITE_THROUGH ||
-			      terms.cache == RBDMA_CACHE_NONE;
+	seat->write_through = rbdma_terms_write_through(&terms);
 	seat->attached = true;
 	seat->next_notice = jiffies;
 	/* Pairs with the acquire in rbdma_seat_enter(). */

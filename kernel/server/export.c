@@ -34,11 +34,12 @@ static void rbdma_export_free(struct work_struct *work)
 		cancel_work_sync(&per_cpu_ptr(export->lanes, cpu)->work);
 	cancel_work_sync(&export->flush_work);
 	cancel_delayed_work_sync(&export->work);
+	percpu_ref_exit(&export->ref);
 	free_percpu(export->lanes);
 	kfree(export);
 }
 
-static void rbdma_export_release(struct kref *ref)
+static void rbdma_export_release(struct percpu_ref *ref)
 {
 	struct rbdma_export *export = container_of(ref, typeof(*export), ref);
 
@@ -49,7 +50,7 @@ static void rbdma_export_release(struct kref *ref)
 
 void rbdma_export_put(struct rbdma_export *export)
 {
-	kref_put(&export->ref, rbdma_export_release);
+	percpu_ref_put(&export->ref);
 }
 
 /* Any context. */
@@ -150,7 +151,7 @@ static void rbdma_export_unlist(struct rbdma_export *export)
 	xa_erase(&rbdma_exports, export->handle);
 	rbdma_server_sysfs_del(export);
 	export->gone = true;
-	rbdma_export_put(export);
+	percpu_ref_kill(&export->ref);
 }
 
 static void rbdma_export_work(struct work_struct *work)
@@ -192,28 +193,35 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id)
 	export->lanes = alloc_percpu(struct rbdma_lane);
 	if (!export->lanes)
 		goto err_free;
-	for_each_possible_cpu(cpu)
-		INIT_WORK(&per_cpu_ptr(export->lanes, cpu)->work,
-			  rbdma_request_lane_work);
-	kref_init(&export->ref);
+	for_each_possible_cpu(cpu) {
+		struct rbdma_lane *lane = per_cpu_ptr(export->lanes, cpu);
+
+		INIT_WORK(&lane->work, rbdma_request_lane_work);
+		rbdma_pool_init_share(&lane->share);
+	}
+	err = percpu_ref_init(&export->ref, rbdma_export_release, 0,
+			      GFP_KERNEL);
+	if (err)
+		goto err_lanes;
 	strscpy(export->name, name, sizeof(export->name));
 	memcpy(export->id, id, sizeof(export->id));
 	INIT_DELAYED_WORK(&export->work, rbdma_export_work);
 	INIT_WORK(&export->flush_work, rbdma_backing_flush_work);
 	INIT_LIST_HEAD(&export->seats);
-	rbdma_pool_init_share(&export->share);
 	export->state = RBDMA_EXPORT_WAITING;
 
 	/* A handle may be used again: no old generation runs in a new seat. */
 	err = xa_alloc(&rbdma_exports, &export->handle, export,
 		       XA_LIMIT(0, RBDMA_MAX_EXPORTS - 1), GFP_KERNEL);
 	if (err)
-		goto err_lanes;
+		goto err_ref;
 	err = rbdma_server_sysfs_add(export);
 	if (!err)
 		return export;
 
 	xa_erase(&rbdma_exports, export->handle);
+err_ref:
+	percpu_ref_exit(&export->ref);
 err_lanes:
 	free_percpu(export->lanes);
 err_free:

@@ -2,6 +2,8 @@
 #ifndef RBDMA_SERVER_EXPORT_H
 #define RBDMA_SERVER_EXPORT_H
 
+#include <linux/percpu-refcount.h>
+
 #include "backing.h"
 #include "pool.h"
 #include "writer.h"
@@ -24,6 +26,7 @@ enum rbdma_export_counter {
 struct rbdma_lane {
 	struct llist_head requests;
 	struct work_struct work;
+	struct rbdma_share share;
 	u64 counters[RBDMA_EXPORT_COUNTERS];
 };
 
@@ -41,7 +44,7 @@ enum rbdma_change_step {
 };
 
 struct rbdma_export {
-	struct kref ref;
+	struct percpu_ref ref; /* large I/O takes it */
 	char name[RBDMA_NAME_SIZE];
 	u8 id[RBDMA_ID_SIZE];
 	u32 handle;
@@ -53,7 +56,6 @@ struct rbdma_export {
 	struct rbdma_backing *backing;
 	atomic64_t cache_id;
 	struct rbdma_lane __percpu *lanes;
-	struct rbdma_share share;
 	struct llist_head flushes;
 	struct work_struct flush_work;
 	bool flushing;

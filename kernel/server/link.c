@@ -13,7 +13,8 @@
 /* Peers that have not proved a key. Silence closes each within 5 s. */
 #define RBDMA_MAX_STRANGERS 128
 /* Twice what a host needs, as its old queues may not have timed out yet. */
-#define RBDMA_MAX_HOST_LINKS (2 * RBDMA_MAX_PATHS * RBDMA_MAX_QUEUES)
+#define RBDMA_MAX_HOST_LINKS \
+	(2 * RBDMA_MAX_PATHS * (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES))
 /* How long a link that is no longer wanted stays, to deliver the reason. */
 #define RBDMA_LAST_TICKS 2
 
@@ -60,7 +61,7 @@ static int rbdma_link_accept(struct rbdma_link *link)
 	if (rdma_protocol_iwarp(id->device, id->port_num))
 		ctxs *= rdma_rw_mr_factor(id->device, id->port_num,
 					  RBDMA_MAX_TRANSFER / PAGE_SIZE);
-	err = rbdma_queue_open(&link->queue,
+	err = rbdma_queue_open(&link->queue, IB_POLL_WORKQUEUE,
 			       atomic_inc_return(&rbdma_next_vector), ctxs);
 	if (!err) {
 		rbdma_queue_conn_param(&link->queue, RBDMA_SIDE_SERVER, &param);
@@ -132,7 +133,7 @@ static int rbdma_link_welcome(struct rbdma_link *link, u32 length)
 	welcome.status = rbdma_link_admit(link, &hello, length);
 	if (link->host) {
 		welcome.session = link->host->session;
-		welcome.credits = RBDMA_RECV_FRAMES;
+		welcome.credits = RBDMA_RECV_KEPT;
 		welcome.max_queues =
 			min(num_online_cpus(), RBDMA_MAX_QUEUES + 0U);
 		memcpy(welcome.server_id, rbdma_server_id, RBDMA_ID_SIZE);
@@ -192,7 +193,7 @@ static void rbdma_link_close(struct rbdma_link *link)
 	rbdma_queue_destroy(&link->queue);
 
 	spin_lock(&rbdma_links_lock);
-	list_del(&link->node);
+	list_del(&link->all_node);
 	spin_unlock(&rbdma_links_lock);
 	wake_up_all(&rbdma_server_wait);
 	rbdma_link_put(link);
@@ -235,7 +236,6 @@ static void rbdma_link_event(struct rbdma_queue *queue)
 }
 
 static const struct rbdma_queue_ops rbdma_link_ops = {
-	.poll_ctx = IB_POLL_WORKQUEUE,
 	.record = rbdma_request_receive,
 	.event = rbdma_link_event,
 };
@@ -244,6 +244,7 @@ static const struct rbdma_queue_ops rbdma_link_ops = {
 int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	const struct rdma_conn_param *param = &event->param.conn;
+	int node = ibdev_to_node(id->device);
 	struct rbdma_wire_offer offer;
 	struct rbdma_link *link = NULL;
 
@@ -251,7 +252,7 @@ int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event)
 			       param->private_data_len))
 		return -EPROTO;
 	if (atomic_inc_return(&rbdma_strangers) <= RBDMA_MAX_STRANGERS)
-		link = kzalloc(sizeof(*link), GFP_NOIO);
+		link = kzalloc_node(sizeof(*link), GFP_NOIO, node);
 	if (!link) {
 		atomic_dec(&rbdma_strangers);
 		return -ENOMEM;
@@ -262,6 +263,7 @@ int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	kref_init(&link->ref);
 	INIT_DELAYED_WORK(&link->work, rbdma_link_work);
 	link->queue.auth.offers[RBDMA_SIDE_HOST] = offer;
+	link->node = node;
 	link->queue.cm_id = id;
 	link->peer = id->route.addr.dst_addr;
 	link->peer_reads = param->initiator_depth;
@@ -270,7 +272,7 @@ int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	id->event_handler = rbdma_queue_cm_handler;
 
 	spin_lock(&rbdma_links_lock);
-	list_add_tail(&link->node, &rbdma_links);
+	list_add_tail(&link->all_node, &rbdma_links);
 	spin_unlock(&rbdma_links_lock);
 	rbdma_link_event(&link->queue);
 	return 0;
@@ -281,7 +283,7 @@ void rbdma_link_close_all(void)
 	struct rbdma_link *link;
 
 	spin_lock(&rbdma_links_lock);
-	list_for_each_entry(link, &rbdma_links, node)
+	list_for_each_entry(link, &rbdma_links, all_node)
 		rbdma_queue_fail(&link->queue, -ECONNRESET);
 	spin_unlock(&rbdma_links_lock);
 	wait_event_idle(rbdma_server_wait, list_empty(&rbdma_links));

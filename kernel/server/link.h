@@ -12,7 +12,7 @@
  * bytes, and on a slow path more would keep the keepalives back for too long.
  */
 #define RBDMA_LINK_TRANSFERS 16
-#define RBDMA_LINK_TRANSFER_BYTES SZ_4M
+#define RBDMA_LINK_TRANSFER_BYTES SZ_2M
 
 enum rbdma_link_state {
 	RBDMA_LINK_REQUESTED,
@@ -29,7 +29,8 @@ enum rbdma_link_state {
 struct rbdma_link {
 	struct rbdma_queue queue;
 	struct kref ref;
-	atomic_t nr_requests;
+	atomic_long_t held; /* the weight of its requests */
+	int node; /* its card's */
 
 	/* The work's. It sets the host before the first record can come. */
 	struct delayed_work work;
@@ -41,7 +42,7 @@ struct rbdma_link {
 	unsigned long next_tick;
 	unsigned int last_ticks;
 
-	struct list_head node; /* under rbdma_links_lock */
+	struct list_head all_node; /* under rbdma_links_lock */
 	struct list_head host_node; /* under rbdma_server_lock */
 
 	/* Requests that have something to transfer or to answer: reply.c. */
@@ -51,7 +52,7 @@ struct rbdma_link {
 	/* Held while the outbox uses the queue pair. Guards the next two. */
 	struct mutex outbox_lock;
 	bool closing;
-	struct list_head transfers; /* waiting for their turn */
+	struct rbdma_fair transfers; /* waiting for their turn */
 
 	struct rcu_work free_work;
 };

@@ -65,6 +65,8 @@ static void __exit rbdma_server_exit(void)
 	flush_workqueue(rbdma_server_wq);
 	flush_workqueue(rbdma_server_io_wq);
 	rbdma_pool_exit();
+	/* One for each export's last reference, and one for what that frees. */
+	rcu_barrier();
 	rcu_barrier();
 	destroy_workqueue(rbdma_server_wq);
 	destroy_workqueue(rbdma_server_io_wq);

@@ -48,7 +48,7 @@ int rbdma_nl_export_wait(struct genl_info *info, struct rbdma_export *export)
 {
 	int err;
 
-	kref_get(&export->ref);
+	percpu_ref_get(&export->ref);
 	mutex_unlock(&rbdma_server_lock);
 	err = rbdma_nl_wait(info, rbdma_export_settled, export);
 	rbdma_export_put(export);

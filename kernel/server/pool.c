@@ -2,10 +2,11 @@
 /*
  * Memory for requests: allocated on demand, with a small reserve behind it.
  * Inline data is bounded by each disk's window. Large I/O is bounded here, in
- * a way that lets every export have one request, whatever the others hold.
+ * a way that lets every lane have one request, whatever the others hold.
  */
 #include <linux/mempool.h>
 #include <linux/module.h>
+#include <linux/percpu_counter.h>
 
 #include "export.h"
 #include "main.h"
@@ -13,7 +14,9 @@
 #include "request.h"
 #include "seat.h"
 
-#define RBDMA_SHARE_BYTES SZ_16M
+#define RBDMA_SHARE_BYTES SZ_8M
+/* What each CPU may take or return before the others see it. */
+#define RBDMA_POOL_BATCH SZ_4M
 #define RBDMA_RESERVE_REQUESTS 64
 #define RBDMA_PAGES_RETRY (HZ / 50)
 
@@ -22,7 +25,7 @@ module_param_named(data_mib, rbdma_data_mib, uint, 0644);
 MODULE_PARM_DESC(data_mib,
 		 "MiB for large I/O, past which exports get one each");
 
-static atomic_long_t rbdma_pool_bytes;
+static struct percpu_counter rbdma_pool_bytes;
 static struct kmem_cache *rbdma_request_cache;
 static mempool_t rbdma_request_pool, rbdma_page_pool;
 
@@ -49,6 +52,11 @@ int rbdma_pool_init(void)
 						SLAB_HWCACHE_ALIGN, NULL);
 	if (!rbdma_request_cache)
 		return -ENOMEM;
+	err = percpu_counter_init(&rbdma_pool_bytes, 0, GFP_KERNEL);
+	if (err) {
+		kmem_cache_destroy(rbdma_request_cache);
+		return err;
+	}
 	err = mempool_init_slab_pool(&rbdma_request_pool,
 				     RBDMA_RESERVE_REQUESTS,
 				     rbdma_request_cache);
@@ -63,7 +71,8 @@ int rbdma_pool_init(void)
 void rbdma_pool_exit(void)
 {
 	cancel_delayed_work_sync(&rbdma_pool_retry_work);
-	WARN_ON(atomic_long_read(&rbdma_pool_bytes));
+	WARN_ON(percpu_counter_sum(&rbdma_pool_bytes));
+	percpu_counter_destroy(&rbdma_pool_bytes);
 	mempool_exit(&rbdma_page_pool);
 	mempool_exit(&rbdma_request_pool);
 	kmem_cache_destroy(rbdma_request_cache);
@@ -87,61 +96,61 @@ void rbdma_pool_put_request(struct rbdma_request *req)
 	mempool_free(req, &rbdma_request_pool);
 }
 
-static bool rbdma_pool_try_charge(struct rbdma_export *export,
+static bool rbdma_pool_try_charge(struct rbdma_share *share,
 				  struct rbdma_request *req)
 {
 	u64 limit = (u64)READ_ONCE(rbdma_data_mib) * SZ_1M;
-	struct rbdma_share *share = &export->share;
 
 	lockdep_assert_held(&share->lock);
 	if (share->bytes &&
 	    (share->bytes + req->length > RBDMA_SHARE_BYTES ||
-	     atomic_long_read(&rbdma_pool_bytes) + req->length > limit))
+	     percpu_counter_read_positive(&rbdma_pool_bytes) + req->length >
+		     limit))
 		return false;
 	share->bytes += req->length;
-	atomic_long_add(req->length, &rbdma_pool_bytes);
-	kref_get(&export->ref);
-	req->charged = export;
+	percpu_counter_add_batch(&rbdma_pool_bytes, req->length,
+				 RBDMA_POOL_BATCH);
+	req->share = share;
+	req->charged = req->seat->export;
+	percpu_ref_get(&req->charged->ref);
 	return true;
 }
 
 /*
- * If this returns false, the request waits for another of the same export to
+ * If this returns false, the request waits for another of the same lane to
  * end, and is then queued again.
  */
 bool rbdma_pool_charge(struct rbdma_request *req)
 {
-	struct rbdma_export *export = req->seat->export;
-	struct rbdma_share *share = &export->share;
+	struct rbdma_share *share =
+		&raw_cpu_ptr(req->seat->export->lanes)->share;
 	bool charged;
 
 	if (req->charged)
 		return true;
 	spin_lock(&share->lock);
 	charged = list_empty(&share->waiting) &&
-		  rbdma_pool_try_charge(export, req);
+		  rbdma_pool_try_charge(share, req);
 	if (!charged)
 		list_add_tail(&req->wait_node, &share->waiting);
 	spin_unlock(&share->lock);
 	return charged;
 }
 
-static void rbdma_pool_uncharge(struct rbdma_export *export, u32 bytes)
+static void rbdma_pool_uncharge(struct rbdma_share *share, s64 bytes)
 {
-	struct rbdma_share *share = &export->share;
 	struct rbdma_request *req, *next;
 
 	spin_lock(&share->lock);
 	share->bytes -= bytes;
-	atomic_long_sub(bytes, &rbdma_pool_bytes);
+	percpu_counter_add_batch(&rbdma_pool_bytes, -bytes, RBDMA_POOL_BATCH);
 	list_for_each_entry_safe(req, next, &share->waiting, wait_node) {
-		if (!rbdma_pool_try_charge(export, req))
+		if (!rbdma_pool_try_charge(share, req))
 			break;
 		list_del(&req->wait_node);
 		rbdma_request_queue(req);
 	}
 	spin_unlock(&share->lock);
-	rbdma_export_put(export);
 }
 
 static void rbdma_pool_drop_pages(struct rbdma_request *req)
@@ -158,7 +167,8 @@ static int rbdma_pool_fill(struct rbdma_request *req, gfp_t gfp, bool reserve)
 	for (left = req->length; left; left -= part) {
 		struct page *page =
 			reserve ? mempool_alloc(&rbdma_page_pool, gfp) :
-				  alloc_page(gfp | __GFP_NOWARN);
+				  alloc_pages_node(req->link->node,
+						   gfp | __GFP_NOWARN, 0);
 
 		if (!page) {
 			rbdma_pool_drop_pages(req);
@@ -210,6 +220,8 @@ void rbdma_pool_put_pages(struct rbdma_request *req)
 	rbdma_pool_drop_pages(req);
 	if (req->sgl != req->small_sgl)
 		kfree(req->sgl);
-	if (req->charged)
-		rbdma_pool_uncharge(req->charged, req->length);
+	if (req->charged) {
+		rbdma_pool_uncharge(req->share, req->length);
+		rbdma_export_put(req->charged);
+	}
 }

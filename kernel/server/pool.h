@@ -6,7 +6,7 @@
 
 struct rbdma_request;
 
-/* One export's part of the memory for large I/O. */
+/* One lane's part of the memory for large I/O. */
 struct rbdma_share {
 	spinlock_t lock; /* guards the rest */
 	unsigned long bytes;

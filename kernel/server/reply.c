@@ -77,7 +77,7 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 	atomic_sub(req->length, &link->transfer_bytes);
 	/* Fully ordered; pairs with the barrier in rbdma_reply_transfers(). */
 	atomic_dec_return(&link->nr_transfers);
-	if (!list_empty(&link->transfers))
+	if (!rbdma_fair_empty(&link->transfers))
 		queue_work(rbdma_server_io_wq, &link->outbox_work);
 
 	send->rec.type = RBDMA_REPLY;
@@ -88,6 +88,15 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 		rbdma_request_queue(req);
 }
 
+static struct rbdma_request *rbdma_reply_next(struct rbdma_link *link)
+{
+	struct list_head *entry = rbdma_fair_next(&link->transfers);
+
+	return entry ? list_entry(entry, struct rbdma_request, send.link) :
+		       NULL;
+}
+
+/* For the one that rbdma_reply_next() gives. */
 static int rbdma_reply_transfer(struct rbdma_request *req)
 {
 	struct rbdma_queue *queue = &req->link->queue;
@@ -101,7 +110,7 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 			       rbdma_reply_dir(req));
 	if (err < 0)
 		return err;
-	list_del(&req->wait_node);
+	rbdma_fair_take(&req->link->transfers, req->length);
 	atomic_inc(&req->link->nr_transfers);
 	atomic_add(req->length, &req->link->transfer_bytes);
 
@@ -111,6 +120,9 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 		wr->send_flags &= ~IB_SEND_SIGNALED;
 		send->nr_wrs++;
 	}
+	/* A card with one SGE could never post it. None is known. */
+	if (WARN_ON_ONCE(send->nr_wrs > RBDMA_SEND_SLOTS))
+		rbdma_queue_fail(queue, -EIO);
 	send->done = rbdma_reply_transferred;
 	if (req->fetching) {
 		send->rec.type = 0;
@@ -124,14 +136,14 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 
 static void rbdma_reply_transfers(struct rbdma_link *link)
 {
-	struct rbdma_request *req, *next;
+	struct rbdma_request *req;
 	int busy;
 
-	if (list_empty(&link->transfers))
+	if (rbdma_fair_empty(&link->transfers))
 		return;
 	/* Either we see a transfer end, or its end sees the list. */
 	smp_mb();
-	list_for_each_entry_safe(req, next, &link->transfers, wait_node) {
+	while ((req = rbdma_reply_next(link))) {
 		busy = atomic_read(&link->nr_transfers);
 		if (busy >= RBDMA_LINK_TRANSFERS ||
 		    atomic_read(&link->transfer_bytes) + req->length >
@@ -152,7 +164,8 @@ static void rbdma_reply_one(struct rbdma_link *link, struct rbdma_request *req)
 			req->send.rec.status == RBDMA_OK;
 
 	if (req->fetching || (has_data && rbdma_request_remote(req))) {
-		list_add_tail(&req->wait_node, &link->transfers);
+		rbdma_fair_add(&link->transfers, &req->send.link,
+			       req->send.rec.disk);
 		return;
 	}
 	if (has_data)
@@ -190,18 +203,18 @@ void rbdma_reply_init(struct rbdma_link *link)
 {
 	INIT_WORK(&link->outbox_work, rbdma_reply_work);
 	mutex_init(&link->outbox_lock);
-	INIT_LIST_HEAD(&link->transfers);
+	rbdma_fair_init(&link->transfers);
 }
 
 /* From here on the outbox leaves the queue alone, and drops what it gets. */
 void rbdma_reply_close(struct rbdma_link *link)
 {
-	struct rbdma_request *req, *next;
+	struct rbdma_request *req;
 
 	mutex_lock(&link->outbox_lock);
 	link->closing = true;
-	list_for_each_entry_safe(req, next, &link->transfers, wait_node) {
-		list_del(&req->wait_node);
+	while ((req = rbdma_reply_next(link))) {
+		rbdma_fair_take(&link->transfers, 0);
 		rbdma_reply_drop(req);
 	}
 	mutex_unlock(&link->outbox_lock);

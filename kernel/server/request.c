@@ -10,7 +10,7 @@
 #include "request.h"
 #include "seat.h"
 
-struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link)
+struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link, u32 payload)
 {
 	struct rbdma_request *req = rbdma_pool_get_request();
 
@@ -18,7 +18,8 @@ struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link)
 		return NULL;
 	memset(req, 0, sizeof(*req));
 	kref_get(&link->ref);
-	atomic_inc(&link->nr_requests);
+	req->weight = sizeof(*req) + payload;
+	atomic_long_add(req->weight, &link->held);
 	req->link = link;
 	return req;
 }
@@ -30,33 +31,18 @@ void rbdma_request_free(struct rbdma_request *req)
 	rbdma_pool_put_pages(req);
 	kfree(req->attach);
 	kfree(req->answer);
+	atomic_long_sub(req->weight, &link->held);
 	rbdma_pool_put_request(req);
-	atomic_dec(&link->nr_requests);
 	rbdma_link_put(link);
-}
-
-static bool rbdma_request_has_data(const struct rbdma_request *req)
-{
-	return req->type == RBDMA_READ || req->type == RBDMA_WRITE;
-}
-
-static u32 rbdma_request_inline_bytes(const struct rbdma_request *req)
-{
-	return rbdma_request_has_data(req) && !rbdma_request_remote(req) ?
-		       req->length :
-		       0;
 }
 
 /* The request has left the backing device, or will never enter it. Any context. */
 void rbdma_request_finish(struct rbdma_request *req, enum rbdma_status status)
 {
-	struct rbdma_seat *seat = req->seat;
-
-	rbdma_export_count(seat->export, req->type, req->length, status);
-	req->seat = NULL;
+	rbdma_export_count(req->seat->export, req->type, req->length, status);
 	/* Module exit waits for this section once the seat is drained. */
 	rcu_read_lock();
-	rbdma_seat_leave(seat, rbdma_request_inline_bytes(req));
+	rbdma_seat_leave(req);
 	rbdma_reply_send(req, status);
 	rcu_read_unlock();
 }
@@ -110,7 +96,7 @@ static void rbdma_request_run(struct rbdma_request *req)
 		rbdma_request_finish(req, RBDMA_WAIT_STALE);
 		return;
 	}
-	if (rbdma_request_has_data(req) && !req->nr_pages) {
+	if (rbdma_type_has_data(req->type) && !req->nr_pages) {
 		if (rbdma_request_remote(req) && !rbdma_pool_charge(req))
 			return;
 		if (!rbdma_pool_get_pages(req))
@@ -218,19 +204,17 @@ static void rbdma_request_start(struct rbdma_request *req,
 static int rbdma_request_receive_io(struct rbdma_request *req,
 				    const struct rbdma_record *rec)
 {
-	struct rbdma_seat *seat;
+	int err;
 
 	if (!rbdma_request_well_formed(rec))
 		return -EPROTO;
 	req->send.has_key = rbdma_request_remote(req);
 	req->send.invalidate = rec->rkey;
 
-	seat = rbdma_seat_enter(req->link->host, rec->handle, rec->generation,
-				rbdma_request_inline_bytes(req));
-	if (IS_ERR(seat))
-		return PTR_ERR(seat);
-	req->seat = seat;
-	if (seat)
+	err = rbdma_seat_enter(req, rec->handle);
+	if (err)
+		return err;
+	if (req->seat)
 		rbdma_request_start(req, rec);
 	else
 		rbdma_reply_send(req, RBDMA_WAIT_STALE);
@@ -240,10 +224,23 @@ static int rbdma_request_receive_io(struct rbdma_request *req,
 /* Bounds what a host that takes no replies can pile up. */
 static bool rbdma_request_flooded(struct rbdma_link *link)
 {
+	const long window =
+		RBDMA_WINDOW_INLINE +
+		RBDMA_WINDOW_REQUESTS * sizeof(struct rbdma_request);
+
 	/* A new window opens while replies from the last wait to be freed. */
-	return atomic_read(&link->nr_requests) >
-	       2 * RBDMA_WINDOW_REQUESTS *
-		       (READ_ONCE(link->host->nr_seats) + 8);
+	return atomic_long_read(&link->held) / (2 * window) >
+	       READ_ONCE(link->host->nr_seats) + 8;
+}
+
+/* The most that the request, or its reply, can carry. */
+static u32 rbdma_request_payload(const struct rbdma_record *rec)
+{
+	if (rec->type > RBDMA_WRITE_ZEROES)
+		return RBDMA_FRAME_SIZE;
+	if (!rbdma_type_has_data(rec->type) || (rec->flags & RBDMA_F_REMOTE))
+		return 0;
+	return min_t(u32, rec->length, RBDMA_MAX_INLINE);
 }
 
 int rbdma_request_receive(struct rbdma_queue *queue,
@@ -255,7 +252,7 @@ int rbdma_request_receive(struct rbdma_queue *queue,
 
 	if (rbdma_request_flooded(link))
 		return -EPROTO;
-	req = rbdma_request_alloc(link);
+	req = rbdma_request_alloc(link, rbdma_request_payload(rec));
 	if (!req)
 		return -ENOMEM;
 	req->type = rec->type;

@@ -16,8 +16,8 @@
 
 #define RBDMA_MAX_TRANSFER SZ_1M
 /* What one disk may have in the server. Going past it is a bad frame. */
-#define RBDMA_WINDOW_REQUESTS 256
-#define RBDMA_WINDOW_INLINE SZ_2M
+#define RBDMA_WINDOW_REQUESTS 1024
+#define RBDMA_WINDOW_INLINE SZ_4M
 
 #define RBDMA_SMALL_SGS 4
 
@@ -33,7 +33,8 @@ struct rbdma_request {
 	struct rbdma_send send; /* the reply */
 	struct rbdma_link *link;
 	struct llist_node node; /* in a lane, an outbox or the control inbox */
-	struct list_head wait_node; /* for memory, or for a turn to transfer */
+	struct list_head wait_node; /* for memory */
+	u32 weight; /* the memory that it may pin until its reply has left */
 
 	u8 type;
 	u8 flags;
@@ -46,9 +47,11 @@ struct rbdma_request {
 
 	/* While set, the seat and its export's device stay. */
 	struct rbdma_seat *seat;
+	struct rbdma_door *door;
 	struct rbdma_flush flush;
 	/* Holds a reference on the export whose share the pages count in. */
 	struct rbdma_export *charged;
+	struct rbdma_share *share;
 	struct scatterlist *sgl;
 	unsigned int nr_pages;
 	struct scatterlist small_sgl[RBDMA_SMALL_SGS];
@@ -64,8 +67,15 @@ static inline bool rbdma_request_remote(const struct rbdma_request *req)
 	return req->flags & RBDMA_F_REMOTE;
 }
 
+static inline u32 rbdma_request_inline_bytes(const struct rbdma_request *req)
+{
+	return rbdma_type_has_data(req->type) && !rbdma_request_remote(req) ?
+		       req->length :
+		       0;
+}
+
 /* request.c */
-struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link);
+struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link, u32 payload);
 void rbdma_request_free(struct rbdma_request *req);
 int rbdma_request_receive(struct rbdma_queue *queue,
 			  const struct rbdma_record *rec);

@@ -6,49 +6,56 @@
 #include "seat.h"
 
 /* Any context. The seat may be gone on return. */
-void rbdma_seat_leave(struct rbdma_seat *seat, u32 inline_bytes)
+void rbdma_seat_leave(struct rbdma_request *req)
 {
+	struct rbdma_seat *seat = req->seat;
+	struct rbdma_door *door = req->door;
+
+	req->seat = NULL;
 	rcu_read_lock();
-	atomic_sub(inline_bytes, &seat->inline_bytes);
+	atomic_sub(rbdma_request_inline_bytes(req), &door->inline_bytes);
 	/* Fully ordered; pairs with the barrier in rbdma_seat_stop(). */
-	if (atomic_dec_and_test(&seat->busy) && !atomic64_read(&seat->running))
+	if (atomic_dec_and_test(&door->busy) && !atomic64_read(&seat->running))
 		rbdma_export_poke(seat->export);
 	rcu_read_unlock();
 }
 
 /*
- * Returns the seat, held until rbdma_seat_leave(); NULL if that generation may
- * not run; or -EPROTO if the host has gone past its window.
+ * Sets req->seat, which is then held until rbdma_seat_leave(), if the request's
+ * generation may run. Fails if the host has gone past its window. Each door
+ * checks that by itself, so that queues share no counter.
  */
-struct rbdma_seat *rbdma_seat_enter(struct rbdma_host *host, u32 handle,
-				    u64 generation, u32 inline_bytes)
+int rbdma_seat_enter(struct rbdma_request *req, u32 handle)
 {
-	struct rbdma_seat *seat, *result = NULL;
-	int bytes, busy;
+	u64 generation = req->send.rec.generation;
+	struct rbdma_seat *seat;
+	int bytes, busy, err = 0;
 
 	rcu_read_lock();
-	seat = xa_load(&host->seats, handle);
+	seat = xa_load(&req->link->host->seats, handle);
 	/* Looks first, so that stale requests use none of the new window. */
 	if (!seat || atomic64_read(&seat->running) != generation)
 		goto out;
 
-	bytes = atomic_add_return(inline_bytes, &seat->inline_bytes);
+	req->seat = seat;
+	req->door = raw_cpu_ptr(seat->doors);
+	bytes = atomic_add_return(rbdma_request_inline_bytes(req),
+				  &req->door->inline_bytes);
 	/* Either the stop sees this count, or we see the stop. */
-	busy = atomic_inc_return(&seat->busy);
-	if (atomic64_read_acquire(&seat->running) != generation)
-		result = NULL;
-	else if (busy > RBDMA_WINDOW_REQUESTS || bytes > RBDMA_WINDOW_INLINE)
-		result = ERR_PTR(-EPROTO);
-	else
-		result = seat;
-	if (result != seat)
-		rbdma_seat_leave(seat, inline_bytes);
+	busy = atomic_inc_return(&req->door->busy);
+	if (atomic64_read_acquire(&seat->running) != generation) {
+		rbdma_seat_leave(req);
+	} else if (busy > RBDMA_WINDOW_REQUESTS ||
+		   bytes > RBDMA_WINDOW_INLINE) {
+		rbdma_seat_leave(req);
+		err = -EPROTO;
+	}
 out:
 	rcu_read_unlock();
-	return result;
+	return err;
 }
 
-/* No request is admitted after this. The last one to leave pokes the export. */
+/* No request is admitted after this. The last at each door pokes the export. */
 void rbdma_seat_stop(struct rbdma_seat *seat)
 {
 	lockdep_assert_held(&rbdma_server_lock);
@@ -60,8 +67,12 @@ void rbdma_seat_stop(struct rbdma_seat *seat)
 
 bool rbdma_seat_drained(struct rbdma_seat *seat)
 {
-	return !atomic64_read(&seat->running) &&
-	       !atomic_read_acquire(&seat->busy);
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		if (atomic_read_acquire(&per_cpu_ptr(seat->doors, cpu)->busy))
+			return false;
+	return !atomic64_read(&seat->running);
 }
 
 struct rbdma_seat *rbdma_seat_find(struct rbdma_export *export,
@@ -74,6 +85,14 @@ struct rbdma_seat *rbdma_seat_find(struct rbdma_export *export,
 		if (!strcmp(seat->host->name, host))
 			return seat;
 	return NULL;
+}
+
+static void rbdma_seat_free(struct rcu_head *rcu)
+{
+	struct rbdma_seat *seat = container_of(rcu, typeof(*seat), rcu);
+
+	free_percpu(seat->doors);
+	kfree(seat);
 }
 
 /* Finds the seat, or makes one with no access. */
@@ -90,8 +109,10 @@ struct rbdma_seat *rbdma_seat_get(struct rbdma_export *export,
 		return NULL;
 	seat->export = export;
 	seat->host = host;
-	if (xa_insert(&host->seats, export->handle, seat, GFP_KERNEL)) {
-		kfree(seat);
+	seat->doors = alloc_percpu(struct rbdma_door);
+	if (!seat->doors ||
+	    xa_insert(&host->seats, export->handle, seat, GFP_KERNEL)) {
+		rbdma_seat_free(&seat->rcu);
 		return NULL;
 	}
 	kref_get(&host->ref);
@@ -118,7 +139,7 @@ void rbdma_seat_destroy(struct rbdma_seat *seat)
 	xa_erase(&host->seats, seat->export->handle);
 	WRITE_ONCE(host->nr_seats, host->nr_seats - 1);
 	rbdma_host_put(host);
-	kfree_rcu(seat, rcu);
+	call_rcu(&seat->rcu, rbdma_seat_free);
 }
 
 /* The export's work takes the host out of the record, and clears the flag. */
@@ -216,7 +237,7 @@ static void rbdma_seat_notify(struct rbdma_seat *seat)
 	if (list_empty(links) || time_before(jiffies, seat->next_notice))
 		return;
 	req = rbdma_request_alloc(
-		list_first_entry(links, struct rbdma_link, host_node));
+		list_first_entry(links, struct rbdma_link, host_node), 0);
 	if (!req)
 		return;
 	list_rotate_left(links);

@@ -11,6 +11,12 @@ enum rbdma_access {
 	RBDMA_ACCESS_WRITE,
 };
 
+/* What has entered a seat on one CPU, and has not yet left. */
+struct rbdma_door {
+	atomic_t busy;
+	atomic_t inline_bytes;
+};
+
 /*
  * One host's place at one export. It outlives queues, the host's reboots and
  * even its access, for as long as any request of that host may yet land.
@@ -21,8 +27,7 @@ struct rbdma_seat {
 	struct rcu_head rcu;
 
 	atomic64_t running; /* the generation that is admitted, or 0 */
-	atomic_t busy; /* requests admitted and not yet finished */
-	atomic_t inline_bytes;
+	struct rbdma_door __percpu *doors;
 	/* The terms of the running generation: set while it is drained. */
 	u64 cache_id;
 	u32 block_size;
@@ -45,9 +50,8 @@ struct rbdma_seat {
 	u64 lost_epoch; /* of a holder that waits for a grant */
 };
 
-struct rbdma_seat *rbdma_seat_enter(struct rbdma_host *host, u32 handle,
-				    u64 generation, u32 inline_bytes);
-void rbdma_seat_leave(struct rbdma_seat *seat, u32 inline_bytes);
+int rbdma_seat_enter(struct rbdma_request *req, u32 handle);
+void rbdma_seat_leave(struct rbdma_request *req);
 
 /* These need rbdma_server_lock. */
 struct rbdma_seat *rbdma_seat_find(struct rbdma_export *export,

@@ -12,7 +12,8 @@ import pytest
 from lab.image import KERNEL, run
 from lab.paths import BUILD, TOP
 
-DRAIN = ("server/seat.c", "!atomic_read_acquire(&seat->busy)", "true")
+DRAIN = ("server/seat.c", "if (atomic_read_acquire(",
+         "if (false && atomic_read_acquire(")
 REPLAY = ("client/attach.c", "if (!replay->log.bytes)", "if (true)")
 
 # The file, its text and the replacement; then each test that has to notice,
@@ -69,7 +70,8 @@ def build(directory, file, old, new):
     target.write_text(text.replace(old, new))
     try:
         run("make", "-s", f"-j{os.cpu_count()}", "-C", directory, "modules",
-            "BUILD=build", f"KVER={release}", f"KDIR={kernel}/build")
+            "BUILD=build", f"KVER={release}", f"KDIR={kernel}/build",
+            "KCFLAGS=-g0", "CONFIG_DEBUG_INFO_BTF_MODULES=")
     finally:
         target.write_text(text)
     return directory / "build"

@@ -20,12 +20,37 @@ static inline void list_add(struct list_head *item, struct list_head *after)
 	item->next->prev = item;
 }
 
-static inline void list_move(struct list_head *item, struct list_head *after)
+static inline void list_add_tail(struct list_head *item, struct list_head *head)
+{
+	list_add(item, head->prev);
+}
+
+static inline void list_del(struct list_head *item)
 {
 	item->prev->next = item->next;
 	item->next->prev = item->prev;
+}
+
+static inline void list_move(struct list_head *item, struct list_head *after)
+{
+	list_del(item);
 	list_add(item, after);
 }
+
+static inline void list_move_tail(struct list_head *item,
+				  struct list_head *head)
+{
+	list_del(item);
+	list_add_tail(item, head);
+}
+
+static inline bool list_empty(const struct list_head *head)
+{
+	return head->next == head;
+}
+
+#define list_first_entry(head, type, field) \
+	((type *)step_back((head)->next, offsetof(type, field)))
 
 struct list_walk {
 	const struct list_head *head, *ahead;

@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_FAIR_H
+#define RBDMA_FAIR_H
+
+#include <linux/list.h>
+#include <linux/types.h>
+
+/* A host numbers its disks in a row, so up to this many rarely share one. */
+#define RBDMA_FLOWS 64
+
+struct rbdma_flow {
+	struct list_head entries;
+	struct list_head turn; /* in the round, while it has entries */
+	long allowance;
+};
+
+/*
+ * A waiting line in which disks take turns, and get the same bytes in each
+ * round. One disk's entries keep their order. The owner does the locking.
+ */
+struct rbdma_fair {
+	struct list_head round;
+	struct rbdma_flow flows[RBDMA_FLOWS];
+};
+
+/* Safe with no lock, as a hint. */
+static inline bool rbdma_fair_empty(const struct rbdma_fair *fair)
+{
+	return list_empty(&fair->round);
+}
+
+void rbdma_fair_init(struct rbdma_fair *fair);
+void rbdma_fair_add(struct rbdma_fair *fair, struct list_head *entry, u32 disk);
+struct list_head *rbdma_fair_next(struct rbdma_fair *fair);
+void rbdma_fair_take(struct rbdma_fair *fair, u32 bytes);
+
+#endif

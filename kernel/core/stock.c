@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * How many frames a queue has. It keeps the few that any I/O can get by on,
+ * and adds the others while it is busy and memory is easy to find.
+ */
+#include "core/queue.h"
+
+/* With fewer, frames that only return credits would answer each other. */
+static_assert(RBDMA_RECV_KEPT >= 3);
+
+#define RBDMA_BUSY_RECORDS 8 /* in one tick */
+#define RBDMA_IDLE_TICKS 10
+
+#define RBDMA_KEPT_GFP (GFP_KERNEL | __GFP_RETRY_MAYFAIL)
+/* The same work sends the keepalives, so it must not sit in reclaim. */
+#define RBDMA_SPARE_GFP (GFP_NOWAIT | __GFP_NOMEMALLOC)
+
+static int rbdma_stock_prepare(struct rbdma_queue *queue,
+			       struct rbdma_buffer *buf,
+			       enum dma_data_direction dir, gfp_t gfp)
+{
+	return rbdma_buffer_alloc(buf, ibdev_to_node(queue->dev), gfp) ?:
+		       rbdma_buffer_map(buf, queue->pd, dir);
+}
+
+static void rbdma_stock_release(struct rbdma_queue *queue,
+				struct rbdma_buffer *buf)
+{
+	rbdma_buffer_unmap(buf, queue->dev);
+	rbdma_buffer_free(buf);
+}
+
+static int rbdma_stock_add_tx(struct rbdma_queue *queue,
+			      struct rbdma_tx_frame *tx, gfp_t gfp)
+{
+	int err;
+
+	if (tx->stocked)
+		return 0;
+	err = rbdma_stock_prepare(queue, &tx->buf, DMA_TO_DEVICE, gfp);
+	if (err)
+		return err;
+	spin_lock_bh(&queue->lock);
+	tx->stocked = true;
+	list_add_tail(&tx->node, &queue->tx_free);
+	spin_unlock_bh(&queue->lock);
+	return 0;
+}
+
+static void rbdma_stock_drop_tx(struct rbdma_queue *queue,
+				struct rbdma_tx_frame *tx)
+{
+	spin_lock_bh(&queue->lock);
+	if (tx->stocked && !tx->length) {
+		tx->stocked = false;
+		list_del(&tx->node);
+	}
+	spin_unlock_bh(&queue->lock);
+	if (!tx->stocked)
+		rbdma_stock_release(queue, &tx->buf);
+}
+
+static bool rbdma_stock_has_rx(struct rbdma_queue *queue,
+			       struct rbdma_rx_frame *rx)
+{
+	bool stocked;
+
+	spin_lock_bh(&queue->lock);
+	stocked = rx->stocked;
+	spin_unlock_bh(&queue->lock);
+	return stocked;
+}
+
+static int rbdma_stock_add_rx(struct rbdma_queue *queue,
+			      struct rbdma_rx_frame *rx, gfp_t gfp)
+{
+	int err;
+
+	if (rbdma_stock_has_rx(queue, rx))
+		return 0;
+	err = rbdma_stock_prepare(queue, &rx->buf, DMA_FROM_DEVICE, gfp);
+	if (err)
+		return err;
+	spin_lock_bh(&queue->lock);
+	err = rbdma_queue_post_frame(queue, rx);
+	if (!err) {
+		rx->stocked = true;
+		queue->nr_rx++;
+	}
+	spin_unlock_bh(&queue->lock);
+	return err;
+}
+
+static int rbdma_stock_fill(struct rbdma_queue *queue, unsigned int nr_tx,
+			    unsigned int nr_rx, gfp_t gfp)
+{
+	unsigned int i;
+	int err = 0;
+
+	for (i = 0; !err && i < nr_tx; i++)
+		err = rbdma_stock_add_tx(queue, &queue->tx[i], gfp);
+	for (i = 0; !err && i < nr_rx; i++)
+		err = rbdma_stock_add_rx(queue, &queue->rx[i], gfp);
+	return err;
+}
+
+int rbdma_stock_start(struct rbdma_queue *queue)
+{
+	queue->idle_ticks = RBDMA_IDLE_TICKS;
+	return rbdma_stock_fill(queue, RBDMA_SEND_KEPT, RBDMA_RECV_KEPT,
+				RBDMA_KEPT_GFP);
+}
+
+/*
+ * A buffer that is posted cannot be taken back. So an idle queue lets each
+ * spare one take a last frame, a keepalive as a rule, and keeps the credit.
+ */
+int rbdma_stock_return(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
+	__must_hold(&queue->lock)
+{
+	if (rx - queue->rx < RBDMA_RECV_KEPT ||
+	    READ_ONCE(queue->idle_ticks) < RBDMA_IDLE_TICKS)
+		return rbdma_queue_post_frame(queue, rx);
+	rx->stocked = false;
+	queue->nr_rx--;
+	return 0;
+}
+
+void rbdma_stock_tick(struct rbdma_queue *queue)
+{
+	u64 records = READ_ONCE(queue->stats.records_received);
+	bool busy = records - queue->records_at_tick >= RBDMA_BUSY_RECORDS;
+	int i;
+
+	queue->records_at_tick = records;
+	if (busy) {
+		WRITE_ONCE(queue->idle_ticks, 0);
+		/* What fails now is tried again in the next tick. */
+		rbdma_stock_fill(queue, RBDMA_SEND_FRAMES, RBDMA_RECV_FRAMES,
+				 RBDMA_SPARE_GFP);
+	} else if (queue->idle_ticks < RBDMA_IDLE_TICKS) {
+		WRITE_ONCE(queue->idle_ticks, queue->idle_ticks + 1);
+	} else {
+		for (i = RBDMA_SEND_KEPT; i < RBDMA_SEND_FRAMES; i++)
+			rbdma_stock_drop_tx(queue, &queue->tx[i]);
+		for (i = RBDMA_RECV_KEPT; i < RBDMA_RECV_FRAMES; i++)
+			if (!rbdma_stock_has_rx(queue, &queue->rx[i]))
+				rbdma_stock_release(queue, &queue->rx[i].buf);
+	}
+}
+
+/* The queue pair is gone. The memory stays, so a reconnect need find none. */
+void rbdma_stock_close(struct rbdma_queue *queue)
+{
+	int i;
+
+	for (i = 0; i < RBDMA_RECV_FRAMES; i++) {
+		rbdma_buffer_unmap(&queue->rx[i].buf, queue->dev);
+		queue->rx[i].stocked = false;
+	}
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++) {
+		rbdma_buffer_unmap(&queue->tx[i].buf, queue->dev);
+		queue->tx[i].stocked = false;
+	}
+	queue->nr_rx = 0;
+}
+
+void rbdma_stock_free(struct rbdma_queue *queue)
+{
+	int i;
+
+	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
+		rbdma_buffer_free(&queue->rx[i].buf);
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
+		rbdma_buffer_free(&queue->tx[i].buf);
+}

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The line in which disks take turns. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "core/fair.c"
+
+#define KIB 1024
+
+struct entry {
+	struct list_head link;
+	u32 disk, bytes, number;
+};
+
+static struct rbdma_fair fair;
+static struct entry entries[4096];
+static u32 nr_entries;
+
+static int setup(void **state)
+{
+	rbdma_fair_init(&fair);
+	nr_entries = 0;
+	return 0;
+}
+
+static void add(u32 disk, u32 bytes, u32 count)
+{
+	for (; count; count--) {
+		struct entry *entry = &entries[nr_entries];
+
+		entry->disk = disk;
+		entry->bytes = bytes;
+		entry->number = nr_entries++;
+		rbdma_fair_add(&fair, &entry->link, disk);
+	}
+}
+
+static const struct entry *take(void)
+{
+	const struct entry *entry = (void *)rbdma_fair_next(&fair);
+
+	assert_non_null(entry);
+	rbdma_fair_take(&fair, entry->bytes);
+	return entry;
+}
+
+static void one_disk_keeps_its_order(void **state)
+{
+	add(7, 1024 * KIB, 3);
+	add(7, 512, 100);
+	for (u32 i = 0; i < nr_entries; i++)
+		assert_int_equal(take()->number, i);
+	assert_true(rbdma_fair_empty(&fair));
+	assert_null(rbdma_fair_next(&fair));
+}
+
+static void bytes_are_even_whatever_the_size_and_depth(void **state)
+{
+	u32 bytes[3] = {};
+
+	add(0, 1024 * KIB, 1000);
+	add(1, 128 * KIB, 100);
+	add(2, 4 * KIB, 2500);
+	while (bytes[2] < 8192 * KIB) {
+		const struct entry *entry = take();
+
+		bytes[entry->disk] += entry->bytes;
+	}
+	assert_in_range(bytes[0], 8192 * KIB, (8192 + 1024) * KIB);
+	assert_in_range(bytes[1], 8192 * KIB, (8192 + 128) * KIB);
+}
+
+static void newcomer_waits_for_one_turn_of_a_long_line(void **state)
+{
+	add(0, 1024 * KIB, 1000);
+	take();
+	add(1, 4 * KIB, 1);
+	assert_int_equal(take()->disk, 0);
+	assert_int_equal(take()->disk, 1);
+}
+
+static void disks_that_share_a_flow_all_get_out(void **state)
+{
+	add(1, 64 * KIB, 5);
+	add(1 + RBDMA_FLOWS, 0, 5);
+	add(UINT32_MAX, 4 * KIB, 5);
+	for (u32 i = 0; i < nr_entries; i++)
+		take();
+	assert_true(rbdma_fair_empty(&fair));
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup(one_disk_keeps_its_order, setup),
+		cmocka_unit_test_setup(
+			bytes_are_even_whatever_the_size_and_depth, setup),
+		cmocka_unit_test_setup(
+			newcomer_waits_for_one_turn_of_a_long_line, setup),
+		cmocka_unit_test_setup(disks_that_share_a_flow_all_get_out,
+				       setup),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
