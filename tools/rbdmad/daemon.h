@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Each job has a thread, so that none can hold another up: storing records,
- * the server's config, the host's config, and each persistent map.
+ * the server's config, the host's config, and the persistent maps.
  */
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
 
 #include <sys/stat.h>
 
+#include "lib/host_config.h"
 #include "lib/netlink.h"
 
 #define TICK_MS 1000
@@ -25,6 +26,9 @@ void report_once(struct error *last);
 
 void *server_thread(void *unused);
 void *host_thread(void *unused);
+
+/* Tries each of them until it succeeds, or that module is unloaded. */
+void maps_start(const struct host_config *config, int family);
 
 int records_start(void);
 /* Takes over storing the records of the loaded module. */
