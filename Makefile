@@ -81,6 +81,13 @@ torture: ## check every block through FAULTS random faults, drawn from SEED
 		RBDMA_TRANSPORT='$(or $(RBDMA_TRANSPORT),rxe)' \
 		$(pytest) -s tests/torture/long_run.py
 
+.PHONY: footprint
+footprint: ## measure memory, 600 disks, and the locks that an I/O takes
+	@scripts/deps build lab test debug
+	@RBDMA_CPUS=8 $(pytest) -s tests/footprint/memory.py
+	@RBDMA_CPUS=1 $(pytest) -s tests/footprint/scale.py
+	@RBDMA_KERNEL=debug $(pytest) -s tests/footprint/locks.py
+
 unit: ## run the unit tests alone
 	$(MAKE) -C tests/unit O=$(out)/unit RBDMA_VERSION=$(version) run
 

@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Which of rbdma's locks an I/O takes, from the debug kernel's statistics."""
+
+import re
+
+import pytest
+
+from system.helpers import fio_command, fio_report
+
+# By lockdep's names. One queue has each of these to itself.
+OWN = {"&queue->lock", "&disk->windows[i].lock", "&mrs->lock",
+       "&link->outbox_lock", "&share->lock"}
+DISK = "&disk->lock"
+GLOBAL = {"&conn->lock", "rbdma_lock", "rbdma_server_lock", "rbdma_links_lock",
+          "rbdma_wait.lock", "rbdma_server_wait.lock"}
+# Ticks take every lock a few times a second, and an emulated I/O is slow.
+RARELY = 0.1
+
+
+def acquisitions(guest):
+    counts = {}
+    for line in guest.get("/proc/lock_stat").decode().splitlines():
+        row = re.match(r" *(\S+?)(?:#\d+)?:((?: +[\d.]+){12})$", line)
+        if row and row[1] in OWN | GLOBAL | {DISK}:
+            counts[row[1]] = counts.get(row[1], 0) + int(row[2].split()[7])
+    return counts
+
+
+def per_io(server, disks, options):
+    """One job on each of two CPUs, and so on two queues."""
+    host = disks[0].guest
+    for guest in (server, host):
+        guest.put("/proc/lock_stat", "0")
+    report = fio_report(host.run(fio_command(
+        disks, f"{options} --iodepth=16 --io_size=6M --norandommap "
+        "--cpus_allowed=0,1 --cpus_allowed_policy=split"), timeout=600))
+    requests = report["read"]["total_ios"] + report["write"]["total_ios"]
+    shared = {}
+    print(f"\n{options}: {requests} requests")
+    for guest in (host, server):
+        counts = acquisitions(guest)
+        assert counts["&queue->lock"] > 0
+        for name, count in sorted(counts.items()):
+            print(f"  {guest.name:5} {name:24} {count / requests:6.2f}")
+            if name not in OWN and count / requests > RARELY:
+                shared[name] = count
+    return set(shared)
+
+
+@pytest.mark.rxe_only
+def test_locks(server, host):
+    plain = host.map(server.export(server.null_disk()))
+    logged = host.map(server.export(server.volatile_disk()))
+    mixed = "--bssplit=4k/95:64k/5"
+    assert not per_io(server, [plain] * 2, f"--rw=randrw {mixed}")
+    assert not per_io(server, [logged] * 2, f"--rw=randread {mixed}")
+    # The log is one for each disk, and so is its lock.
+    assert per_io(server, [logged] * 2, f"--rw=randwrite {mixed}") == {DISK}
