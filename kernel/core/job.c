@@ -21,7 +21,6 @@ struct rbdma_job {
 	/* Under rbdma_job_lock. */
 	struct list_head node;
 	bool cancelled;
-	bool orphaned; /* its socket's port may be another's by now */
 };
 
 static DEFINE_SPINLOCK(rbdma_job_lock);
@@ -29,18 +28,38 @@ static LIST_HEAD(rbdma_job_list);
 static DECLARE_WAIT_QUEUE_HEAD(rbdma_job_ended);
 static struct workqueue_struct *rbdma_job_wq;
 
+/* Its socket has closed, and the port may be another's by now. */
+static bool rbdma_job_orphaned(const struct rbdma_job *job)
+{
+	return sock_flag(NETLINK_CB(job->skb).sk, SOCK_DEAD);
+}
+
+static void rbdma_job_ack(struct rbdma_job *job, int err)
+{
+	struct nlmsghdr *request = (struct nlmsghdr *)job->info.nlhdr;
+
+	if (rbdma_job_orphaned(job) ||
+	    !(err || (request->nlmsg_flags & NLM_F_ACK)))
+		return;
+	/*
+	 * Netlink has pulled the request off the skb by now, and older kernels
+	 * warn of an attribute that is outside what is left.
+	 */
+	job->extack.bad_attr = NULL;
+	netlink_ack(job->skb, request, err, &job->extack);
+}
+
 static void rbdma_job_work(struct work_struct *work)
 {
 	struct rbdma_job *job = container_of(work, typeof(*job), work);
-	struct nlmsghdr *request = (struct nlmsghdr *)job->info.nlhdr;
-	int err = job->jobs->run(&job->info);
+
+	/* While it is listed: the extack's text is in the family's module. */
+	rbdma_job_ack(job, job->jobs->run(&job->info));
 
 	spin_lock(&rbdma_job_lock);
 	list_del(&job->node);
 	spin_unlock(&rbdma_job_lock);
 	wake_up_all(&rbdma_job_ended);
-	if (!job->orphaned && (err || (request->nlmsg_flags & NLM_F_ACK)))
-		netlink_ack(job->skb, request, err, &job->extack);
 	sock_put(NETLINK_CB(job->skb).sk);
 	consume_skb(job->skb);
 	kfree(job);
@@ -91,8 +110,10 @@ static void rbdma_job_cancel_some(const struct rbdma_jobs *jobs, u32 portid,
 	list_for_each_entry(job, &rbdma_job_list, node) {
 		if (jobs ? job->jobs != jobs : job->info.snd_portid != portid)
 			continue;
+		/* A port is free for the next socket before we hear of it. */
+		if (closed && !rbdma_job_orphaned(job))
+			continue;
 		WRITE_ONCE(job->cancelled, true);
-		job->orphaned |= closed;
 		wake_up_all(job->jobs->wait);
 	}
 	spin_unlock(&rbdma_job_lock);
