@@ -120,30 +120,37 @@ static int rbdma_nl_path_parse(struct genl_info *info,
 }
 
 static int rbdma_nl_path_add(struct genl_info *info,
-			     struct rbdma_connection *conn)
+			     struct rbdma_connection *conn,
+			     struct rbdma_path *path,
+			     const struct sockaddr_storage *src,
+			     const struct sockaddr_storage *dst)
 {
 	u32 priority = rbdma_nl_u32(info, RBDMA_A_PRIORITY, 0);
-	struct sockaddr_storage src, dst;
-	struct rbdma_path *path;
-	int err = 0;
+	int err;
 
-	if (rbdma_nl_path_parse(info, &src, &dst))
-		return -EINVAL;
-	mutex_lock(&rbdma_lock);
-	path = rbdma_path_find(conn, &src, &dst);
-	if (path)
+	if (path) {
 		WRITE_ONCE(path->priority, priority);
-	else if (conn->deleted)
-		err = -ENOENT;
-	else
-		err = rbdma_path_add(conn, &src, &dst, priority);
-	mutex_unlock(&rbdma_lock);
+		return 0;
+	}
+	if (conn->deleted)
+		return rbdma_nl_error(info, -ENOENT, "no such server");
+	err = rbdma_path_add(conn, src, dst, priority);
 	return err == -ERANGE ? rbdma_nl_error(info, err, "at most 16 paths") :
 				err;
 }
 
-static int rbdma_nl_path_del(struct genl_info *info,
-			     struct rbdma_connection *conn)
+static int rbdma_nl_path_del(struct genl_info *info, struct rbdma_path *path)
+{
+	if (list_is_singular(&path->conn->paths) &&
+	    rbdma_nl_has_disks(path->conn) && !info->attrs[RBDMA_A_FORCE])
+		return rbdma_nl_error(info, -EBUSY,
+				      "it is the last path of mapped disks");
+	rbdma_path_del(path);
+	return 0;
+}
+
+static int rbdma_nl_path_change(struct genl_info *info,
+				struct rbdma_connection *conn)
 {
 	struct sockaddr_storage src, dst;
 	struct rbdma_path *path;
@@ -153,12 +160,10 @@ static int rbdma_nl_path_del(struct genl_info *info,
 		return -EINVAL;
 	mutex_lock(&rbdma_lock);
 	path = rbdma_path_find(conn, &src, &dst);
-	if (path && list_is_singular(&conn->paths) &&
-	    rbdma_nl_has_disks(conn) && !info->attrs[RBDMA_A_FORCE])
-		err = rbdma_nl_error(info, -EBUSY,
-				     "it is the last path of mapped disks");
+	if (info->genlhdr->cmd == RBDMA_CMD_PATH_ADD)
+		err = rbdma_nl_path_add(info, conn, path, &src, &dst);
 	else if (path)
-		rbdma_path_del(path);
+		err = rbdma_nl_path_del(info, path);
 	mutex_unlock(&rbdma_lock);
 	return err;
 }
@@ -226,8 +231,8 @@ static int (*const rbdma_changes[])(struct genl_info *info,
 				    struct rbdma_connection *conn) = {
 	[RBDMA_CMD_SERVER_DEL] = rbdma_nl_server_del,
 	[RBDMA_CMD_SERVER_WAIT] = rbdma_nl_server_wait,
-	[RBDMA_CMD_PATH_ADD] = rbdma_nl_path_add,
-	[RBDMA_CMD_PATH_DEL] = rbdma_nl_path_del,
+	[RBDMA_CMD_PATH_ADD] = rbdma_nl_path_change,
+	[RBDMA_CMD_PATH_DEL] = rbdma_nl_path_change,
 	[RBDMA_CMD_DISCOVER] = rbdma_nl_discover,
 	[RBDMA_CMD_MAP] = rbdma_nl_map,
 	[RBDMA_CMD_UNMAP] = rbdma_nl_unmap,
