@@ -12,7 +12,7 @@ from lab.product import Disk
 from lab.waiting import wait_until
 
 BLOCK = 4 * KIB
-NOT_FOUND, BUSY, DENIED, UNREACHABLE, DEGRADED = range(3, 8)
+FAILURE, USAGE, NOT_FOUND, BUSY, DENIED, UNREACHABLE, DEGRADED = range(1, 8)
 
 _numbers = itertools.count()
 
@@ -140,7 +140,8 @@ def fails(job, message="Input/output error"):
 
 def refused(guest, command, exit_status, message):
     result = guest.run(f"rbdma {command}", check=False)
-    assert result.status == exit_status and message in result.stderr, result
+    assert (result.status, result.stdout) == (exit_status, ""), result
+    assert message in result.stderr, result
 
 
 def checksum(device):

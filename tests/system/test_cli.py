@@ -5,9 +5,11 @@ import pytest
 
 from lab.waiting import wait_until
 
+from helpers import (BUSY, DEGRADED, DENIED, FAILURE, NOT_FOUND, USAGE, refused,
+                     status)
+
 pytestmark = pytest.mark.rxe_only
 
-FAILURE, USAGE, NOT_FOUND, BUSY, DENIED, UNREACHABLE, DEGRADED = range(1, 8)
 NOBODY = "setpriv --reuid 65534 --regid 65534 --clear-groups"
 
 
@@ -15,18 +17,8 @@ def stored(guest):
     return guest.run("grep -r '' /etc/rbdma | sort").stdout
 
 
-def status(guest):
-    return guest.rbdma("status", "--json", check=False).json()
-
-
 def show(export):
     return export.server.rbdma("export", "show", export.name, "--json").json()
-
-
-def refused(guest, command, exit_status, message):
-    result = guest.run(f"rbdma {command}", check=False)
-    assert (result.status, result.stdout) == (exit_status, ""), result
-    assert message in result.stderr
 
 
 def exists(guest, path):

@@ -22,6 +22,19 @@ def let_it_land(backing, rewrite):
     assert backing.stored(0, BLOCK) == block("N")
 
 
+def export_with_a_stuck_write(server, host):
+    """The lease is short, since the host is about to be replaced."""
+    shorten_lease(server)
+    backing = server.data_disk()
+    export = server.export(backing)
+    disk = host.map(export)
+
+    backing.hold_next_write()
+    disk.start_write(0, block("O"))
+    backing.wait_until_held()
+    return export
+
+
 def remap_and_rewrite(host, export, *flags):
     return host.start(f"disk=$(rbdma map {export} --timeout 60 "
                       f"{' '.join(flags)}); {write_command('$disk', 'N')}")
@@ -49,31 +62,17 @@ def test_after_a_cable_pull(server, host):
 @pytest.mark.rxe_only
 @pytest.mark.slow
 def test_after_the_host_has_rebooted(server, host):
-    shorten_lease(server)
-    backing = server.data_disk()
-    export = server.export(backing)
-    disk = host.map(export)
-
-    backing.hold_next_write()
-    disk.start_write(0, block("O"))
-    backing.wait_until_held()
+    export = export_with_a_stuck_write(server, host)
     host.power_cut()
     host.boot()
     wait_for_paths(host, "active")
-    let_it_land(backing, remap_and_rewrite(host, export))
+    let_it_land(export.backing, remap_and_rewrite(host, export))
 
 
 @pytest.mark.rxe_only
 @pytest.mark.slow
 def test_after_another_host_has_taken_over(server, host, host2):
-    shorten_lease(server)
-    backing = server.data_disk()
-    export = server.export(backing)
-    disk = host.map(export)
-
-    backing.hold_next_write()
-    disk.start_write(0, block("O"))
-    backing.wait_until_held()
+    export = export_with_a_stuck_write(server, host)
     host.cables[0].pull()
     time.sleep(6)
-    let_it_land(backing, remap_and_rewrite(host2, export, "--handover"))
+    let_it_land(export.backing, remap_and_rewrite(host2, export, "--handover"))
