@@ -104,18 +104,20 @@ enum rbdma_cmd {
  *	FORCE, and is fenced.
  * @RBDMA_SERVER_CMD_HOST_GET: dump of HOST, QUEUES, [SILENT_MS].
  * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
- *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], an ALLOW for
- *	each host, [RECORD], [FORCE], [TIMEOUT_MS]. Creates the export, or gives
- *	it exactly these settings. DEVICE is opened if the export has none open
- *	and is not STOPPED; without one the export waits. RECORD counts only
- *	while no device is open, and if its epoch is the higher.
+ *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], [IOPS],
+ *	[BANDWIDTH], an ALLOW for each host, [RECORD], [FORCE], [TIMEOUT_MS].
+ *	Creates the export, or gives it exactly these settings. DEVICE is opened
+ *	if the export has none open and is not STOPPED; without one the export
+ *	waits. RECORD counts only while no device is open, and if its epoch is
+ *	the higher.
  *	Another EXPORT_ID, or another DEVICE than the open one, is
  *	EEXIST. Taking a writer's access needs FORCE, and fences it.
  * @RBDMA_SERVER_CMD_EXPORT_DEL: EXPORT, [FORCE], [TIMEOUT_MS]. Returns once the
  *	backing device is flushed and closed. A writer needs FORCE.
  * @RBDMA_SERVER_CMD_EXPORT_GET: dump of EXPORT, EXPORT_ID, DEVICE_PATH,
  *	EXPORT_STATE, CACHE, RECORD, an ALLOW for each host, [DEVICE], [SIZE],
- *	[BLOCK_SIZE], [READ_ONLY], [SHARED], [VOLATILE], [PENDING_RECORD].
+ *	[BLOCK_SIZE], [READ_ONLY], [SHARED], [VOLATILE], [PENDING_RECORD],
+ *	[IOPS], [BANDWIDTH].
  * @RBDMA_SERVER_CMD_EXPORT_GRANT: EXPORT, [HOST], [TIMEOUT_MS]. Gives the
  *	export back to the writer whose record was lost.
  * @RBDMA_SERVER_CMD_FENCE: HOST, [EXPORT], [TIMEOUT_MS]. Returns once the
@@ -207,6 +209,9 @@ enum rbdma_attr {
 	RBDMA_A_OPENERS, /* u32 */
 	RBDMA_A_UNFLUSHED, /* u64: bytes acknowledged and not yet durable */
 	RBDMA_A_LOG_BYTES, /* u64: memory that the replay log holds */
+
+	RBDMA_A_IOPS, /* u32: requests a second; 0 or absent for no limit */
+	RBDMA_A_BANDWIDTH, /* u64: bytes a second; likewise */
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

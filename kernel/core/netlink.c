@@ -42,6 +42,8 @@ const struct nla_policy rbdma_nl_policy[RBDMA_A_MAX + 1] = {
 	[RBDMA_A_HANDOVER] = { .type = NLA_FLAG },
 	[RBDMA_A_HOST_USE] = { .type = NLA_FLAG },
 	[RBDMA_A_FAIL_AFTER] = { .type = NLA_U32 },
+	[RBDMA_A_IOPS] = { .type = NLA_U32 },
+	[RBDMA_A_BANDWIDTH] = { .type = NLA_U64 },
 };
 EXPORT_SYMBOL_GPL(rbdma_nl_policy);
 

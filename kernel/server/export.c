@@ -33,6 +33,7 @@ static void rbdma_export_free(struct work_struct *work)
 	for_each_possible_cpu(cpu)
 		cancel_work_sync(&per_cpu_ptr(export->lanes, cpu)->work);
 	cancel_work_sync(&export->flush_work);
+	rbdma_limit_destroy(&export->limit);
 	cancel_delayed_work_sync(&export->work);
 	percpu_ref_exit(&export->ref);
 	free_percpu(export->lanes);
@@ -208,6 +209,7 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id)
 	INIT_DELAYED_WORK(&export->work, rbdma_export_work);
 	INIT_WORK(&export->flush_work, rbdma_backing_flush_work);
 	INIT_LIST_HEAD(&export->seats);
+	rbdma_limit_init(&export->limit);
 	export->state = RBDMA_EXPORT_WAITING;
 
 	/* A handle may be used again: no old generation runs in a new seat. */

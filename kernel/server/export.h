@@ -5,6 +5,7 @@
 #include <linux/percpu-refcount.h>
 
 #include "backing.h"
+#include "limit.h"
 #include "pool.h"
 #include "writer.h"
 
@@ -19,6 +20,7 @@ enum rbdma_export_counter {
 	RBDMA_EXPORT_DISCARDS,
 	RBDMA_EXPORT_WRITE_ZEROES,
 	RBDMA_EXPORT_ERRORS,
+	RBDMA_EXPORT_THROTTLED,
 	RBDMA_EXPORT_COUNTERS
 };
 
@@ -59,6 +61,7 @@ struct rbdma_export {
 	struct llist_head flushes;
 	struct work_struct flush_work;
 	bool flushing;
+	struct rbdma_limit limit;
 
 	/* Under rbdma_server_lock, as is the rest. */
 	char device_path[RBDMA_DEVICE_PATH_SIZE];

@@ -14,6 +14,8 @@ struct rbdma_settings {
 	bool shared;
 	bool stopped;
 	u32 block_size;
+	u32 iops;
+	u64 bandwidth;
 	u8 access[RBDMA_MAX_HOSTS]; /* by the host's index */
 	struct rbdma_writers record;
 };
@@ -70,6 +72,9 @@ static int rbdma_settings_parse(struct genl_info *info,
 	set->shared = attrs[RBDMA_A_SHARED];
 	set->stopped = attrs[RBDMA_A_STOPPED];
 	set->block_size = rbdma_nl_u32(info, RBDMA_A_BLOCK_SIZE, 0);
+	set->iops = rbdma_nl_u32(info, RBDMA_A_IOPS, 0);
+	if (attrs[RBDMA_A_BANDWIDTH])
+		set->bandwidth = nla_get_u64(attrs[RBDMA_A_BANDWIDTH]);
 
 	if (!memchr_inv(set->id, 0, RBDMA_ID_SIZE))
 		return rbdma_nl_error(info, -EINVAL, "the export's id is zero");
@@ -254,6 +259,7 @@ static int rbdma_settings_apply(struct genl_info *info,
 	export->shared = set->shared;
 	export->block_size = set->block_size;
 	export->cache = rbdma_nl_u32(info, RBDMA_A_CACHE, RBDMA_CACHE_REPLAY);
+	rbdma_limit_set(&export->limit, set->iops, set->bandwidth);
 	rbdma_export_set_goal(export, set->stopped ? RBDMA_GOAL_STOP :
 						     RBDMA_GOAL_SERVE);
 	return 0;
@@ -380,6 +386,17 @@ static int rbdma_nl_backing_put(struct sk_buff *skb,
 	       rbdma_nl_put_flag(skb, RBDMA_A_VOLATILE, bdev_write_cache(bdev));
 }
 
+static int rbdma_nl_limit_put(struct sk_buff *skb,
+			      const struct rbdma_limit *limit)
+{
+	u64 bandwidth = limit->bytes.rate;
+	u32 iops = limit->requests.rate;
+
+	return (iops && nla_put_u32(skb, RBDMA_A_IOPS, iops)) ||
+	       (bandwidth &&
+		rbdma_nl_put_u64(skb, RBDMA_A_BANDWIDTH, bandwidth));
+}
+
 static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 {
 	struct rbdma_export *export = object;
@@ -396,6 +413,7 @@ static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 	       nla_put_u32(skb, RBDMA_A_CACHE, export->cache) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, export->read_only) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED, export->shared) ||
+	       rbdma_nl_limit_put(skb, &export->limit) ||
 	       (export->backing && rbdma_nl_backing_put(skb, export)) ||
 	       rbdma_nl_record_put(skb, RBDMA_A_RECORD, &export->record) ||
 	       (export->step == RBDMA_CHANGE_STORING &&

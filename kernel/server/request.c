@@ -96,6 +96,8 @@ static void rbdma_request_run(struct rbdma_request *req)
 		rbdma_request_finish(req, RBDMA_WAIT_STALE);
 		return;
 	}
+	if (!rbdma_limit_pass(&req->seat->export->limit, req))
+		return;
 	if (rbdma_type_has_data(req->type) && !req->nr_pages) {
 		if (rbdma_request_remote(req) && !rbdma_pool_charge(req))
 			return;

@@ -33,12 +33,13 @@ struct rbdma_request {
 	struct rbdma_send send; /* the reply */
 	struct rbdma_link *link;
 	struct llist_node node; /* in a lane, an outbox or the control inbox */
-	struct list_head wait_node; /* for memory */
+	struct list_head wait_node; /* for a limit, or for memory */
 	u32 weight; /* the memory that it may pin until its reply has left */
 
 	u8 type;
 	u8 flags;
 	bool fetching; /* in the outbox for its data, not for its reply */
+	bool metered; /* it has been to its export's limit */
 	bool zero_pages; /* write-zeroes has fallen back to writing them */
 	u64 offset;
 	u32 length;

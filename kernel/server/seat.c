@@ -62,6 +62,7 @@ void rbdma_seat_stop(struct rbdma_seat *seat)
 	atomic64_set(&seat->running, 0);
 	/* Pairs with the counts in rbdma_seat_enter() and _leave(). */
 	smp_mb();
+	rbdma_limit_evict(&seat->export->limit);
 	rbdma_export_poke(seat->export);
 }
 

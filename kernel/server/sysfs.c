@@ -32,17 +32,14 @@ RBDMA_COUNTER(flushes, RBDMA_EXPORT_FLUSHES);
 RBDMA_COUNTER(discards, RBDMA_EXPORT_DISCARDS);
 RBDMA_COUNTER(write_zeroes, RBDMA_EXPORT_WRITE_ZEROES);
 RBDMA_COUNTER(errors, RBDMA_EXPORT_ERRORS);
+RBDMA_COUNTER(throttled, RBDMA_EXPORT_THROTTLED);
 
 static struct attribute *rbdma_export_attrs[] = {
-	&dev_attr_reads.attr.attr,
-	&dev_attr_read_bytes.attr.attr,
-	&dev_attr_writes.attr.attr,
-	&dev_attr_write_bytes.attr.attr,
-	&dev_attr_flushes.attr.attr,
-	&dev_attr_discards.attr.attr,
-	&dev_attr_write_zeroes.attr.attr,
-	&dev_attr_errors.attr.attr,
-	NULL,
+	&dev_attr_reads.attr.attr,	  &dev_attr_read_bytes.attr.attr,
+	&dev_attr_writes.attr.attr,	  &dev_attr_write_bytes.attr.attr,
+	&dev_attr_flushes.attr.attr,	  &dev_attr_discards.attr.attr,
+	&dev_attr_write_zeroes.attr.attr, &dev_attr_errors.attr.attr,
+	&dev_attr_throttled.attr.attr,	  NULL,
 };
 ATTRIBUTE_GROUPS(rbdma_export);
 

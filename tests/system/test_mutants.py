@@ -57,6 +57,12 @@ MUTANTS = {
     "share": (
         "server/pool.c", "if (share->bytes &&", "if (true &&",
         {"one_hung_disk and not 90": "I/O to flow"}),
+    "limit": (
+        "server/limit.c", "if (meter->rate)", "if (false)",
+        {"limits_are_stored": r"<= \(40 \* 1.1\)"}),
+    "limit_eviction": (
+        "server/seat.c", "rbdma_limit_evict(&seat->export->limit);", "",
+        {"limits_are_stored": "rbdma rescan"}),
 }
 
 

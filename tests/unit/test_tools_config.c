@@ -102,6 +102,64 @@ static void test_mistakes_are_named_by_line(void **state)
 		       "s.conf:8: export a has the same id");
 }
 
+static void test_limits_are_read(void **state)
+{
+	DECLARE_SERVER_CONFIG(limited);
+	DECLARE_SERVER_CONFIG(lifted);
+	DECLARE_SERVER_CONFIG(plain);
+
+	assert_int_equal(parse_server(&limited, SERVER EXPORT_A
+				      "iops = 500\nbandwidth = 5g\n"),
+			 0);
+	assert_int_equal(parse_server(&lifted, SERVER EXPORT_A
+				      "iops = None\nbandwidth = 0\n"),
+			 0);
+	assert_int_equal(parse_server(&plain, SERVER EXPORT_A), 0);
+	assert_int_equal(limited.export->iops, 500);
+	assert_int_equal(limited.export->bandwidth, 5ULL << 30);
+	assert_true(export_equal(lifted.export, plain.export));
+	assert_false(export_equal(limited.export, plain.export));
+}
+
+static void test_bandwidth_is_written_exactly(void **state)
+{
+	static const char *const texts[] = { "none",  "1",	    "1025",
+					     "1K",    "1536K",	    "200M",
+					     "4096G", "8589934591G" };
+	uint64_t bandwidth = 0;
+
+	for (size_t i = 0; i < sizeof(texts) / sizeof(*texts); i++) {
+		assert_int_equal(bandwidth_parse(texts[i], &bandwidth), 0);
+		assert_string_equal(bandwidth_text(bandwidth).s, texts[i]);
+	}
+}
+
+static void test_bad_limits_are_refused(void **state)
+{
+	static const char *const texts[] = { "",
+					     "M",
+					     "-1",
+					     "+1",
+					     "1.5M",
+					     "1 M",
+					     "1MB",
+					     "1T",
+					     "0x10",
+					     "8589934592G",
+					     "99999999999999999999" };
+	uint64_t bandwidth;
+	uint32_t iops;
+
+	for (size_t i = 0; i < sizeof(texts) / sizeof(*texts); i++) {
+		assert_int_equal(bandwidth_parse(texts[i], &bandwidth),
+				 -EINVAL);
+		assert_int_equal(iops_parse(texts[i], &iops), -EINVAL);
+	}
+	assert_int_equal(iops_parse("4294967296", &iops), -EINVAL);
+	assert_refused(SERVER EXPORT_A "bandwidth = fast\n",
+		       "s.conf:6: bandwidth 'fast' is not a rate");
+}
+
 static void test_groups_resolve_to_hosts(void **state)
 {
 	char *text __autofree = NULL;
@@ -195,6 +253,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_untidy_file_reads_as_a_clean_one),
 		cmocka_unit_test(test_mistakes_are_named_by_line),
+		cmocka_unit_test(test_limits_are_read),
+		cmocka_unit_test(test_bandwidth_is_written_exactly),
+		cmocka_unit_test(test_bad_limits_are_refused),
 		cmocka_unit_test(test_groups_resolve_to_hosts),
 		cmocka_unit_test(test_edits_keep_comments_and_line_ends),
 		cmocka_unit_test(test_adding_and_removing_leaves_no_trace),

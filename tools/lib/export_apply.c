@@ -80,6 +80,10 @@ static int export_send(const struct apply *apply,
 	put_u32(msg, RBDMA_A_CACHE, export->cache);
 	if (export->block_size)
 		put_u32(msg, RBDMA_A_BLOCK_SIZE, export->block_size);
+	if (export->iops)
+		put_u32(msg, RBDMA_A_IOPS, export->iops);
+	if (export->bandwidth)
+		put_u64(msg, RBDMA_A_BANDWIDTH, export->bandwidth);
 	put_allow(msg, &export->hosts);
 	if (record)
 		record_put(msg, record);

@@ -33,7 +33,8 @@ bool export_equal(const struct export_config *a, const struct export_config *b)
 	return id_equal(&a->id, &b->id) && streq(a->device, b->device) &&
 	       access_equal(&a->hosts, &b->hosts) && a->cache == b->cache &&
 	       a->block_size == b->block_size && a->read_only == b->read_only &&
-	       a->shared == b->shared && a->stopped == b->stopped;
+	       a->shared == b->shared && a->stopped == b->stopped &&
+	       a->iops == b->iops && a->bandwidth == b->bandwidth;
 }
 
 static int parse_server_line(struct server_config *config,
@@ -92,6 +93,10 @@ static int parse_export_value(struct export_config *export,
 		return cache_parse(value, &export->cache);
 	if (streq(key, "block-size"))
 		return block_size_parse(value, &export->block_size);
+	if (streq(key, "iops"))
+		return iops_parse(value, &export->iops);
+	if (streq(key, "bandwidth"))
+		return bandwidth_parse(value, &export->bandwidth);
 	if (streq(key, "read-only"))
 		return bool_parse(value, &export->read_only);
 	if (streq(key, "shared"))

@@ -21,6 +21,8 @@ struct export_config {
 	struct access_list hosts; /* with the groups resolved */
 	uint32_t cache;
 	uint32_t block_size; /* 0 for the device's own */
+	uint32_t iops; /* 0 for no limit, like the next */
+	uint64_t bandwidth;
 	bool read_only;
 	bool shared;
 	bool stopped;

@@ -1,9 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
 
 #include "lib/value.h"
+
+/* Each is 1024 times the one before. */
+static const char *const rate_suffixes[] = { "", "K", "M", "G" };
+
+#define RATE_SUFFIXES (sizeof(rate_suffixes) / sizeof(*rate_suffixes))
 
 int name_check(const char *name)
 {
@@ -85,6 +91,59 @@ int block_size_parse(const char *text, uint32_t *size)
 			"block size '%s' is not 512, 1024, 2048, 4096 or auto",
 			text);
 	return 0;
+}
+
+int iops_parse(const char *text, uint32_t *iops)
+{
+	if (!strcasecmp(text, "none")) {
+		*iops = 0;
+		return 0;
+	}
+	if (number_parse(text, UINT32_MAX, iops))
+		return fail(EINVAL,
+			    "iops '%s' is not a whole number up to %u, or none",
+			    text, UINT32_MAX);
+	return 0;
+}
+
+int bandwidth_parse(const char *text, uint64_t *bandwidth)
+{
+	char *end;
+	unsigned long long value = strtoull(text, &end, 10);
+
+	if (!strcasecmp(text, "none")) {
+		*bandwidth = 0;
+		return 0;
+	}
+	for (size_t i = 0; i < RATE_SUFFIXES; i++) {
+		if (!isdigit((unsigned char)*text) ||
+		    strcasecmp(end, rate_suffixes[i]))
+			continue;
+		/* This also catches what strtoull() has clamped. */
+		if (value > (uint64_t)INT64_MAX >> (10 * i))
+			return fail(EINVAL, "bandwidth '%s' is too large",
+				    text);
+		*bandwidth = value << (10 * i);
+		return 0;
+	}
+	error_set("bandwidth '%s' is not a rate", text);
+	error_hint(
+		"Give bytes a second, as a whole number that may end in K, M or G; or none.");
+	return -EINVAL;
+}
+
+/* Exact, so that it parses to the same number. */
+struct text bandwidth_text(uint64_t bandwidth)
+{
+	struct text text = { "none" };
+	size_t i = 0;
+
+	if (!bandwidth)
+		return text;
+	for (; i + 1 < RATE_SUFFIXES && bandwidth % 1024 == 0; i++)
+		bandwidth /= 1024;
+	sprintf(text.s, "%" PRIu64 "%s", bandwidth, rate_suffixes[i]);
+	return text;
 }
 
 const char *cache_name(uint32_t cache)

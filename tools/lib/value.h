@@ -35,6 +35,10 @@ struct text disk_name_text(const struct disk_name *name);
 int number_parse(const char *text, uint32_t max, uint32_t *number);
 int bool_parse(const char *text, bool *value);
 int block_size_parse(const char *text, uint32_t *size);
+/* Limits, of which 0 is none. */
+int iops_parse(const char *text, uint32_t *iops);
+int bandwidth_parse(const char *text, uint64_t *bandwidth);
+struct text bandwidth_text(uint64_t bandwidth);
 int cache_parse(const char *text, uint32_t *cache);
 const char *cache_name(uint32_t cache);
 

@@ -6,7 +6,7 @@
 
 #define SETTINGS                                                         \
 	(OPT(ALLOW) | OPT(RO) | OPT(RW) | OPT(SHARED) | OPT(NO_SHARED) | \
-	 OPT(CACHE) | OPT(BLOCK_SIZE))
+	 OPT(CACHE) | OPT(BLOCK_SIZE) | OPT(IOPS) | OPT(BANDWIDTH))
 
 static int check_hosts_exist(const struct server_config *config,
 			     const struct access_list *list)
@@ -57,6 +57,11 @@ static int take_settings(const struct args *args, struct export_config *export)
 		export->shared = option[OPT_SHARED];
 	if (option[OPT_CACHE] && cache_parse(option[OPT_CACHE], &export->cache))
 		return -EINVAL;
+	if (option[OPT_IOPS] && iops_parse(option[OPT_IOPS], &export->iops))
+		return -EINVAL;
+	if (option[OPT_BANDWIDTH] &&
+	    bandwidth_parse(option[OPT_BANDWIDTH], &export->bandwidth))
+		return -EINVAL;
 	if (option[OPT_BLOCK_SIZE])
 		return block_size_parse(option[OPT_BLOCK_SIZE],
 					&export->block_size);
@@ -67,13 +72,15 @@ static bool same_settings(const struct export_config *a,
 			  const struct export_config *b)
 {
 	return a->read_only == b->read_only && a->shared == b->shared &&
-	       a->cache == b->cache && a->block_size == b->block_size;
+	       a->cache == b->cache && a->block_size == b->block_size &&
+	       a->iops == b->iops && a->bandwidth == b->bandwidth;
 }
 
 static void write_settings(struct ini *ini, const struct export_config *export,
 			   const struct access_list *allow)
 {
 	char *size __autofree = format("%u", export->block_size);
+	char *iops __autofree = format("%u", export->iops);
 	char *list __autofree = access_text(allow);
 	int section = ini_section(ini, "export", export->name);
 
@@ -86,6 +93,10 @@ static void write_settings(struct ini *ini, const struct export_config *export,
 		       "replay");
 	ini_set_option(ini, section, "block-size",
 		       export->block_size ? size : "auto", "auto");
+	ini_set_option(ini, section, "iops", export->iops ? iops : "none",
+		       "none");
+	ini_set_option(ini, section, "bandwidth",
+		       bandwidth_text(export->bandwidth).s, "none");
 }
 
 static int write_device(struct ini *ini, const char *name,

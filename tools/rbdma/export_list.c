@@ -10,6 +10,11 @@ const struct column export_columns[] = {
 	{ .title = "SIZE", .key = "size", .unit = UNIT_BYTES },
 	{ .title = "RO", .key = "read_only", .optional = true },
 	{ .title = "SHARED", .key = "shared", .optional = true },
+	{ .title = "IOPS", .key = "iops", .optional = true },
+	{ .title = "BANDWIDTH",
+	  .key = "bandwidth",
+	  .unit = UNIT_BYTE_RATE,
+	  .optional = true },
 	{ .title = "WRITER", .key = "writers" },
 	{ .title = "SUCCESSOR", .key = "successor", .optional = true },
 	{ .title = "RECORD-LOST", .key = "record_lost", .optional = true },
@@ -31,6 +36,10 @@ static const struct column export_fields[] = {
 	{ .title = "shared", .key = "shared" },
 	{ .title = "cache", .key = "cache" },
 	{ .title = "volatile", .key = "volatile" },
+	{ .title = "iops limit", .key = "iops" },
+	{ .title = "bandwidth limit",
+	  .key = "bandwidth",
+	  .unit = UNIT_BYTE_RATE },
 	{ .title = "allow", .key = "allow" },
 	{ .title = "attached", .key = "attached" },
 	{ .title = "writer", .key = "writers" },
@@ -133,6 +142,14 @@ static void add_record(struct json_object *row, const struct attrs *live)
 	row_bool(row, "record_pending", has(live, RBDMA_A_PENDING_RECORD));
 }
 
+static void add_limit(struct json_object *row, const char *key, uint64_t limit)
+{
+	if (limit)
+		row_number(row, key, limit);
+	else
+		row_set(row, key, NULL);
+}
+
 static struct export_config
 settings_in_force(const struct export_config *stored, const struct attrs *live)
 {
@@ -144,6 +161,8 @@ settings_in_force(const struct export_config *stored, const struct attrs *live)
 		.read_only = has(live, RBDMA_A_READ_ONLY),
 		.shared = has(live, RBDMA_A_SHARED),
 		.cache = get_u32(live, RBDMA_A_CACHE),
+		.iops = get_u32(live, RBDMA_A_IOPS),
+		.bandwidth = get_u64(live, RBDMA_A_BANDWIDTH),
 	};
 }
 
@@ -167,6 +186,8 @@ static void export_row(struct json_object *row, const struct server_view *view,
 	row_bool(row, "shared", export.shared);
 	row_string(row, "cache", cache_name(export.cache));
 	row_bool(row, "volatile", has(live, RBDMA_A_VOLATILE));
+	add_limit(row, "iops", export.iops);
+	add_limit(row, "bandwidth", export.bandwidth);
 	add_hosts(row, stored, live);
 	add_record(row, live);
 }

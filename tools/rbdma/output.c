@@ -120,6 +120,9 @@ static char *cell_text(struct json_object *row, const struct column *column)
 	if (column->unit == UNIT_BYTES)
 		return format("%s",
 			      bytes_text(json_object_get_uint64(value)).s);
+	if (column->unit == UNIT_BYTE_RATE)
+		return format("%s/s",
+			      bytes_text(json_object_get_uint64(value)).s);
 	if (column->unit == UNIT_MS)
 		return format("%d s", json_object_get_int(value) / 1000);
 	if (json_object_is_type(value, json_type_boolean)) {

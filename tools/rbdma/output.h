@@ -17,6 +17,7 @@
 enum unit {
 	UNIT_NONE,
 	UNIT_BYTES,
+	UNIT_BYTE_RATE,
 	UNIT_MS,
 };
 
