@@ -346,6 +346,33 @@ static void rbdma_attach_resize(struct rbdma_disk *disk)
 	put_disk(gendisk);
 }
 
+/*
+ * Requests may be waiting in the server, behind a limit for as long as it
+ * likes. A stop has it answer all that have yet to reach the backing device.
+ */
+static void rbdma_attach_hurry(struct rbdma_disk *disk)
+{
+	struct rbdma_call *call = disk->stop;
+
+	if (call) {
+		if (call->send.rec.generation == disk->generation &&
+		    !(rbdma_call_done(call) && call->lost))
+			return;
+		disk->stop = NULL;
+		rbdma_call_drop(call);
+	}
+	call = rbdma_call_alloc(disk->conn, RBDMA_STOP, 0);
+	if (!call)
+		return;
+	call->send.rec.disk = disk->number;
+	call->send.rec.handle = disk->terms.handle;
+	call->send.rec.generation = disk->generation;
+	if (rbdma_call_send(call, NULL))
+		rbdma_call_drop(call);
+	else
+		disk->stop = call;
+}
+
 /* What to do for a disk that is not live, once it has nothing out. */
 static void rbdma_attach_settled(struct rbdma_disk *disk)
 {
@@ -354,12 +381,14 @@ static void rbdma_attach_settled(struct rbdma_disk *disk)
 	bool due;
 
 	spin_lock_bh(&disk->lock);
-	if (disk->state == RBDMA_DISK_LIVE || !rbdma_window_all_empty(disk)) {
+	state = disk->state;
+	if (state == RBDMA_DISK_LIVE || !rbdma_window_all_empty(disk)) {
 		spin_unlock_bh(&disk->lock);
+		if (state != RBDMA_DISK_LIVE && state != RBDMA_DISK_REPLAYING)
+			rbdma_attach_hurry(disk);
 		return;
 	}
-	if (disk->state == RBDMA_DISK_REPLAYING &&
-	    list_empty(&disk->replay.ready))
+	if (state == RBDMA_DISK_REPLAYING && list_empty(&disk->replay.ready))
 		result = rbdma_attach_replayed(disk);
 	if (disk->failing)
 		result = BLK_STS_IOERR;
@@ -402,6 +431,8 @@ void rbdma_attach_work(struct work_struct *work)
 	if (disk->gone) {
 		if (disk->call)
 			rbdma_call_drop(disk->call);
+		if (disk->stop)
+			rbdma_call_drop(disk->stop);
 		xa_erase(&disk->conn->disks, disk->number);
 		rbdma_disk_put(disk);
 	} else {

@@ -21,6 +21,7 @@ struct rbdma_map {
 	bool read_only;
 	bool handover;
 	bool host_use;
+	bool if_absent;
 	u32 fail_after;
 };
 
@@ -62,6 +63,7 @@ struct rbdma_disk {
 	/* The work's: attach.c. */
 	struct delayed_work work;
 	struct rbdma_call *call;
+	struct rbdma_call *stop; /* the last that was sent */
 	bool claimed;
 	bool claim_unsure; /* it may have taken effect without our knowing */
 	bool stalled;

@@ -39,6 +39,7 @@ enum rbdma_type {
 	RBDMA_LIST = 34,
 	RBDMA_PING = 35,
 	RBDMA_GOODBYE = 36,
+	RBDMA_STOP = 37,
 
 	RBDMA_REPLY = 128,
 	RBDMA_NOTICE = 129,

@@ -27,6 +27,17 @@ static void rbdma_control_attach(struct rbdma_request *req)
 		rbdma_reply_send(req, RBDMA_DENIED_NO_EXPORT);
 }
 
+/* One that comes after the next attach names an old generation. */
+static void rbdma_control_stop(struct rbdma_request *req)
+{
+	const struct rbdma_record *rec = &req->send.rec;
+	struct rbdma_seat *seat = xa_load(&req->link->host->seats, rec->handle);
+
+	if (seat && atomic64_read(&seat->running) == rec->generation)
+		rbdma_seat_stop(seat);
+	rbdma_reply_send(req, RBDMA_OK);
+}
+
 static void rbdma_control_describe(struct rbdma_seat *seat,
 				   struct rbdma_wire_entry *wire)
 {
@@ -91,6 +102,8 @@ static void rbdma_control_run(struct rbdma_request *req)
 		rbdma_reply_send(req, RBDMA_WAIT_STALE);
 	} else if (req->attach) {
 		rbdma_control_attach(req);
+	} else if (req->type == RBDMA_STOP) {
+		rbdma_control_stop(req);
 	} else if (req->type == RBDMA_LIST) {
 		rbdma_reply_send(req, rbdma_control_list(req));
 	} else {
@@ -137,6 +150,8 @@ int rbdma_control_receive(struct rbdma_request *req,
 		fallthrough;
 	case RBDMA_LIST:
 	case RBDMA_GOODBYE:
+	case RBDMA_STOP:
+		req->send.rec.handle = rec->handle;
 		if (llist_add(&req->node, &rbdma_control_inbox))
 			queue_work(rbdma_server_wq, &rbdma_control_work);
 		return 0;
