@@ -61,8 +61,9 @@
  *	With CURSOR it answers one page, and then a message that holds only the
  *	next CURSOR if there are more. Start at 0.
  * @RBDMA_CMD_MAP: SERVER, EXPORT, [READ_ONLY], [HANDOVER], [HOST_USE],
- *	[FAIL_AFTER], [TIMEOUT_MS]. Replies as DISK_GET does. The default wait
- *	is 10 s, and longer while the server waits for a lease to run out.
+ *	[IF_ABSENT], [FAIL_AFTER], [TIMEOUT_MS]. Replies as DISK_GET does. The
+ *	default wait is 10 s, and longer while the server waits for a lease to
+ *	run out.
  * @RBDMA_CMD_UNMAP: SERVER, EXPORT, [FORCE], [TIMEOUT_MS]. Replies with
  *	UNFLUSHED, the bytes given up, and with REASON if the server has yet to
  *	release the export.
@@ -205,6 +206,7 @@ enum rbdma_attr {
 	RBDMA_A_DISK_STATE, /* u32: enum rbdma_disk_state */
 	RBDMA_A_HANDOVER, /* flag */
 	RBDMA_A_HOST_USE, /* flag */
+	RBDMA_A_IF_ABSENT, /* flag: EEXIST if it has a disk, even a failed one */
 	RBDMA_A_FAIL_AFTER, /* u32: seconds; 0 waits for ever */
 	RBDMA_A_OPENERS, /* u32 */
 	RBDMA_A_UNFLUSHED, /* u64: bytes acknowledged and not yet durable */

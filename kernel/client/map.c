@@ -178,6 +178,8 @@ static int rbdma_map_existing(struct rbdma_disk *disk,
 					     rbdma_attach_reason(disk));
 	if (READ_ONCE(disk->phase) != RBDMA_MAPPED)
 		return 1;
+	if (map->if_absent)
+		return rbdma_command_fail(cmd, -EEXIST, "it is mapped already");
 	if (READ_ONCE(disk->state) == RBDMA_DISK_FAILED) {
 		err = rbdma_unmap(disk, cmd, &given_up);
 		if (err == -EBUSY)

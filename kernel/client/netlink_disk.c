@@ -181,6 +181,7 @@ int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
 		.read_only = info->attrs[RBDMA_A_READ_ONLY],
 		.handover = info->attrs[RBDMA_A_HANDOVER],
 		.host_use = info->attrs[RBDMA_A_HOST_USE],
+		.if_absent = info->attrs[RBDMA_A_IF_ABSENT],
 		.fail_after = rbdma_nl_u32(info, RBDMA_A_FAIL_AFTER, 0),
 	};
 	struct rbdma_disk *disk;

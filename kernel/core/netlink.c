@@ -41,6 +41,7 @@ const struct nla_policy rbdma_nl_policy[RBDMA_A_MAX + 1] = {
 					  RBDMA_ROLE_SUCCESSOR),
 	[RBDMA_A_HANDOVER] = { .type = NLA_FLAG },
 	[RBDMA_A_HOST_USE] = { .type = NLA_FLAG },
+	[RBDMA_A_IF_ABSENT] = { .type = NLA_FLAG },
 	[RBDMA_A_FAIL_AFTER] = { .type = NLA_U32 },
 	[RBDMA_A_IOPS] = { .type = NLA_U32 },
 	[RBDMA_A_BANDWIDTH] = { .type = NLA_U64 },

@@ -56,17 +56,22 @@ static struct stat config_stat(void)
 	return file;
 }
 
+static bool config_changed(const struct round *round)
+{
+	struct stat now = config_stat();
+
+	return now.st_ino != round->file.st_ino ||
+	       memcmp(&now.st_ctim, &round->file.st_ctim, sizeof(now.st_ctim));
+}
+
 /* The map may have left the config while the kernel was making it. */
 static bool still_wanted(const struct round *round,
 			 const struct disk_name *name)
 {
-	struct stat now = config_stat();
 	DECLARE_HOST_CONFIG(config);
 
-	if (now.st_ino == round->file.st_ino &&
-	    !memcmp(&now.st_ctim, &round->file.st_ctim, sizeof(now.st_ctim)))
-		return true;
-	return host_config_load(&config) || config_map(&config, name);
+	return !config_changed(round) || host_config_load(&config) ||
+	       config_map(&config, name);
 }
 
 /* Returns 0 once there is no more to do. */
@@ -78,7 +83,6 @@ static int try_map(const struct round *round, const struct disk_name *name)
 	DECLARE_NETLINK(nl);
 	int err;
 
-	/* A fenced disk stays as it is: only an operator may claim anew. */
 	if (!map || replies_find_disk(round->disks, name))
 		return 0;
 	/* A request that waits for a path would hold up an rmmod. */
@@ -88,10 +92,12 @@ static int try_map(const struct round *round, const struct disk_name *name)
 	if (err)
 		return err;
 	msg = map_message(&nl, map);
+	/* A fenced disk stays as it is: only an operator may claim anew. */
+	put_flag(msg, RBDMA_A_IF_ABSENT, true);
 	put_timeout(msg, MAP_WAIT_MS);
 	err = netlink_call(&nl, msg, &disk);
 	if (err)
-		return err;
+		return err == -EEXIST ? 0 : err;
 
 	if (still_wanted(round, name))
 		note("mapped %s/%s as /dev/rbdma%u", name->server, name->export,
@@ -108,7 +114,9 @@ static void *round_thread(void *arg)
 	struct round *round = arg;
 	size_t i;
 
-	while ((i = atomic_fetch_add(&round->next, 1)) < round->mapper->count) {
+	/* The next round takes the rest, with their new options. */
+	while (!config_changed(round) &&
+	       (i = atomic_fetch_add(&round->next, 1)) < round->mapper->count) {
 		struct pending_map *pending = &round->mapper->pending[i];
 
 		pending->done = !try_map(round, &pending->name);
