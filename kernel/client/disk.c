@@ -206,7 +206,12 @@ static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 static void rbdma_disk_complete(struct request *rq)
 {
 	struct rbdma_request *req = blk_mq_rq_to_pdu(rq);
+	struct bio *bio;
 
+	/* Bottom halves are off, where older kernels cannot cache a polled bio. */
+	if (rq->cmd_flags & REQ_POLLED)
+		for (bio = rq->bio; bio; bio = bio->bi_next)
+			bio->bi_opf &= ~REQ_ALLOC_CACHE;
 	blk_mq_end_request(rq, req->result);
 }
 

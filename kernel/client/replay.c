@@ -188,15 +188,17 @@ u64 rbdma_replay_unflushed(const struct rbdma_disk *disk)
 	return disk->replay.log.bytes + disk->replay.uncopied_bytes;
 }
 
-static void rbdma_replay_flush(struct rbdma_disk *disk)
+/* Returns whether that has queued a flush. */
+static bool rbdma_replay_flush(struct rbdma_disk *disk)
 {
 	struct rbdma_replay *replay = &disk->replay;
 
 	if (replay->flushing || time_before(jiffies, replay->next_flush))
-		return;
+		return false;
 	replay->flushing = true;
 	disk->stats.background_flushes++;
 	list_add(&replay->flusher.node, &disk->waiting);
+	return true;
 }
 
 /* Queues a background flush if the log is half full or old, or at unmap. */
@@ -231,8 +233,8 @@ bool rbdma_replay_reserve(struct rbdma_request *req)
 	req->spare = rbdma_extent_alloc(disk, GFP_ATOMIC | __GFP_NOWARN);
 	if (req->spare)
 		return true;
-	rbdma_replay_flush(disk);
-	rbdma_disk_poke(disk);
+	if (rbdma_replay_flush(disk))
+		rbdma_disk_poke(disk);
 	return false;
 }
 

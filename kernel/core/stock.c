@@ -12,7 +12,10 @@ static_assert(RBDMA_RECV_KEPT >= 3);
 #define RBDMA_IDLE_TICKS 10
 
 #define RBDMA_KEPT_GFP (GFP_KERNEL | __GFP_RETRY_MAYFAIL)
-/* The same work sends the keepalives, so it must not sit in reclaim. */
+/*
+ * The same work sends the keepalives, so it must not sit in reclaim. vmap() may,
+ * but it comes only after these have found memory to spare.
+ */
 #define RBDMA_SPARE_GFP (GFP_NOWAIT | __GFP_NOMEMALLOC)
 
 static int rbdma_stock_prepare(struct rbdma_queue *queue,
