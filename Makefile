@@ -81,6 +81,11 @@ torture: ## check every block through FAULTS random faults, drawn from SEED
 		RBDMA_TRANSPORT='$(or $(RBDMA_TRANSPORT),rxe)' \
 		$(pytest) -s tests/torture/long_run.py
 
+.PHONY: bench
+bench: ## measure rbdma beside NVMe-oF and RNBD; BENCH_FLAGS=--help says more
+	@scripts/deps build lab bench
+	@PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
+
 .PHONY: footprint
 footprint: ## measure memory, 600 disks, and the locks that an I/O takes
 	@scripts/deps build lab test debug

@@ -111,7 +111,7 @@ class Guest(Storage):
             "-E", "lazy_journal_init=1", self._state)
 
     def _qemu_arguments(self):
-        return [*qemu.machine(self.lab.image),
+        return [*qemu.machine(self.lab.image, self.lab.model),
                 *qemu.drive("state", self._state.name),
                 *self.storage_arguments(),
                 *(word for port in self.ports

@@ -63,6 +63,12 @@ class Image:
             run("objcopy", "--strip-debug", "--remove-section=.BTF", module)
         run("depmod", "-b", self.stage, self.release)
 
+    def add_modules(self, directory):
+        """Before the guests boot."""
+        for module in Path(directory).glob("*.ko"):
+            shutil.copy(module, self.stage / "lib/modules" / self.release)
+        run("depmod", "-b", self.stage, self.release)
+
     @staticmethod
     def _prebuilt(name):
         for suffix in (".ko", ".ko.xz"):

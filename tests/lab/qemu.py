@@ -9,6 +9,7 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from .errors import GuestDown, LabError
@@ -26,7 +27,6 @@ SLUB_DEBUG = "slub_debug=FZP,kmalloc-*,bio*,sgpool*;FZPU,rbdma*"
 KERNEL_ARGUMENTS = [
     "console=ttyS0", "loglevel=5", "panic=-1", "sysrq_always_enabled",
     "net.ifnames=0", "loop.max_loop=0", "null_blk.nr_devices=0",
-    "" if KERNEL == "debug" else SLUB_DEBUG,
     # An emulated CPU is too erratic for the kernel's checks of its timers.
     "no_timer_check", "tsc=reliable",
     # Before 8.1, QEMU may keep running a breakpoint that another CPU put in
@@ -43,23 +43,36 @@ KERNEL_ARGUMENTS = [
 _spawner = ThreadPoolExecutor(1)
 
 
-def accelerator():
+@dataclass
+class Model:
+    """What kind of guests a lab boots."""
+
+    cpus: int = CPUS
+    slub_debug: bool = KERNEL != "debug"
+    icount: str = ""  # QEMU's -icount, to count a guest's instructions
+
+
+def accelerator(model):
+    # Before 8.0, an emulated CMPXCHG16B can leave rubbish in the flags. If an
+    # interrupt follows, the kernel dies of a double fault in its allocator.
+    emulated = ["-cpu", "Westmere,+rdrand,-cx16"]
+    if model.icount:
+        return ["-accel", "tcg", "-icount", model.icount, *emulated]
     # Some sandboxes offer a /dev/kvm that cannot run a stock kernel.
     if (os.access("/dev/kvm", os.R_OK | os.W_OK) and
             re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())):
         return ["-accel", "kvm", "-cpu", "host"]
-    # Before 8.0, an emulated CMPXCHG16B can leave rubbish in the flags. If an
-    # interrupt follows, the kernel dies of a double fault in its allocator.
-    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere,+rdrand,-cx16"]
+    return ["-accel", "tcg,thread=multi", *emulated]
 
 
-def machine(image):
+def machine(image, model):
+    checks = [SLUB_DEBUG] if model.slub_debug else []
     return [
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
-        "-machine", "q35,smm=off,sata=off,smbus=off", *accelerator(),
-        "-smp", str(CPUS), "-m", str(MEMORY_MIB),
+        "-machine", "q35,smm=off,sata=off,smbus=off", *accelerator(model),
+        "-smp", str(model.cpus), "-m", str(MEMORY_MIB),
         "-kernel", image.vmlinux, "-initrd", image.initrd,
-        "-append", " ".join(KERNEL_ARGUMENTS),
+        "-append", " ".join(checks + KERNEL_ARGUMENTS),
         "-chardev", "socket,id=console,path=console.sock,server=on,wait=off,"
         "logfile=console.log,logappend=on",
         "-serial", "chardev:console",

@@ -10,6 +10,7 @@ from .cable import Cable
 from .image import KERNEL, Image
 from .paths import BUILD
 from .product import Host, Server
+from .qemu import Model
 from .waiting import in_parallel
 
 
@@ -20,6 +21,7 @@ class Lab:
         (BUILD / "lab").mkdir(parents=True, exist_ok=True)
         self.directory = Path(tempfile.mkdtemp(prefix="", dir=BUILD / "lab"))
         self.transport = "rxe"
+        self.model = Model()
         self.server = Server(self, "nas")
         self.hosts = [Host(self, "pve1"), Host(self, "pve2")]
         self.guests = [self.server, *self.hosts]

@@ -1,0 +1,146 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Measure rbdma beside its peers, in two guests or on two real machines."""
+
+import argparse
+import contextlib
+import fnmatch
+import ipaddress
+import sys
+from pathlib import Path
+
+from lab.errors import LabError
+from lab.paths import BUILD
+
+from . import contenders, costs, fio, raw, report, sites
+from .loads import CONTEXT, LOADS, MODES, PEERS, RAW, TWO_LINKS
+from .results import Results
+
+OTHERS = (*PEERS, *CONTEXT, *MODES, TWO_LINKS, RAW)
+PASSES = ("speed", "traffic", "instructions")
+
+
+def link(text):
+    host, server = map(ipaddress.IPv4Address, text.split(","))
+    return str(server), str(host)
+
+
+def positive(text):
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def parse():
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    add = parser.add_argument
+    add("--loads", nargs="+", default=["*"], metavar="PATTERN",
+        help=f"any of {', '.join(load.name for load in LOADS)}")
+    add("--without", nargs="+", default=[], choices=OTHERS, metavar="NAME",
+        help=f"leave out any of {', '.join(OTHERS)}")
+    add("--passes", nargs="+", default=PASSES, choices=PASSES)
+    add("--rounds", type=positive, default=5)
+    add("--seconds", type=positive, default=2, help="of each turn")
+    add("--out", type=Path, default=BUILD / "bench", metavar="DIRECTORY")
+    add("--server", metavar="SHELL", help='such as "ssh root@nas"')
+    add("--host", metavar="SHELL", help='such as "ssh root@pve1"')
+    add("--link", type=link, action="append", metavar="HOST,SERVER",
+        help="the machines' IPv4 addresses on the fabric; once or twice")
+    options = parser.parse_args()
+
+    real = [options.server, options.host, options.link]
+    if any(real) and not all(real):
+        parser.error("real machines need --server, --host and --link")
+    if options.link and len(options.link) < 2:
+        options.without.append(TWO_LINKS)
+    for pattern in options.loads:
+        if not fnmatch.filter([load.name for load in LOADS], pattern):
+            parser.error(f"no load matches {pattern}")
+    return options
+
+
+def progress(*words):
+    print(*words, file=sys.stderr, flush=True)
+
+
+def time_load(site, everyone, load, names, options, results):
+    """In turns, and each round starts with another contender."""
+    seconds = options.seconds * load.periods
+    for number in range(options.rounds):
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            if name == RAW:
+                figures = raw.write_bandwidth(site, load, seconds * max(
+                    results.values(load, "rbdma", "mib_per_s")))
+            else:
+                with everyone[name].turn():
+                    figures = fio.timed(everyone[name], load, seconds)
+            results.add(load, name, figures)
+            progress(load.name, name, f"{figures['iops']:.0f} IOPS")
+
+
+def count_loads(everyone, plan, read, results):
+    for load, names in plan.items():
+        for name in names if load.countable() else ():
+            with everyone[name].turn():
+                figures = costs.per_io(everyone[name], load, read)
+            results.add(load, name, figures)
+            progress(load.name, name, *(
+                f"{figure}={value:.2f}" for figure, value in figures.items()))
+
+
+def measure(site, plan, passes, options, results):
+    with contextlib.ExitStack() as stack:
+        everyone = contenders.connect(site, stack, set().union(*plan.values()))
+        # An emulator is slow the first time through any code.
+        for contender in everyone.values():
+            fio.timed(contender, LOADS[0], 1)
+        if "speed" in passes:
+            for load, names in plan.items():
+                site.shape(load.shaped)
+                time_load(site, everyone, load, names, options, results)
+            site.shape(False)
+        if "traffic" in passes:
+            with costs.traffic(site) as read:
+                count_loads(everyone, plan, read, results)
+        if "instructions" in passes:
+            count_loads(everyone, plan, costs.instructions(site), results)
+
+
+def describe(site, options):
+    return {"rounds": options.rounds, "seconds": options.seconds, **{
+        side: {"kernel": machine.run("uname -r").stdout.strip(),
+               "cpus": int(machine.run("nproc").stdout),
+               "device": site.device(machine)[0]}
+        for side, machine in site.sides().items()}}
+
+
+def main():
+    options = parse()
+    plan = {load: [n for n in load.contenders if n not in options.without]
+            for load in LOADS
+            if any(fnmatch.fnmatch(load.name, p) for p in options.loads)}
+    results = Results(list(plan))
+    # Counting instructions distorts a guest's clock, so it has its own boot.
+    boots = [set(options.passes) - {"instructions"}]
+    if not options.server:
+        boots.append(set(options.passes) & {"instructions"})
+    if not any(boots):
+        raise LabError("instructions can be counted only in the lab")
+
+    for passes in filter(None, boots):
+        with (contextlib.nullcontext(
+                sites.machines(options.server, options.host, options.link))
+              if options.server else
+              sites.guests("instructions" in passes)) as site:
+            method = describe(site, options)
+            try:
+                measure(site, plan, passes, options, results)
+            finally:
+                tables = report.write(results, method, options.out)
+    print(f"{tables}These tables, the samples and a plot are in {options.out}.")
+
+
+try:
+    main()
+except LabError as error:
+    sys.exit(f"bench: {error}")

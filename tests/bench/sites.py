@@ -1,0 +1,123 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Where the benchmark runs: in two guests, or on two real machines."""
+
+import contextlib
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from lab.agent import Result
+from lab.errors import CommandFailed, LabError
+from lab.image import KERNEL, run
+from lab.paths import TOP
+from lab.qemu import Model
+from lab.topology import Lab
+
+PROBE = Path(__file__).parent / "probe"
+SHAPE = "tbf rate 40mbit burst 16k limit 8m"
+
+
+@dataclass
+class Site:
+    """Each link is a pair of IPv4 addresses: the server's and the host's."""
+
+    server: object
+    host: object
+    links: list
+
+    def sides(self):
+        return {"host": self.host, "server": self.server}
+
+    def interface(self, machine):
+        """The one that has this machine's address on the first link."""
+        address = self.links[0][machine is self.host]
+        found = machine.run(f"ip -o address show to {address}").stdout.split()
+        if not found:
+            raise LabError(f"{machine.name} does not have {address}")
+        return found[1]
+
+    def device(self, machine):
+        """The RDMA device and port of that interface."""
+        interface = self.interface(machine)
+        for link in machine.run("rdma -j link show").json():
+            if link.get("netdev") == interface:
+                return link["ifname"], link["port"]
+        # IPoIB is tied to its card only in sysfs.
+        net = f"/sys/class/net/{interface}"
+        device, port = machine.run(
+            f"ls {net}/device/infiniband; cat {net}/dev_port").stdout.split()
+        return device, int(port) + 1
+
+    def shape(self, slow):
+        """A card bypasses the kernel's shapers, and its wire is the limit."""
+
+
+class Guests(Site):
+    def shape(self, slow):
+        for guest in (self.server, self.host):
+            guest.run("".join(
+                f"tc qdisc replace dev eth{n} root "
+                f"{SHAPE if slow else 'pfifo limit 10000'}\n" for n in (0, 1)))
+
+    def load_probe(self, machine, device):
+        machine.run(f"modprobe bench_probe device={device}")
+
+    def instructions(self):
+        return {side: guest.qemu.command("query-replay")["icount"]
+                for side, guest in self.sides().items()}
+
+
+@contextlib.contextmanager
+def guests(count_instructions=False):
+    with Lab() as lab:
+        lab.model = Model(cpus=1, slub_debug=False,
+                          icount="shift=0" if count_instructions else "")
+        lab.image.add_modules(run(TOP / "scripts/bench-modules", KERNEL).strip())
+        host = lab.hosts[0]
+        lab.prepare([lab.server, host], "rxe")
+        site = Guests(lab.server, host, [
+            (cable.server.address, cable.host.address) for cable in host.cables])
+        site.shape(False)
+        yield site
+
+
+class Remote:
+    """A machine that a command such as "ssh root@nas" gives a root shell on."""
+
+    def __init__(self, shell):
+        self.name = shell
+        self._shell = shlex.split(shell)
+
+    def run(self, command, check=True, timeout=60, input=""):
+        done = subprocess.run(
+            [*self._shell, shlex.join(["sh", "-ec", command])],
+            input=input.encode(), capture_output=True, timeout=timeout)
+        result = Result(f"{self.name}# {command}", done.returncode, done.stdout,
+                        done.stderr.decode(errors="replace"))
+        if check and result.status:
+            raise CommandFailed(result)
+        return result
+
+
+class Machines(Site):
+    def load_probe(self, machine, device):
+        directory = machine.run("mktemp -d").stdout.strip()
+        for file in PROBE.iterdir():
+            machine.run(f"cat >{directory}/{file.name}", input=file.read_text())
+        machine.run(f"trap 'rm -r {directory}' EXIT\n"
+                    f"make -C /lib/modules/$(uname -r)/build M={directory}\n"
+                    f"insmod {directory}/bench_probe.ko device={device}",
+                    timeout=600)
+
+
+def machines(server, host, links):
+    site = Machines(Remote(server), Remote(host), links)
+    for machine in site.sides().values():
+        busy = machine.run(
+            "cd /sys/module; for name in rbdma_core null_blk nvmet rnbd_server "
+            "target_core_mod; do [ ! -d $name ] || echo $name; done").stdout
+        if busy:
+            raise LabError(f"{machine.name} has {', '.join(busy.split())} "
+                           "loaded. The benchmark needs those to itself.")
+    return site
