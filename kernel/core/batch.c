@@ -2,13 +2,17 @@
 /*
  * The sending half of a queue. Batching is self-clocked: on an idle queue a
  * record leaves at once, and behind an unacknowledged frame records gather
- * until that frame completes or they would fill one.
+ * until that frame completes or they would fill one. Completions come in order,
+ * so much RDMA slows that clock; then nothing is held back for it.
  *
  * Work requests point only at the queue's own ib_cqes, and completions of one
  * kind come in order. So a completion that is lost or late, as they are on a
  * dying queue pair, cannot reach memory that its owner has taken back.
  */
 #include "core/queue.h"
+
+/* RDMA that takes so long that another frame costs little beside it. */
+#define RBDMA_BULK SZ_256K
 
 /* Work requests for one doorbell. */
 struct rbdma_batch {
@@ -31,6 +35,7 @@ static struct ib_send_wr *rbdma_batch_add_chain(struct rbdma_queue *queue,
 	struct ib_send_wr *wr = NULL;
 	unsigned int i;
 
+	queue->bulk += send->bulk;
 	for (i = 0; i < send->nr_wrs; i++) {
 		wr = wr ? wr->next : send->wr;
 		wr->wr_cqe = &queue->step_cqe;
@@ -67,7 +72,8 @@ static bool rbdma_batch_frame_due(struct rbdma_queue *queue)
 		return false;
 	if (queue->tx_busy)
 		return queue->keepalive ||
-		       (ready && queue->weight >= RBDMA_FRAME_SIZE);
+		       (ready && (queue->weight >= RBDMA_FRAME_SIZE ||
+				  queue->bulk >= RBDMA_BULK));
 	return ready || queue->keepalive || queue->owed > queue->nr_rx / 2;
 }
 
@@ -77,10 +83,14 @@ static void rbdma_batch_plan(struct rbdma_queue *queue,
 			     struct list_head *planned)
 {
 	struct rbdma_send *send;
-	u32 weight;
+	u32 weight, bulk = 0;
 
 	tx->slots = 0;
 	while ((send = rbdma_batch_next(queue))) {
+		/* Each record in a frame waits for the data of all the others. */
+		bulk += send->bulk;
+		if (plan->nr_records && bulk > RBDMA_BULK)
+			break;
 		if (tx->slots + send->nr_wrs > queue->slots ||
 		    !rbdma_frame_plan_add(plan, send->rec.payload_length))
 			break;
@@ -107,6 +117,7 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 
 	list_move_tail(&tx->node, &queue->tx_posted);
 	queue->tx_busy++;
+	queue->bulk = 0;
 	tx->wr = (struct ib_send_wr){
 		.wr_cqe = &queue->frame_cqe,
 		.sg_list = tx->buf.sges,
@@ -219,7 +230,7 @@ static void rbdma_batch_chain_sent(struct rbdma_queue *queue,
 		list_first_entry(&queue->posted_chains, typeof(*send), link);
 
 	/* Frames can be stuck behind READs on a slow link; these prove life. */
-	if (send->wr->opcode != IB_WR_LOCAL_INV)
+	if (send->bulk)
 		WRITE_ONCE(queue->heard, true);
 	queue->slots += send->nr_wrs;
 	list_move(&send->link, done);

@@ -40,6 +40,7 @@ struct rbdma_queue;
  * @fill: writes the payload, under the queue's lock
  * @wr: a chain of @nr_wrs to post, ahead of the record if there is one
  * @nr_wrs: may be 0
+ * @bulk: the bytes that those read or write
  * @invalidate: a peer's key that the frame may invalidate, if @has_key
  * @has_key: see @invalidate
  * @posted: see rbdma_queue_posted()
@@ -53,6 +54,7 @@ struct rbdma_send {
 	void (*fill)(struct rbdma_send *send, void *payload);
 	struct ib_send_wr *wr;
 	unsigned int nr_wrs;
+	u32 bulk;
 	u32 invalidate;
 	bool has_key;
 	bool posted;
@@ -143,6 +145,7 @@ struct rbdma_queue {
 	unsigned int slots;
 	struct rbdma_fair records; /* pushed, not yet in a frame */
 	u64 weight; /* bytes that those stand for */
+	u64 bulk; /* bytes of RDMA posted with the last frame, or since */
 	struct list_head chains; /* pushed with no record, not yet posted */
 	struct list_head posted_chains;
 	struct list_head tx_free, tx_posted;

@@ -82,6 +82,7 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 
 	send->rec.type = RBDMA_REPLY;
 	send->nr_wrs = 0;
+	send->bulk = 0;
 	if (err || !req->fetching)
 		rbdma_reply_drop(req);
 	else
@@ -123,6 +124,7 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 	/* A card with one SGE could never post it. None is known. */
 	if (WARN_ON_ONCE(send->nr_wrs > RBDMA_SEND_SLOTS))
 		rbdma_queue_fail(queue, -EIO);
+	send->bulk = req->length;
 	send->done = rbdma_reply_transferred;
 	if (req->fetching) {
 		send->rec.type = 0;

@@ -81,7 +81,8 @@ class Rbdma(Contender):
             self.do(machine, f"mkdir {SCRATCH}\n"
                     f"setsid rbdmad --dir {SCRATCH} >{SCRATCH}/log 2>&1 &\n"
                     f"echo $! >{SCRATCH}/pid",
-                    f"kill $(cat {SCRATCH}/pid); sleep 1; rm -r {SCRATCH}\n"
+                    f"kill $(cat {SCRATCH}/pid); sleep 1\n"
+                    f"rm -rf {SCRATCH} /run/rbdma/ready\n"
                     "rmmod rbdma rbdma_server rbdma_core")
             wait_until(lambda: not machine.run("[ -e /run/rbdma/ready ]",
                                                False).status, "rbdmad")
@@ -139,7 +140,7 @@ class TwoLinks(Variant):
         path = "bench {1},{0}".format(*self.site.links[1])
         self.host.run(f"rbdma path add {path}")
         wait_until(lambda: all(
-            entry["state"] == "up" for entry in
+            entry["state"] == "active" for entry in
             self.host.run("rbdma path ls --json").json()), "the second path")
         yield
         self.host.run(f"rbdma path rm {path}")
