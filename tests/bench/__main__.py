@@ -65,7 +65,9 @@ def progress(*words):
 def time_load(site, everyone, load, names, options, results):
     """In turns, and each round starts with another contender."""
     seconds = options.seconds * load.periods
-    for number in range(options.rounds):
+    # Where the wire sets the pace there is little noise.
+    for number in range(options.rounds // 2 + 1 if load.shaped else
+                        options.rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
             if name == RAW:

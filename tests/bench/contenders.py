@@ -209,7 +209,8 @@ class Rnbd(Contender):
             f"device_path=/dev/nullb{n} >{control}/map_device\n"
             for n in NUMBERS),
             f"for disk in {control}/devices/*@bench; do "
-            "echo force >$disk/rnbd/unmap_device; done; modprobe -r rnbd-client")
+            "echo force >$disk/rnbd/unmap_device; done\n"
+            "modprobe -r rnbd-client")
         names = self.host.run("".join(
             f"basename $(realpath {control}/devices/*nullb{n}@bench)\n"
             for n in NUMBERS)).stdout.split()
@@ -233,8 +234,9 @@ class Iser(Contender):
             + settings(store, control=f"udev_path={device}", enable=1)
             + f"mkdir -p {lun} {portal}; ln -s {store} {lun}/disk\n"
             + settings(portal, iser=1)
-            + settings(f"{group}/attrib", authentication=0, generate_node_acls=1,
-                       cache_dynamic_acls=1, demo_mode_write_protect=0)
+            + settings(f"{group}/attrib", authentication=0,
+                       generate_node_acls=1, cache_dynamic_acls=1,
+                       demo_mode_write_protect=0)
             + settings(group, enable=1),
             f"echo 0 >{group}/enable; rm {lun}/disk\n"
             f"rmdir {lun} {portal} {group} {target} {store} "

@@ -93,7 +93,8 @@ LOADS = [
     cached("1m-write", "write", 1024, 4, 0.9),
     *(shaped(name, job) for name, job in LARGE.items()),
     Load("uneven-depths", (Job("randwrite", 4, 32),
-                           Job("randwrite", 4, 128, (1,))), shaped=True, periods=3),
-    Load("uneven-sizes", (Job("randread", 16, 32),
-                          Job("read", 128, 32, (1,))), shaped=True, periods=3),
+                           Job("randwrite", 4, 128, (1,))),
+         shaped=True, periods=3),
+    Load("uneven-sizes", (Job("randread", 16, 32), Job("read", 128, 32, (1,))),
+         shaped=True, periods=3),
 ]

@@ -73,11 +73,13 @@ def guests(count_instructions=False):
     with Lab() as lab:
         lab.model = Model(cpus=1, slub_debug=False,
                           icount="shift=0" if count_instructions else "")
-        lab.image.add_modules(run(TOP / "scripts/bench-modules", KERNEL).strip())
+        modules = run(TOP / "scripts/bench-modules", KERNEL).strip()
+        lab.image.add_modules(modules)
         host = lab.hosts[0]
         lab.prepare([lab.server, host], "rxe")
         site = Guests(lab.server, host, [
-            (cable.server.address, cable.host.address) for cable in host.cables])
+            (cable.server.address, cable.host.address)
+            for cable in host.cables])
         site.shape(False)
         yield site
 
