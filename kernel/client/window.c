@@ -16,8 +16,8 @@
 #define RBDMA_TAG_WINDOW GENMASK(11, 8)
 #define RBDMA_TAG_SERIAL GENMASK(30, 12)
 
-static_assert(RBDMA_WINDOW_SLOTS <= RBDMA_TAG_SLOT + 1);
-static_assert(RBDMA_MAX_CHANNELS <= RBDMA_TAG_WINDOW >> 8);
+static_assert(RBDMA_TAG_SLOT + 1 >= RBDMA_WINDOW_SLOTS);
+static_assert(RBDMA_TAG_WINDOW >> 8 >= RBDMA_MAX_CHANNELS);
 
 void rbdma_window_init_all(struct rbdma_disk *disk)
 {
