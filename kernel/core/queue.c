@@ -18,6 +18,7 @@ void rbdma_queue_init(struct rbdma_queue *queue,
 	queue->ops = ops;
 	queue->cm_event = -1;
 	queue->greeting_length = -1;
+	INIT_WORK(&queue->stock_work, rbdma_stock_work);
 	spin_lock_init(&queue->poll_lock);
 	spin_lock_init(&queue->lock);
 	rbdma_batch_init(queue);
@@ -427,8 +428,6 @@ EXPORT_SYMBOL_GPL(rbdma_queue_poll);
 void rbdma_queue_tick(struct rbdma_queue *queue)
 {
 	rbdma_queue_poll(queue);
-	if (queue->running)
-		rbdma_stock_tick(queue);
 	if (READ_ONCE(queue->heard)) {
 		WRITE_ONCE(queue->heard, false);
 		queue->silent_ticks = 0;
@@ -437,6 +436,8 @@ void rbdma_queue_tick(struct rbdma_queue *queue)
 	}
 
 	spin_lock_bh(&queue->lock);
+	if (queue->running)
+		rbdma_stock_tick(queue);
 	/* A peer that talks but grants no credits would pin all that waits. */
 	if (queue->progressed || rbdma_fair_empty(&queue->records))
 		queue->stuck_ticks = 0;
@@ -460,6 +461,7 @@ void rbdma_queue_stop(struct rbdma_queue *queue)
 	spin_lock_bh(&queue->lock);
 	queue->running = false;
 	spin_unlock_bh(&queue->lock);
+	cancel_work_sync(&queue->stock_work);
 
 	if (READ_ONCE(queue->connected)) {
 		rdma_disconnect(queue->cm_id);

@@ -21,7 +21,7 @@
 /* The frames of a busy queue, and those that it keeps when idle. */
 #define RBDMA_RECV_FRAMES 6
 #define RBDMA_SEND_FRAMES 3
-#define RBDMA_RECV_KEPT 3
+#define RBDMA_RECV_KEPT 4
 #define RBDMA_SEND_KEPT 1
 /*
  * Work requests that may be out beside the frames' SENDs. Cards round a send
@@ -113,8 +113,7 @@ struct rbdma_queue {
 	bool signal_data;
 	unsigned int silent_ticks;
 	unsigned int stuck_ticks;
-	unsigned int idle_ticks;
-	u64 records_at_tick;
+	struct work_struct stock_work; /* queued only while it is running */
 
 	/* Reported by callbacks, before ->event. */
 	int error; /* the first one stays */
@@ -142,6 +141,8 @@ struct rbdma_queue {
 	unsigned int credits; /* the peer's free buffers */
 	unsigned int owed; /* ours, that the peer has not been told of */
 	unsigned int nr_rx;
+	unsigned int idle_ticks;
+	u64 records_at_tick;
 	unsigned int slots;
 	struct rbdma_fair records; /* pushed, not yet in a frame */
 	u64 weight; /* bytes that those stand for */
@@ -188,10 +189,11 @@ int rbdma_queue_post_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
 void rbdma_batch_init(struct rbdma_queue *queue);
 void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock);
 void rbdma_batch_abort(struct rbdma_queue *queue);
+void rbdma_stock_work(struct work_struct *work);
 int rbdma_stock_start(struct rbdma_queue *queue);
 int rbdma_stock_return(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
 	__must_hold(&queue->lock);
-void rbdma_stock_tick(struct rbdma_queue *queue);
+void rbdma_stock_tick(struct rbdma_queue *queue) __must_hold(&queue->lock);
 void rbdma_stock_close(struct rbdma_queue *queue);
 void rbdma_stock_free(struct rbdma_queue *queue);
 

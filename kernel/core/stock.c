@@ -3,19 +3,20 @@
  * How many frames a queue has. It keeps the few that any I/O can get by on,
  * and adds the others while it is busy and memory is easy to find.
  */
+#include <linux/sched/mm.h>
+
 #include "core/queue.h"
 
-/* With fewer, frames that only return credits would answer each other. */
-static_assert(RBDMA_RECV_KEPT >= 3);
+/*
+ * With fewer, a frame that only returns credits, and the reply behind it, would
+ * call for another such frame, and so on for every request.
+ */
+static_assert(RBDMA_RECV_KEPT >= 4);
 
 #define RBDMA_BUSY_RECORDS 8 /* in one tick */
 #define RBDMA_IDLE_TICKS 10
 
 #define RBDMA_KEPT_GFP (GFP_KERNEL | __GFP_RETRY_MAYFAIL)
-/*
- * The same work sends the keepalives, so it must not sit in reclaim. vmap() may,
- * but it comes only after these have found memory to spare.
- */
 #define RBDMA_SPARE_GFP (GFP_NOWAIT | __GFP_NOMEMALLOC)
 
 static int rbdma_stock_prepare(struct rbdma_queue *queue,
@@ -114,6 +115,39 @@ int rbdma_stock_start(struct rbdma_queue *queue)
 				RBDMA_KEPT_GFP);
 }
 
+static bool rbdma_stock_idle(const struct rbdma_queue *queue)
+{
+	return READ_ONCE(queue->idle_ticks) >= RBDMA_IDLE_TICKS;
+}
+
+static bool rbdma_stock_busy(const struct rbdma_queue *queue)
+{
+	return queue->stats.records_received - queue->records_at_tick >=
+	       RBDMA_BUSY_RECORDS;
+}
+
+/* Apart from the owner's work, whose keepalives must not wait for memory. */
+void rbdma_stock_work(struct work_struct *work)
+{
+	struct rbdma_queue *queue =
+		container_of(work, typeof(*queue), stock_work);
+	unsigned int noio = memalloc_noio_save();
+	int i;
+
+	if (rbdma_stock_idle(queue)) {
+		for (i = RBDMA_SEND_KEPT; i < RBDMA_SEND_FRAMES; i++)
+			rbdma_stock_drop_tx(queue, &queue->tx[i]);
+		for (i = RBDMA_RECV_KEPT; i < RBDMA_RECV_FRAMES; i++)
+			if (!rbdma_stock_has_rx(queue, &queue->rx[i]))
+				rbdma_stock_release(queue, &queue->rx[i].buf);
+	} else {
+		/* What fails now is tried again in the next tick. */
+		rbdma_stock_fill(queue, RBDMA_SEND_FRAMES, RBDMA_RECV_FRAMES,
+				 RBDMA_SPARE_GFP);
+	}
+	memalloc_noio_restore(noio);
+}
+
 /*
  * A buffer that is posted cannot be taken back. So an idle queue lets each
  * spare one take a last frame, a keepalive as a rule, and keeps the credit.
@@ -121,35 +155,26 @@ int rbdma_stock_start(struct rbdma_queue *queue)
 int rbdma_stock_return(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
 	__must_hold(&queue->lock)
 {
-	if (rx - queue->rx < RBDMA_RECV_KEPT ||
-	    READ_ONCE(queue->idle_ticks) < RBDMA_IDLE_TICKS)
+	/* A burst may be over by the next tick. */
+	if (rbdma_stock_idle(queue) && rbdma_stock_busy(queue)) {
+		WRITE_ONCE(queue->idle_ticks, 0);
+		queue_work(system_unbound_wq, &queue->stock_work);
+	}
+	if (rx - queue->rx < RBDMA_RECV_KEPT || !rbdma_stock_idle(queue))
 		return rbdma_queue_post_frame(queue, rx);
 	rx->stocked = false;
 	queue->nr_rx--;
 	return 0;
 }
 
-void rbdma_stock_tick(struct rbdma_queue *queue)
+void rbdma_stock_tick(struct rbdma_queue *queue) __must_hold(&queue->lock)
 {
-	u64 records = READ_ONCE(queue->stats.records_received);
-	bool busy = records - queue->records_at_tick >= RBDMA_BUSY_RECORDS;
-	int i;
-
-	queue->records_at_tick = records;
-	if (busy) {
+	if (rbdma_stock_busy(queue))
 		WRITE_ONCE(queue->idle_ticks, 0);
-		/* What fails now is tried again in the next tick. */
-		rbdma_stock_fill(queue, RBDMA_SEND_FRAMES, RBDMA_RECV_FRAMES,
-				 RBDMA_SPARE_GFP);
-	} else if (queue->idle_ticks < RBDMA_IDLE_TICKS) {
+	else if (!rbdma_stock_idle(queue))
 		WRITE_ONCE(queue->idle_ticks, queue->idle_ticks + 1);
-	} else {
-		for (i = RBDMA_SEND_KEPT; i < RBDMA_SEND_FRAMES; i++)
-			rbdma_stock_drop_tx(queue, &queue->tx[i]);
-		for (i = RBDMA_RECV_KEPT; i < RBDMA_RECV_FRAMES; i++)
-			if (!rbdma_stock_has_rx(queue, &queue->rx[i]))
-				rbdma_stock_release(queue, &queue->rx[i].buf);
-	}
+	queue->records_at_tick = queue->stats.records_received;
+	queue_work(system_unbound_wq, &queue->stock_work);
 }
 
 /* The queue pair is gone. The memory stays, so a reconnect need find none. */

@@ -80,5 +80,5 @@ def test_idle_queue_gives_its_spare_frames_back(server, host):
                   f"--cpus_allowed=0-{queues - 1} --cpus_allowed_policy=split "
                   "--offset_increment=8M"):
             wait_until(lambda: each_side_has(9 * queues), "more frames")
-        wait_until(lambda: each_side_has(4 * queues), "fewer frames", 40)
+        wait_until(lambda: each_side_has(5 * queues), "fewer frames", 40)
     assert path_counter(host, "connects") == 1
