@@ -147,7 +147,7 @@ static struct bio *rbdma_backing_build(struct block_device *bdev,
 		struct page *page = sg ? sg_page(sg++) : ZERO_PAGE(0);
 		u32 left = req->length - done;
 
-		part = min_t(u32, left, PAGE_SIZE);
+		part = min_t(u32, left, page_size(page));
 		if (!bio || bio->bi_vcnt == bio->bi_max_vecs) {
 			unsigned int vecs = DIV_ROUND_UP(left, PAGE_SIZE);
 

@@ -155,28 +155,46 @@ static void rbdma_pool_uncharge(struct rbdma_share *share, s64 bytes)
 
 static void rbdma_pool_drop_pages(struct rbdma_request *req)
 {
-	while (req->nr_pages)
-		mempool_free(sg_page(&req->sgl[--req->nr_pages]),
-			     &rbdma_page_pool);
+	while (req->nr_sgs) {
+		struct page *page = sg_page(&req->sgl[--req->nr_sgs]);
+
+		if (PageHead(page))
+			put_page(page);
+		else
+			mempool_free(page, &rbdma_page_pool);
+	}
+}
+
+/* Chunks spare SGEs, and so work requests, but are worth no reclaim. */
+static struct page *rbdma_pool_get_chunk(struct rbdma_link *link, u32 left)
+{
+	if (left < RBDMA_CHUNK_SIZE || !link->chunks)
+		return NULL;
+	return alloc_pages_node(link->node,
+				__GFP_COMP | __GFP_NOMEMALLOC | __GFP_NOWARN,
+				get_order(RBDMA_CHUNK_SIZE));
 }
 
 static int rbdma_pool_fill(struct rbdma_request *req, gfp_t gfp, bool reserve)
 {
+	struct page *page;
 	u32 left, part;
 
 	for (left = req->length; left; left -= part) {
-		struct page *page =
-			reserve ? mempool_alloc(&rbdma_page_pool, gfp) :
-				  alloc_pages_node(req->link->node,
-						   gfp | __GFP_NOWARN, 0);
-
+		if (reserve)
+			page = mempool_alloc(&rbdma_page_pool, gfp);
+		else
+			page = rbdma_pool_get_chunk(req->link, left) ?:
+				       alloc_pages_node(req->link->node,
+							gfp | __GFP_NOWARN, 0);
 		if (!page) {
 			rbdma_pool_drop_pages(req);
 			return -ENOMEM;
 		}
-		part = min_t(u32, left, PAGE_SIZE);
-		sg_set_page(&req->sgl[req->nr_pages++], page, part, 0);
+		part = min_t(u32, left, page_size(page));
+		sg_set_page(&req->sgl[req->nr_sgs++], page, part, 0);
 	}
+	sg_mark_end(&req->sgl[req->nr_sgs - 1]);
 	return 0;
 }
 

@@ -39,8 +39,8 @@ static void rbdma_reply_fill(struct rbdma_send *send, void *payload)
 	struct rbdma_request *req = container_of(send, typeof(*req), send);
 	u32 length = send->rec.payload_length;
 
-	if (req->nr_pages)
-		sg_copy_to_buffer(req->sgl, req->nr_pages, payload, length);
+	if (req->nr_sgs)
+		sg_copy_to_buffer(req->sgl, req->nr_sgs, payload, length);
 	else if (req->answer)
 		memcpy(payload, req->answer, length);
 	else
@@ -72,8 +72,8 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 	struct rbdma_link *link = req->link;
 
 	rdma_rw_ctx_destroy(&req->rw, link->queue.qp,
-			    link->queue.cm_id->port_num, req->sgl,
-			    req->nr_pages, rbdma_reply_dir(req));
+			    link->queue.cm_id->port_num, req->sgl, req->nr_sgs,
+			    rbdma_reply_dir(req));
 	atomic_sub(req->length, &link->transfer_bytes);
 	/* Fully ordered; pairs with the barrier in rbdma_reply_transfers(). */
 	atomic_dec_return(&link->nr_transfers);
@@ -106,9 +106,8 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 	struct ib_send_wr *wr;
 	int err;
 
-	err = rdma_rw_ctx_init(&req->rw, queue->qp, port, req->sgl,
-			       req->nr_pages, 0, req->addr, req->rkey,
-			       rbdma_reply_dir(req));
+	err = rdma_rw_ctx_init(&req->rw, queue->qp, port, req->sgl, req->nr_sgs,
+			       0, req->addr, req->rkey, rbdma_reply_dir(req));
 	if (err < 0)
 		return err;
 	rbdma_fair_take(&req->link->transfers, req->length);
@@ -162,7 +161,7 @@ static void rbdma_reply_transfers(struct rbdma_link *link)
 
 static void rbdma_reply_one(struct rbdma_link *link, struct rbdma_request *req)
 {
-	bool has_data = req->type == RBDMA_READ && req->nr_pages &&
+	bool has_data = req->type == RBDMA_READ && req->nr_sgs &&
 			req->send.rec.status == RBDMA_OK;
 
 	if (req->fetching || (has_data && rbdma_request_remote(req))) {

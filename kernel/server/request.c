@@ -98,7 +98,7 @@ static void rbdma_request_run(struct rbdma_request *req)
 	}
 	if (!rbdma_limit_pass(&req->seat->export->limit, req))
 		return;
-	if (rbdma_type_has_data(req->type) && !req->nr_pages) {
+	if (rbdma_type_has_data(req->type) && !req->nr_sgs) {
 		if (rbdma_request_remote(req) && !rbdma_pool_charge(req))
 			return;
 		if (!rbdma_pool_get_pages(req))
@@ -192,8 +192,8 @@ static void rbdma_request_start(struct rbdma_request *req,
 		if (!rbdma_pool_try_pages(req))
 			status = RBDMA_WAIT_USE_RDMA;
 		else
-			sg_copy_from_buffer(req->sgl, req->nr_pages,
-					    rec->payload, req->length);
+			sg_copy_from_buffer(req->sgl, req->nr_sgs, rec->payload,
+					    req->length);
 	}
 	if (status != RBDMA_OK)
 		rbdma_request_finish(req, status);

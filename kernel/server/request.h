@@ -54,7 +54,7 @@ struct rbdma_request {
 	struct rbdma_export *charged;
 	struct rbdma_share *share;
 	struct scatterlist *sgl;
-	unsigned int nr_pages;
+	unsigned int nr_sgs;
 	struct scatterlist small_sgl[RBDMA_SMALL_SGS];
 	struct rdma_rw_ctx rw;
 
