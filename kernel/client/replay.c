@@ -188,17 +188,15 @@ u64 rbdma_replay_unflushed(const struct rbdma_disk *disk)
 	return disk->replay.log.bytes + disk->replay.uncopied_bytes;
 }
 
-/* Returns whether that has queued a flush. */
-static bool rbdma_replay_flush(struct rbdma_disk *disk)
+static void rbdma_replay_flush(struct rbdma_disk *disk)
 {
 	struct rbdma_replay *replay = &disk->replay;
 
 	if (replay->flushing || time_before(jiffies, replay->next_flush))
-		return false;
+		return;
 	replay->flushing = true;
 	disk->stats.background_flushes++;
 	list_add(&replay->flusher.node, &disk->waiting);
-	return true;
 }
 
 /* Queues a background flush if the log is half full or old, or at unmap. */
@@ -233,8 +231,7 @@ bool rbdma_replay_reserve(struct rbdma_request *req)
 	req->spare = rbdma_extent_alloc(disk, GFP_ATOMIC | __GFP_NOWARN);
 	if (req->spare)
 		return true;
-	if (rbdma_replay_flush(disk))
-		rbdma_disk_poke(disk);
+	rbdma_replay_flush(disk);
 	return false;
 }
 

@@ -19,6 +19,17 @@ INTERVAL_TREE_DEFINE(struct rbdma_request, rb, u64, rb_last,
 		     rbdma_request_first, rbdma_request_last,
 		     static __maybe_unused, rbdma_writes)
 
+/* A write that lacks memory must not hold up the flush that frees some. */
+static struct rbdma_request *rbdma_request_flusher(struct rbdma_disk *disk)
+{
+	struct rbdma_request *req;
+
+	list_for_each_entry(req, &disk->waiting, node)
+		if (req->origin == RBDMA_FROM_FLUSHER)
+			return req;
+	return NULL;
+}
+
 /* Returns the next request that may go out, if there is room. */
 static struct rbdma_request *rbdma_request_next(struct rbdma_disk *disk)
 {
@@ -40,8 +51,10 @@ static struct rbdma_request *rbdma_request_next(struct rbdma_disk *disk)
 		earlier = rbdma_writes_iter_first(&disk->writes,
 						  rbdma_request_first(req),
 						  rbdma_request_last(req));
+		if (!earlier && !rbdma_replay_reserve(req))
+			return rbdma_request_flusher(disk);
 		if (!earlier)
-			return rbdma_replay_reserve(req) ? req : NULL;
+			return req;
 		list_move_tail(&req->node, &earlier->blocked);
 	}
 	return NULL;

@@ -264,7 +264,10 @@ int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	INIT_DELAYED_WORK(&link->work, rbdma_link_work);
 	link->queue.auth.offers[RBDMA_SIDE_HOST] = offer;
 	link->node = node;
-	/* Where rdma_rw registers memory, it counts on one page in each. */
+	/*
+	 * Where rdma_rw registers memory, it counts an entry as one page. Some
+	 * iWARP cards register less than a transfer at once; mlx5 takes it all.
+	 */
 	link->chunks = !rdma_protocol_iwarp(id->device, id->port_num);
 	link->queue.cm_id = id;
 	link->peer = id->route.addr.dst_addr;

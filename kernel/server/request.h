@@ -14,6 +14,7 @@
 #include "core/message.h"
 #include "link.h"
 
+/* No more than the 256 pages of one of rdma_rw's registrations. */
 #define RBDMA_MAX_TRANSFER SZ_1M
 /* What one disk may have in the server. Going past it is a bad frame. */
 #define RBDMA_WINDOW_REQUESTS 1024
