@@ -55,11 +55,27 @@ static void rbdma_replay_charge(struct rbdma_disk *disk, long bytes)
 	percpu_counter_add_batch(&rbdma_log_memory, bytes, RBDMA_LOG_BATCH);
 }
 
+/*
+ * Nothing can reclaim the logs during an outage, so they take only a part of
+ * what is left. The kernel would give them all of it.
+ */
+static u64 rbdma_replay_affordable(void)
+{
+	static unsigned long pages, sampled;
+
+	if (jiffies - READ_ONCE(sampled) > HZ / 10) {
+		WRITE_ONCE(pages, min_t(unsigned long, totalram_pages() / 16,
+					si_mem_available() / 4));
+		WRITE_ONCE(sampled, jiffies);
+	}
+	return (u64)READ_ONCE(pages) * PAGE_SIZE;
+}
+
 /* Whether either log is past its bound, divided by 1 << @shift. */
 static bool rbdma_replay_full(struct rbdma_disk *disk, unsigned int shift)
 {
 	u64 host = min((u64)rbdma_tunable(log_host_mib) * SZ_1M,
-		       (u64)totalram_pages() * PAGE_SIZE / 16);
+		       rbdma_replay_affordable());
 	u64 own = (u64)rbdma_tunable(log_disk_mib) * SZ_1M;
 
 	return atomic_long_read(&disk->replay.memory) > own >> shift ||

@@ -8,8 +8,8 @@ import pytest
 from lab.block import MIB
 from lab.waiting import wait_until
 
-from helpers import (Load, checksum, export_many, fio_command, fio_report,
-                     path_counter, tune)
+from helpers import (Load, checksum, counter, export_many, fio_command,
+                     fio_report, keep_writes_unflushed, path_counter, tune)
 
 # Both the inline and the RDMA way, which have resources of their own.
 NEIGHBOUR = "--rw=randrw --bssplit=4k/70:128k/30 --iodepth=1 --rate_iops=10"
@@ -69,14 +69,19 @@ def test_writeback_goes_on_with_little_memory(server, host):
              "free=$(awk '/MemAvailable/ { print int($2 / 1024) }' "
              "/proc/meminfo); fallocate -l $((free - 32))M /mnt/ballast",
              timeout=120)
+    # Or the kernel would go on allowing as many dirty pages as before.
+    host.run("for ratio in 19 20; do echo $ratio >/proc/sys/vm/dirty_ratio; "
+             "done")
+    keep_writes_unflushed(host)
     try:
         writer = host.start(f"yes rbdma | dd of={disk} bs=1M count=96 "
                             "iflag=fullblock conv=fsync status=none")
-        wait_until(lambda: backing.stored(32 * MIB, 1) != b"\0", "writeback",
+        wait_until(lambda: backing.stored(20 * MIB, 1) != b"\0", "writeback",
                    120)
         host.cables[0].pull()
         wait_until(lambda: "is down" in host.console.text(), "the path to drop")
         assert writer.running()
+        assert counter(disk, "log_bytes") < 16 * MIB
         host.cables[0].plug()
         writer.wait(timeout=180)
     finally:
