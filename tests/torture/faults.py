@@ -77,7 +77,9 @@ class Loss(Netem):
 
 class Delay(Netem):
     kind = "delay"
-    rules = ["delay 20ms", "delay 50ms 40ms", "delay 400ms", "delay 3s"]
+    # None near rxe's timeout of 537 ms: it can warn, in rxe_completer(), when
+    # it retries a READ whose answer is just coming in.
+    rules = ["delay 20ms", "delay 50ms 40ms", "delay 150ms", "delay 3s"]
 
 
 class DeviceRemoval(CableFault):
