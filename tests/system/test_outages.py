@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Outages delay I/O. They fail it only where the operator asked for that."""
 
+import re
 import time
 
 import pytest
@@ -61,7 +62,8 @@ def test_filesystem_lives_through_outages(server, host, outage):
     churn.wait()
     host.run(f"umount /mnt; e2fsck -fn {disk}; mount {disk} /mnt; "
              "for n in 0 1 2 3 4 5 6 7; do cmp /mnt/$n /tmp/$n; done")
-    assert "error" not in host.console.text().lower()
+    # As a word: the watchdog's traces name functions that have it in them.
+    assert not re.search(r"(?i)\berrors?\b", host.console.text())
 
 
 @pytest.mark.rxe_only
