@@ -174,6 +174,9 @@ void rbdma_stock_tick(struct rbdma_queue *queue) __must_hold(&queue->lock)
 	else if (!rbdma_stock_idle(queue))
 		WRITE_ONCE(queue->idle_ticks, queue->idle_ticks + 1);
 	queue->records_at_tick = queue->stats.records_received;
+	/* A spare frame that took each keepalive would never be found free. */
+	if (rbdma_stock_idle(queue) && !queue->tx[0].length)
+		list_move(&queue->tx[0].node, &queue->tx_free);
 	queue_work(system_unbound_wq, &queue->stock_work);
 }
 
