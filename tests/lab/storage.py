@@ -198,7 +198,10 @@ class MappedDisk(Backing):
         return f"[ ! -e {self} ] || {self._dmsetup('remove', '--retry')}"
 
     def suspend(self):
-        self.guest.run(self._dmsetup("suspend", "--nolockfs --noflush"))
+        # udev cannot finish with a suspended device, and exports need its link.
+        self.guest.run(f"until [ -e /dev/mapper/{self.name} ]; do sleep 0.05; "
+                       "done\n"
+                       + self._dmsetup("suspend", "--nolockfs --noflush"))
 
     def resume(self):
         self.guest.run(self._dmsetup("resume", "--nolockfs --noflush"))
