@@ -21,6 +21,7 @@
 
 RBDMA_REASON(draining, -EAGAIN, "the server has not answered the attach yet");
 RBDMA_REASON(terms, -EPROTO, "the server's answer makes no sense");
+RBDMA_REASON(other, -EPROTO, "the server has answered for another export");
 RBDMA_REASON(blocks, -EINVAL, "the export's block size has changed");
 RBDMA_REASON(lost, -EIO, "the server has lost unflushed writes (cache=detect)");
 RBDMA_REASON(raced, -EAGAIN, "the export's writer changed during the map");
@@ -260,6 +261,16 @@ static void rbdma_attach_new_epoch(struct rbdma_disk *disk,
 	disk->retry_at = jiffies;
 }
 
+/* The first answer tells the id, and each later attach asks for that one. */
+static bool rbdma_attach_same_export(const struct rbdma_disk *disk,
+				     const struct rbdma_terms *terms)
+{
+	const u8 *id = disk->terms.export_id;
+
+	return !memchr_inv(id, 0, RBDMA_ID_SIZE) ||
+	       !memcmp(id, terms->export_id, RBDMA_ID_SIZE);
+}
+
 static void rbdma_attach_answered(struct rbdma_disk *disk,
 				  const struct rbdma_call *call)
 {
@@ -270,6 +281,8 @@ static void rbdma_attach_answered(struct rbdma_disk *disk,
 		if (rbdma_terms_decode(&terms, call->answer,
 				       call->answer_length))
 			rbdma_attach_fail(disk, &rbdma_reason_terms);
+		else if (!rbdma_attach_same_export(disk, &terms))
+			rbdma_attach_fail(disk, &rbdma_reason_other);
 		else if (status == RBDMA_OK)
 			rbdma_attach_accepted(disk, &terms);
 		else
