@@ -383,8 +383,11 @@ static void rbdma_attach_hurry(struct rbdma_disk *disk)
 	struct rbdma_call *call = disk->stop;
 
 	if (call) {
+		/* One at a time: a call that is dropped stays until it ends. */
+		if (!rbdma_call_done(call))
+			return;
 		if (call->send.rec.generation == disk->generation &&
-		    !(rbdma_call_done(call) && call->lost))
+		    !call->lost)
 			return;
 		disk->stop = NULL;
 		rbdma_call_drop(call);
