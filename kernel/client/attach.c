@@ -112,6 +112,15 @@ struct rbdma_reason rbdma_attach_reason(struct rbdma_disk *disk)
 	return reason ? *reason : rbdma_reason_draining;
 }
 
+/* Whether to report that I/O is held up. If so, its end is reported too. */
+static bool rbdma_attach_may_warn(struct rbdma_disk *disk)
+{
+	if (!disk->gendisk || !__ratelimit(&disk->events))
+		return false;
+	disk->waits = true;
+	return true;
+}
+
 /* The disk cannot attach now. This, and not a slow device, is fail-after's. */
 static void rbdma_attach_stall(struct rbdma_disk *disk,
 			       const struct rbdma_reason *reason)
@@ -120,11 +129,9 @@ static void rbdma_attach_stall(struct rbdma_disk *disk,
 				 rbdma_tunable(max_fail_after));
 	bool failing;
 
-	if (reason && reason != disk->reason && disk->gendisk) {
+	if (reason && reason != disk->reason && rbdma_attach_may_warn(disk))
 		rbdma_disk_event(disk, RBDMA_TROUBLE("disk-waits"),
 				 "I/O waits: %s", reason->text);
-		disk->waits = true;
-	}
 	disk->reason = reason;
 	disk->retry_at = jiffies + RBDMA_ATTACH_RETRY;
 	if (!disk->stalled)
@@ -134,12 +141,10 @@ static void rbdma_attach_stall(struct rbdma_disk *disk,
 		return;
 
 	failing = limit && (jiffies - disk->stalled_since) / HZ >= limit;
-	if (failing && !disk->failing && disk->gendisk) {
+	if (failing && !disk->failing && rbdma_attach_may_warn(disk))
 		rbdma_disk_event(disk, RBDMA_TROUBLE("disk-failing"),
 				 "no attach for %u s; I/O fails until there is",
 				 limit);
-		disk->waits = true;
-	}
 	disk->failing = failing;
 }
 
@@ -342,16 +347,16 @@ static blk_status_t rbdma_attach_replayed(struct rbdma_disk *disk)
 		replay->cache_id = disk->terms.cache_id;
 		disk->stats.replayed_writes += replay->writes;
 		disk->stats.replayed_bytes += replay->bytes;
-		rbdma_disk_event(
-			disk, RBDMA_TROUBLE("disk-replayed"),
-			"the server lost its cache; replayed %llu unflushed writes (%llu KiB)",
-			replay->writes, replay->bytes / SZ_1K);
+		if (__ratelimit(&disk->events))
+			rbdma_disk_event(
+				disk, RBDMA_TROUBLE("disk-replayed"),
+				"the server lost its cache; replayed %llu unflushed writes (%llu KiB)",
+				replay->writes, replay->bytes / SZ_1K);
 		return BLK_STS_OK;
 	}
-	if (disk->reason != reason)
+	if (disk->reason != reason && rbdma_attach_may_warn(disk))
 		rbdma_disk_event(disk, RBDMA_TROUBLE("disk-failing"),
 				 "%s; I/O fails until they are", reason->text);
-	disk->waits = true;
 	disk->reason = reason;
 	disk->retry_at = jiffies + RBDMA_REPLAY_RETRY;
 	return rbdma_status_to_blk(replay->status);
@@ -367,10 +372,13 @@ static void rbdma_attach_resize(struct rbdma_disk *disk)
 	gendisk = rbdma_disk_get_gendisk(disk);
 	if (!gendisk)
 		return;
-	set_capacity_and_notify(gendisk, size >> SECTOR_SHIFT);
-	WRITE_ONCE(disk->shown_size, size);
-	rbdma_disk_event(disk, RBDMA_NEWS("disk-resized"), "now has %llu bytes",
-			 size);
+	/* The block layer reports it too, so one too many is put off whole. */
+	if (__ratelimit(&disk->resizes)) {
+		set_capacity_and_notify(gendisk, size >> SECTOR_SHIFT);
+		WRITE_ONCE(disk->shown_size, size);
+		rbdma_disk_event(disk, RBDMA_NEWS("disk-resized"),
+				 "now has %llu bytes", size);
+	}
 	put_disk(gendisk);
 }
 

@@ -124,6 +124,8 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	disk->retry_at = jiffies;
 	disk->writes = RB_ROOT_CACHED;
 	INIT_DELAYED_WORK(&disk->work, rbdma_attach_work);
+	ratelimit_default_init(&disk->events);
+	ratelimit_default_init(&disk->resizes);
 	spin_lock_init(&disk->lock);
 	INIT_LIST_HEAD(&disk->waiting);
 	rbdma_window_init_all(disk);

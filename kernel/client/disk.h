@@ -75,6 +75,7 @@ struct rbdma_disk {
 	unsigned long stalled_since;
 	unsigned long called_at;
 	u64 shown_size;
+	struct ratelimit_state events, resizes;
 	bool gone;
 
 	/*
