@@ -27,7 +27,6 @@ void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side)
 	get_random_bytes(nonce, sizeof(nonce));
 	rbdma_offer_encode(&auth->offers[side], nonce);
 }
-EXPORT_SYMBOL_GPL(rbdma_auth_offer);
 
 static int rbdma_auth_mac(const struct rbdma_auth *auth, enum rbdma_side side,
 			  const u8 *key, const u8 *body, u32 length, u8 *mac)

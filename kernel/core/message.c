@@ -26,7 +26,6 @@ bool rbdma_name_valid(const char *name)
 	}
 	return false;
 }
-EXPORT_SYMBOL_GPL(rbdma_name_valid);
 
 /* A release is only shown, so an odd one is tamed and not refused. */
 static void rbdma_release_decode(char *release, const char *wire)
