@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Control requests: attach, detach, list, ping and goodbye. */
+/* Control requests: attach, detach, stop, list, ping and goodbye. */
 #include <linux/slab.h>
 
 #include "call.h"

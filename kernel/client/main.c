@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/mm.h>
 #include <linux/module.h>
+#include <linux/sizes.h>
 
 #include "connection.h"
 #include "core/param.h"

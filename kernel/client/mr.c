@@ -8,8 +8,8 @@
 #include <linux/sched/mm.h>
 
 #include "connection.h"
-#include "disk.h"
 #include "main.h"
+#include "request.h"
 
 /* An idle pool keeps these, so that writeback goes on with no memory. */
 #define RBDMA_MR_RESERVE 4
@@ -342,12 +342,12 @@ void rbdma_mr_destroy(struct rbdma_request *req)
 	req->mr = NULL;
 }
 
-void rbdma_mr_pool_init(struct rbdma_mr_pool *mrs)
+void rbdma_mr_pool_init(struct rbdma_mr_pool *pool)
 {
-	INIT_DELAYED_WORK(&mrs->work, rbdma_mr_work);
-	spin_lock_init(&mrs->lock);
-	INIT_LIST_HEAD(&mrs->free);
-	INIT_LIST_HEAD(&mrs->waiting);
+	INIT_DELAYED_WORK(&pool->work, rbdma_mr_work);
+	spin_lock_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->free);
+	INIT_LIST_HEAD(&pool->waiting);
 }
 
 int rbdma_mr_pool_start(struct rbdma_mr_pool *pool, unsigned int max_pages)

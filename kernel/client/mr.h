@@ -24,7 +24,7 @@ struct rbdma_mr_pool {
 	struct list_head waiting; /* requests */
 };
 
-void rbdma_mr_pool_init(struct rbdma_mr_pool *mrs);
+void rbdma_mr_pool_init(struct rbdma_mr_pool *pool);
 int rbdma_mr_pool_start(struct rbdma_mr_pool *pool, unsigned int max_pages);
 void rbdma_mr_pool_stop(struct rbdma_mr_pool *pool);
 void rbdma_mr_pool_empty(struct rbdma_mr_pool *pool);

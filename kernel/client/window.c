@@ -18,6 +18,7 @@
 
 static_assert(RBDMA_TAG_SLOT + 1 >= RBDMA_WINDOW_SLOTS);
 static_assert(RBDMA_TAG_WINDOW >> 8 >= RBDMA_MAX_CHANNELS);
+static_assert(!(RBDMA_TAG_SERIAL & RBDMA_CALL_TAG));
 
 void rbdma_window_init_all(struct rbdma_disk *disk)
 {

@@ -46,7 +46,7 @@ struct rbdma_queue;
  * @posted: see rbdma_queue_posted()
  * @frame: the number of the frame that carried it
  * @done: optional with a record. Called once the card has finished with @wr,
- *	or with an error from rbdma_queue_close().
+ *	or with an error from rbdma_queue_stop().
  */
 struct rbdma_send {
 	struct list_head link;
