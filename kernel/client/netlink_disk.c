@@ -5,11 +5,13 @@
 #include "main.h"
 #include "netlink.h"
 
-static int rbdma_nl_reply(struct genl_info *info, rbdma_nl_fill_t *fill,
-			  void *object)
+/* A command that changes something gets @skb first, or it could fail late. */
+static int rbdma_nl_reply(struct genl_info *info, struct sk_buff *skb,
+			  rbdma_nl_fill_t *fill, void *object)
 {
-	return rbdma_nl_unicast(&rbdma_family, info->snd_portid, info->snd_seq,
-				info->genlhdr->cmd, fill, object);
+	return rbdma_nl_unicast(&rbdma_family, skb, info->snd_portid,
+				info->snd_seq, info->genlhdr->cmd, fill,
+				object);
 }
 
 static int rbdma_nl_holder_put(struct sk_buff *skb,
@@ -60,7 +62,8 @@ static int rbdma_nl_entries(struct genl_info *info,
 		return -EPROTO;
 	for (at = 0; !err && at < call->answer_length; at += size)
 		err = rbdma_entry_decode(&entry, call->answer + at, size) ?:
-			      rbdma_nl_reply(info, rbdma_nl_entry_fill, &entry);
+			      rbdma_nl_reply(info, rbdma_nl_new(),
+					     rbdma_nl_entry_fill, &entry);
 	*cursor = call->reply.offset;
 	return err;
 }
@@ -91,7 +94,8 @@ int rbdma_nl_discover(struct genl_info *info, struct rbdma_connection *conn)
 		err = rbdma_nl_discover_page(info, conn, &cmd, &cursor);
 	} while (!err && cursor && !info->attrs[RBDMA_A_CURSOR]);
 	if (!err && cursor)
-		err = rbdma_nl_reply(info, rbdma_nl_cursor_fill, &cursor);
+		err = rbdma_nl_reply(info, rbdma_nl_new(), rbdma_nl_cursor_fill,
+				     &cursor);
 	return rbdma_nl_result(info, &cmd, err);
 }
 
@@ -222,6 +226,7 @@ int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
 		.fail_after = rbdma_nl_u32(info, RBDMA_A_FAIL_AFTER, 0),
 	};
 	struct rbdma_disk *disk;
+	struct sk_buff *reply;
 	int err;
 
 	if (!map.export)
@@ -229,12 +234,17 @@ int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
 	if (map.read_only && map.handover)
 		return rbdma_nl_error(info, -EINVAL,
 				      "a read-only map takes nothing over");
+	reply = rbdma_nl_new();
+	if (!reply)
+		return -ENOMEM;
 	cmd.force = false;
 	disk = rbdma_map(conn, &map, &cmd);
-	if (IS_ERR(disk))
+	if (IS_ERR(disk)) {
+		nlmsg_free(reply);
 		return rbdma_nl_result(info, &cmd, PTR_ERR(disk));
+	}
 	rbdma_nl_disk_adjust(info, disk);
-	err = rbdma_nl_reply(info, rbdma_nl_disk_fill, disk);
+	err = rbdma_nl_reply(info, reply, rbdma_nl_disk_fill, disk);
 	rbdma_disk_put(disk);
 	return err;
 }
@@ -259,19 +269,25 @@ int rbdma_nl_unmap(struct genl_info *info, struct rbdma_connection *conn)
 	struct rbdma_command cmd = rbdma_nl_command(info);
 	struct rbdma_unmapped result = {};
 	struct rbdma_disk *disk;
+	struct sk_buff *reply;
 	int err;
 
 	if (!export)
 		return -EINVAL;
+	reply = rbdma_nl_new();
+	if (!reply)
+		return -ENOMEM;
 	disk = rbdma_disk_get(conn, export);
 	if (disk) {
 		err = rbdma_unmap(disk, &cmd, &result.given_up);
 		rbdma_disk_put(disk);
-		if (err)
+		if (err) {
+			nlmsg_free(reply);
 			return rbdma_nl_result(info, &cmd, err);
+		}
 		result.why = cmd.why;
 	}
-	return rbdma_nl_reply(info, rbdma_nl_unmapped_fill, &result);
+	return rbdma_nl_reply(info, reply, rbdma_nl_unmapped_fill, &result);
 }
 
 static struct rbdma_disk *rbdma_nl_mapped_disk(struct genl_info *info,

@@ -167,10 +167,11 @@ static int rbdma_nl_finish(struct sk_buff *skb, void *header,
 	return 0;
 }
 
-int rbdma_nl_unicast(const struct genl_family *family, u32 portid, u32 seq,
-		     u8 cmd, rbdma_nl_fill_t *fill, void *object)
+/* Consumes @skb, which is whatever rbdma_nl_new() returned. */
+int rbdma_nl_unicast(const struct genl_family *family, struct sk_buff *skb,
+		     u32 portid, u32 seq, u8 cmd, rbdma_nl_fill_t *fill,
+		     void *object)
 {
-	struct sk_buff *skb = genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
 	int err;
 
 	if (!skb)

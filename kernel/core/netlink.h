@@ -37,8 +37,14 @@ int rbdma_nl_put_text(struct sk_buff *skb, int type, const char *text);
 
 typedef int rbdma_nl_fill_t(struct sk_buff *skb, void *object);
 
-int rbdma_nl_unicast(const struct genl_family *family, u32 portid, u32 seq,
-		     u8 cmd, rbdma_nl_fill_t *fill, void *object);
+static inline struct sk_buff *rbdma_nl_new(void)
+{
+	return genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
+}
+
+int rbdma_nl_unicast(const struct genl_family *family, struct sk_buff *skb,
+		     u32 portid, u32 seq, u8 cmd, rbdma_nl_fill_t *fill,
+		     void *object);
 int rbdma_nl_dump_start(struct netlink_callback *cb);
 int rbdma_nl_dump_one(const struct genl_family *family, struct sk_buff *skb,
 		      struct netlink_callback *cb, rbdma_nl_fill_t *fill,

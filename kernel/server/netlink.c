@@ -76,9 +76,10 @@ static int rbdma_nl_server_get(struct sk_buff *skb, struct genl_info *info)
 	int err;
 
 	mutex_lock(&rbdma_server_lock);
-	err = rbdma_nl_unicast(&rbdma_server_family, info->snd_portid,
-			       info->snd_seq, RBDMA_SERVER_CMD_GET,
-			       rbdma_nl_server_fill, NULL);
+	err = rbdma_nl_unicast(&rbdma_server_family, rbdma_nl_new(),
+			       info->snd_portid, info->snd_seq,
+			       RBDMA_SERVER_CMD_GET, rbdma_nl_server_fill,
+			       NULL);
 	mutex_unlock(&rbdma_server_lock);
 	return err;
 }

@@ -127,8 +127,8 @@ void rbdma_daemon_store(struct rbdma_export *export)
 	u32 portid = READ_ONCE(rbdma_daemon_portid);
 
 	if (portid)
-		rbdma_nl_unicast(&rbdma_server_family, portid, 0,
-				 RBDMA_SERVER_CMD_RECORD_STORE,
+		rbdma_nl_unicast(&rbdma_server_family, rbdma_nl_new(), portid,
+				 0, RBDMA_SERVER_CMD_RECORD_STORE,
 				 rbdma_daemon_fill, export);
 }
 
