@@ -29,7 +29,7 @@ class Server:
         self.medium = bytearray(os.urandom(SIZE))
         self.queues = []
         self.disks = {}  # the host's number for each export
-        self.terms = {}  # changes to them
+        self.terms = {}  # changes to those of an export
         self._handshake = {}
         self._traps = {}
         text = f"rbdma1/pve1/{self.id}/{self.key.hex()}/{address}"
@@ -126,7 +126,8 @@ class ServerQueue(Queue):
             "max_transfer": MIB, "window_requests": 1024,
             "window_inline": 4 * MIB, "cache": wire.NO_CACHE,
             "role": wire.HOLDER if bid.flags & wire.MAY_WRITE else wire.READER,
-            **self.server.terms}) + self.release.tail
+            **self.server.terms.get(export_of(request), {})
+        }) + self.release.tail
 
     def entries(self, *names, **changes):
         """The fields of the reply to a list."""

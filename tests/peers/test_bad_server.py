@@ -167,7 +167,7 @@ def bad_attaches(host, fake):
                   {"window_requests": 0}, {"max_discard": MIB},
                   {"role": wire.READER}, {"role": 3}, {"cache": 4}):
         with case(terms):
-            fake.terms = terms
+            fake.terms["c"] = terms
             fails(host.start("rbdma map fake/c"), "makes no sense")
 
     most = 2**31 - 512
@@ -177,11 +177,26 @@ def bad_attaches(host, fake):
                    "max_discard": most, "discard_granularity": most,
                    "window_requests": 2**32 - 1, "window_inline": 2**32 - 1}):
         with case(terms):
-            fake.terms = terms
+            fake.terms["c"] = terms
             disk = host.map("fake/c")
             assert disk.read(0, BLOCK) == fake.medium[:BLOCK]
             disk.unmap()
-    fake.terms = {}
+
+
+def bad_changes(host, fake):
+    """To a disk that is mapped."""
+    for reason, terms in {
+        "answered for another export": {"export_id": b"another"},
+        "block size has changed": {"logical_block_size": 4096},
+    }.items():
+        with case(reason):
+            fake.terms.clear()
+            disk = host.map("fake/c")
+            fake.terms["c"] = terms
+            fake.next_queue()
+            fails(disk.start_read(0, BLOCK))
+            assert logged(host, reason)
+            disk.unmap("--force")
 
 
 def bad_lists(host, fake):
@@ -217,6 +232,7 @@ def test_a_broken_server_loses_its_queue_and_no_more(host, neighbour,
         bad_replies(fake, disk)
         bad_rdma(fake, disk)
         bad_attaches(host, fake)
+        bad_changes(host, fake)
         bad_lists(host, fake)
         works(host, fake, disk)
 
