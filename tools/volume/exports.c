@@ -4,7 +4,6 @@
 
 #include "lib/device.h"
 #include "lib/program.h"
-#include "lib/record.h"
 #include "volume/volume.h"
 
 #define APPEAR_WAIT_MS 60000
@@ -47,12 +46,11 @@ static bool is_exported(const struct order *order, const struct zvol *zvol)
 	return export && streq(export->device, zvol->device);
 }
 
-int volume_check_name(const struct order *order, const struct zvol *zvol)
+int volume_check_name(const struct order *order, const char *name)
 {
-	if (config_export(&order->config, zvol->name) &&
-	    !is_exported(order, zvol))
+	if (config_export(&order->config, name))
 		return fail(EEXIST, "the name %s is taken by another export",
-			    zvol->name);
+			    name);
 	return 0;
 }
 
@@ -95,9 +93,12 @@ int volume_export(const struct order *order, const struct zvol *zvol,
 {
 	struct args args __cleanup(
 		args_free) = { .operand = { zvol->name, zvol->device } };
-	int err = volume_check_name(order, zvol) ?: await_device(zvol);
+	int err;
 
-	if (err || is_exported(order, zvol))
+	if (is_exported(order, zvol))
+		return await_device(zvol);
+	err = volume_check_name(order, zvol->name) ?: await_device(zvol);
+	if (err)
 		return err;
 	/* Its link goes and returns, if udev has yet to see that replacement. */
 	free(program_line(ARGV("udevadm", "settle", "--timeout=30")));
@@ -135,23 +136,38 @@ static int exports_take(struct replies *exports)
 		       netlink_dump(&nl, RBDMA_SERVER_CMD_EXPORT_GET, exports);
 }
 
+/* These two return a host's name, or NULL. */
+static const char *host_with(const struct attrs *export, int flag)
+{
+	struct attrs entry;
+
+	for (int i = 0; get_nest(export, RBDMA_A_ALLOW, i, &entry); i++)
+		if (has(&entry, flag))
+			return get_string(&entry, RBDMA_A_HOST);
+	return NULL;
+}
+
+static const char *first_writer(const struct attrs *export)
+{
+	struct attrs record, writer;
+
+	get_nest(export, RBDMA_A_RECORD, 0, &record);
+	if (!get_nest(&record, RBDMA_A_WRITER, 0, &writer))
+		return NULL;
+	return get_string(&writer, RBDMA_A_HOST);
+}
+
 static int check_unmapped(const char *name)
 {
-	const struct attrs *export;
-	const char *host = NULL;
-	struct record record;
-	struct attrs entry;
 	DECLARE_REPLIES(exports);
 	int err = exports_take(&exports);
+	const struct attrs *export =
+		replies_find(&exports, RBDMA_A_EXPORT, name);
+	const char *host = first_writer(export);
 
-	export = replies_find(&exports, RBDMA_A_EXPORT, name);
-	for (int i = 0; get_nest(export, RBDMA_A_ALLOW, i, &entry); i++)
-		if (has(&entry, RBDMA_A_MAPPED) ||
-		    has(&entry, RBDMA_A_RECORD_LOST))
-			host = get_string(&entry, RBDMA_A_HOST);
-	record_get(export, RBDMA_A_RECORD, &record);
-	if (record.count)
-		host = record.writer[0].host;
+	if (!host)
+		host = host_with(export, RBDMA_A_MAPPED) ?:
+			       host_with(export, RBDMA_A_RECORD_LOST);
 	if (err || !host)
 		return err;
 	error_set("%s is mapped on %s", name, host);
@@ -160,36 +176,30 @@ static int check_unmapped(const char *name)
 	return -EBUSY;
 }
 
-/* ZFS would roll a zvol back under whoever has it open. */
-static int check_free(const struct zvol *zvol)
-{
-	DECLARE_DEVICE(device);
-
-	return device_open(&device, zvol->device) ?:
-		       device_check_free(&device, zvol->device);
-}
-
-/* The admin may have exported it under any name, and by any path. */
+/*
+ * Opens the zvol, and finds its exports. The admin may have exported it under
+ * any name, and by any path.
+ */
 static int find_exports(struct words *names, const struct order *order,
-			const struct zvol *zvol)
+			const struct zvol *zvol, struct device *device)
 {
-	DECLARE_DEVICE(device);
-	int err = await_device(zvol) ?: device_open(&device, zvol->device);
+	int err = await_device(zvol) ?: device_open(device, zvol->device);
 
 	for (size_t i = 0; !err && i < order->config.export_count; i++) {
 		const struct export_config *export = &order->config.export[i];
 		struct stat file;
 
 		if (*export->identity ?
-			    streq(export->identity, device.identity) :
+			    streq(export->identity, device->identity) :
 			    !stat(export->device, &file) &&
-				    file.st_rdev == device.number)
+				    file.st_rdev == device->number)
 			words_add(names, export->name);
 	}
 	return err;
 }
 
-static int stop_export(const struct order *order, const struct zvol *zvol)
+static int stop_export(const struct order *order, const struct zvol *zvol,
+		       const struct device *device)
 {
 	char *mark __autofree = stop_mark(zvol->name);
 	int err = check_unmapped(zvol->name);
@@ -203,15 +213,18 @@ static int stop_export(const struct order *order, const struct zvol *zvol)
 			      export_command("export stop", zvol->name);
 	/* A host may have come in between. From here on none can. */
 	if (!err)
-		err = check_unmapped(zvol->name) ?: check_free(zvol);
+		err = check_unmapped(zvol->name) ?:
+			      device_check_free(device, zvol->device);
 	return err && file_exists(mark) ? volume_start(order, zvol, err) : err;
 }
 
+/* ZFS would roll a zvol back under whoever has it open. */
 int volume_stop(const struct order *order, const struct zvol *zvol)
 {
 	bool exported = is_exported(order, zvol);
+	DECLARE_DEVICE(device);
 	DECLARE_WORDS(names);
-	int err = find_exports(&names, order, zvol);
+	int err = find_exports(&names, order, zvol, &device);
 
 	for (size_t i = 0; i < names.count; i++)
 		if (!exported || !streq(names.word[i], zvol->name))
@@ -219,7 +232,8 @@ int volume_stop(const struct order *order, const struct zvol *zvol)
 				    zvol->name, names.word[i]);
 	if (err)
 		return err;
-	return exported ? stop_export(order, zvol) : check_free(zvol);
+	return exported ? stop_export(order, zvol, &device) :
+			  device_check_free(&device, zvol->device);
 }
 
 int volume_start(const struct order *order, const struct zvol *zvol, int err)
@@ -243,34 +257,28 @@ int volume_start(const struct order *order, const struct zvol *zvol, int err)
 }
 
 /* Returns who may have writes to replay, or NULL. */
-static char *debtor(const struct attrs *export)
+static const char *debtor(const struct attrs *export)
 {
-	struct record record;
-	struct attrs entry;
+	const char *lost = host_with(export, RBDMA_A_RECORD_LOST);
 
 	/* rbdmad has yet to restore it. */
 	if (!export)
-		return format("%s", "a host");
-	for (int i = 0; get_nest(export, RBDMA_A_ALLOW, i, &entry); i++)
-		if (has(&entry, RBDMA_A_RECORD_LOST))
-			return format("%s", get_string(&entry, RBDMA_A_HOST));
-	record_get(export, RBDMA_A_RECORD, &record);
-	if (!record.count || has(export, RBDMA_A_REPLAYED))
-		return NULL;
-	return format("%s", record.writer[0].host);
+		return "a host";
+	if (lost || has(export, RBDMA_A_REPLAYED))
+		return lost;
+	return first_writer(export);
 }
 
 /* Until then, writes that the server has lost are only in their host's log. */
 static int await_replay(const char *name)
 {
-	char *host __autofree = NULL;
 	int64_t deadline = now_ms() + REPLAY_WAIT_MS;
+	DECLARE_REPLIES(exports);
+	const char *host;
 
 	do {
-		DECLARE_REPLIES(exports);
 		int err = exports_take(&exports);
 
-		free(host);
 		host = debtor(replies_find(&exports, RBDMA_A_EXPORT, name));
 		if (err || !host)
 			return err;
@@ -284,8 +292,9 @@ static int await_replay(const char *name)
 
 int volume_await_replay(const struct order *order, const struct zvol *zvol)
 {
+	DECLARE_DEVICE(device);
 	DECLARE_WORDS(names);
-	int err = find_exports(&names, order, zvol);
+	int err = find_exports(&names, order, zvol, &device);
 
 	for (size_t i = 0; !err && i < names.count; i++)
 		err = await_replay(names.word[i]);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The operations that change volumes, on the server. */
+#include "lib/device.h"
 #include "lib/program.h"
 #include "volume/volume.h"
 
@@ -58,31 +59,41 @@ static int choose_pool(struct zvol *zvol, const struct order *order)
 }
 
 /* With volmode=dev, the server looks for no partitions in it. */
+static int create_zvol(struct zvol *zvol, const struct order *order)
+{
+	int err = choose_pool(zvol, order);
+
+	if (err)
+		return err;
+	/* A removal that was cut short has left the export of another zvol. */
+	if (volume_own_export(order, zvol->name))
+		return fail(EEXIST,
+			    "the removal of %s is unfinished; run it again",
+			    zvol->name);
+	err = volume_check_name(order, zvol->name);
+	if (err)
+		return err;
+	return zfs_run(ARGV("zfs", "create", "-s", "-b",
+			    number_text(VOLUME_BLOCK_SIZE).s, "-o",
+			    "volmode=dev", "-V",
+			    number_text(order->request.size).s, zvol->dataset));
+}
+
 int op_create(struct order *order)
 {
 	const struct request *request = &order->request;
 	DECLARE_ZVOL(zvol);
 	int err = zvol_find(&zvol, order, request->name);
 
-	if (!err && zvol.row &&
-	    (zvol_size(&zvol) != request->size || row_get(zvol.row, "origin")))
-		return fail(EEXIST,
-			    "volume %s exists, with another size or as a clone",
-			    zvol.name);
-	if (!err && !zvol.row)
-		err = choose_pool(&zvol, order);
-	if (!err && !zvol.row)
-		err = volume_check_name(order, &zvol);
-	/* A removal that was cut short has left the export of another zvol. */
-	if (!err && !zvol.row && volume_own_export(order, zvol.name))
-		return fail(EEXIST,
-			    "the removal of %s is unfinished; run it again",
-			    zvol.name);
-	if (!err && !zvol.row)
-		err = zfs_run(ARGV("zfs", "create", "-s", "-b",
-				   number_text(VOLUME_BLOCK_SIZE).s, "-o",
-				   "volmode=dev", "-V",
-				   number_text(request->size).s, zvol.dataset));
+	if (err)
+		return err;
+	if (!zvol.row)
+		err = create_zvol(&zvol, order);
+	else if (zvol_size(&zvol) != request->size ||
+		 row_get(zvol.row, "origin"))
+		err = fail(EEXIST,
+			   "volume %s exists, with another size or as a clone",
+			   zvol.name);
 	return err ?: volume_export(order, &zvol, NULL, false);
 }
 
@@ -218,10 +229,9 @@ int op_clone(struct order *order)
 		return fail(EEXIST, "volume %s exists, and is not such a clone",
 			    clone.name);
 	if (!clone.row) {
-		if (config_export(&order->config, request->target))
-			return fail(EEXIST,
-				    "the name %s is taken by another export",
-				    request->target);
+		err = volume_check_name(order, request->target);
+		if (err)
+			return err;
 		zvol_name(&clone, source.pool, request->target);
 		dataset = snapshot_dataset(&source, request);
 		err = zfs_run(ARGV("zfs", "clone", "-o", "volmode=dev", "-o",
@@ -234,8 +244,7 @@ int op_clone(struct order *order)
 
 static bool was_named(const struct zvol *zvol, const char *name)
 {
-	char *old __autofree = program_line(
-		ARGV("zfs", "get", "-Hovalue", OLD_NAME, zvol->dataset));
+	char *old __autofree = dataset_property(zvol->dataset, OLD_NAME);
 
 	return old && streq(old, name);
 }

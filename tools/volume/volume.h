@@ -64,7 +64,7 @@ void zvol_free(struct zvol *zvol);
 bool may_change(const struct order *order, const struct pool *pool);
 
 /* exports.c. These leave alone an export of the same name and another device. */
-int volume_check_name(const struct order *order, const struct zvol *zvol);
+int volume_check_name(const struct order *order, const char *name);
 /* A new export gets the settings of @like, or else its pool's. */
 int volume_export(const struct order *order, const struct zvol *zvol,
 		  const struct export_config *like, bool read_only);
