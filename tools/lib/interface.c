@@ -5,7 +5,7 @@
 #include "lib/file.h"
 #include "lib/interface.h"
 
-static int interfaces_list(struct ifaddrs **all)
+int interfaces_list(struct ifaddrs **all)
 {
 	if (getifaddrs(all))
 		return fail_errno("cannot list this machine's addresses");

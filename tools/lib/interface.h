@@ -9,6 +9,8 @@
 
 #define RDMA_CLASS "/sys/class/infiniband/"
 
+/* As getifaddrs(), with a message. */
+int interfaces_list(struct ifaddrs **all);
 /* Without a label such as ":1". */
 struct text interface_name(const struct ifaddrs *entry);
 /* The family is AF_UNSPEC unless it is an IP address. */

@@ -231,6 +231,13 @@ int netlink_open_loading(struct netlink *nl, const char *family)
 	return err;
 }
 
+int netlink_open_if_loaded(struct netlink *nl, const char *family)
+{
+	int err = netlink_open(nl, family);
+
+	return err == -ENOPKG ? 0 : err;
+}
+
 int netlink_subscribe(struct netlink *nl)
 {
 	int err = nl_socket_add_membership(nl->socket, nl->group);

@@ -32,6 +32,8 @@ struct replies {
 /* A family has its module's name. Fails with ENOPKG if that is not loaded. */
 int netlink_open(struct netlink *nl, const char *family);
 int netlink_open_loading(struct netlink *nl, const char *family);
+/* Succeeds with @nl closed if the module is not loaded. */
+int netlink_open_if_loaded(struct netlink *nl, const char *family);
 /* For another protocol than generic netlink. Its replies have only ->message. */
 int netlink_open_protocol(struct netlink *nl, int protocol);
 /* Joins the family's one multicast group. */

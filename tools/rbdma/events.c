@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <time.h>
 
-#include "rbdma/view.h"
+#include "rbdma/output.h"
 
 #define CHECK_MS 1000
 

@@ -138,11 +138,8 @@ static void add_server_side(struct json_object *all, struct json_object *status)
 
 static double disk_counter(struct json_object *row, const char *name)
 {
-	char *text __autofree = file_line("/sys/block/%s/rbdma/%s",
-					  basename(row_text(row, "device")),
-					  name);
-
-	return text ? strtod(text, NULL) : 0;
+	return (double)file_number("/sys/block/%s/rbdma/%s",
+				   basename(row_text(row, "device")), name);
 }
 
 static void add_disk(struct json_object *all, struct json_object *row)

@@ -3,6 +3,7 @@
 
 #include "rbdma/connection.h"
 #include "rbdma/view.h"
+#include "volume/volume.h"
 
 const struct column server_columns[] = {
 	{ .title = "SERVER", .key = "name" },
@@ -58,7 +59,6 @@ static int server_rm(const struct args *args)
 	char *token __autofree = server_token_path(args->operand[0]);
 	const char *name = args->operand[0];
 	DECLARE_HOST_EDIT(edit);
-	DECLARE_WORDS(secrets);
 	DECLARE_NETLINK(nl);
 	int err = name_check(name) ?:
 				     netlink_open_if_loaded(&nl, RBDMA_GENL_NAME);
@@ -78,12 +78,8 @@ static int server_rm(const struct args *args)
 		err = file_commit(&edit.file);
 	if (err)
 		return err;
-	/* Its token, and its ticket's parts. */
-	files_find(&secrets, "%s/servers/%s.ssh-key", config_dir, name);
-	files_find(&secrets, "%s/servers/%s.ssh-hosts", config_dir, name);
-	words_add(&secrets, token);
-	for (size_t i = 0; i < secrets.count; i++)
-		unlink(secrets.word[i]);
+	ticket_remove(name);
+	unlink(token);
 	return 0;
 }
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "rbdma/stats.h"
-#include "rbdma/view.h"
 
 static int dump_if_loaded(const char *family, int cmd, struct replies *replies)
 {

@@ -34,7 +34,7 @@ static void check_states(struct json_object *status, const char *key,
 {
 	struct json_object *row;
 
-	for (size_t i = 0; (row = rows_at(row_get(status, key), i)); i++)
+	for_each_row(row, row_get(status, key))
 		if (!row_in_state(row, good) &&
 		    (!row_in_state(row, also) || row_get(row, "reason")))
 			state_problem(status, kind,
@@ -51,13 +51,11 @@ static void check_writers(struct json_object *status,
 	const char *name = row_text(export, "name");
 	struct json_object *item;
 
-	for (size_t i = 0; (item = rows_at(row_get(export, "record_lost"), i));
-	     i++)
+	for_each_row(item, row_get(export, "record_lost"))
 		problem(status,
 			"export %s lost the record of its writer %s; see 'rbdma export grant --help'",
 			name, json_object_get_string(item));
-	for (size_t i = 0; (item = rows_at(row_get(export, "writers"), i));
-	     i++) {
+	for_each_row(item, row_get(export, "writers")) {
 		const char *host = json_object_get_string(item);
 
 		if (!get_u32(replies_find(&view->hosts, RBDMA_A_HOST, host),
@@ -90,7 +88,7 @@ static void add_server_side(struct json_object *status)
 	check_states(status, "listeners", "listener", "up", "up");
 	check_states(status, "hosts", "host", "connected", "disconnected");
 	check_states(status, "exports", "export", "ready", "stopped");
-	for (size_t i = 0; (row = rows_at(exports, i)); i++)
+	for_each_row(row, exports)
 		check_writers(status, &view, row);
 }
 
@@ -98,7 +96,7 @@ static void check_paths(struct json_object *status, struct json_object *server)
 {
 	struct json_object *path;
 
-	for (size_t i = 0; (path = rows_at(row_get(server, "paths"), i)); i++) {
+	for_each_row(path, row_get(server, "paths")) {
 		char *name __autofree = format("%s of %s",
 					       row_text(path, "destination"),
 					       row_text(server, "name"));
@@ -120,7 +118,7 @@ static void add_host_side(struct json_object *status)
 	row_set(status, "disks", disk_rows(&view));
 
 	check_states(status, "servers", "server", "up", "up");
-	for (size_t i = 0; (row = rows_at(servers, i)); i++)
+	for_each_row(row, servers)
 		if (!row_in_state(row, "unloaded"))
 			check_paths(status, row);
 	check_states(status, "disks", "disk", "live", "live");

@@ -11,9 +11,10 @@ static int add_local_addresses(struct token *token,
 			       const union address *wildcard)
 {
 	struct ifaddrs *all;
+	int err = interfaces_list(&all);
 
-	if (getifaddrs(&all))
-		return fail_errno("cannot list this machine's addresses");
+	if (err)
+		return err;
 	for (const struct ifaddrs *i = all; i; i = i->ifa_next) {
 		union address address = interface_address(i);
 

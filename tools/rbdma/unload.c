@@ -9,7 +9,6 @@
 #include "lib/parallel.h"
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
-#include "rbdma/view.h"
 
 #define POLL_MS 50
 /* A dump holds its module for a moment. */

@@ -1,13 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "rbdma/view.h"
 
-int netlink_open_if_loaded(struct netlink *nl, const char *family)
-{
-	int err = netlink_open(nl, family);
-
-	return err == -ENOPKG ? 0 : err;
-}
-
 int server_view_take(struct server_view *view)
 {
 	DECLARE_NETLINK(nl);
@@ -59,12 +52,8 @@ void host_view_free(struct host_view *view)
 
 void add_names(struct words *names, const struct replies *replies, int type)
 {
-	for (size_t i = 0; i < replies->count; i++) {
-		const char *name = get_string(&replies->item[i], type);
-
-		if (!words_have(names, name))
-			words_add(names, name);
-	}
+	for (size_t i = 0; i < replies->count; i++)
+		words_add_once(names, get_string(&replies->item[i], type));
 }
 
 void server_names(const struct host_view *view, struct words *names)

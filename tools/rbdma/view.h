@@ -55,7 +55,5 @@ const char *export_state_name(const struct attrs *export);
 void server_names(const struct host_view *view, struct words *names);
 /* Adds the names in @replies that @names lacks. */
 void add_names(struct words *names, const struct replies *replies, int type);
-/* Succeeds with @nl closed if the module is not loaded. */
-int netlink_open_if_loaded(struct netlink *nl, const char *family);
 
 #endif /* RBDMA_VIEW_H */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that change who may write. They leave the config alone. */
-#include "rbdma/change.h"
+#include "lib/netlink.h"
+#include "rbdma/command.h"
 
 static int writer_request(const struct args *args, int cmd, const char *host,
 			  const char *export)

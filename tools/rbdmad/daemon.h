@@ -6,8 +6,6 @@
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
 
-#include <sys/stat.h>
-
 #include "lib/host_config.h"
 #include "lib/netlink.h"
 

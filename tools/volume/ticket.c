@@ -148,3 +148,12 @@ int ticket_store(const char *server, const char *path)
 	return file_write(hosts_path, hosts, 0600) ?:
 		       file_write(key_path, key, 0600);
 }
+
+void ticket_remove(const char *server)
+{
+	char *hosts __autofree = ticket_path(server, "hosts");
+	char *key __autofree = ticket_path(server, "key");
+
+	unlink(key);
+	unlink(hosts);
+}

@@ -47,6 +47,8 @@ int volume_call(const char *server, struct json_object *request,
 /* ticket.c */
 int ticket_make(char **ticket);
 int ticket_store(const char *server, const char *path);
+void ticket_remove(const char *server);
+/* @part is "hosts" or "key". */
 char *ticket_path(const char *server, const char *part);
 
 /* zvol.c */
