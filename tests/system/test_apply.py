@@ -9,8 +9,8 @@ from lab.product import Disk
 from lab.waiting import wait_until
 
 from helpers import (BLOCK, BUSY, DEGRADED, FAILURE, NOT_FOUND, Load, block,
-                     counter, disk_status, refused, show, status, stored,
-                     wait_for_paths, wait_for_state, wait_until_healthy)
+                     counter, disk_status, exists, refused, show, status,
+                     stored, wait_for_paths, wait_for_state, wait_until_healthy)
 
 pytestmark = pytest.mark.rxe_only
 
@@ -75,6 +75,14 @@ def test_apply_changes_only_what_differs(server, host):
     assert {each["name"]: each["fail_after"] for each in host.status()["disks"]
             } == {"nas/vm100": 600, "nas/new": 0}
     assert show(limited)["writers"] == []
+
+    key = "/etc/rbdma/hosts/pve2.key"
+    server.run(f"cp -p {key} /tmp/pve2.key")
+    edit(server, SERVER_CONF, ("[host pve2]\n", ""))
+    assert steps(server) == {("remove", "host", "pve2"): None}
+    assert not exists(server, key)
+    server.run(f"mv /tmp/pve2.key {key}; rbdma host rm pve2")
+    assert not exists(server, key)
 
 
 @pytest.mark.slow

@@ -51,3 +51,9 @@ int host_key_remove(const char *host, enum key_age age)
 
 	return file_remove(path);
 }
+
+int host_key_forget(const char *host)
+{
+	return host_key_remove(host, KEY_OLD) ?:
+		       host_key_remove(host, KEY_PRESENT);
+}

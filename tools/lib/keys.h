@@ -16,5 +16,7 @@ int host_key_load(const char *host, enum key_age age, struct key *key);
 int host_key_store(const char *host, enum key_age age, const struct key *key);
 int host_key_draw(const char *host);
 int host_key_remove(const char *host, enum key_age age);
+/* Removes both. */
+int host_key_forget(const char *host);
 
 #endif /* RBDMA_LIB_KEYS_H */

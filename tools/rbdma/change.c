@@ -57,14 +57,9 @@ static int draw_server_id(struct change *change)
 static void forget(const struct server_config *from,
 		   const struct server_config *to)
 {
-	for (size_t i = 0; i < from->host_count; i++) {
-		const char *name = from->host[i].name;
-
-		if (config_host(to, name))
-			continue;
-		host_key_remove(name, KEY_OLD);
-		host_key_remove(name, KEY_PRESENT);
-	}
+	for (size_t i = 0; i < from->host_count; i++)
+		if (!config_host(to, from->host[i].name))
+			host_key_forget(from->host[i].name);
 	for (size_t i = 0; i < from->export_count; i++) {
 		const struct export_config *kept =
 			config_export(to, from->export[i].name);

@@ -134,7 +134,8 @@ static int edit_rm(struct change *change)
 		return err;
 	if (!config_host(old, name)) {
 		note("host %s was not in the config", name);
-		return apply_host_removal(&change->apply, name);
+		return apply_host_removal(&change->apply, name) ?:
+			       host_key_forget(name);
 	}
 	ini_remove_section(ini, "host", name);
 	for (size_t i = 0; i < old->export_count; i++)

@@ -20,9 +20,10 @@ static int step_host(struct plan *plan, const char *name)
 	return err ?: apply_host(&plan->apply, name);
 }
 
+/* Or its token would work again, if a later host got the same name. */
 static int step_remove_host(struct plan *plan, const char *name)
 {
-	return apply_host_removal(&plan->apply, name);
+	return apply_host_removal(&plan->apply, name) ?: host_key_forget(name);
 }
 
 static int step_listeners(struct plan *plan, const char *name __always_unused)
