@@ -194,6 +194,23 @@ def test_one_file_serves_a_whole_cluster(server, host, host2):
     assert Disk(host2, f"/dev/rbdma/{export}", export).read(0, BLOCK) == \
         block("A")
 
+    # An edit that cannot be applied holds up only its own export.
+    other = server.export(server.loop_disk())
+    server.stop_daemon()
+    edit(server, SERVER_CONF, ("shared = yes", "shared = no"))
+    server.run("rmmod rbdma_server")
+    server.start_daemon()
+    write = Disk(host, f"/dev/rbdma/{export}", export).start_write(
+        0, block("B"))
+    host.map(other, "--timeout", 60).write(0, block("A"))
+    held = show(export)
+    assert held["state"] == "stopped" and "'shared'" in held["reason"]
+    assert sorted(held["writers"]) == ["pve1", "pve2"] and write.running()
+    refused(server, "apply", BUSY, "sharing")
+    edit(server, SERVER_CONF, ("shared = no", "shared = yes"))
+    server.rbdma("apply")
+    write.wait()
+
 
 @pytest.mark.slow
 def test_map_that_has_to_wait_is_made_later(server, host):

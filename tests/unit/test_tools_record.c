@@ -64,6 +64,20 @@ static void test_record_comes_back_from_a_message(void **state)
 	assert_is_sample(&record);
 }
 
+static void test_only_a_lone_writer_fits_any_sharing(void **state)
+{
+	struct record record = sample;
+
+	assert_true(record_fits(&record, false));
+	assert_false(record_fits(&record, true));
+	record.writer[1].role = RBDMA_ROLE_HOLDER;
+	assert_false(record_fits(&record, false));
+	assert_true(record_fits(&record, true));
+	record.count = 1;
+	assert_true(record_fits(&record, false));
+	assert_true(record_fits(&record, true));
+}
+
 static void assert_corrupt(const char *text, size_t length)
 {
 	char *path __autofree = record_path(&export_id);
@@ -111,6 +125,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_record_comes_back_from_disk),
 		cmocka_unit_test(test_record_comes_back_from_a_message),
+		cmocka_unit_test(test_only_a_lone_writer_fits_any_sharing),
 		cmocka_unit_test(test_any_damage_is_noticed),
 	};
 

@@ -162,6 +162,27 @@ int apply_export(const struct apply *apply, const struct export_config *export,
 			      export_send(apply, export, record, 0));
 }
 
+/*
+ * The kernel refuses an export whose sharing was edited under its writers, and
+ * one that is missing keeps the listeners down. So it comes back with the
+ * sharing that its record needs, but stopped, since the config says otherwise.
+ */
+int apply_missing_export(const struct apply *apply,
+			 const struct export_config *export,
+			 const struct replies *live)
+{
+	struct export_config next = *export;
+	struct record record;
+
+	if (!record_load(&export->id, &record) &&
+	    !record_fits(&record, export->shared)) {
+		note("export %s is stopped: " SHARING_EDITED, export->name);
+		next.shared = !export->shared;
+		next.stopped = true;
+	}
+	return apply_export(apply, &next, live, false);
+}
+
 int apply_export_removal(const struct apply *apply, const char *name,
 			 const struct replies *live)
 {

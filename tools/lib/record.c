@@ -42,6 +42,14 @@ void record_put(struct nl_msg *msg, const struct record *record)
 	nla_nest_end(msg, nest);
 }
 
+bool record_fits(const struct record *record, bool shared)
+{
+	for (int i = 0; i < record->count; i++)
+		if (record->writer[i].role == RBDMA_ROLE_SUCCESSOR)
+			return !shared;
+	return shared || record->count <= 1;
+}
+
 static char *record_path(const struct id *export)
 {
 	return format("%s/records/%s", state_dir, id_text(export).s);

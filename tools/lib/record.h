@@ -21,6 +21,8 @@ struct record {
 /* @type is RBDMA_A_RECORD or RBDMA_A_PENDING_RECORD. */
 void record_get(const struct attrs *attrs, int type, struct record *record);
 void record_put(struct nl_msg *msg, const struct record *record);
+/* Whether the kernel takes it for an export that is @shared, or is not. */
+bool record_fits(const struct record *record, bool shared);
 
 /* ENOENT if none was ever stored, and EBADMSG if it is corrupt. */
 int record_load(const struct id *export, struct record *record);

@@ -132,7 +132,7 @@ static int restore_exports(const struct apply *apply)
 		if (apply->refresh)
 			note_empty_groups(apply->config, export);
 		if (!replies_find(&live, RBDMA_A_EXPORT, export->name))
-			err = apply_export(apply, export, &live, false);
+			err = apply_missing_export(apply, export, &live);
 		else if (apply->refresh &&
 			 apply_export(apply, export, &live, false))
 			note("%s; it keeps its old settings", error_text());

@@ -14,6 +14,8 @@
 
 /* The longest that one request may wait while the config is locked. */
 #define LOCKED_WAIT_MS 1000
+#define SHARING_EDITED \
+	"'shared' was edited under its writers; undo that, and run 'rbdma apply'"
 
 struct apply {
 	struct netlink *nl;
@@ -43,6 +45,10 @@ int apply_host_removal(const struct apply *apply, const char *name);
 /* @live is the dump of the exports. Without @need_device the export may wait. */
 int apply_export(const struct apply *apply, const struct export_config *export,
 		 const struct replies *live, bool need_device);
+/* For one that the kernel lacks. It may wait, or come back stopped. */
+int apply_missing_export(const struct apply *apply,
+			 const struct export_config *export,
+			 const struct replies *live);
 int apply_export_removal(const struct apply *apply, const char *name,
 			 const struct replies *live);
 int apply_listener_removal(const struct apply *apply,

@@ -84,12 +84,16 @@ static const char *export_reason(const struct server_view *view,
 				 const struct attrs *live)
 {
 	uint32_t state = get_u32(live, RBDMA_A_EXPORT_STATE);
+	struct record record;
 
 	if (stored && state == RBDMA_EXPORT_WAITING)
 		return waiting_reason(view, stored);
-	if (stored && state == RBDMA_EXPORT_STOPPED && !stored->stopped)
-		return "that is not stored; run 'rbdma export stop' or 'rbdma export start'";
-	return NULL;
+	if (!stored || state != RBDMA_EXPORT_STOPPED || stored->stopped)
+		return NULL;
+	record_get(live, RBDMA_A_RECORD, &record);
+	if (record.count && stored->shared != has(live, RBDMA_A_SHARED))
+		return SHARING_EDITED;
+	return "that is not stored; run 'rbdma export stop' or 'rbdma export start'";
 }
 
 static void add_access(struct json_object *rows, const char *name,
