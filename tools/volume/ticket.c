@@ -91,9 +91,14 @@ static int add_host_keys(char **ticket)
 	return -ENOPKG;
 }
 
+char *ticket_source_path(void)
+{
+	return format("%s/volumes.ssh-key", config_dir);
+}
+
 int ticket_make(char **ticket)
 {
-	char *path __autofree = format("%s/volumes.ssh-key", config_dir);
+	char *path __autofree = ticket_source_path();
 	char *key __autofree = NULL;
 	int lock __autoclose = config_lock("ticket");
 	int err;

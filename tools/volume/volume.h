@@ -45,6 +45,8 @@ int volume_call(const char *server, struct json_object *request,
 		uint32_t timeout_ms, struct json_object **rows);
 
 /* ticket.c */
+/* On the server, the key that goes into every ticket. */
+char *ticket_source_path(void);
 int ticket_make(char **ticket);
 int ticket_store(const char *server, const char *path);
 void ticket_remove(const char *server);
