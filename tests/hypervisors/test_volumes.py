@@ -7,6 +7,7 @@ import pytest
 
 from lab.block import KIB, MIB
 
+from interfaces.shapes import Shapes
 from system.helpers import (BLOCK, BUSY, DENIED, FAILURE, NOT_FOUND, USAGE,
                             block, exists, keep_writes_unflushed, refused,
                             wait_for_state)
@@ -90,6 +91,22 @@ def test_life_of_a_volume(server, host, host2):
     twice(host, "rm nas/b --force")
     twice(host, "rm nas/efi")
     assert leftovers(server, zpool) == []
+
+
+def test_json_keeps_its_keys_and_types(server, host):
+    shapes, zpool = Shapes(), hand_over(server, [host], "flash")
+    added = shapes.ask(server, f"pool add flash {zpool}/flash", "added_pool")
+    shapes.ask(server, "pool ls", "[stored_pool]")
+    pools = host.rbdma("volume", "setup", "nas", "--ticket-file", "-", "--json",
+                       input=added["ticket"]).json()
+    shapes.check("[pool]", pools, "volume setup")
+    assert pools and shapes.ask(host, "volume pools nas", "[pool]")
+
+    for command in "create nas/a 8M", "snapshot nas/a@s", "clone nas/a@s b":
+        assert host.run(f"rbdma volume {command} --json").stdout == ""
+    assert len(shapes.ask(host, "volume ls nas", "[volume]")) == 2
+    assert len(shapes.ask(host, "volume ls nas/a", "[volume]")) == 1
+    assert shapes.always_empty() == set()
 
 
 def test_operations_that_were_cut_short_are_finished(server, host):
