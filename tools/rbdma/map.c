@@ -152,6 +152,9 @@ static int map_export(const struct args *args)
 		put_u32(msg, RBDMA_A_PERSISTENT, 1);
 	put_timeout(msg, args->timeout_ms);
 	err = netlink_call(&nl, msg, &reply);
+	/* The ack was lost, so the map may have been made. */
+	if (err == -ENOBUFS && !before)
+		undo_map(&nl, &map.name);
 	if (err) {
 		explain(&nl, args, &map.name, before, err);
 		return err;
