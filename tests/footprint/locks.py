@@ -31,6 +31,7 @@ def rates(guests, work):
     """Returns its seconds, and each guest's acquisitions a second."""
     began = time.monotonic()
     for guest in guests:
+        guest.put("/proc/sys/kernel/lock_stat", "1")
         guest.put("/proc/lock_stat", "0")
     work()
     counts = list(map(acquisitions, guests))

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from .errors import Timeout
 from .image import KERNEL
 
-SLOWDOWN = 4 if KERNEL == "debug" else 1
+SLOWDOWN = 10 if KERNEL == "debug" else 1
 
 
 def deadline(seconds):

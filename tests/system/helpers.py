@@ -9,7 +9,7 @@ import pytest
 
 from lab.block import KIB
 from lab.product import Disk
-from lab.waiting import wait_until
+from lab.waiting import SLOWDOWN, wait_until
 
 BLOCK = 4 * KIB
 FAILURE, USAGE, NOT_FOUND, BUSY, DENIED, UNREACHABLE, DEGRADED = range(1, 8)
@@ -54,7 +54,8 @@ class Load:
     """fio in the background, for the length of a "with" block."""
 
     VERIFIED = ("--rw=randwrite --bssplit=4k/80:64k/20 --iodepth=8 --size=8M "
-                "--verify=crc32c --verify_backlog=32 --rate_iops=100")
+                "--verify=crc32c --verify_backlog=32 "
+                f"--rate_iops={100 // SLOWDOWN}")
 
     def __init__(self, *disks, options=VERIFIED, startup=30):
         self._startup = startup

@@ -43,5 +43,5 @@ def test_mapping_under_load_leaves_nothing_behind(server, host, rounds):
     server.run("rmmod rbdma_server rbdma rbdma_core")
     assert [rdma_objects(guest) for guest in guests] == before
     for guest in guests:
-        assert b"0xffffffffc" not in guest.run(
+        assert b"0xffffffff" not in guest.run(
             "cut -d' ' -f2- /proc/vmallocinfo | grep vmap", check=False).data

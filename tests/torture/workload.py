@@ -5,6 +5,7 @@ import itertools
 import random
 
 from lab.errors import LabError
+from lab.waiting import SLOWDOWN
 
 from .blocks import address
 from .checker import Operation
@@ -13,7 +14,7 @@ SIZE = 512  # of an export, in blocks
 HOT = range(128, 384)
 DEPTH = 6
 SWEEP = 64
-TICK = 0.1
+TICK = 0.1 * SLOWDOWN
 BURST = 4
 
 # Verbs and lengths, with their weights.
