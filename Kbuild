@@ -37,7 +37,8 @@ probe-names := $(sort $(basename $(notdir $(wildcard $(src)/kernel/probe/*.c))))
 probe-results := $(probe-names:%=kernel/probe/%.result)
 
 # A stray warning must not hide a feature, whatever the build's own flags are.
-probe-cc = $(CC) $(c_flags) -Wno-error -Werror=implicit-function-declaration \
+probe-cc = $(CC) $(filter-out $(CFLAGS_GCOV),$(c_flags)) \
+	   -Wno-error -Werror=implicit-function-declaration \
 	   -Werror=incompatible-pointer-types -Werror=int-conversion \
 	   -S -o /dev/null
 

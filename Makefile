@@ -106,6 +106,11 @@ test-all: ## run the slow tests too
 test-debug: ## run the quick system tests under KASAN, lockdep and kmemleak
 	@scripts/deps build lab test debug
 	@RBDMA_KERNEL=debug $(pytest) -m 'lab $(if $(T),,and not slow)'
+	@$(MAKE) coverage
+
+.PHONY: coverage
+coverage: ## list the lines of kernel/ that no test-debug has run so far
+	@PYTHONPATH=tests $(PYTHON) -m lab.coverage
 
 .PHONY: test-hardware
 test-hardware: ## test two real machines: RBDMA_SERVER, RBDMA_HOST, RBDMA_LINK

@@ -6,11 +6,14 @@ import re
 
 import pytest
 
+from lab.image import KERNEL
 from lab.shells import stay
 from lab.topology import Lab
 from lab.waiting import in_parallel
 
 TRANSPORTS = os.environ.get("RBDMA_TRANSPORT", "rxe siw").split()
+
+collect_ignore = [] if KERNEL == "debug" else ["debug"]
 
 passed = set()
 failed = set()
@@ -19,6 +22,9 @@ failed = set()
 def pytest_addoption(parser):
     parser.addoption("--stay", action="store_true",
                      help="keep a failed test's guests up, to look around")
+    parser.addoption("--leak-scan", default="module",
+                     choices=["function", "module", "session"],
+                     help="after what the debug kernel looks for leaks")
 
 
 def pytest_generate_tests(metafunc):
@@ -89,7 +95,7 @@ def lab():
 
 def give_up(request, lab):
     """Keep the evidence. Guests that a test failed on are not used again."""
-    config, name = request.config, request.node.name
+    config, name = request.config, request.node.name or "session"
     directory = lab.save_consoles(re.sub(r"[^\w.-]+", "-", name).strip("-"))
     vars(config).setdefault("consoles", {})[name] = directory
     if config.getoption("stay"):
@@ -114,20 +120,33 @@ def watch(request):
             lab.check_consoles()
 
 
+@pytest.fixture(scope=lambda config, **_: config.getoption("leak_scan"))
+def leak_scan(request, lab):
+    yield
+    try:
+        lab.check_leaks()
+    except Exception:
+        give_up(request, lab)
+        raise
+
+
 @pytest.fixture
-def guests(request, lab, transport):
+def guests(request, lab, leak_scan, transport):
     """The server and the hosts that the test names, all booted at once."""
     def finish():
         if request.node.nodeid in failed:
             return give_up(request, lab)
         try:
             lab.clean()
+            if spoils:
+                lab.check_leaks()
         except Exception:
             give_up(request, lab)
             raise
-        if request.node.get_closest_marker("spoils_guests"):
+        if spoils:
             lab.discard()
 
+    spoils = request.node.get_closest_marker("spoils_guests")
     hosts = [host for host, name in zip(lab.hosts, ("host", "host2"))
              if name in request.fixturenames]
     guests = [lab.server, *hosts]

@@ -66,6 +66,11 @@ class Job:
                 return peek.stdout
         return self.wait(check=False).stdout
 
+    def result(self, timeout):
+        """Return None unless it ends in time. The consoles go unchecked."""
+        self._done.wait(timeout)
+        return self._result
+
     def wait(self, check=True, timeout=60):
         expired = deadline(timeout)
         while not self._done.wait(0.25):

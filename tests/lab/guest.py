@@ -3,15 +3,17 @@
 
 import contextlib
 import os
+import re
 import shlex
+import uuid
 
 from . import qemu
 from .agent import Agent
 from .block import GIB
 from .cable import DRIVERS, Sink
 from .console import Console
-from .errors import GuestDown, LabError
-from .image import run
+from .errors import CommandFailed, GuestDown, LabError
+from .image import KERNEL, run
 from .storage import Storage
 from .waiting import wait_until
 
@@ -26,6 +28,7 @@ class Guest(Storage):
         self.ports = []
         self.qemu = None
         self._agent = None
+        self._boot_id = None
         self._sink = None
         self.state = self.directory / "state.img"
         super().__init__(data_disks)
@@ -53,7 +56,8 @@ class Guest(Storage):
         """What is left out waits for attach() or configure_network()."""
         if self.powered():
             raise LabError(f"{self.name} is already on")
-        self.power_cut()
+        self._kill()
+        self._boot_id = uuid.uuid4()
         if not self.state.exists():
             self._format_state()
         self.qemu = qemu.Qemu(self.directory, self._qemu_arguments(),
@@ -62,6 +66,8 @@ class Guest(Storage):
         self._agent.hello.wait(timeout=120)
         self._sink.close()
         self._sink = None
+        if KERNEL == "debug" and not self.lab.model.systemd:
+            self._copy_to_memory()
         for port in self.ports:
             port.restore_carrier()
         self.run("".join(port.netem_script() for port in self.ports))
@@ -74,6 +80,13 @@ class Guest(Storage):
             self._start_udev()
         if storage:
             self.attach_storage()
+
+    def _copy_to_memory(self):
+        """To open a file over 9p is a quarter of a short command's time."""
+        programs = ["/bin/sh", "/bin/cat", "/bin/dd", "/usr/sbin/rbdma"]
+        libraries = run("ldd", self.lab.image.stage / "usr/sbin/rbdma")
+        files = [*programs, *re.findall(r"/\S+", libraries)]
+        self.run(shlex.join(["touch", "-c", *files]))
 
     def _start_udev(self):
         """After the network, since it would only waste time on the NICs."""
@@ -89,7 +102,21 @@ class Guest(Storage):
                    f"{self.name} to power off", timeout)
         self.power_cut()
 
+    def save_coverage(self):
+        """A guest that hangs has none to give."""
+        recorder = self.lab.image.coverage
+        if recorder and self.powered():
+            result = self.start(recorder.command).result(timeout=60)
+            if result and result.status:
+                raise CommandFailed(result)
+            if result:
+                recorder.record(self._boot_id, result.data)
+
     def power_cut(self):
+        self.save_coverage()
+        self._kill()
+
+    def _kill(self):
         if self.qemu:
             self.qemu.kill()
         self.qemu = self._agent = None
@@ -97,7 +124,7 @@ class Guest(Storage):
 
     def discard(self):
         """Power off, and forget all, so that the next boot is a first one."""
-        self.power_cut()
+        self._kill()
         self.state.unlink(missing_ok=True)
         self.backings.clear()
         for port in self.ports:

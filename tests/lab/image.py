@@ -7,6 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from . import coverage
 from .errors import LabError
 from .paths import BUILD, LAB, TOP
 
@@ -34,6 +35,7 @@ class Image:
         self.vmlinux = self._kernel / "vmlinux"
         self.stage = directory / "stage"
         self.initrd = directory / "initrd"
+        self.coverage = None
 
         # Guests have a merged /usr, which a real lib/ would hide.
         shutil.copytree(self._kernel / "modules",
@@ -48,12 +50,17 @@ class Image:
 
     def _install_product(self):
         target = "install-tools" if MODULES else "install"
+        counted = KERNEL == "debug" and not MODULES
         with open(BUILD / "lab/lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            run("make", "-s", f"-j{os.cpu_count()}", "-C", TOP, target,
+            run("env", *(coverage.ENVIRONMENT if counted else []),
+                "make", "-s", f"-j{os.cpu_count()}", "-C", TOP, target,
                 "install-libvirt", "install-proxmox",
                 f"BUILD={BUILD}", f"DESTDIR={self.stage}", "PREFIX=/usr",
                 f"KVER={self.release}", f"KDIR={self._kernel}/build")
+            if counted:
+                self.coverage = coverage.Recorder(BUILD / self.release,
+                                                  self.stage.parent / "notes")
 
         extra = self.stage / "lib/modules" / self.release / "extra"
         extra.mkdir(exist_ok=True)

@@ -71,7 +71,7 @@ class Lab:
         in_parallel(prepare_one, guests)
 
     def clean(self):
-        """Undo a test. A leak, or a warning on the way, raises an error."""
+        """Undo a test. A warning on the way raises an error."""
         for guest in self._in_use:
             if not guest.powered():
                 guest.discard()
@@ -83,9 +83,14 @@ class Lab:
         in_parallel(Host.clean, [g for g in guests if g in self.hosts])
         if self.server in guests:
             self.server.clean()
-        if KERNEL == "debug":
-            in_parallel(lambda guest: guest.run("lab-clean leaks"), guests)
         self.check_consoles()
+        in_parallel(lambda guest: guest.save_coverage(), guests)
+
+    def check_leaks(self):
+        """Since each guest's boot. It takes half a minute."""
+        if KERNEL == "debug":
+            in_parallel(lambda guest: guest.run("lab-clean leaks", timeout=120),
+                        [guest for guest in self.guests if guest.powered()])
 
     def discard(self):
         for guest in self.guests:
