@@ -102,10 +102,39 @@ static int unmap_one(struct netlink *nl, const struct args *args,
 	return err;
 }
 
+static bool is_absent(const struct host_view *view,
+		      const struct disk_name *name)
+{
+	return config_map(&view->config, name) &&
+	       !replies_find_disk(&view->disks, name);
+}
+
+/* In one edit, since there may be thousands. */
+static int drop_absent(const struct host_view *view)
+{
+	DECLARE_HOST_EDIT(edit);
+	bool any = false;
+
+	for (size_t i = 0; i < view->config.map_count; i++) {
+		const struct disk_name *name = &view->config.map[i].name;
+		int err;
+
+		if (replies_find_disk(&view->disks, name))
+			continue;
+		err = any ? 0 : host_edit_begin(&edit);
+		if (err)
+			return err;
+		any = true;
+		map_erase(&edit.ini, name);
+	}
+	return any ? host_edit_stage(&edit) ?: file_commit(&edit.file) : 0;
+}
+
 static int unmap_all(struct netlink *nl, const struct args *args,
 		     const struct host_view *view, struct json_object *rows)
 {
 	struct failures failures = {};
+	DECLARE_REPLIES(late);
 
 	for (size_t i = 0; i < view->disks.count && failures.err != -EINTR;
 	     i++) {
@@ -113,13 +142,18 @@ static int unmap_all(struct netlink *nl, const struct args *args,
 
 		failures_add(&failures, unmap_one(nl, args, view, &name, rows));
 	}
-	for (size_t i = 0; i < view->config.map_count && failures.err != -EINTR;
-	     i++) {
-		const struct disk_name *name = &view->config.map[i].name;
+	/* Until they left the config, rbdmad may have been mapping them. */
+	if (failures.err != -EINTR)
+		failures_add(&failures,
+			     drop_absent(view) ?:
+				     netlink_dump(nl, RBDMA_CMD_DISK_GET,
+						  &late));
+	for (size_t i = 0; i < late.count && failures.err != -EINTR; i++) {
+		struct disk_name name = node_disk_name(&late.item[i]);
 
-		if (!replies_find_disk(&view->disks, name))
+		if (is_absent(view, &name))
 			failures_add(&failures,
-				     unmap_one(nl, args, view, name, rows));
+				     unmap_live(nl, args, &name, rows));
 	}
 	return failures_end(&failures);
 }
