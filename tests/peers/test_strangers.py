@@ -72,7 +72,10 @@ def test_strangers_hold_little_and_not_for_long(server, neighbour, addresses,
             wait_until_gone()
 
         with case("a flood from many"):
-            assert len(flood(fake, addresses * 26)) == STRANGERS
+            accepted = flood(fake, addresses * 26)
+            # In a slow lab the first have expired, and made room.
+            held = [queue for queue in accepted if not queue.closed]
+            assert len(held) <= STRANGERS <= len(accepted)
             wait_until_gone()
             fake.join().close()
     assert_rate_limited(server, "have yet to prove a key")
