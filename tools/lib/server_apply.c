@@ -158,8 +158,7 @@ static int listener_send(const struct apply *apply, int cmd,
 	err = netlink_call(apply->nl, msg, NULL);
 	if (err)
 		error_prefix("listener %s", address_text(address).s);
-	if (err && err != -ENOMEM && err != -ENOBUFS && !force &&
-	    cmd == RBDMA_SERVER_CMD_LISTEN_ADD)
+	if (err == -EADDRNOTAVAIL)
 		error_hint(
 			"Check 'ip address' and 'rdma link'. With no card, add '--soft roce'; to wait for one, --force.");
 	return err;
