@@ -30,6 +30,7 @@ class Server:
         self.queues = []
         self.disks = {}  # the host's number for each export
         self.terms = {}  # changes to those of an export
+        self.ignored = set()  # types of request that get no answer
         self._handshake = {}
         self._traps = {}
         text = f"rbdma1/pve1/{self.id}/{self.key.hex()}/{address}"
@@ -108,8 +109,23 @@ class ServerQueue(Queue):
 
     def on_record(self, record):
         super().on_record(record)
-        if not self.server.caught(self, record):
+        if not (self.server.caught(self, record) or
+                record.type in self.server.ignored):
             self.serve(record)
+
+    def received(self, type):
+        return [record for record in self.records if record.type == type]
+
+    def wait_for(self, type, count):
+        """Return the request of this type that makes up the count."""
+        return self.relay.wait(lambda: self.received(type)[count - 1:],
+                               f"request {count} of type {type}", 30)[0]
+
+    def notify(self):
+        """Have the disk that attached last attach again."""
+        attach = self.received(wire.ATTACH)[-1]
+        self.post({"type": wire.NOTICE, "disk": attach.disk,
+                   "generation": attach.generation})
 
     def reply(self, request, **fields):
         return {"type": wire.REPLY, "flags": self.release.flags,

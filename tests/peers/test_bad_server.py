@@ -2,11 +2,13 @@
 """The real host, and a server that is broken, or from the future."""
 
 import os
+import time
 
 import pytest
 
 from lab.block import KIB, MIB
-from system.helpers import BLOCK, block, fails
+from lab.waiting import wait_until
+from system.helpers import BLOCK, block, counter, fails, keep_writes_unflushed
 
 from . import wire
 from .checks import assert_rate_limited, case, logged
@@ -235,6 +237,42 @@ def test_a_broken_server_loses_its_queue_and_no_more(host, neighbour,
         bad_changes(host, fake)
         bad_lists(host, fake)
         works(host, fake, disk)
+
+
+@pytest.mark.slow
+def test_a_restless_server_fills_neither_log_nor_memory(host, fake_server):
+    fake = fake_server
+    keep_writes_unflushed(host)
+    terms = fake.terms["a"] = {"cache": wire.REPLAY}
+    disk = host.map("fake/a")
+    queue = fake.working_queue()
+
+    with case("a new size and a lost cache, again and again"):
+        disk.write(0, X)
+        for number in range(2, 50):
+            terms.update(size=SIZE + number * BLOCK, cache_id=number)
+            attaches = len(queue.received(ATTACH))
+            queue.notify()
+            # The second tells that the replay is over.
+            queue.wait_for(ATTACH, attaches + 2)
+        assert counter(disk, "replayed_writes") == 48
+        wait_until(lambda: disk.size() == terms["size"], "the last size")
+        for line in ("now has", "the server lost its cache"):
+            assert_rate_limited(host, line)
+
+    with case("stops that get no answer"):
+        fake.ignored = {READ, wire.STOP}
+        job = disk.start_read(0, BLOCK)
+        for number in range(1, 6):
+            read = queue.wait_for(READ, number)
+            queue.notify()
+            queue.wait_for(wire.STOP, 1)
+            time.sleep(0.5)
+            queue.post(queue.reply(read, status=wire.STALE))
+        read = queue.wait_for(READ, 6)
+        queue.serve(read)
+        assert job.wait().data == X
+        assert len(queue.received(wire.STOP)) == 1
 
 
 @pytest.mark.slow
