@@ -4,6 +4,7 @@
 card/lab_card.c holds a soft device to them. It never raises a limit.
 """
 
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 
 
@@ -26,6 +27,14 @@ class Card:
         port.guest.run("cd /sys/module/lab_card/parameters\n" + "".join(
             f"echo {n} >{name}\n" for name, n in asdict(self).items()))
         port.add_device()
+
+
+@contextmanager
+def crowded_bounce_buffers(guest):
+    """Nothing above a page can be mapped, and a part of one leaves a gap."""
+    guest.run("echo 1 >/sys/module/lab_card/parameters/crowded")
+    yield
+    guest.run("echo 0 >/sys/module/lab_card/parameters/crowded")
 
 
 CARDS = {

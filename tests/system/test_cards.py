@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from lab.block import KIB, MIB
-from lab.cards import CARDS
+from lab.cards import CARDS, crowded_bounce_buffers
 from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import in_parallel, wait_until
@@ -53,6 +53,10 @@ def test_unequal_cards_move_odd_requests(server, host, transport):
     # Each of these sizes ends inside a page, and each buffer begins in one.
     fio(disk, "--rw=write --verify=crc32c --iomem_align=512 --iodepth=8 "
         "--bssplit=1536/20:18432/40:127488/40 --size=3M")
+    if server.lab.model.bounce:
+        with crowded_bounce_buffers(server):
+            disk.write(MIB, data[:18 * KIB])
+        assert backing.read(MIB, 18 * KIB) == data[:18 * KIB]
 
     assert checksum(disk) == checksum(backing)
     assert counter(disk, "retries") == 0

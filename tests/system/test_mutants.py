@@ -69,6 +69,22 @@ MUTANTS = {
     "limit_eviction": (
         "server/seat.c", "rbdma_limit_evict(&seat->export->limit);", "",
         {"limits_are_stored": "rbdma rescan"}),
+    "range": (
+        "server/request.c", "req->length > size - req->offset ||", "",
+        {"broken_host": "case of a write past the end"}),
+    "flood": (
+        "server/request.c", "if (rbdma_request_flooded(",
+        "if (false && rbdma_request_flooded(",
+        {"make_the_server_hold_on": "case of replies that wait"}),
+    "call_generation": (
+        "client/call.c", "reply->generation == request->generation", "true",
+        {"broken_server": "case of terms for another generation"}),
+    "resize_rate": (
+        "client/attach.c", "__ratelimit(&disk->resizes)", "true",
+        {"restless_server": "too often: now has"}),
+    "one_stop": (
+        "client/attach.c", "if (!rbdma_call_done(call))", "if (false)",
+        {"restless_server": "case of stops that get no answer"}),
     "sync_for_cpu": (
         "core/buffer.c", "ib_dma_sync_single_for_cpu(",
         "if (false) ib_dma_sync_single_for_cpu(",

@@ -10,6 +10,7 @@
  */
 #include <linux/module.h>
 #include <linux/platform_device.h>
+#include <linux/swiotlb.h>
 #include <rdma/ib_verbs.h>
 #include <rdma/iw_cm.h>
 
@@ -244,6 +245,40 @@ int card_register_device(struct ib_device *dev, const char *name,
 	return ib_register_device(dev, name, &card_slot->dev);
 }
 EXPORT_SYMBOL_GPL(card_register_device);
+
+/*
+ * While "crowded" is set, every other page of the bounce buffers has its first
+ * half in use. So what is mapped behind a whole page begins inside the next.
+ */
+static int card_crowd(const char *text, const struct kernel_param *param)
+{
+	static dma_addr_t slots[IO_TLB_DEFAULT_SIZE / IO_TLB_SIZE];
+	static unsigned int nr_slots;
+	struct device *dev = &card_slot->dev;
+	unsigned int i, kept = 0;
+	bool crowded;
+
+	if (kstrtobool(text, &crowded))
+		return -EINVAL;
+	while (crowded && nr_slots < ARRAY_SIZE(slots)) {
+		slots[nr_slots] = dma_map_page_attrs(dev, ZERO_PAGE(0), 0, 1,
+						     DMA_TO_DEVICE,
+						     DMA_ATTR_NO_WARN);
+		if (dma_mapping_error(dev, slots[nr_slots]))
+			break;
+		nr_slots++;
+	}
+	for (i = 0; i < nr_slots; i++) {
+		if (crowded && IS_ALIGNED(slots[i], 2 * PAGE_SIZE))
+			slots[kept++] = slots[i];
+		else
+			dma_unmap_page(dev, slots[i], 1, DMA_TO_DEVICE);
+	}
+	nr_slots = kept;
+	return 0;
+}
+
+module_param_call(crowded, card_crowd, NULL, NULL, 0200);
 
 static int __init card_init(void)
 {
