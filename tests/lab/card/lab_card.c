@@ -44,11 +44,12 @@ static int card_query_device(struct ib_device *dev, struct ib_device_attr *attr,
 {
 	int err = card_driver(dev)->query_device(dev, attr, udata);
 
-	attr->max_send_sge = min(attr->max_send_sge, send_sges);
-	attr->max_recv_sge = min(attr->max_recv_sge, recv_sges);
-	attr->max_sge_rd = min(attr->max_sge_rd, read_sges);
-	attr->max_qp_rd_atom = min(attr->max_qp_rd_atom, reads);
-	attr->max_qp_init_rd_atom = min(attr->max_qp_init_rd_atom, reads);
+	attr->max_send_sge = min_t(u32, attr->max_send_sge, send_sges);
+	attr->max_recv_sge = min_t(u32, attr->max_recv_sge, recv_sges);
+	attr->max_sge_rd = min_t(u32, attr->max_sge_rd, read_sges);
+	attr->max_qp_rd_atom = min_t(u32, attr->max_qp_rd_atom, reads);
+	attr->max_qp_init_rd_atom =
+		min_t(u32, attr->max_qp_init_rd_atom, reads);
 	attr->max_fast_reg_page_list_len =
 		min(attr->max_fast_reg_page_list_len, key_pages);
 	attr->max_sgl_rd = keyless_sges;
