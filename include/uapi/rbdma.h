@@ -283,6 +283,9 @@ enum rbdma_attr {
 	/* flag: the host has a disk, attached or waiting, and still its lease */
 	RBDMA_A_MAPPED,
 
+	RBDMA_A_STALLED_MS, /* u32: how long requests have gone unanswered */
+	RBDMA_A_LAST_ERROR, /* u32: errno of a request that failed lately */
+
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1
 };
