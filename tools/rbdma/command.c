@@ -33,6 +33,12 @@ static const struct {
 	[OPT_NO_SHARED] = { "no-shared", NULL, "one writer at a time", false },
 	[OPT_CACHE] = { "cache", "MODE",
 			"replay (default), write-through or detect", false },
+	[OPT_UNSAFE_SYNC] = { "unsafe-sync", NULL,
+			      "serve a device that ignores flushes; may lose flushed writes",
+			      false },
+	[OPT_SAFE_SYNC] = { "safe-sync", NULL,
+			    "refuse a device that ignores flushes (default)",
+			    false },
 	[OPT_BLOCK_SIZE] = { "block-size", "BYTES",
 			     "512 to 4096, or auto (default)", false },
 	[OPT_IOPS] = { "iops", "N", "most requests a second, or none (default)",
@@ -42,6 +48,9 @@ static const struct {
 			    false },
 	[OPT_HANDOVER] = { "handover", NULL,
 			   "take over from the present writer", false },
+	[OPT_FAILOVER] = { "failover", NULL,
+			   "take over only from a writer silent for its lease",
+			   false },
 	[OPT_PERSIST] = { "persist", NULL, "map it again after a reboot",
 			  false },
 	[OPT_HOST_USE] = { "host-use", NULL,
@@ -171,6 +180,9 @@ static int check_options(struct args *args)
 	args->timeout_ms = seconds * 1000;
 	if (check_exclusive(args, OPT_RO, OPT_RW) ||
 	    check_exclusive(args, OPT_SHARED, OPT_NO_SHARED) ||
+	    check_exclusive(args, OPT_UNSAFE_SYNC, OPT_SAFE_SYNC) ||
+	    check_exclusive(args, OPT_FAILOVER, OPT_HANDOVER) ||
+	    check_exclusive(args, OPT_FAILOVER, OPT_RO) ||
 	    check_exclusive(args, OPT_HANDOVER, OPT_PERSIST) ||
 	    check_exclusive(args, OPT_HANDOVER, OPT_RO))
 		return -EINVAL;
