@@ -57,7 +57,8 @@ class Image:
                 "make", "-s", f"-j{os.cpu_count()}", "-C", TOP, target,
                 "install-libvirt", "install-proxmox",
                 f"BUILD={BUILD}", f"DESTDIR={self.stage}", "PREFIX=/usr",
-                f"KVER={self.release}", f"KDIR={self._kernel}/build")
+                f"KVER={self.release}", f"KDIR={self._kernel}/build",
+                "CONFIG_DEBUG_INFO_BTF_MODULES=")
             if counted:
                 self.coverage = coverage.Recorder(BUILD / self.release,
                                                   self.stage.parent / "notes")
