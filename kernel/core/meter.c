@@ -2,20 +2,6 @@
 #include "core/meter.h"
 #include "core/netlink.h"
 
-static enum rbdma_op rbdma_meter_op(enum rbdma_type type)
-{
-	switch (type) {
-	case RBDMA_READ:
-		return RBDMA_OP_READ;
-	case RBDMA_WRITE:
-		return RBDMA_OP_WRITE;
-	case RBDMA_FLUSH:
-		return RBDMA_OP_FLUSH;
-	default:
-		return RBDMA_OP_OTHER;
-	}
-}
-
 /* @backing_ns may be a peer's word, and is believed no further than @ns. */
 void rbdma_meter_count(struct rbdma_meter __percpu *meter, enum rbdma_type type,
 		       u32 bytes, u64 ns, u64 backing_ns)

@@ -19,8 +19,23 @@ struct rbdma_tally {
 
 struct rbdma_meter {
 	long in_flight; /* means something only as a sum over the CPUs */
+	long watched[2]; /* likewise; the two groups of watch.h */
 	struct rbdma_tally tallies[RBDMA_OP_OTHER + 1];
 };
+
+static inline enum rbdma_op rbdma_meter_op(enum rbdma_type type)
+{
+	switch (type) {
+	case RBDMA_READ:
+		return RBDMA_OP_READ;
+	case RBDMA_WRITE:
+		return RBDMA_OP_WRITE;
+	case RBDMA_FLUSH:
+		return RBDMA_OP_FLUSH;
+	default:
+		return RBDMA_OP_OTHER;
+	}
+}
 
 static inline void rbdma_meter_enter(struct rbdma_meter __percpu *meter)
 {

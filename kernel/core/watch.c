@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/jiffies.h>
+
+#include "core/netlink.h"
+#include "core/watch.h"
+
+/*
+ * How long a failure is reported although later requests succeed. Without it, a
+ * device that fails only some requests would look well most of the time.
+ */
+#define RBDMA_FAILURE_HOLD (10 * HZ)
+
+static bool rbdma_watch_busy(struct rbdma_meter __percpu *meter, bool group)
+{
+	long count = 0;
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		count += READ_ONCE(per_cpu_ptr(meter, cpu)->watched[group]);
+	return count > 0;
+}
+
+/* Of the requests that find the second over, only one gets past the cmpxchg. */
+static void rbdma_watch_turn(struct rbdma_watch *watch,
+			     struct rbdma_meter __percpu *meter, s64 due)
+{
+	bool open;
+
+	if (!atomic64_try_cmpxchg(&watch->open_before, &due,
+				  get_jiffies_64() + HZ))
+		return;
+	open = READ_ONCE(watch->open);
+	if (rbdma_watch_busy(meter, !open))
+		return;
+	atomic64_set(&watch->closed_before, due);
+	/* Pairs with the barriers in rbdma_watch_stalled_ms(). */
+	smp_store_release(&watch->open, !open);
+}
+
+/* Returns the request's group, for rbdma_watch_leave(). */
+bool rbdma_watch_enter(struct rbdma_watch *watch,
+		       struct rbdma_meter __percpu *meter)
+{
+	u64 due = atomic64_read(&watch->open_before);
+	bool group;
+
+	if (unlikely(time_after_eq64(get_jiffies_64(), due)))
+		rbdma_watch_turn(watch, meter, due);
+	group = READ_ONCE(watch->open);
+	this_cpu_inc(meter->watched[group]);
+	return group;
+}
+EXPORT_SYMBOL_GPL(rbdma_watch_enter);
+
+/* Returns 0 for a status that finds no fault with the backing device. */
+static int rbdma_watch_error(u16 status)
+{
+	switch (status) {
+	case RBDMA_ERR_UNSUPPORTED:
+	case RBDMA_ERR_RANGE:
+	case RBDMA_ERR_READ_ONLY:
+		return 0;
+	case RBDMA_ERR_NO_SPACE:
+		return ENOSPC;
+	case RBDMA_ERR_MEDIUM:
+		return ENODATA;
+	case RBDMA_ERR_TIMEOUT:
+		return ETIMEDOUT;
+	default:
+		return status < RBDMA_WAIT_FIRST ? EIO : 0;
+	}
+}
+
+/*
+ * A failure stands until a request of the same op succeeds, because QEMU pauses
+ * a VM whose pool is full and then sends nothing more. A discard is too rare to
+ * wait for the next.
+ */
+void rbdma_watch_result(struct rbdma_watch *watch, enum rbdma_type type,
+			u16 status)
+{
+	enum rbdma_op op = rbdma_meter_op(type);
+	struct rbdma_failure *failure = &watch->failures[op];
+	int error;
+
+	if (likely(status == RBDMA_OK)) {
+		if (unlikely(READ_ONCE(failure->standing)))
+			WRITE_ONCE(failure->standing, false);
+		return;
+	}
+	error = rbdma_watch_error(status);
+	if (!error)
+		return;
+	atomic64_set(&failure->when, get_jiffies_64());
+	WRITE_ONCE(failure->error, error);
+	WRITE_ONCE(failure->standing, op != RBDMA_OP_OTHER);
+}
+EXPORT_SYMBOL_GPL(rbdma_watch_result);
+
+/* The disk is unmapped, so no success will come to end its failures. */
+void rbdma_watch_retire(struct rbdma_watch *watch)
+{
+	int op;
+
+	for (op = 0; op <= RBDMA_OP_OTHER; op++)
+		WRITE_ONCE(watch->failures[op].standing, false);
+}
+EXPORT_SYMBOL_GPL(rbdma_watch_retire);
+
+/* The oldest request has waited for at least this long. */
+static u32 rbdma_watch_stalled_ms(struct rbdma_watch *watch,
+				  struct rbdma_meter __percpu *meter)
+{
+	/* Pairs with the release in rbdma_watch_turn(). */
+	bool open = smp_load_acquire(&watch->open);
+	atomic64_t *before;
+	s64 age;
+
+	if (rbdma_watch_busy(meter, !open))
+		before = &watch->closed_before;
+	else if (rbdma_watch_busy(meter, open))
+		before = &watch->open_before;
+	else
+		return 0;
+	/* A request that has just begun must not be given an old time. */
+	smp_rmb();
+	age = get_jiffies_64() - atomic64_read(before);
+	return age > 0 ? min_t(u64, jiffies64_to_msecs(age), U32_MAX) : 0;
+}
+
+static bool rbdma_watch_failing(struct rbdma_failure *failure)
+{
+	u64 end = atomic64_read(&failure->when) + RBDMA_FAILURE_HOLD;
+
+	return READ_ONCE(failure->error) &&
+	       (READ_ONCE(failure->standing) ||
+		time_before64(get_jiffies_64(), end));
+}
+
+int rbdma_watch_put(struct sk_buff *skb, struct rbdma_watch *watch,
+		    struct rbdma_meter __percpu *meter)
+{
+	struct rbdma_failure *failure, *last = NULL;
+	int op;
+
+	for (op = 0; op <= RBDMA_OP_OTHER; op++) {
+		failure = &watch->failures[op];
+		if (rbdma_watch_failing(failure) &&
+		    (!last || atomic64_read(&failure->when) >
+				      atomic64_read(&last->when)))
+			last = failure;
+	}
+	if (last &&
+	    (nla_put_u32(skb, RBDMA_A_LAST_ERROR, READ_ONCE(last->error)) ||
+	     nla_put_u32(skb, RBDMA_A_OP, last - watch->failures)))
+		return -EMSGSIZE;
+	return nla_put_u32(skb, RBDMA_A_STALLED_MS,
+			   rbdma_watch_stalled_ms(watch, meter));
+}
+EXPORT_SYMBOL_GPL(rbdma_watch_put);
