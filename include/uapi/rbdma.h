@@ -72,10 +72,11 @@
  *	EXPORT_STATE, [READ_ONLY], [SHARED], [WRITER with HOST and SILENT_MS].
  *	With CURSOR it answers one page, and then a message that holds only the
  *	next CURSOR if there are more. Start at 0.
- * @RBDMA_CMD_MAP: SERVER, EXPORT, [READ_ONLY], [HANDOVER], [HOST_USE],
- *	[IF_ABSENT], [FAIL_AFTER], [PERSISTENT], [TIMEOUT_MS]. Replies as
- *	DISK_GET does. The default wait is 10 s, and longer while the server
- *	waits for a lease to run out. Said again, it acts as DISK_SET.
+ * @RBDMA_CMD_MAP: SERVER, EXPORT, [READ_ONLY], [HANDOVER], [FAILOVER],
+ *	[HOST_USE], [IF_ABSENT], [FAIL_AFTER], [PERSISTENT], [TIMEOUT_MS].
+ *	Replies as DISK_GET does. The default wait is 10 s, and longer while the
+ *	server waits for a lease to run out. Said again, it acts as DISK_SET;
+ *	but only HANDOVER can join a handover that has yet to happen.
  * @RBDMA_CMD_UNMAP: SERVER, EXPORT, [FORCE], [TIMEOUT_MS]. Replies with
  *	UNFLUSHED, the bytes given up, and with REASON if the server has yet to
  *	release the export.
@@ -285,6 +286,8 @@ enum rbdma_attr {
 
 	RBDMA_A_STALLED_MS, /* u32: how long requests have gone unanswered */
 	RBDMA_A_LAST_ERROR, /* u32: errno of a request that failed lately */
+
+	RBDMA_A_FAILOVER, /* flag: replace a writer only if its lease is out */
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

@@ -156,7 +156,8 @@ static u32 rbdma_attach_flags(const struct rbdma_disk *disk)
 		return 0;
 	if (!disk->claimed)
 		flags |= RBDMA_ATTACH_CLAIM;
-	if (disk->handover && disk->terms.role != RBDMA_ROLE_HOLDER)
+	if ((disk->handover || disk->failover) &&
+	    disk->terms.role != RBDMA_ROLE_HOLDER)
 		flags |= RBDMA_ATTACH_HANDOVER;
 	if (disk->takeover)
 		flags |= RBDMA_ATTACH_TAKEOVER;
@@ -189,6 +190,7 @@ static void rbdma_attach_send(struct rbdma_disk *disk)
 					  RBDMA_EPOCH_UNKNOWN;
 	attach.cache_id = disk->replay.cache_id;
 	attach.flags = rbdma_attach_flags(disk);
+	attach.options = disk->failover ? RBDMA_ATTACH_OPT_FAILOVER : 0;
 	rbdma_attach_encode(&call->attach, &attach);
 
 	if (rbdma_call_send(call, &disk->work)) {
@@ -215,6 +217,11 @@ static void rbdma_attach_accepted(struct rbdma_disk *disk,
 	if (!rbdma_terms_usable(terms) || disk->read_only != reader ||
 	    (disk->takeover && terms->role != RBDMA_ROLE_HOLDER)) {
 		rbdma_attach_fail(disk, &rbdma_reason_terms);
+		return;
+	}
+	/* A server may ignore the option. A successor's holder is alive. */
+	if (disk->failover && terms->role == RBDMA_ROLE_SUCCESSOR) {
+		rbdma_attach_fail(disk, rbdma_status_reason(RBDMA_DENIED_BUSY));
 		return;
 	}
 	if (block_size && block_size != terms->logical_block_size) {
@@ -282,6 +289,9 @@ static void rbdma_attach_answered(struct rbdma_disk *disk,
 	u16 status = call->lost ? RBDMA_WAIT_STALE : call->reply.status;
 	struct rbdma_terms terms;
 
+	/* Of the writers, only a successor is told to wait for a replay. */
+	if (disk->failover && status == RBDMA_WAIT_REPLAY)
+		status = RBDMA_DENIED_BUSY;
 	if (status == RBDMA_OK || status == RBDMA_WAIT_EPOCH) {
 		if (rbdma_terms_decode(&terms, call->answer,
 				       call->answer_length))

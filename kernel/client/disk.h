@@ -6,6 +6,7 @@
 
 #include "core/event.h"
 #include "core/meter.h"
+#include "handover.h"
 #include "replay.h"
 #include "window.h"
 
@@ -22,6 +23,7 @@ struct rbdma_map {
 	const char *export;
 	bool read_only;
 	bool handover;
+	bool failover;
 	bool host_use;
 	bool if_absent;
 	u32 fail_after;
@@ -48,6 +50,7 @@ struct rbdma_disk {
 	u64 map_id;
 	bool read_only;
 	bool handover;
+	bool failover;
 	bool host_use;
 	unsigned int nr_queues; /* hardware queues that are not polled */
 	unsigned int nr_windows;
@@ -99,6 +102,7 @@ struct rbdma_disk {
 	struct list_head waiting;
 	struct rb_root_cached writes; /* those in the common window */
 	struct rbdma_replay replay;
+	struct rbdma_handover pending;
 	struct rbdma_disk_stats stats;
 
 	/* One for each hardware queue, and then the common one. */

@@ -5,6 +5,7 @@
 
 #include "call.h"
 #include "connection.h"
+#include "core/param.h"
 #include "main.h"
 #include "map.h"
 
@@ -167,6 +168,8 @@ static int rbdma_map_new(struct rbdma_disk *disk, struct rbdma_command *cmd)
 	}
 	if (err)
 		rbdma_attach_detach(disk);
+	else
+		rbdma_handover_start(disk);
 	rbdma_map_move(disk, RBDMA_MAPPING,
 		       err ? RBDMA_UNMAPPED : RBDMA_MAPPED);
 	if (!err)
@@ -183,6 +186,29 @@ static bool rbdma_map_at_rest(void *arg)
 
 	return phase == RBDMA_MAPPED ||
 	       (phase == RBDMA_UNMAPPED && READ_ONCE(disk->gone));
+}
+
+/*
+ * A successor takes the export at its first write, which a map without
+ * --handover must never do. So that map replaces the disk, and claims anew.
+ */
+static int rbdma_map_replace_successor(struct rbdma_disk *disk,
+				       struct rbdma_command *cmd)
+{
+	/* The holder may have left a moment ago. */
+	int err = rbdma_rescan(disk, cmd);
+	u64 given_up;
+
+	if (READ_ONCE(disk->phase) != RBDMA_MAPPED)
+		return 1;
+	if (!err && READ_ONCE(disk->terms.role) == RBDMA_ROLE_HOLDER)
+		return 0;
+	if (err == -EINTR)
+		return err;
+	err = rbdma_unmap(disk, cmd, &given_up);
+	if (err == -EBUSY)
+		cmd->why = "its disk is open, and waits for a handover";
+	return err ?: 1;
 }
 
 /* Returns 0 if @disk is what @map asks for, and 1 once it has made way. */
@@ -210,7 +236,11 @@ static int rbdma_map_existing(struct rbdma_disk *disk,
 	    disk->host_use != map->host_use)
 		return rbdma_command_fail(cmd, -EEXIST,
 					  "it is mapped with other options");
-	return 0;
+	if (READ_ONCE(disk->terms.role) != RBDMA_ROLE_SUCCESSOR)
+		return 0;
+	if (!map->handover)
+		return rbdma_map_replace_successor(disk, cmd);
+	return rbdma_handover_renew(disk) ? 0 : 1;
 }
 
 /* Returns a reference to the export's disk, which is new if *@created. */
@@ -234,6 +264,8 @@ static struct rbdma_disk *rbdma_map_get(struct rbdma_connection *conn,
 	*created = !disk && !conn->deleted;
 	if (*created)
 		disk = rbdma_disk_create(conn, map);
+	if (*created && disk)
+		WRITE_ONCE(disk->failover, map->failover);
 	mutex_unlock(&rbdma_lock);
 	return disk ?: ERR_PTR(*created ? -ENOMEM : -ENOENT);
 }
@@ -350,6 +382,30 @@ static bool rbdma_unmap_answered(void *arg)
 	       !rbdma_connection_up(disk->conn);
 }
 
+/* New opens are barred. Of two callers, the first one does the work. */
+static void rbdma_unmap_remove(struct rbdma_disk *disk)
+{
+	if (!rbdma_map_move(disk, RBDMA_MAPPED, RBDMA_UNMAPPING))
+		return;
+	rbdma_handover_stop(disk);
+	rbdma_attach_detach(disk);
+	rbdma_disk_del(disk);
+	rbdma_map_move(disk, RBDMA_UNMAPPING, RBDMA_UNMAPPED);
+	module_put(THIS_MODULE);
+}
+
+/* Does nothing if the disk has been opened, or has taken over, meanwhile. */
+void rbdma_unmap_unused_successor(struct rbdma_disk *disk)
+{
+	struct rbdma_command cmd = { .deadline = jiffies };
+
+	rbdma_unmap_bar(disk, 1);
+	if (rbdma_unmap_check_closed(disk, &cmd) || !rbdma_handover_lapse(disk))
+		rbdma_unmap_bar(disk, -1);
+	else
+		rbdma_unmap_remove(disk);
+}
+
 /* After a success, cmd->why is set if the server has yet to let go. */
 int rbdma_unmap(struct rbdma_disk *disk, struct rbdma_command *cmd,
 		u64 *given_up)
@@ -369,12 +425,7 @@ int rbdma_unmap(struct rbdma_disk *disk, struct rbdma_command *cmd,
 		return err;
 	}
 
-	if (rbdma_map_move(disk, RBDMA_MAPPED, RBDMA_UNMAPPING)) {
-		rbdma_attach_detach(disk);
-		rbdma_disk_del(disk);
-		rbdma_map_move(disk, RBDMA_UNMAPPING, RBDMA_UNMAPPED);
-		module_put(THIS_MODULE);
-	}
+	rbdma_unmap_remove(disk);
 	/* So that another host can map it as soon as we return. */
 	if (cmd->force && rbdma_command_left(cmd) > RBDMA_FORCE_GRACE)
 		cmd->deadline = jiffies + RBDMA_FORCE_GRACE;
@@ -390,4 +441,152 @@ int rbdma_rescan(struct rbdma_disk *disk, struct rbdma_command *cmd)
 	rbdma_attach_again(disk);
 	spin_unlock_bh(&disk->lock);
 	return rbdma_map_await_attach(disk, cmd);
+}
+
+/*
+ * Looks after a successor: a disk that was mapped for a handover, and has yet
+ * to take over. One work item does two things for it.
+ *
+ * It keeps the disk's page cache empty. The holder is still writing, so a cached
+ * page goes stale, and a later write of a part of that page would put the stale
+ * rest back. Dropping the cache at the takeover would be too late, because the
+ * page is already dirty when its write reaches the driver.
+ *
+ * And it unmaps the disk once nobody has had it open for a while. A migration
+ * keeps the disk open for as long as it lasts. A disk that is left behind would
+ * fence the holder at some later write.
+ */
+static unsigned int rbdma_handover_seconds = 120;
+module_param_cb(handover_seconds, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_handover_seconds, 1, 86400), 0644);
+MODULE_PARM_DESC(handover_seconds,
+		 "Time after which a handover that is not open is unmapped");
+
+static void rbdma_handover_drop_cache(struct gendisk *gendisk)
+{
+	struct block_device *part;
+	unsigned long i;
+
+	invalidate_bdev(gendisk->part0);
+	/* A last close may hold the lock for long. The next run tries again. */
+	if (!mutex_trylock(&gendisk->open_mutex))
+		return;
+	xa_for_each_start(&gendisk->part_tbl, i, part, 1)
+		invalidate_bdev(part);
+	mutex_unlock(&gendisk->open_mutex);
+}
+
+static bool rbdma_handover_pending(const struct rbdma_disk *disk)
+{
+	return disk->terms.role == RBDMA_ROLE_SUCCESSOR &&
+	       disk->state != RBDMA_DISK_FAILED && !disk->pending.stopped;
+}
+
+static bool rbdma_handover_expired(const struct rbdma_disk *disk)
+{
+	return rbdma_handover_pending(disk) &&
+	       jiffies - disk->pending.last_used >=
+		       READ_ONCE(rbdma_handover_seconds) * HZ;
+}
+
+static void rbdma_handover_work(struct work_struct *work)
+{
+	struct rbdma_disk *disk =
+		container_of(work, typeof(*disk), pending.work.work);
+	struct rbdma_handover *handover = &disk->pending;
+	/* An unmap stops this work before it takes the gendisk away. */
+	struct gendisk *gendisk = disk->gendisk;
+	bool expired;
+
+	rbdma_handover_drop_cache(gendisk);
+
+	spin_lock_bh(&disk->lock);
+	if (disk_openers(gendisk))
+		handover->last_used = jiffies;
+	expired = rbdma_handover_expired(disk);
+	/*
+	 * A page cannot be dropped while its reader still holds it, so each
+	 * read is followed by a series of runs, even past the takeover.
+	 */
+	handover->interval = clamp(2 * handover->interval, 1UL, 1UL * HZ);
+	if (rbdma_handover_pending(disk) ||
+	    (!handover->stopped && handover->interval < HZ))
+		queue_delayed_work(rbdma_wq, &handover->work,
+				   handover->interval);
+	spin_unlock_bh(&disk->lock);
+
+	if (expired) {
+		kref_get(&disk->ref);
+		rbdma_unmap_unused_successor(disk);
+		rbdma_disk_put(disk);
+	}
+}
+
+/* For every disk that has got its gendisk, before it can be unmapped. */
+void rbdma_handover_start(struct rbdma_disk *disk)
+{
+	if (!disk->handover)
+		return;
+	INIT_DELAYED_WORK(&disk->pending.work, rbdma_handover_work);
+	spin_lock_bh(&disk->lock);
+	disk->pending.last_used = jiffies;
+	disk->pending.interval = 1;
+	if (rbdma_handover_pending(disk))
+		queue_delayed_work(rbdma_wq, &disk->pending.work, 0);
+	spin_unlock_bh(&disk->lock);
+}
+
+/* The work may call this too, when it unmaps the disk. */
+void rbdma_handover_stop(struct rbdma_disk *disk)
+{
+	struct delayed_work *work = &disk->pending.work;
+
+	if (!disk->handover)
+		return;
+	spin_lock_bh(&disk->lock);
+	disk->pending.stopped = true;
+	spin_unlock_bh(&disk->lock);
+	if (current_work() == &work->work)
+		cancel_delayed_work(work);
+	else
+		cancel_delayed_work_sync(work);
+}
+
+/* Gives the handover its full time again. Returns false if it is too late. */
+bool rbdma_handover_renew(struct rbdma_disk *disk)
+{
+	bool stopped;
+
+	spin_lock_bh(&disk->lock);
+	disk->pending.last_used = jiffies;
+	stopped = disk->pending.stopped;
+	spin_unlock_bh(&disk->lock);
+	return !stopped;
+}
+
+/* For a disk that is closed, and stays so. Returns whether to unmap it. */
+bool rbdma_handover_lapse(struct rbdma_disk *disk)
+{
+	bool lapsed;
+
+	spin_lock_bh(&disk->lock);
+	lapsed = rbdma_handover_expired(disk) &&
+		 READ_ONCE(disk->phase) == RBDMA_MAPPED;
+	if (lapsed)
+		disk->pending.stopped = true;
+	spin_unlock_bh(&disk->lock);
+	if (lapsed)
+		rbdma_disk_event(disk, RBDMA_NEWS("handover-lapsed"),
+				 "nothing has it open; the handover is off");
+	return lapsed;
+}
+
+/* A successor's read has its answer, which may be headed for the page cache. */
+void rbdma_handover_read_done(struct rbdma_disk *disk)
+{
+	lockdep_assert_held(&disk->lock);
+	if (!disk->pending.interval || disk->pending.stopped)
+		return;
+	disk->pending.interval = 1;
+	mod_delayed_work(rbdma_wq, &disk->pending.work, 0);
 }

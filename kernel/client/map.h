@@ -27,6 +27,7 @@ struct rbdma_disk *rbdma_map(struct rbdma_connection *conn,
 			     struct rbdma_command *cmd);
 int rbdma_unmap(struct rbdma_disk *disk, struct rbdma_command *cmd,
 		u64 *given_up);
+void rbdma_unmap_unused_successor(struct rbdma_disk *disk);
 int rbdma_rescan(struct rbdma_disk *disk, struct rbdma_command *cmd);
 
 #endif

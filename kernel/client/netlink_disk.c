@@ -221,6 +221,7 @@ int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
 		.export = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT),
 		.read_only = info->attrs[RBDMA_A_READ_ONLY],
 		.handover = info->attrs[RBDMA_A_HANDOVER],
+		.failover = info->attrs[RBDMA_A_FAILOVER],
 		.host_use = info->attrs[RBDMA_A_HOST_USE],
 		.if_absent = info->attrs[RBDMA_A_IF_ABSENT],
 		.fail_after = rbdma_nl_u32(info, RBDMA_A_FAIL_AFTER, 0),
@@ -231,7 +232,11 @@ int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
 
 	if (!map.export)
 		return -EINVAL;
-	if (map.read_only && map.handover)
+	if (map.handover && map.failover)
+		return rbdma_nl_error(
+			info, -EINVAL,
+			"a map is a handover or a failover, not both");
+	if (map.read_only && (map.handover || map.failover))
 		return rbdma_nl_error(info, -EINVAL,
 				      "a read-only map takes nothing over");
 	reply = rbdma_nl_new();

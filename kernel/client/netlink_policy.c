@@ -39,6 +39,7 @@ const struct nla_policy rbdma_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_EXPORT] = RBDMA_NLA_NAME,
 		[RBDMA_A_READ_ONLY] = { .type = NLA_FLAG },
 		[RBDMA_A_HANDOVER] = { .type = NLA_FLAG },
+		[RBDMA_A_FAILOVER] = { .type = NLA_FLAG },
 		[RBDMA_A_HOST_USE] = { .type = NLA_FLAG },
 		[RBDMA_A_IF_ABSENT] = { .type = NLA_FLAG },
 		[RBDMA_A_FAIL_AFTER] = { .type = NLA_U32 },

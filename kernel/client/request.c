@@ -148,6 +148,16 @@ static bool rbdma_request_unordered(const struct rbdma_request *req)
 	       rbdma_terms_write_through(&disk->terms);
 }
 
+/*
+ * A guest that has moved to the successor expects its flush to cover what it
+ * wrote through the holder. A reader has nothing to flush.
+ */
+static bool rbdma_request_may_flush(const struct rbdma_disk *disk)
+{
+	return disk->terms.role == RBDMA_ROLE_HOLDER ||
+	       (disk->terms.flags & RBDMA_EXPORT_F_SUCCESSOR_FLUSH);
+}
+
 static void rbdma_request_submit_ordered(struct rbdma_request *req,
 					 unsigned int index)
 {
@@ -159,9 +169,9 @@ static void rbdma_request_submit_ordered(struct rbdma_request *req,
 	spin_lock_bh(&disk->lock);
 	if (disk->failing || (disk->read_only && rbdma_request_writes(req)))
 		result = BLK_STS_IOERR;
-	else /* A disk that has yet to be the holder has nothing to flush. */
+	else
 		queued = req->type != RBDMA_FLUSH ||
-			 disk->terms.role == RBDMA_ROLE_HOLDER;
+			 rbdma_request_may_flush(disk);
 	if (queued) {
 		list_add_tail(&req->node, &disk->waiting);
 		rbdma_request_pick(disk, &picked);
@@ -232,6 +242,8 @@ static void rbdma_request_settle_ordered(struct rbdma_request *req, u16 status)
 		rbdma_request_requeue(req, status);
 	else
 		rbdma_replay_account(req, status, &dead);
+	if (req->type == RBDMA_READ && disk->terms.role == RBDMA_ROLE_SUCCESSOR)
+		rbdma_handover_read_done(disk);
 	rbdma_request_pick(disk, &picked);
 	spin_unlock_bh(&disk->lock);
 
@@ -310,6 +322,8 @@ void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result)
 	list_for_each_entry_safe(req, next, &disk->waiting, node)
 		if (req->origin == RBDMA_FROM_BLOCK)
 			list_move_tail(&req->node, &failed);
+	/* The write that asked for the takeover is among them. */
+	disk->takeover = false;
 	spin_unlock_bh(&disk->lock);
 
 	/* Completing raises a softirq, which this lets run at once. */

@@ -128,6 +128,7 @@ void rbdma_attach_encode(struct rbdma_wire_attach *wire,
 		.epoch = cpu_to_le64(attach->epoch),
 		.cache_id = cpu_to_le64(attach->cache_id),
 		.flags = cpu_to_le32(attach->flags),
+		.options = cpu_to_le32(attach->options),
 	};
 	strscpy_pad(wire->export, attach->export, sizeof(wire->export));
 	memcpy(wire->export_id, attach->export_id, sizeof(wire->export_id));
@@ -147,6 +148,7 @@ int rbdma_attach_decode(struct rbdma_attach *attach, const void *buf,
 	attach->epoch = le64_to_cpu(wire.epoch);
 	attach->cache_id = le64_to_cpu(wire.cache_id);
 	attach->flags = le32_to_cpu(wire.flags);
+	attach->options = le32_to_cpu(wire.options);
 	return attach->map_id && rbdma_name_valid(attach->export) ? 0 : -EPROTO;
 }
 EXPORT_SYMBOL_GPL(rbdma_attach_decode);

@@ -28,6 +28,7 @@ struct rbdma_attach {
 	u64 epoch;
 	u64 cache_id;
 	u32 flags;
+	u32 options;
 };
 
 struct rbdma_terms {

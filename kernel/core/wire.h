@@ -185,6 +185,12 @@ enum rbdma_attach_flags {
 	RBDMA_ATTACH_KNOWN = 0x1f,
 };
 
+/* A server refuses a flag that it does not know, but ignores such an option. */
+enum rbdma_attach_options {
+	/* With HANDOVER: refuse the claim rather than make it a successor. */
+	RBDMA_ATTACH_OPT_FAILOVER = 0x01,
+};
+
 /* The payload of an attach and of a detach. */
 struct rbdma_wire_attach {
 	char export[RBDMA_NAME_SIZE];
@@ -193,13 +199,14 @@ struct rbdma_wire_attach {
 	__le64 epoch;
 	__le64 cache_id;
 	__le32 flags;
-	__le32 reserved;
+	__le32 options;
 };
 
 enum rbdma_export_flags {
 	RBDMA_EXPORT_F_READ_ONLY = 0x01,
 	RBDMA_EXPORT_F_SHARED = 0x02,
 	RBDMA_EXPORT_F_ROTATIONAL = 0x04,
+	RBDMA_EXPORT_F_SUCCESSOR_FLUSH = 0x08, /* this successor may flush */
 };
 
 /* The answer to an attach. With RBDMA_WAIT_EPOCH only id and epoch are set. */

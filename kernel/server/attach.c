@@ -63,6 +63,7 @@ static enum rbdma_status rbdma_attach_accept(struct rbdma_seat *seat,
 	seat->size = terms.size;
 	seat->cache = terms.cache;
 	seat->may_write = role == RBDMA_ROLE_HOLDER;
+	seat->may_flush = role != RBDMA_ROLE_READER;
 	/* Where the host keeps no log, a cache that appears must not be used. */
 	seat->write_through = rbdma_terms_write_through(&terms);
 	seat->attached = true;
@@ -92,6 +93,7 @@ static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
 		.flags = attach->flags,
 		.epoch = attach->epoch,
 		.shared = export->shared,
+		.failover = attach->options & RBDMA_ATTACH_OPT_FAILOVER,
 		.replayed = rbdma_change_replayed(export),
 		.presence = rbdma_host_presence,
 	};

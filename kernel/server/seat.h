@@ -34,6 +34,7 @@ struct rbdma_seat {
 	u64 cache_id;
 	u32 block_size;
 	bool may_write;
+	bool may_flush; /* a successor may, for its holder's writes */
 	bool write_through;
 
 	/* Under rbdma_server_lock. */

@@ -102,6 +102,8 @@ static enum rbdma_status rbdma_writers_hand_over(struct rbdma_writers *next,
 	writer = rbdma_writers_role(next, RBDMA_ROLE_HOLDER);
 	switch (bid->presence(writer)) {
 	case RBDMA_PRESENT:
+		if (bid->failover)
+			return RBDMA_DENIED_BUSY;
 		rbdma_writers_add(next, &bid->who, RBDMA_ROLE_SUCCESSOR);
 		return RBDMA_WAIT_CHANGE;
 	case RBDMA_EXPIRED:

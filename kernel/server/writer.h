@@ -30,6 +30,7 @@ struct rbdma_bid {
 	u32 flags; /* enum rbdma_attach_flags */
 	u64 epoch;
 	bool shared;
+	bool failover; /* it wants to be the holder, or nothing */
 	bool replayed; /* the export has all that its holder was acknowledged */
 	enum rbdma_presence (*presence)(const struct rbdma_writer *writer);
 };

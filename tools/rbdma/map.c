@@ -19,7 +19,7 @@ static struct text own_host_name(struct netlink *nl, const char *server)
 
 /* Returns false, with the error as it was, if no other host writes to it. */
 static bool explain_writer(struct netlink *nl, const struct disk_name *name,
-			   bool handover)
+			   bool taking_over)
 {
 	struct text self;
 	struct attrs writer;
@@ -37,13 +37,13 @@ static bool explain_writer(struct netlink *nl, const struct disk_name *name,
 	error_set("%s/%s is being written by %s (last heard %u s ago)",
 		  name->server, name->export, get_string(&writer, RBDMA_A_HOST),
 		  get_u32(&writer, RBDMA_A_SILENT_MS) / 1000);
-	if (handover) {
+	if (taking_over) {
 		error_set("%s: %s", error_text(), cause.text);
 		error_hint("See 'rbdma export show %s' on %s.", name->export,
 			   name->server);
 	} else {
 		error_hint(
-			"Unmap it there, or use --handover to migrate the VM.");
+			"Unmap it there, or use --handover to migrate the VM. If that host is dead, use --failover.");
 	}
 	return true;
 }
@@ -64,7 +64,9 @@ static void explain(struct netlink *nl, const struct args *args,
 		return;
 	}
 	if (err == -EBUSY && !mapped &&
-	    explain_writer(nl, name, args->option[OPT_HANDOVER]))
+	    explain_writer(nl, name,
+			   args->option[OPT_HANDOVER] ||
+				   args->option[OPT_FAILOVER]))
 		return;
 	if (err == -EEXIST || (err == -EBUSY && mapped))
 		error_hint("Close and unmap the disk first.");
@@ -123,6 +125,12 @@ static void print_disk(const struct args *args, const struct attrs *disk)
 	print_json(row);
 }
 
+static bool is_successor(const struct attrs *disk)
+{
+	return get_u32(disk, RBDMA_A_ROLE) == RBDMA_ROLE_SUCCESSOR &&
+	       get_u32(disk, RBDMA_A_DISK_STATE) != RBDMA_DISK_FAILED;
+}
+
 static int map_export(const struct args *args)
 {
 	struct map map = {
@@ -148,6 +156,7 @@ static int map_export(const struct args *args)
 	if (args->option[OPT_FAIL_AFTER] && !map.fail_after)
 		put_u32(msg, RBDMA_A_FAIL_AFTER, 0);
 	put_flag(msg, RBDMA_A_HANDOVER, args->option[OPT_HANDOVER]);
+	put_flag(msg, RBDMA_A_FAILOVER, args->option[OPT_FAILOVER]);
 	if (args->option[OPT_PERSIST])
 		put_u32(msg, RBDMA_A_PERSISTENT, 1);
 	put_timeout(msg, args->timeout_ms);
@@ -156,7 +165,8 @@ static int map_export(const struct args *args)
 	if (err == -ENOBUFS && !before)
 		undo_map(&nl, &map.name);
 	if (err) {
-		explain(&nl, args, &map.name, before, err);
+		explain(&nl, args, &map.name, before && !is_successor(before),
+			err);
 		return err;
 	}
 	map.fail_after = get_u32(reply.item, RBDMA_A_FAIL_AFTER);
@@ -177,10 +187,10 @@ const struct command map_commands[] = {
 		.operands = "SERVER/EXPORT",
 		.summary = "Make an export a local disk, and print its path",
 		.details =
-			"With --handover you vouch that the present writer is about to stop, or is dead.",
-		.options = OPT(RO) | OPT(HANDOVER) | OPT(PERSIST) |
-			   OPT(HOST_USE) | OPT(FAIL_AFTER) | OPT(TIMEOUT) |
-			   OPT(JSON),
+			"--handover is for a migration: the first write fences the present writer, even a live one.",
+		.options = OPT(RO) | OPT(HANDOVER) | OPT(FAILOVER) |
+			   OPT(PERSIST) | OPT(HOST_USE) | OPT(FAIL_AFTER) |
+			   OPT(TIMEOUT) | OPT(JSON),
 		.run = map_export,
 	},
 	{},
