@@ -93,6 +93,9 @@
  *	is tried in place of the key in force, and ends no rotation.
  * @RBDMA_CMD_STATS_GET: dump for each disk of SERVER, EXPORT, IN_FLIGHT and a
  *	TALLY for each op. A request is timed from its submission to its end.
+ *	Also STALLED_MS, of the oldest request that the server has yet to answer,
+ *	and [LAST_ERROR with OP]. An error stays for 10 s, and for a read, write
+ *	or flush until another of that op has succeeded.
  * @RBDMA_CMD_KEY_CHECK: SERVER, KEY. EKEYREJECTED unless that key is in force.
  */
 enum rbdma_cmd {
@@ -158,7 +161,7 @@ enum rbdma_cmd {
  *	durable, and takes effect.
  * @RBDMA_SERVER_CMD_STATS_GET: dump for each host that has attached an export:
  *	EXPORT, HOST, IN_FLIGHT and a TALLY for each op. Requests are timed in
- *	the server.
+ *	the server. Also STALLED_MS and [LAST_ERROR with OP], as on a host.
  * @RBDMA_SERVER_CMD_KEY_CHECK: HOST, KEY. EKEYREJECTED unless that is the
  *	host's newest key.
  */

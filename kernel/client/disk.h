@@ -5,7 +5,7 @@
 #include <linux/kref.h>
 
 #include "core/event.h"
-#include "core/meter.h"
+#include "core/watch.h"
 #include "handover.h"
 #include "replay.h"
 #include "window.h"
@@ -55,6 +55,7 @@ struct rbdma_disk {
 	unsigned int nr_queues; /* hardware queues that are not polled */
 	unsigned int nr_windows;
 	struct rbdma_meter __percpu *meter;
+	struct rbdma_watch watch; /* of the requests that are out */
 	struct rcu_work free_work;
 
 	/* The phase changes under rbdma_lock; who moved it owns the rest. */

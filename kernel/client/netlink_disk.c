@@ -152,7 +152,8 @@ static int rbdma_nl_stats_fill(struct sk_buff *skb, void *object)
 
 	return nla_put_string(skb, RBDMA_A_SERVER, disk->conn->name) ||
 	       nla_put_string(skb, RBDMA_A_EXPORT, disk->export) ||
-	       rbdma_meter_put(skb, disk->meter);
+	       rbdma_meter_put(skb, disk->meter) ||
+	       rbdma_watch_put(skb, &disk->watch, disk->meter);
 }
 
 static int rbdma_nl_disks_dump(struct sk_buff *skb, struct netlink_callback *cb,

@@ -258,6 +258,7 @@ void rbdma_request_settle(struct rbdma_request *req, u16 status)
 	bool complete = over && req->origin == RBDMA_FROM_BLOCK;
 
 	trace_rbdma_request_settle(req, status);
+	rbdma_watch_result(&req->disk->watch, req->type, status);
 	/* Also keeps the disk, once its window has let it be unmapped. */
 	rcu_read_lock();
 	if (over && req->window != rbdma_disk_common(req->disk))

@@ -44,6 +44,7 @@ struct rbdma_request {
 	struct rbdma_window *window;
 	struct rbdma_channel *channel;
 	bool answered;
+	bool watch_group;
 
 	/* While it is in the common window, under the disk's lock. */
 	u64 sequence; /* a flush covers the acknowledgments up to this */

@@ -146,6 +146,7 @@ static void rbdma_window_occupy(struct rbdma_window *window,
 
 	req->window = window;
 	req->answered = false;
+	req->watch_group = rbdma_watch_enter(&disk->watch, disk->meter);
 	__set_bit(slot, window->busy);
 	window->slots[slot] = req;
 	window->next_tag++;
@@ -191,6 +192,7 @@ bool rbdma_window_leave(struct rbdma_request *req)
 	bool empty;
 
 	atomic_long_sub(bytes + RBDMA_REQUEST_LOAD, &req->channel->load);
+	rbdma_watch_leave(req->disk->meter, req->watch_group);
 	spin_lock_bh(&window->lock);
 	if (rbdma_request_remote(req))
 		window->nr_registered--;

@@ -127,6 +127,7 @@ static void rbdma_seat_answer(struct rbdma_seat *seat, enum rbdma_status status)
 {
 	if (status >= RBDMA_DENIED_FIRST)
 		seat->mapped = false;
+	rbdma_watch_retire(&seat->watch);
 	if (seat->call)
 		rbdma_reply_send(seat->call, status);
 	seat->call = NULL;
@@ -206,6 +207,8 @@ void rbdma_seat_call(struct rbdma_seat *seat, struct rbdma_request *req)
 	seat->map_id = req->attach->map_id;
 	seat->attached = false;
 	seat->mapped = req->type == RBDMA_ATTACH;
+	if (!seat->mapped)
+		rbdma_watch_retire(&seat->watch);
 }
 
 /* Names the map that last called. */

@@ -2,7 +2,7 @@
 #ifndef RBDMA_SERVER_SEAT_H
 #define RBDMA_SERVER_SEAT_H
 
-#include "core/meter.h"
+#include "core/watch.h"
 #include "request.h"
 #include "writer.h"
 
@@ -30,6 +30,7 @@ struct rbdma_seat {
 	atomic64_t running; /* the generation that is admitted, or 0 */
 	struct rbdma_door __percpu *doors;
 	struct rbdma_meter __percpu *meter; /* from the first attach on */
+	struct rbdma_watch watch;
 	/* The terms of the running generation: set while it is drained. */
 	u64 cache_id;
 	u32 block_size;
