@@ -33,10 +33,14 @@ class Backing(BlockDevice):
 class DataDisk(Backing):
     """A virtio disk. What it has acknowledged is in a file outside."""
 
+    DRIVER = "/sys/bus/virtio/drivers/virtio_blk"
+
     def __init__(self, guest, slot):
         super().__init__(guest, f"/dev/vd{chr(ord('b') + slot)}")
         self._drive = f"data{slot}"
         self._holding = False
+        self._unplugged = None
+        self.link = f"/dev/disk/by-id/virtio-{self._drive}"
         self.image = guest.directory / f"{self._drive}.img"
         self.image.touch()
         os.truncate(self.image, DEFAULT_SIZE)
@@ -69,21 +73,41 @@ class DataDisk(Backing):
         self._debug("break write_aio held")
 
     def wait_until_held(self):
-        wait_until(lambda: self.sysfs("inflight").split()[1] != "0",
+        script = f"cat {self._sysfs_directory()}/inflight"
+        wait_until(lambda: self.guest.run(script).stdout.split()[1] != "0",
                    f"a write to reach {self}")
 
     def resume(self):
         self._holding = False
         self._debug("remove_break held")
 
+    def _sysfs_directory(self):
+        return f"/sys/class/block/$(basename $(realpath -e {self.link}))"
+
+    def unplug(self):
+        """The disk is deleted, even while it is open. It keeps its data."""
+        self._unplugged = self.guest.run(
+            f"name=$(basename $(realpath -e {self._sysfs_directory()}/device))"
+            f"\necho $name >{self.DRIVER}/unbind; echo $name").stdout.strip()
+
+    def plug(self):
+        """Only "link" is sure to name it again, as "path" may be in use."""
+        name, self._unplugged = self._unplugged, None
+        self.guest.run(f"[ -e {self.DRIVER}/{name} ] || "
+                       f"echo {name} >{self.DRIVER}/bind\n"
+                       f"until [ -e {self.link} ]; do sleep 0.05; done")
+
     def mend(self):
         if self._holding:
             self.resume()
+        if self._unplugged:
+            self.plug()
 
 
 class LoopDisk(Backing):
     def __init__(self, guest, number, file, options=""):
         super().__init__(guest, f"/dev/loop{number}")
+        self.number = number
         self.file = file
         self._options = options
 
@@ -126,32 +150,46 @@ class VolatileDisk(LoopDisk):
         self.guest.run(f"losetup -c {self}")
 
 
-class ThinDisk(LoopDisk):
-    """After fill(), a write to a block never written fails with ENOSPC."""
+class Filesystem(Backing):
+    """An ext4 that can be filled up. Its path is where it is mounted."""
 
-    def __init__(self, guest, number, medium):
+    def __init__(self, guest, medium, directory):
+        super().__init__(guest, directory)
         self._medium = medium
-        self._pool = f"/run/pool{number}"
-        # Without direct I/O, the loop driver turns every error into EIO.
-        super().__init__(guest, number, f"{self._pool}/disk", "--direct-io=on")
+        self._mounted = f"grep -q '^{medium} {directory} ' /proc/mounts"
 
-    def mount_script(self):
-        return (f"mkdir -p {self._pool}; mountpoint -q {self._pool} || "
-                f"mount -t ext4 {self._medium} {self._pool}")
+    def format_script(self):
+        return f"mkfs.ext4 -q -b 4096 -m 0 {self._medium}"
 
     def attach_script(self):
-        return f"{self.mount_script()}; {super().attach_script()}"
+        return (f"mkdir -p {self}; {self._mounted} || "
+                f"mount -t ext4 {self._medium} {self}")
 
     def detach_script(self):
-        return (f"{super().detach_script()}\n"
-                f"! mountpoint -q {self._pool} || umount {self._pool}")
+        return f"! {self._mounted} || umount {self}"
 
     def fill(self):
-        self.guest.run(f"cd {self._pool}; fallocate -l 1T ballast || true; "
+        self.guest.run(f"cd {self}; fallocate -l 1T ballast || true; "
                        "cat /dev/zero >>ballast || true; sync ballast")
 
     def make_room(self):
-        self.guest.run(f"rm {self._pool}/ballast; sync -f {self._pool}")
+        self.guest.run(f"rm {self}/ballast; sync -f {self}")
+
+
+class ThinDisk(LoopDisk):
+    """After fill(), a write to a block never written fails with ENOSPC."""
+
+    def __init__(self, guest, number, pool):
+        # Without direct I/O, the loop driver turns every error into EIO.
+        super().__init__(guest, number, f"{pool}/disk", "--direct-io=on")
+        self.fill, self.make_room = pool.fill, pool.make_room
+        self._pool = pool
+
+    def attach_script(self):
+        return f"{self._pool.attach_script()}; {super().attach_script()}"
+
+    def detach_script(self):
+        return f"{super().detach_script()}\n{self._pool.detach_script()}"
 
 
 class NullDisk(Backing):
@@ -174,11 +212,12 @@ class NullDisk(Backing):
 class MappedDisk(Backing):
     """A device-mapper device that can hang and fail on demand."""
 
-    def __init__(self, guest, number, lower):
+    def __init__(self, guest, number, lower, uuid=None):
         super().__init__(guest, f"/dev/dm-{number}")
         self.lower = lower
         self.name = f"lab{number}"
-        self._number = number
+        self.number = number
+        self._uuid = uuid or self.name
         self._sectors = lower.size() // 512
         self._linear = f"linear {lower} 0"
 
@@ -190,7 +229,7 @@ class MappedDisk(Backing):
 
     def attach_script(self):
         major = "$(sed -n 's/ device-mapper//p' /proc/devices)"
-        options = (f"--uuid {self.name} -j {major} -m {self._number} "
+        options = (f"--uuid {self._uuid} -j {major} -m {self.number} "
                    f"{self._table(self._linear)}")
         return f"modprobe dm_mod; {self._dmsetup('create', options)}"
 
@@ -259,10 +298,16 @@ class Storage:
 
     def thin_disk(self, size=DEFAULT_SIZE):
         medium = self.data_disk(size + DEFAULT_SIZE)
-        disk = ThinDisk(self, len(self.backings), medium)
-        return self._add(disk, f"mkfs.ext4 -q -b 4096 -m 0 {medium}\n"
-                         f"{disk.mount_script()}\n"
+        number = len(self.backings)
+        pool = Filesystem(self, medium, f"/run/pool{number}")
+        disk = ThinDisk(self, number, pool)
+        return self._add(disk, f"{pool.format_script()}\n"
+                         f"{pool.attach_script()}\n"
                          f"truncate -s {size} {disk.file}; sync {disk.file}")
+
+    def filesystem(self, directory, size=DEFAULT_SIZE):
+        made = Filesystem(self, self.data_disk(size), directory)
+        return self._add(made, made.format_script())
 
     def null_disk(self, size=DEFAULT_SIZE, **settings):
         """The settings are null_blk's: memory_backed=1, blocksize=4096, ..."""
@@ -272,6 +317,11 @@ class Storage:
     def dm_disk(self, lower=None):
         lower = lower or self.loop_disk()
         return self._add(MappedDisk(self, len(self.backings), lower))
+
+    def exchange(self, old, new):
+        """Detach one device and attach another, also after later boots."""
+        self.run(f"{old.detach_script()}\n{new.attach_script()}")
+        self.backings[self.backings.index(old)] = new
 
     def storage_arguments(self):
         return [word for disk in self._slots for word in disk.qemu_arguments()]

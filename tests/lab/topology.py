@@ -114,6 +114,17 @@ class Lab:
         return directory
 
 
+class WithBackup(Lab):
+    """Has a third host, with one cable to the server."""
+
+    def __init__(self, model=None):
+        super().__init__(model)
+        self.backup = Host(self, "backup")
+        self.hosts.append(self.backup)
+        self.guests.append(self.backup)
+        self._join(self.server, self.backup)
+
+
 class Triangle(Lab):
     """No switch: one cable between each two of the three."""
 
