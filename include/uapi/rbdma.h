@@ -46,6 +46,8 @@
 #define RBDMA_MAX_EXPORTS 4096
 #define RBDMA_MAX_WRITERS 16
 
+#define RBDMA_MAX_CONTENTS 0xffffff
+
 /* Each bucket's bound is twice the one before, and the last one has none. */
 #define RBDMA_BUCKETS 22
 #define RBDMA_FIRST_BUCKET_NS 16000
@@ -136,11 +138,14 @@ enum rbdma_cmd {
  *	[PEER_VERSION].
  * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
  *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], [IOPS],
- *	[BANDWIDTH], an ALLOW for each host, [RECORD], [FORCE], [TIMEOUT_MS].
+ *	[BANDWIDTH], an ALLOW for each host, [RECORD], [CONTENTS], [FORCE],
+ *	[TIMEOUT_MS].
  *	Creates the export, or gives it exactly these settings. DEVICE is opened
  *	if the export has none open and is not STOPPED; without one the export
  *	waits. RECORD counts only while no device is open, and if its epoch is
  *	the higher.
+ *	CONTENTS counts when DEVICE is opened. Unless it is 0, it fails the
+ *	disks that last attached under another tag.
  *	Another EXPORT_ID, or another DEVICE than the open one, is
  *	EEXIST. Taking a writer's access needs FORCE, and fences it.
  * @RBDMA_SERVER_CMD_EXPORT_DEL: EXPORT, [FORCE], [TIMEOUT_MS]. Returns once the
@@ -148,7 +153,8 @@ enum rbdma_cmd {
  * @RBDMA_SERVER_CMD_EXPORT_GET: dump of EXPORT, EXPORT_ID, DEVICE_PATH,
  *	EXPORT_STATE, CACHE, RECORD, an ALLOW for each host, [DEVICE], [SIZE],
  *	[BLOCK_SIZE], [READ_ONLY], [SHARED], [VOLATILE], [PENDING_RECORD],
- *	[IOPS], [BANDWIDTH], [FIXED_BLOCK_SIZE], [REPLAYED].
+ *	[IOPS], [BANDWIDTH], [FIXED_BLOCK_SIZE], [REPLAYED], [LAST_WRITES],
+ *	[FLUSHED], [FLUSH_FAILED].
  * @RBDMA_SERVER_CMD_EXPORT_GRANT: EXPORT, [HOST], [TIMEOUT_MS]. Gives the
  *	export back to the writer whose record was lost.
  * @RBDMA_SERVER_CMD_FENCE: HOST, [EXPORT], [TIMEOUT_MS]. Returns once the
@@ -164,6 +170,10 @@ enum rbdma_cmd {
  *	the server. Also STALLED_MS and [LAST_ERROR with OP], as on a host.
  * @RBDMA_SERVER_CMD_KEY_CHECK: HOST, KEY. EKEYREJECTED unless that is the
  *	host's newest key.
+ * @RBDMA_SERVER_CMD_EXPORT_RELEASE: EXPORT, [FORCE]. Admits no more I/O, and
+ *	returns at once. The export then closes its device, and waits for
+ *	EXPORT_SET to give it one. With FORCE, what the device has yet to
+ *	complete is not reported to hosts either.
  */
 enum rbdma_server_cmd {
 	RBDMA_SERVER_CMD_UNSPEC,
@@ -185,6 +195,7 @@ enum rbdma_server_cmd {
 	RBDMA_SERVER_CMD_RECORD_STORED,
 	RBDMA_SERVER_CMD_STATS_GET,
 	RBDMA_SERVER_CMD_KEY_CHECK,
+	RBDMA_SERVER_CMD_EXPORT_RELEASE,
 };
 
 /**
@@ -291,6 +302,11 @@ enum rbdma_attr {
 	RBDMA_A_LAST_ERROR, /* u32: errno of a request that failed lately */
 
 	RBDMA_A_FAILOVER, /* flag: replace a writer only if its lease is out */
+
+	RBDMA_A_CONTENTS, /* u32: a contents tag, up to RBDMA_MAX_CONTENTS */
+	RBDMA_A_LAST_WRITES, /* array of u64: offsets that were written lately */
+	RBDMA_A_FLUSHED, /* flag: the device was closed, and had lost nothing */
+	RBDMA_A_FLUSH_FAILED, /* flag: it was closed, and may have lost writes */
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

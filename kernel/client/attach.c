@@ -28,6 +28,10 @@ RBDMA_REASON(raced, -EAGAIN, "the export's writer changed during the map");
 RBDMA_REASON(replay, -EIO, "unflushed writes cannot be replayed");
 RBDMA_REASON(full, -ENOSPC,
 	     "the export has no space to replay unflushed writes");
+RBDMA_REASON(cut, -EIO, "the export has shrunk, and lost unflushed writes");
+RBDMA_REASON(
+	shrunk, -EIO,
+	"the export has shrunk, so I/O past its end fails; see 'rbdma rescan'");
 RBDMA_REASON(forced, -EIO, "unmapped by force");
 
 static bool rbdma_attach_move(struct rbdma_disk *disk, enum rbdma_disk_state to)
@@ -100,13 +104,15 @@ void rbdma_attach_detach(struct rbdma_disk *disk)
 	spin_unlock_bh(&disk->lock);
 }
 
-/* Why a disk that is not live is not. */
+/* Why a disk is not live, or why some I/O fails although it is. */
 struct rbdma_reason rbdma_attach_reason(struct rbdma_disk *disk)
 {
 	const struct rbdma_reason *reason = READ_ONCE(disk->reason);
 
 	if (reason && READ_ONCE(disk->state) == RBDMA_DISK_FAILED)
 		return *reason;
+	if (READ_ONCE(disk->state) == RBDMA_DISK_LIVE && rbdma_disk_cut(disk))
+		return rbdma_reason_shrunk;
 	if (!rbdma_connection_up(disk->conn))
 		return rbdma_connection_reason(disk->conn);
 	return reason ? *reason : rbdma_reason_draining;
@@ -207,6 +213,23 @@ static void rbdma_attach_send(struct rbdma_disk *disk)
 		rbdma_call_drop(call);
 }
 
+/*
+ * The disk keeps its size, because QEMU pads a read past a device's end with
+ * zeros. What was cut off keeps failing even if the export grows again, as it
+ * would then read as zeros too. Only a rescan ends that.
+ */
+static void rbdma_attach_shrunk(struct rbdma_disk *disk, u64 size)
+{
+	if (size >= disk->cut_at)
+		return;
+	WRITE_ONCE(disk->cut_at, size);
+	if (__ratelimit(&disk->events))
+		rbdma_disk_event(
+			disk, RBDMA_TROUBLE("disk-failing"),
+			"the export has shrunk to %llu bytes; I/O past that fails",
+			size);
+}
+
 static void rbdma_attach_accepted(struct rbdma_disk *disk,
 				  const struct rbdma_terms *terms)
 {
@@ -232,7 +255,13 @@ static void rbdma_attach_accepted(struct rbdma_disk *disk,
 		rbdma_attach_fail(disk, &rbdma_reason_lost);
 		return;
 	}
+	if (rbdma_log_from(&replay->log, terms->size)) {
+		rbdma_attach_fail(disk, &rbdma_reason_cut);
+		return;
+	}
 
+	if (disk->gendisk && terms->size < disk->terms.size)
+		rbdma_attach_shrunk(disk, terms->size);
 	disk->terms = *terms;
 	rbdma_window_divide(disk);
 	disk->claimed = true;
@@ -377,7 +406,7 @@ static void rbdma_attach_resize(struct rbdma_disk *disk)
 	u64 size = disk->terms.size;
 	struct gendisk *gendisk;
 
-	if (size == READ_ONCE(disk->shown_size))
+	if (size == READ_ONCE(disk->shown_size) || rbdma_disk_cut(disk))
 		return;
 	gendisk = rbdma_disk_get_gendisk(disk);
 	if (!gendisk)

@@ -122,6 +122,7 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	disk->fail_after = map->fail_after;
 	disk->inline_size = rbdma_tunable(inline_size);
 	disk->retry_at = jiffies;
+	disk->cut_at = U64_MAX;
 	disk->writes = RB_ROOT_CACHED;
 	INIT_DELAYED_WORK(&disk->work, rbdma_attach_work);
 	ratelimit_default_init(&disk->events);
@@ -192,6 +193,8 @@ static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 		req->length = blk_rq_bytes(rq);
 		if (!req->type || !req->length)
 			return BLK_STS_NOTSUPP;
+		if (req->offset + req->length > READ_ONCE(disk->cut_at))
+			return BLK_STS_IOERR;
 	}
 	if (rq->cmd_flags & REQ_FUA)
 		req->flags |= RBDMA_F_FUA;

@@ -88,6 +88,7 @@ struct rbdma_disk {
 	 */
 	enum rbdma_disk_state state ____cacheline_aligned_in_smp;
 	bool dirty; /* it has unflushed writes */
+	u64 cut_at; /* the export has shrunk to this; U64_MAX if it has not */
 	unsigned int closers; /* unmaps that keep it from being opened */
 	u64 generation;
 	struct rbdma_terms terms;
@@ -113,6 +114,11 @@ struct rbdma_disk {
 static inline struct rbdma_window *rbdma_disk_common(struct rbdma_disk *disk)
 {
 	return &disk->windows[disk->nr_windows - 1];
+}
+
+static inline bool rbdma_disk_cut(const struct rbdma_disk *disk)
+{
+	return READ_ONCE(disk->cut_at) != U64_MAX;
 }
 
 /* disk.c */

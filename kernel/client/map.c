@@ -123,7 +123,7 @@ static bool rbdma_map_decided(void *arg)
 
 	return state == RBDMA_DISK_FAILED || state == RBDMA_DISK_DETACHING ||
 	       (state == RBDMA_DISK_LIVE &&
-		(!READ_ONCE(disk->gendisk) ||
+		(!READ_ONCE(disk->gendisk) || rbdma_disk_cut(disk) ||
 		 READ_ONCE(disk->shown_size) == READ_ONCE(disk->terms.size)));
 }
 
@@ -437,9 +437,20 @@ int rbdma_unmap(struct rbdma_disk *disk, struct rbdma_command *cmd,
 
 int rbdma_rescan(struct rbdma_disk *disk, struct rbdma_command *cmd)
 {
+	int err;
+
 	spin_lock_bh(&disk->lock);
 	rbdma_attach_again(disk);
 	spin_unlock_bh(&disk->lock);
+	err = rbdma_map_await_attach(disk, cmd);
+	if (err || !rbdma_disk_cut(disk))
+		return err;
+
+	/* This command is the operator's consent to a smaller disk. */
+	spin_lock_bh(&disk->lock);
+	WRITE_ONCE(disk->cut_at, U64_MAX);
+	spin_unlock_bh(&disk->lock);
+	rbdma_disk_poke(disk);
 	return rbdma_map_await_attach(disk, cmd);
 }
 

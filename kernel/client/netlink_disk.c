@@ -106,7 +106,10 @@ static int rbdma_nl_disk_put_state(struct sk_buff *skb, struct rbdma_disk *disk)
 	lockdep_assert_held(&disk->lock);
 	return nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE,
 		       terms->export_id) ||
-	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, terms->size) ||
+	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE,
+				rbdma_disk_cut(disk) ?
+					READ_ONCE(disk->shown_size) :
+					terms->size) ||
 	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE,
 			   terms->logical_block_size) ||
 	       nla_put_u32(skb, RBDMA_A_DISK_STATE, disk->state) ||
@@ -123,11 +126,11 @@ static int rbdma_nl_disk_put_state(struct sk_buff *skb, struct rbdma_disk *disk)
 static int rbdma_nl_disk_fill(struct sk_buff *skb, void *object)
 {
 	struct rbdma_disk *disk = object;
-	bool live;
+	bool well;
 	int err;
 
 	spin_lock_bh(&disk->lock);
-	live = disk->state == RBDMA_DISK_LIVE;
+	well = disk->state == RBDMA_DISK_LIVE && !rbdma_disk_cut(disk);
 	err = rbdma_nl_disk_put_state(skb, disk);
 	spin_unlock_bh(&disk->lock);
 
@@ -142,7 +145,7 @@ static int rbdma_nl_disk_fill(struct sk_buff *skb, void *object)
 	       rbdma_nl_put_flag(skb, RBDMA_A_HOST_USE, disk->host_use) ||
 	       nla_put_u32(skb, RBDMA_A_PERSISTENT,
 			   READ_ONCE(disk->persistent)) ||
-	       (!live && nla_put_string(skb, RBDMA_A_REASON,
+	       (!well && nla_put_string(skb, RBDMA_A_REASON,
 					rbdma_attach_reason(disk).text));
 }
 

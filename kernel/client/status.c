@@ -37,6 +37,8 @@ static const struct {
 	  { -ERANGE, "the server's limit of writers or queues is reached" } },
 	{ RBDMA_DENIED_HANDOVER,
 	  { -EBUSY, "another host is waiting to take over the export" } },
+	{ RBDMA_DENIED_REPLACED,
+	  { -EIO, "the export's contents were changed on the server" } },
 };
 
 const struct rbdma_reason *rbdma_status_reason(u16 status)

@@ -108,6 +108,7 @@ enum rbdma_status {
 	RBDMA_DENIED_COPY = 134,
 	RBDMA_DENIED_LIMIT = 135,
 	RBDMA_DENIED_HANDOVER = 136,
+	RBDMA_DENIED_REPLACED = 137,
 };
 
 /* The private data of a connect and of its accept. InfiniBand has 56 bytes. */

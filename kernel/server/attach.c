@@ -52,6 +52,8 @@ static enum rbdma_status rbdma_attach_accept(struct rbdma_seat *seat,
 	};
 
 	rbdma_backing_describe(export, &terms);
+	if (!terms.size)
+		return RBDMA_WAIT_DEVICE;
 	if (!rbdma_attach_meter(seat) || !rbdma_attach_put_terms(seat, &terms))
 		return RBDMA_WAIT_STALE;
 	if (role == RBDMA_ROLE_HOLDER && (attach->flags & RBDMA_ATTACH_CLEAN ||
@@ -140,10 +142,15 @@ static enum rbdma_status rbdma_attach_decide(struct rbdma_seat *seat)
 		return RBDMA_DENIED_NO_EXPORT;
 	if (write && seat->access != RBDMA_ACCESS_WRITE)
 		return RBDMA_DENIED_READ_ONLY;
-	if (export->state == RBDMA_EXPORT_WAITING)
-		return RBDMA_WAIT_DEVICE;
 	if (export->state != RBDMA_EXPORT_READY)
-		return RBDMA_WAIT_STOPPED;
+		return export->goal == RBDMA_GOAL_SERVE ? RBDMA_WAIT_DEVICE :
+							  RBDMA_WAIT_STOPPED;
+	/* That disk fails for good, so nobody should wait for its replay. */
+	if (rbdma_export_replaced(export, attach->cache_id)) {
+		if (write)
+			rbdma_seat_fence(seat);
+		return RBDMA_DENIED_REPLACED;
+	}
 	return write ? rbdma_attach_writer(seat) :
 		       rbdma_attach_accept(seat, RBDMA_ROLE_READER);
 }

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The block device behind an export: its limits, its bios and its flushes. */
 #include <linux/delay.h>
-#include <linux/random.h>
 
 #include "export.h"
 #include "main.h"
 #include "seat.h"
 
 #define RBDMA_OPEN_TRIES 50
+/* How long after its first I/O error a device may take to show as removed. */
+#define RBDMA_REMOVAL_GRACE HZ
+/* Errors that come closer together than this share one such wait. */
+#define RBDMA_ERROR_RUN (10 * HZ)
 /* Guests and mkfs take larger hints badly. */
 #define RBDMA_MAX_PHYSICAL_BLOCK SZ_4K
 
@@ -45,13 +48,60 @@ struct rbdma_backing *rbdma_backing_open(dev_t dev)
 		kfree(backing);
 		return ERR_PTR(err);
 	}
+	backing->erring_until = jiffies;
+
+	/*
+	 * Our bios bypass the page cache. A program that still has the device
+	 * open may have left dirty pages there, which hosts would not see, and
+	 * which writeback would later put over what they have written.
+	 */
+	err = sync_blockdev(backing->handle.bdev);
+	if (err) {
+		rbdma_backing_close(backing);
+		return ERR_PTR(err);
+	}
 	return backing;
 }
 
 void rbdma_backing_close(struct rbdma_backing *backing)
 {
+	/* Pages that were cached meanwhile may predate what hosts have written. */
+	invalidate_bdev(backing->handle.bdev);
 	rbdma_compat_bdev_close(&backing->handle);
 	kfree(backing);
+}
+
+/* Whether the device has been removed, is offline, or has lost its medium. */
+bool rbdma_backing_gone(const struct rbdma_backing *backing)
+{
+	struct block_device *bdev = backing->handle.bdev;
+
+	return READ_ONCE(backing->offline) || !bdev_nr_bytes(bdev) ||
+	       test_bit(GD_DEAD, &bdev->bd_disk->state);
+}
+
+/* These are the errnos of BLK_STS_OFFLINE and BLK_STS_TRANSPORT. */
+static void rbdma_backing_note_error(struct rbdma_backing *backing, int err)
+{
+	if (err == -ENODEV || err == -ENOLINK)
+		WRITE_ONCE(backing->offline, true);
+}
+
+/*
+ * A driver that removes a device fails its requests first, with a plain I/O
+ * error, and marks it dead a moment later. Hosts must wait for such a device
+ * and not see the error, so this gives it that moment. From the flush work.
+ */
+static bool rbdma_backing_going(struct rbdma_backing *backing)
+{
+	unsigned long deadline = jiffies + RBDMA_REMOVAL_GRACE;
+
+	if (time_after_eq(jiffies, backing->erring_until))
+		while (!rbdma_backing_gone(backing) &&
+		       time_before(jiffies, deadline))
+			msleep(20);
+	backing->erring_until = jiffies + RBDMA_ERROR_RUN;
+	return rbdma_backing_gone(backing);
 }
 
 static u32 rbdma_backing_hint(u32 bytes, u32 block_size)
@@ -122,6 +172,8 @@ static void rbdma_backing_end_io(struct bio *bio)
 	int err = blk_status_to_errno(bio->bi_status);
 
 	bio_put(bio);
+	if (err)
+		rbdma_backing_note_error(req->seat->export->backing, err);
 	/* A device may learn only now that it cannot zero. */
 	if (err && req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
 		req->zero_pages = true;
@@ -161,6 +213,14 @@ static struct bio *rbdma_backing_build(struct block_device *bdev,
 	return bio;
 }
 
+static void rbdma_backing_note_write(struct rbdma_request *req)
+{
+	struct rbdma_lane __percpu *lanes = req->seat->export->lanes;
+	unsigned int n = this_cpu_inc_return(lanes->nr_writes);
+
+	this_cpu_write(lanes->last_writes[n % RBDMA_LAST_WRITES], req->offset);
+}
+
 /* From the export's work. It ends in rbdma_request_landed(). */
 void rbdma_backing_submit(struct rbdma_request *req)
 {
@@ -170,6 +230,8 @@ void rbdma_backing_submit(struct rbdma_request *req)
 	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;
 	struct bio *bio = NULL;
 
+	if (req->type == RBDMA_WRITE)
+		rbdma_backing_note_write(req);
 	if (req->type == RBDMA_DISCARD) {
 		if (bdev_max_discard_sectors(bdev))
 			__blkdev_issue_discard(bdev, sector, count, GFP_NOIO,
@@ -193,11 +255,27 @@ void rbdma_backing_submit(struct rbdma_request *req)
 }
 
 static void rbdma_backing_flush_end(struct rbdma_flush *flush, u64 cache_id,
-				    int err)
+				    enum rbdma_status status)
 {
-	flush->done(flush, flush->cache_id == cache_id ?
-				   rbdma_backing_status(err) :
-				   RBDMA_WAIT_STALE);
+	flush->done(flush,
+		    flush->cache_id == cache_id ? status : RBDMA_WAIT_STALE);
+}
+
+/* Returns the answer for the callers of that flush. */
+static enum rbdma_status rbdma_backing_flush_failed(struct rbdma_export *export,
+						    int err)
+{
+	enum rbdma_status status = rbdma_backing_status(err);
+
+	rbdma_backing_note_error(export->backing, err);
+	rbdma_export_new_cache_id(export);
+	if (status == RBDMA_ERR_IO && rbdma_backing_going(export->backing))
+		return RBDMA_WAIT_STALE;
+	if (__ratelimit(&export->flush_events))
+		rbdma_event(
+			RBDMA_TROUBLE("flush-failed", .export = export->name),
+			"%s: a flush failed with error %d", export->name, err);
+	return status;
 }
 
 /*
@@ -210,14 +288,22 @@ void rbdma_backing_flush_work(struct work_struct *work)
 	struct rbdma_export *export =
 		container_of(work, typeof(*export), flush_work);
 	struct llist_node *batch = llist_del_all(&export->flushes);
-	u64 cache_id = atomic64_read(&export->cache_id);
 	struct rbdma_flush *flush, *next;
+	enum rbdma_status status;
+	bool suspect = false;
 	LLIST_HEAD(callers);
+	u64 cache_id;
 	int err;
 
+	llist_for_each_entry(flush, batch, node)
+		suspect |= flush->status != RBDMA_OK;
+	if (suspect && rbdma_backing_going(export->backing))
+		rbdma_export_new_cache_id(export);
+
+	cache_id = atomic64_read(&export->cache_id);
 	llist_for_each_entry_safe(flush, next, batch, node) {
 		if (flush->watch)
-			rbdma_backing_flush_end(flush, cache_id, 0);
+			rbdma_backing_flush_end(flush, cache_id, flush->status);
 		else
 			__llist_add(&flush->node, &callers);
 	}
@@ -226,19 +312,11 @@ void rbdma_backing_flush_work(struct work_struct *work)
 
 	WRITE_ONCE(export->flushing, true);
 	err = blkdev_issue_flush(export->backing->handle.bdev);
-	if (err) {
-		if (__ratelimit(&export->flush_events))
-			rbdma_event(RBDMA_TROUBLE("flush-failed",
-						  .export = export->name),
-				    "%s: a flush failed with error %d",
-				    export->name, err);
-		atomic64_set(&export->cache_id, get_random_u64());
-		rbdma_export_poke(export);
-	}
+	status = err ? rbdma_backing_flush_failed(export, err) : RBDMA_OK;
 	/* Pairs with rbdma_request_landed(). */
 	smp_store_release(&export->flushing, false);
 	llist_for_each_entry_safe(flush, next, callers.first, node)
-		rbdma_backing_flush_end(flush, cache_id, err);
+		rbdma_backing_flush_end(flush, cache_id, status);
 }
 
 /* Any context. The caller keeps the device open until ->done. */

@@ -13,10 +13,13 @@
 struct rbdma_backing {
 	struct rbdma_compat_bdev handle;
 	bool writable;
+	bool offline; /* a request has failed for want of a way to the device */
+	unsigned long erring_until; /* only the flush work uses this */
 };
 
 struct rbdma_backing *rbdma_backing_open(dev_t dev);
 void rbdma_backing_close(struct rbdma_backing *backing);
+bool rbdma_backing_gone(const struct rbdma_backing *backing);
 void rbdma_backing_describe(const struct rbdma_export *export,
 			    struct rbdma_terms *terms);
 

@@ -3,12 +3,19 @@
  * The life of an export. Commands set its goal and attaches wait in its seats;
  * its one work item acts on both, when poked and once a second.
  */
+#include <linux/bitfield.h>
 #include <linux/random.h>
 
 #include "export.h"
 #include "main.h"
 #include "seat.h"
 #include "sysfs.h"
+
+/*
+ * A cache id is a contents tag and a random number. Each attach names the cache
+ * id of that disk's last one, and so tells which contents the disk has seen.
+ */
+#define RBDMA_CACHE_ID_CONTENTS GENMASK_ULL(63, 40)
 
 DEFINE_XARRAY_ALLOC(rbdma_exports);
 
@@ -85,34 +92,73 @@ void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
 		this_cpu_add(lanes->counters[RBDMA_EXPORT_WRITE_BYTES], bytes);
 }
 
-/* Takes over @backing. Whatever its cache held before is not vouched for. */
+/*
+ * Declares that unflushed writes may be lost. Requests that began under the old
+ * id end as stale, and hosts replay their logs. Any context.
+ */
+void rbdma_export_new_cache_id(struct rbdma_export *export)
+{
+	u64 id = get_random_u64();
+
+	u64p_replace_bits(&id, export->contents, RBDMA_CACHE_ID_CONTENTS);
+	atomic64_set(&export->cache_id, id);
+	rbdma_export_poke(export);
+}
+
+/*
+ * Whether a disk that last attached under @cache_id has seen other contents. A
+ * new disk names the id 0, and the tag 0 means that none were ever replaced.
+ */
+bool rbdma_export_replaced(const struct rbdma_export *export, u64 cache_id)
+{
+	return cache_id && export->contents &&
+	       u64_get_bits(cache_id, RBDMA_CACHE_ID_CONTENTS) !=
+		       export->contents;
+}
+
+/*
+ * Takes over @backing. If the export flushed these same contents when it closed
+ * them, nothing is lost, so the cache id stays and no host replays.
+ */
 void rbdma_export_serve(struct rbdma_export *export,
-			struct rbdma_backing *backing)
+			struct rbdma_backing *backing, u32 contents)
 {
 	lockdep_assert_held(&rbdma_server_lock);
+	if (export->closed != RBDMA_CLOSED_FLUSHED ||
+	    contents != export->contents) {
+		export->contents = contents;
+		rbdma_export_new_cache_id(export);
+	}
+	export->closed = RBDMA_CLOSED_NEVER;
 	export->backing = backing;
 	export->state = RBDMA_EXPORT_READY;
-	atomic64_set(&export->cache_id, get_random_u64());
 	rbdma_event(RBDMA_NEWS("export-ready", .export = export->name),
 		    "%s: serving %pg", export->name, backing->handle.bdev);
+}
+
+/* The export's work closes the device once every seat has drained. */
+void rbdma_export_begin_close(struct rbdma_export *export)
+{
+	struct rbdma_seat *seat;
+
+	lockdep_assert_held(&rbdma_server_lock);
+	export->state = RBDMA_EXPORT_CLOSING;
+	list_for_each_entry(seat, &export->seats, node)
+		rbdma_seat_stop(seat);
+	rbdma_export_poke(export);
 }
 
 void rbdma_export_set_goal(struct rbdma_export *export,
 			   enum rbdma_export_goal goal)
 {
-	struct rbdma_seat *seat;
-
 	lockdep_assert_held(&rbdma_server_lock);
 	export->goal = goal;
-	if (!export->backing && export->state != RBDMA_EXPORT_CLOSING) {
+	if (!export->backing && export->state != RBDMA_EXPORT_CLOSING)
 		export->state = goal == RBDMA_GOAL_SERVE ?
 					RBDMA_EXPORT_WAITING :
 					RBDMA_EXPORT_STOPPED;
-	} else if (goal != RBDMA_GOAL_SERVE) {
-		export->state = RBDMA_EXPORT_CLOSING;
-		list_for_each_entry(seat, &export->seats, node)
-			rbdma_seat_stop(seat);
-	}
+	else if (goal != RBDMA_GOAL_SERVE)
+		rbdma_export_begin_close(export);
 	rbdma_export_poke(export);
 }
 
@@ -131,17 +177,30 @@ static void rbdma_export_close(struct rbdma_export *export)
 	__must_hold(&rbdma_server_lock)
 {
 	struct rbdma_backing *backing = export->backing;
+	u64 cache_id = atomic64_read(&export->cache_id);
+	bool flushed;
 
 	mutex_unlock(&rbdma_server_lock);
 	rbdma_backing_flush_wait(export);
 	mutex_lock(&rbdma_server_lock);
+	flushed = cache_id == atomic64_read(&export->cache_id) &&
+		  !rbdma_backing_gone(backing);
 	export->backing = NULL;
 	mutex_unlock(&rbdma_server_lock);
 	rbdma_backing_close(backing);
 	mutex_lock(&rbdma_server_lock);
 
-	rbdma_event(RBDMA_NEWS("export-closed", .export = export->name),
-		    "%s: flushed and closed its device", export->name);
+	if (flushed) {
+		export->closed = RBDMA_CLOSED_FLUSHED;
+		rbdma_event(RBDMA_NEWS("export-closed", .export = export->name),
+			    "%s: flushed and closed its device", export->name);
+	} else {
+		export->closed = RBDMA_CLOSED_FLUSH_FAILED;
+		rbdma_event(RBDMA_TROUBLE("export-closed",
+					  .export = export->name),
+			    "%s: closed its device, which could not be flushed",
+			    export->name);
+	}
 	export->state = RBDMA_EXPORT_STOPPED;
 	rbdma_export_set_goal(export, export->goal);
 }
@@ -167,6 +226,14 @@ static void rbdma_export_work(struct work_struct *work)
 	mutex_lock(&rbdma_server_lock);
 	if (export->gone)
 		goto out;
+	if (export->state == RBDMA_EXPORT_READY &&
+	    rbdma_backing_gone(export->backing)) {
+		rbdma_event(
+			RBDMA_TROUBLE("device-gone", .export = export->name),
+			"%s: its device is gone, offline or empty; I/O waits",
+			export->name);
+		rbdma_export_begin_close(export);
+	}
 	if (export->state == RBDMA_EXPORT_CLOSING &&
 	    rbdma_export_drained(export))
 		rbdma_export_close(export);

@@ -22,12 +22,27 @@ enum rbdma_export_counter {
 	RBDMA_EXPORT_COUNTERS
 };
 
+#define RBDMA_LAST_WRITES 4
+
 /* One CPU's way into an export. */
 struct rbdma_lane {
 	struct llist_head requests;
 	struct work_struct work;
 	struct rbdma_share share;
 	u64 counters[RBDMA_EXPORT_COUNTERS];
+	/*
+	 * The offsets of the latest writes, as a ring. If an older copy is put
+	 * in the device's place, it is most likely to differ there.
+	 */
+	u64 last_writes[RBDMA_LAST_WRITES];
+	unsigned int nr_writes;
+};
+
+/* How the export last let go of its device. */
+enum rbdma_export_closed {
+	RBDMA_CLOSED_NEVER, /* or it has opened a device since */
+	RBDMA_CLOSED_FLUSHED,
+	RBDMA_CLOSED_FLUSH_FAILED,
 };
 
 /* What the operator wants. The export's work moves its state there. */
@@ -54,6 +69,7 @@ struct rbdma_export {
 
 	/* For I/O. The device changes only while every seat is drained. */
 	struct rbdma_backing *backing;
+	u32 contents; /* the tag in each of its cache ids */
 	atomic64_t cache_id;
 	struct rbdma_lane __percpu *lanes;
 	struct llist_head flushes;
@@ -70,6 +86,7 @@ struct rbdma_export {
 	u32 block_size; /* 0 follows the device */
 	enum rbdma_export_goal goal;
 	enum rbdma_export_state state;
+	enum rbdma_export_closed closed;
 	bool gone;
 	struct list_head seats;
 
@@ -85,6 +102,7 @@ extern struct xarray rbdma_exports;
 
 void rbdma_export_put(struct rbdma_export *export);
 void rbdma_export_poke(struct rbdma_export *export);
+void rbdma_export_new_cache_id(struct rbdma_export *export);
 void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
 			u32 bytes, enum rbdma_status status);
 void rbdma_export_del_all(void);
@@ -93,7 +111,9 @@ void rbdma_export_del_all(void);
 struct rbdma_export *rbdma_export_find(const char *name);
 struct rbdma_export *rbdma_export_create(const char *name, const u8 *id);
 void rbdma_export_serve(struct rbdma_export *export,
-			struct rbdma_backing *backing);
+			struct rbdma_backing *backing, u32 contents);
+bool rbdma_export_replaced(const struct rbdma_export *export, u64 cache_id);
+void rbdma_export_begin_close(struct rbdma_export *export);
 void rbdma_export_set_goal(struct rbdma_export *export,
 			   enum rbdma_export_goal goal);
 

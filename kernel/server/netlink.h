@@ -21,6 +21,7 @@ struct rbdma_export *rbdma_nl_export_find(struct genl_info *info);
 int rbdma_nl_export_wait(struct genl_info *info, struct rbdma_export *export);
 int rbdma_nl_export_set(struct genl_info *info);
 int rbdma_nl_export_del(struct genl_info *info);
+int rbdma_nl_export_release(struct genl_info *info);
 int rbdma_nl_export_dump(struct sk_buff *skb, struct netlink_callback *cb);
 
 /* netlink_stats.c */

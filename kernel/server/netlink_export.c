@@ -10,6 +10,7 @@ struct rbdma_settings {
 	const char *name;
 	const u8 *id;
 	dev_t dev; /* 0 if none was given */
+	u32 contents;
 	bool read_only;
 	bool shared;
 	bool stopped;
@@ -68,6 +69,7 @@ static int rbdma_settings_parse(struct genl_info *info,
 		return -EINVAL;
 	set->id = nla_data(attrs[RBDMA_A_EXPORT_ID]);
 	set->dev = new_decode_dev(rbdma_nl_u32(info, RBDMA_A_DEVICE, 0));
+	set->contents = rbdma_nl_u32(info, RBDMA_A_CONTENTS, 0);
 	set->read_only = attrs[RBDMA_A_READ_ONLY];
 	set->shared = attrs[RBDMA_A_SHARED];
 	set->stopped = attrs[RBDMA_A_STOPPED];
@@ -78,6 +80,9 @@ static int rbdma_settings_parse(struct genl_info *info,
 
 	if (!memchr_inv(set->id, 0, RBDMA_ID_SIZE))
 		return rbdma_nl_error(info, -EINVAL, "the export's id is zero");
+	if (set->contents > RBDMA_MAX_CONTENTS)
+		return rbdma_nl_error(info, -ERANGE,
+				      "a contents tag has 24 bits");
 	if (set->block_size && !rbdma_block_size_valid(set->block_size))
 		return rbdma_nl_error(
 			info, -EINVAL,
@@ -304,7 +309,7 @@ static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
 	if (err)
 		return ERR_PTR(err);
 	if (device && device == *backing) {
-		rbdma_export_serve(export, device);
+		rbdma_export_serve(export, device, set->contents);
 		*backing = NULL;
 	}
 	return export;
@@ -359,6 +364,21 @@ int rbdma_nl_export_del(struct genl_info *info)
 	return rbdma_nl_export_wait(info, export);
 }
 
+int rbdma_nl_export_release(struct genl_info *info)
+{
+	struct rbdma_export *export;
+
+	mutex_lock(&rbdma_server_lock);
+	export = rbdma_nl_export_find(info);
+	if (!IS_ERR(export) && export->state == RBDMA_EXPORT_READY) {
+		if (info->attrs[RBDMA_A_FORCE])
+			rbdma_export_new_cache_id(export);
+		rbdma_export_begin_close(export);
+	}
+	mutex_unlock(&rbdma_server_lock);
+	return PTR_ERR_OR_ZERO(export);
+}
+
 static bool rbdma_nl_seat_mapped(const struct rbdma_seat *seat)
 {
 	struct rbdma_writer who;
@@ -407,6 +427,26 @@ static int rbdma_nl_limit_put(struct sk_buff *skb,
 		rbdma_nl_put_u64(skb, RBDMA_A_BANDWIDTH, bandwidth));
 }
 
+/* They are hints, so it does not matter that a lane may be adding one. */
+static int rbdma_nl_last_writes_put(struct sk_buff *skb,
+				    const struct rbdma_export *export)
+{
+	unsigned int cpu, count = 0;
+	u64 offsets[16 * RBDMA_LAST_WRITES];
+
+	for_each_possible_cpu(cpu) {
+		const struct rbdma_lane *lane = per_cpu_ptr(export->lanes, cpu);
+
+		if (!READ_ONCE(lane->nr_writes) || count == ARRAY_SIZE(offsets))
+			continue;
+		data_race(memcpy(&offsets[count], lane->last_writes,
+				 sizeof(lane->last_writes)));
+		count += RBDMA_LAST_WRITES;
+	}
+	return count && nla_put(skb, RBDMA_A_LAST_WRITES,
+				count * sizeof(*offsets), offsets);
+}
+
 static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 {
 	struct rbdma_export *export = object;
@@ -425,6 +465,11 @@ static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED, export->shared) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_REPLAYED,
 				 rbdma_change_replayed(export)) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_FLUSHED,
+				 export->closed == RBDMA_CLOSED_FLUSHED) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_FLUSH_FAILED,
+				 export->closed == RBDMA_CLOSED_FLUSH_FAILED) ||
+	       rbdma_nl_last_writes_put(skb, export) ||
 	       rbdma_nl_limit_put(skb, &export->limit) ||
 	       (export->block_size && nla_put_u32(skb, RBDMA_A_FIXED_BLOCK_SIZE,
 						  export->block_size)) ||

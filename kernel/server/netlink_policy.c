@@ -55,6 +55,7 @@ const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_BANDWIDTH] = { .type = NLA_U64 },
 		[RBDMA_A_ALLOW] = NLA_POLICY_NESTED(rbdma_allow_policy),
 		[RBDMA_A_RECORD] = NLA_POLICY_NESTED(rbdma_record_policy),
+		[RBDMA_A_CONTENTS] = { .type = NLA_U32 },
 		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 		[RBDMA_A_TIMEOUT_MS] = { .type = NLA_U32 },
 	},
@@ -62,6 +63,10 @@ const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_EXPORT] = RBDMA_NLA_NAME,
 		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 		[RBDMA_A_TIMEOUT_MS] = { .type = NLA_U32 },
+	},
+	[RBDMA_SERVER_CMD_EXPORT_RELEASE] = {
+		[RBDMA_A_EXPORT] = RBDMA_NLA_NAME,
+		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 	},
 	[RBDMA_SERVER_CMD_EXPORT_GRANT] = {
 		[RBDMA_A_EXPORT] = RBDMA_NLA_NAME,

@@ -91,6 +91,15 @@ void rbdma_request_landed(struct rbdma_request *req, enum rbdma_status status)
 	struct rbdma_export *export = req->seat->export;
 	bool flush;
 
+	/* The flush work may sleep, and so can see if the device is going. */
+	if (status == RBDMA_ERR_IO) {
+		req->flush.watch = true;
+		req->flush.status = status;
+		req->flush.done = rbdma_request_flushed;
+		rbdma_backing_flush(export, &req->flush);
+		return;
+	}
+
 	/*
 	 * A flush that is about to fail may have dropped what this has read.
 	 * The acquire pairs with the end of that flush, after its new id.
@@ -193,6 +202,9 @@ static enum rbdma_status rbdma_request_permitted(struct rbdma_request *req)
 
 	if (req->type != RBDMA_READ && !seat->may_write)
 		return RBDMA_ERR_READ_ONLY;
+	/* The device is gone, which the host learns when it attaches again. */
+	if (!size)
+		return RBDMA_WAIT_STALE;
 	if (req->offset > size || req->length > size - req->offset ||
 	    ((req->offset | req->length) & (seat->block_size - 1)))
 		return RBDMA_ERR_RANGE;

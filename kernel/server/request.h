@@ -27,6 +27,7 @@ struct rbdma_flush {
 	struct llist_node node;
 	u64 cache_id;
 	bool watch; /* only wants to know how the running one ends */
+	enum rbdma_status status; /* a watcher's, unless its cache id is over */
 	void (*done)(struct rbdma_flush *flush, enum rbdma_status status);
 };
 
