@@ -7,6 +7,8 @@ KIB, MIB, GIB, TIB = (1 << shift for shift in (10, 20, 30, 40))
 
 
 class BlockDevice:
+    has_identity = True  # or else it is exported by force
+
     def __init__(self, guest, path):
         self.guest = guest
         self.path = path

@@ -92,6 +92,8 @@ class Server(Node):
         self._exports += 1
         if self.tokens and "--allow" not in flags:
             flags += ("--allow", ",".join(self.tokens))
+        if isinstance(backing, BlockDevice) and not backing.has_identity:
+            flags += ("--force",)
         self.rbdma("export", "add", name, backing, *flags)
         return Export(self, name, backing)
 

@@ -193,6 +193,8 @@ class ThinDisk(LoopDisk):
 
 
 class NullDisk(Backing):
+    has_identity = False
+
     def __init__(self, guest, number, settings):
         super().__init__(guest, f"/dev/nullb{number}")
         self._config = f"/sys/kernel/config/nullb/nullb{number}"
@@ -293,8 +295,9 @@ class Storage:
 
     def loop_over(self, lower):
         """Has few tags, so that submitting sleeps while "lower" hangs."""
-        return self._add(LoopDisk(self, len(self.backings), lower.path,
-                                  "--direct-io=on"))
+        loop = LoopDisk(self, len(self.backings), lower.path, "--direct-io=on")
+        loop.has_identity = lower.has_identity
+        return self._add(loop)
 
     def thin_disk(self, size=DEFAULT_SIZE):
         medium = self.data_disk(size + DEFAULT_SIZE)

@@ -123,6 +123,10 @@ def disk_status(disk):
                 if entry["device"] == disk.path)
 
 
+def problems(guest):
+    return "\n".join(status(guest)["problems"])
+
+
 def wait_until_healthy(guest, timeout=30):
     wait_until(lambda: status(guest)["healthy"], f"{guest.name} to be well",
                timeout)
@@ -158,6 +162,13 @@ def fails(job, message="Input/output error"):
     assert result.status != 0 and message in result.stderr, result
 
 
+def is_replaced(disk):
+    """Asserts that it has failed, for a change to its export's contents."""
+    wait_for_state(disk, "failed")
+    assert "contents were changed" in disk_status(disk)["reason"]
+    fails(disk.start_read(0, BLOCK))
+
+
 def refused(guest, command, exit_status, message):
     result = guest.run(f"rbdma {command}", check=False)
     assert (result.status, result.stdout) == (exit_status, ""), result
@@ -183,7 +194,7 @@ def export_many(server, host, backings):
     """Export and map them all in one go. Returns the disks, in order."""
     names = [f"many{next(_numbers)}" for _ in backings]
     server.run("\n".join(
-        f"rbdma export add {name} {backing} --allow {host.name}"
+        f"rbdma export add {name} {backing} --force --allow {host.name}"
         for name, backing in zip(names, backings)), timeout=240)
     paths = host.run("\n".join(f"rbdma map nas/{name}" for name in names),
                      timeout=240).stdout.split()

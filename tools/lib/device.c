@@ -7,10 +7,14 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "lib/device.h"
 #include "lib/file.h"
+#include "lib/identity.h"
 #include "lib/program.h"
+
+#define ZVOL_DIR "/dev/zvol/"
 
 /* OpenZFS's request for the name of a zvol's dataset. */
 #define DATASET_NAME_SIZE 256
@@ -29,20 +33,62 @@ char *device_attribute(dev_t number, const char *name)
 	return file_line("%s/%s", device_dir(number).s, name);
 }
 
-static bool is_zvol(dev_t number)
+dev_t device_number_in(const char *path)
 {
-	char *path __autofree = realpath(device_dir(number).s, NULL);
+	char *line __autofree = file_line("%s", path);
+	const char *colon = line ? strchr(line, ':') : NULL;
 
-	return path && starts_with(basename(path), "zd");
+	if (!colon)
+		return 0;
+	return makedev(strtoul(line, NULL, 10), strtoul(colon + 1, NULL, 10));
+}
+
+dev_t device_disk(dev_t number)
+{
+	char *partition __autofree = device_attribute(number, "partition");
+	char *path __autofree = format("%s/../dev", device_dir(number).s);
+
+	return partition ? device_number_in(path) : number;
+}
+
+char *device_node(dev_t number)
+{
+	char *dir __autofree = realpath(device_dir(number).s, NULL);
+	char *node = format("/dev/%s", dir ? basename(dir) : "");
+
+	/* That is how sysfs spells the slash in a name such as cciss/c0d0. */
+	for (char *c = node; (c = strchr(c, '!'));)
+		*c = '/';
+	return node;
+}
+
+bool device_is(dev_t number, const char *driver)
+{
+	char *node __autofree = device_node(number);
+
+	return starts_with(node + strlen("/dev/"), driver);
 }
 
 char *device_dataset(const struct device *device)
 {
 	char dataset[DATASET_NAME_SIZE] = "";
 
-	if (!is_zvol(device->number) || ioctl(device->fd, BLKZNAME, dataset))
+	if (!device_is(device->number, "zd") ||
+	    ioctl(device->fd, BLKZNAME, dataset))
 		return NULL;
 	return format("%s", dataset);
+}
+
+char *zvol_dataset(dev_t number)
+{
+	char *node __autofree = device_node(number);
+	DECLARE_DEVICE(device);
+
+	if (!device_is(number, "zd"))
+		return NULL;
+	device.number = number;
+	device.fd = open(node, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return device_dataset(&device);
 }
 
 /* libzfs has no stable interface. */
@@ -51,71 +97,42 @@ char *dataset_property(const char *dataset, const char *name)
 	return program_line(ARGV("zfs", "get", "-Hpo", "value", name, dataset));
 }
 
-static int zvol_identity(struct device *device, const char *path)
+static int no_such_device(const char *path)
 {
-	char *dataset __autofree = device_dataset(device);
-	char *guid __autofree = dataset ? dataset_property(dataset, "guid") :
-					  NULL;
+	char *link __autofree = format(ZVOL_DIR "%s", path);
 
-	if (!guid || !isdigit((unsigned char)*guid))
-		return fail(EIO,
-			    "'zfs get guid' failed, so %s cannot be identified",
-			    path);
-	device->identity = format("zvol:%llu", strtoull(guid, NULL, 10));
-	return 0;
+	error_set("backing device %s does not exist", path);
+	if (!access(link, F_OK))
+		error_hint("That zvol's device is %s.", link);
+	return -ENOENT;
 }
 
-static char *sysfs_identity(dev_t number, bool partition)
+void device_explain_absence(const char *path)
 {
-	static const struct {
-		const char *kind, *file;
-	} sources[] = {
-		{ "dm", "dm/uuid" },	{ "md", "md/uuid" },
-		{ "wwid", "wwid" },	{ "wwid", "device/wwid" },
-		{ "serial", "serial" }, {},
-	};
+	char *root __autofree = NULL;
+	char *key __autofree = NULL;
 
-	for (size_t i = 0; sources[i].kind; i++) {
-		char *file __autofree =
-			format("%s%s", partition ? "../" : "", sources[i].file);
-		char *value __autofree = device_attribute(number, file);
-
-		if (!value || !*value)
-			continue;
-		for (char *c = value; *c; c++)
-			if (!isgraph((unsigned char)*c) || strchr("\"'#;", *c))
-				*c = '_';
-		return format("%s:%s", sources[i].kind, value);
-	}
-	return format("%s", "");
-}
-
-static int identify(struct device *device, const char *path)
-{
-	char *partition __autofree =
-		device_attribute(device->number, "partition");
-
-	if (is_zvol(device->number)) {
-		int err = zvol_identity(device, path);
-
-		if (err)
-			return err;
-	} else {
-		device->identity = sysfs_identity(device->number, partition);
-	}
-	if (partition && *device->identity)
-		append(&device->identity, ":part%s", partition);
-	return 0;
+	if (!starts_with(path, ZVOL_DIR))
+		return;
+	path += strlen(ZVOL_DIR);
+	key = isalpha((unsigned char)*path) ?
+		      dataset_property(path, "keystatus") :
+		      NULL;
+	if (!key || !streq(key, "unavailable"))
+		return;
+	root = dataset_property(path, "encryptionroot");
+	error_set("the zvol %s is encrypted, and its key is not loaded", path);
+	error_hint("zfs load-key %s", root ?: path);
 }
 
 int device_open(struct device *device, const char *path)
 {
-	uint64_t size;
 	struct stat st;
+	int err;
 
 	device->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (device->fd < 0 && errno == ENOENT)
-		return fail(ENOENT, "backing device %s does not exist", path);
+		return no_such_device(path);
 	if (device->fd < 0 || fstat(device->fd, &st))
 		return fail_errno("cannot open %s", path);
 	if (!S_ISBLK(st.st_mode)) {
@@ -126,17 +143,51 @@ int device_open(struct device *device, const char *path)
 				path);
 		return -ENOTBLK;
 	}
-	if (ioctl(device->fd, BLKGETSIZE64, &size) ||
+	if (ioctl(device->fd, BLKGETSIZE64, &device->size) ||
 	    ioctl(device->fd, BLKSSZGET, &device->block_size) ||
 	    ioctl(device->fd, BLKROGET, &device->read_only))
 		return fail_errno("cannot get the size of %s", path);
 	/* Loop, dm and md nodes are there before they are set up. */
-	if (!size)
+	if (!device->size)
 		return fail(ENODEV,
 			    "backing device %s is empty, or not set up yet",
 			    path);
 	device->number = st.st_rdev;
-	return identify(device, path);
+	err = identity_read(device->number, &device->identity);
+	if (err)
+		error_prefix("cannot identify %s", path);
+	return err;
+}
+
+int device_open_known(struct device *device, const char *path,
+		      const char *identity)
+{
+	char *node __autofree = NULL;
+	int err = device_open(device, path);
+	struct error cause;
+
+	if (!*identity || (!err && streq(identity, device->identity)))
+		return err;
+	if (!err)
+		err = fail(
+			ENXIO,
+			"%s is another device now: its identity is '%s', not '%s'",
+			path, device->identity, identity);
+	error_save(&cause);
+	node = identity_find_loop(identity);
+	device_close(device);
+	if (node && !device_open(device, node) &&
+	    streq(identity, device->identity))
+		return 0;
+	error_restore(&cause);
+	return err;
+}
+
+int device_reopen(const struct device *device, int flags)
+{
+	char *path __autofree = format("/proc/self/fd/%d", device->fd);
+
+	return open(path, flags | O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 void device_close(struct device *device)
@@ -176,7 +227,7 @@ static char *stable_link(const struct device *device)
 	char *link = NULL;
 
 	if (dataset) {
-		char *pattern __autofree = format("/dev/zvol/%s*", dataset);
+		char *pattern __autofree = format(ZVOL_DIR "%s*", dataset);
 
 		return find_link(device->number, pattern);
 	}

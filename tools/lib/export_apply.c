@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Brings one export into the kernel, or takes it out. */
 #include "lib/record.h"
+#include "lib/seal.h"
 #include "lib/server_apply.h"
 
 static int check_not_exported(const struct export_config *export,
@@ -25,19 +26,15 @@ static int check_not_exported(const struct export_config *export,
 int export_check_device(const struct export_config *export,
 			struct device *device)
 {
-	int err = device_open(device, export->device);
+	char *identity __autofree = export_identity(export);
+	int err = device_open_known(device, export->device, identity);
 
+	if (err == -ENXIO)
+		error_hint(
+			"Bring the right one back, or name it with 'rbdma export set %s --device PATH'. Another device there fails the export's disks.",
+			export->name);
 	if (err)
 		return err;
-	if (*export->identity && !streq(export->identity, device->identity)) {
-		error_set(
-			"%s is another device now: its identity is '%s', not '%s'",
-			export->device, device->identity, export->identity);
-		error_hint(
-			"Name the right one with 'rbdma export set %s --device PATH'.",
-			export->name);
-		return -ENODEV;
-	}
 	if (device->read_only && !export->read_only) {
 		error_set("backing device %s is read-only", export->device);
 		error_hint("Export it with --ro.");
@@ -48,6 +45,18 @@ int export_check_device(const struct export_config *export,
 			    export->block_size, device->block_size,
 			    export->device);
 	return 0;
+}
+
+int export_check_recognisable(const struct device *device, const char *path)
+{
+	if (*device->identity)
+		return 0;
+	error_set(
+		"%s has no serial number, UUID or the like, so after a restart another device could pass for it",
+		path);
+	error_hint(
+		"Give it one, or use --force if that path always leads to it.");
+	return -EINVAL;
 }
 
 int export_open_device(const struct export_config *export,
@@ -73,7 +82,8 @@ static void put_allow(struct nl_msg *msg, const struct access_list *hosts)
 
 static int export_send(const struct apply *apply,
 		       const struct export_config *export,
-		       const struct record *record, dev_t device)
+		       const struct record *record, dev_t device,
+		       uint32_t contents)
 {
 	struct nl_msg *msg =
 		netlink_message(apply->nl, RBDMA_SERVER_CMD_EXPORT_SET);
@@ -83,6 +93,8 @@ static int export_send(const struct apply *apply,
 	put_string(msg, RBDMA_A_DEVICE_PATH, export->device);
 	if (device)
 		put_u32(msg, RBDMA_A_DEVICE, device);
+	if (contents)
+		put_u32(msg, RBDMA_A_CONTENTS, contents);
 	put_flag(msg, RBDMA_A_READ_ONLY, export->read_only);
 	put_flag(msg, RBDMA_A_SHARED, export->shared);
 	put_flag(msg, RBDMA_A_STOPPED, export->stopped);
@@ -136,6 +148,41 @@ static const struct record *stored_record(const struct export_config *export,
 	return err ? NULL : record;
 }
 
+static int export_serve(const struct apply *apply,
+			const struct export_config *export,
+			const struct record *record, const struct replies *live)
+{
+	int lock __autoclose = contents_lock(&export->id);
+	DECLARE_HISTORY(history);
+	DECLARE_DEVICE(device);
+	uint32_t contents = 0;
+	int err = lock < 0 ? lock : export_open_device(export, live, &device);
+
+	if (!err)
+		err = contents_admit(export, &device,
+				     replies_find(live, RBDMA_A_EXPORT,
+						  export->name),
+				     apply->history ?: &history, &contents);
+	return err   ?:
+		       export_send(apply, export, record, device.number,
+				   contents);
+}
+
+/* The admin may change the device as soon as the command has returned. */
+static void seal_stopped(const struct apply *apply,
+			 const struct export_config *export)
+{
+	const struct attrs *now;
+	DECLARE_REPLIES(live);
+
+	if (seal_exists(&export->id) ||
+	    netlink_dump(apply->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live))
+		return;
+	now = replies_find(&live, RBDMA_A_EXPORT, export->name);
+	if (has(now, RBDMA_A_FLUSHED))
+		contents_seal(export, now);
+}
+
 int apply_export(const struct apply *apply, const struct export_config *export,
 		 const struct replies *live, bool need_device)
 {
@@ -143,23 +190,26 @@ int apply_export(const struct apply *apply, const struct export_config *export,
 		replies_find(live, RBDMA_A_EXPORT, export->name);
 	const struct record *record;
 	struct record buffer;
-	DECLARE_DEVICE(device);
 	int err;
 
 	if (!old && apply->unlocked)
 		return 0;
 	record = stored_record(export, &buffer, !old);
-	if (export->stopped || has(old, RBDMA_A_DEVICE))
-		return export_explain(apply, export->name, old,
-				      export_send(apply, export, record, 0));
+	if (export->stopped || has(old, RBDMA_A_DEVICE)) {
+		err = export_send(apply, export, record, 0, 0);
+		if (!err && export->stopped && old)
+			seal_stopped(apply, export);
+		return export_explain(apply, export->name, old, err);
+	}
 
-	err = export_open_device(export, live, &device) ?:
-		      export_send(apply, export, record, device.number);
+	err = export_serve(apply, export, record, live);
+	if (err == -ENOENT && need_device)
+		device_explain_absence(export->device);
 	if (!err || need_device)
 		return export_explain(apply, export->name, NULL, err);
 	note("export %s waits: %s", export->name, error_text());
 	return export_explain(apply, export->name, old,
-			      export_send(apply, export, record, 0));
+			      export_send(apply, export, record, 0, 0));
 }
 
 /*

@@ -106,8 +106,7 @@ static bool blame_partition(dev_t number)
 
 int device_check_free(const struct device *device, const char *path)
 {
-	int fd __autoclose =
-		open(path, O_RDONLY | O_EXCL | O_NONBLOCK | O_CLOEXEC);
+	int fd __autoclose = device_reopen(device, O_EXCL);
 
 	if (fd >= 0 || errno != EBUSY)
 		return 0;

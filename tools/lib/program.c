@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <spawn.h>
@@ -149,4 +150,51 @@ char *program_line(const char *const argv[])
 		return NULL;
 	return format("%.*s", (int)strcspn(program.output, "\n"),
 		      program.output);
+}
+
+int stream_start(struct stream *stream, const char *const argv[])
+{
+	int null __autoclose = open("/dev/null", O_RDWR | O_CLOEXEC);
+	char *path __autofree = program_path(argv[0]);
+	DECLARE_WORDS(words);
+	int ends[2], err;
+
+	if (!path)
+		return fail(ENOPKG, "%s is not installed", argv[0]);
+	if (null < 0 || pipe2(ends, O_CLOEXEC))
+		return fail_errno("cannot run %s", argv[0]);
+	/* posix_spawn() has no way to ask for that signal. */
+	words_split(&words, "setpriv --pdeathsig KILL", " ");
+	words_add(&words, path);
+	while (*++argv)
+		words_add(&words, *argv);
+	words.word = grow(words.word, words.count, sizeof(*words.word));
+	err = spawn(&stream->pid, (const char *const *)words.word,
+		    (int[STREAMS]){ null, ends[1], null });
+	close(ends[1]);
+	stream->output = must(fdopen(ends[0], "r"));
+	if (err)
+		stream_end(stream);
+	return err;
+}
+
+bool stream_succeeded(struct stream *stream)
+{
+	int status;
+
+	if (waitpid(stream->pid, &status, 0) != stream->pid)
+		return false;
+	stream->pid = 0;
+	return !status;
+}
+
+void stream_end(struct stream *stream)
+{
+	if (stream->pid) {
+		kill(stream->pid, SIGKILL);
+		stream_succeeded(stream);
+	}
+	if (stream->output)
+		fclose(stream->output);
+	*stream = (struct stream){};
 }

@@ -3,6 +3,8 @@
 #ifndef RBDMA_LIB_PROGRAM_H
 #define RBDMA_LIB_PROGRAM_H
 
+#include <stdio.h>
+
 #include "lib/util.h"
 
 struct program {
@@ -24,5 +26,19 @@ void program_free(struct program *program);
 
 /* Returns the first line that it printed, or NULL if it failed. */
 char *program_line(const char *const argv[]);
+
+/* A program whose output is long, or never ends. It dies with its thread. */
+struct stream {
+	pid_t pid;
+	FILE *output;
+};
+
+#define DECLARE_STREAM(name) struct stream name __cleanup(stream_end) = {}
+
+int stream_start(struct stream *stream, const char *const argv[]);
+/* Waits for it to end. */
+bool stream_succeeded(struct stream *stream);
+/* Kills it, if it still runs. */
+void stream_end(struct stream *stream);
 
 #endif /* RBDMA_LIB_PROGRAM_H */

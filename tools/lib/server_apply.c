@@ -143,8 +143,11 @@ static int restore_exports(const struct apply *apply)
 int apply_objects(const struct apply *apply)
 {
 	int err = apply_id(apply) ?: restore_hosts(apply);
+	struct apply pass = *apply;
+	DECLARE_HISTORY(history);
 
-	return err ?: restore_exports(apply);
+	pass.history = &history;
+	return err ?: restore_exports(&pass);
 }
 
 static int listener_send(const struct apply *apply, int cmd,
@@ -213,7 +216,8 @@ static int remove_export(const struct apply *apply,
 	if (apply->undoing && !id_equal(&export->id, &id))
 		return 0;
 	if (next && !apply->undoing) {
-		err = export_open_device(next, live, &device);
+		err = export_open_device(next, live, &device) ?:
+			      export_check_flushes(next, &device);
 		if (err)
 			return err;
 	}
@@ -303,10 +307,13 @@ int apply_change(const struct apply *apply, const struct server_config *old,
 		 const char *name)
 {
 	int err = apply_id(apply) ?: remove_exports(apply, old);
+	struct apply pass = *apply;
+	DECLARE_HISTORY(history);
 
+	pass.history = &history;
 	if (!err)
 		err = change_hosts(apply, old);
 	if (!err)
-		err = change_exports(apply, old, name);
+		err = change_exports(&pass, old, name);
 	return err ?: change_listeners(apply, old);
 }

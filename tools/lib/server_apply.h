@@ -7,7 +7,7 @@
 #ifndef RBDMA_LIB_SERVER_APPLY_H
 #define RBDMA_LIB_SERVER_APPLY_H
 
-#include "lib/device.h"
+#include "lib/contents.h"
 #include "lib/keys.h"
 #include "lib/netlink.h"
 #include "lib/server_config.h"
@@ -20,6 +20,7 @@
 struct apply {
 	struct netlink *nl;
 	const struct server_config *config;
+	struct history *history; /* shared by one pass over exports, or NULL */
 	uint32_t timeout_ms;
 	bool force; /* may fence writers */
 	bool refresh; /* also sets what the kernel already has */
@@ -57,7 +58,9 @@ int apply_listener_removal(const struct apply *apply,
 /* Opens the backing device, if it is the right one and suits the settings. */
 int export_check_device(const struct export_config *export,
 			struct device *device);
-/* The same, if it is also free. */
+/* Fails if nothing would tell @device, at @path, from another after a restart. */
+int export_check_recognisable(const struct device *device, const char *path);
+/* As export_check_device(), if it is also free. */
 int export_open_device(const struct export_config *export,
 		       const struct replies *live, struct device *device);
 

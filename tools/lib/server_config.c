@@ -42,7 +42,8 @@ bool export_settings_equal(const struct export_config *a,
 {
 	return a->read_only == b->read_only && a->shared == b->shared &&
 	       a->cache == b->cache && a->block_size == b->block_size &&
-	       a->iops == b->iops && a->bandwidth == b->bandwidth;
+	       a->iops == b->iops && a->bandwidth == b->bandwidth &&
+	       a->unsafe_sync == b->unsafe_sync;
 }
 
 bool export_equal(const struct export_config *a, const struct export_config *b)
@@ -62,6 +63,8 @@ void export_settings_write(struct ini *ini, const struct export_config *export,
 	ini_set_option(ini, section, "read-only", bool_text(export->read_only),
 		       "no");
 	ini_set_option(ini, section, "shared", bool_text(export->shared), "no");
+	ini_set_option(ini, section, "unsafe-sync",
+		       bool_text(export->unsafe_sync), "no");
 	ini_set_option(ini, section, "cache", cache_name(export->cache),
 		       "replay");
 	ini_set_option(ini, section, "block-size",
@@ -138,6 +141,8 @@ static int parse_export_value(struct export_config *export,
 		return bool_parse(value, &export->read_only);
 	if (streq(key, "shared"))
 		return bool_parse(value, &export->shared);
+	if (streq(key, "unsafe-sync"))
+		return bool_parse(value, &export->unsafe_sync);
 	if (streq(key, "stopped"))
 		return bool_parse(value, &export->stopped);
 	if (streq(key, "identity")) {

@@ -26,6 +26,7 @@ struct export_config {
 	bool read_only;
 	bool shared;
 	bool stopped;
+	bool unsafe_sync; /* its device may ignore flushes */
 };
 
 /* A ZFS dataset whose zvols hosts may manage. */

@@ -109,11 +109,13 @@ static int run_steps(struct plan *plan)
 static int apply_locked(const struct args *args)
 {
 	int lock __autoclose = config_lock("host");
+	DECLARE_HISTORY(history);
 	struct plan plan __cleanup(plan_free) = {
 		.args = args,
 		.rows = rows_new(),
 		.apply.nl = &plan.server_nl,
 		.apply.config = &plan.server.config,
+		.apply.history = &history,
 		.apply.force = args->option[OPT_FORCE],
 		.apply.timeout_ms = args->timeout_ms ?: CHANGE_TIMEOUT_MS,
 	};

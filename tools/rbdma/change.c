@@ -64,8 +64,10 @@ static void forget(const struct server_config *from,
 		const struct export_config *kept =
 			config_export(to, from->export[i].name);
 
-		if (!kept || !id_equal(&kept->id, &from->export[i].id))
-			record_remove(&from->export[i].id);
+		if (kept && id_equal(&kept->id, &from->export[i].id))
+			continue;
+		record_remove(&from->export[i].id);
+		contents_remove(&from->export[i].id);
 	}
 }
 

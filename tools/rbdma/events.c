@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <time.h>
 
+#include "lib/events.h"
 #include "rbdma/output.h"
 
 #define CHECK_MS 1000
@@ -38,20 +39,6 @@ static void print_event(const struct args *args, const struct attrs *event,
 	else
 		printf("%s %-17s %s\n", row_text(row, "time"), kind, text);
 	fflush(stdout);
-}
-
-/* The module may come and go, and takes its subscribers with it. */
-static int follow_module(struct netlink *nl)
-{
-	DECLARE_NETLINK(now);
-	int err = netlink_open_if_loaded(&now, RBDMA_CORE_GENL_NAME);
-
-	if (err || now.family == nl->family)
-		return err;
-	netlink_close(nl);
-	*nl = now;
-	now = (struct netlink){};
-	return nl->socket ? netlink_subscribe(nl) : 0;
 }
 
 /* Returns how many it has printed, which is at most @most. */
@@ -92,7 +79,7 @@ static int show_events(const struct args *args)
 				       fail(EAGAIN, "only %u of %u events came",
 					    seen, wanted) :
 				       0;
-		err = follow_module(&nl);
+		err = events_follow(&nl);
 		if (!err)
 			seen += print_next(args, &nl,
 					   wanted ? wanted - seen : UINT32_MAX);

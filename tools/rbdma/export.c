@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that change exports. */
 #include "rbdma/change.h"
+#include "rbdma/view.h"
 
 #define SETTINGS                                                         \
 	(OPT(ALLOW) | OPT(RO) | OPT(RW) | OPT(SHARED) | OPT(NO_SHARED) | \
-	 OPT(CACHE) | OPT(BLOCK_SIZE) | OPT(IOPS) | OPT(BANDWIDTH))
+	 OPT(CACHE) | OPT(BLOCK_SIZE) | OPT(IOPS) | OPT(BANDWIDTH) |     \
+	 OPT(UNSAFE_SYNC) | OPT(SAFE_SYNC))
 
 static int take_allow(const struct change *change,
 		      const struct export_config *old, struct access_list *list)
@@ -41,6 +43,8 @@ static int take_settings(const struct args *args, struct export_config *export)
 		export->read_only = option[OPT_RO];
 	if (option[OPT_SHARED] || option[OPT_NO_SHARED])
 		export->shared = option[OPT_SHARED];
+	if (option[OPT_UNSAFE_SYNC] || option[OPT_SAFE_SYNC])
+		export->unsafe_sync = option[OPT_UNSAFE_SYNC];
 	if (option[OPT_CACHE] && cache_parse(option[OPT_CACHE], &export->cache))
 		return -EINVAL;
 	if (option[OPT_IOPS] && iops_parse(option[OPT_IOPS], &export->iops))
@@ -78,12 +82,38 @@ static int write_device(struct ini *ini, const char *name,
 static bool same_device(const struct export_config *export,
 			const struct device *device)
 {
+	char *identity __autofree = export_identity(export);
 	DECLARE_DEVICE(stored);
 
-	if (*export->identity)
-		return streq(export->identity, device->identity);
+	if (*identity)
+		return streq(identity, device->identity);
 	return !device_open(&stored, export->device) &&
 	       stored.number == device->number;
+}
+
+static int open_given(const struct change *change,
+		      const struct export_config *old, const char *path,
+		      struct device *device)
+{
+	int err = device_open(device, path);
+
+	if (err == -ENOENT)
+		device_explain_absence(path);
+	if (err || change->apply.force || (old && same_device(old, device)))
+		return err;
+	return export_check_recognisable(device, path);
+}
+
+/* A device that is open already is not checked on its way to the kernel. */
+static int check_still_safe(const struct export_config *old,
+			    const struct export_config *export)
+{
+	DECLARE_DEVICE(device);
+
+	if (export->stopped || (!old->unsafe_sync && !old->read_only) ||
+	    export_check_device(old, &device))
+		return 0;
+	return export_check_flushes(export, &device);
 }
 
 static int edit_add(struct change *change)
@@ -99,7 +129,7 @@ static int edit_add(struct change *change)
 
 	if (!err)
 		err = take_allow(change, old, &allow) ?:
-			      device_open(&device, path);
+			      open_given(change, old, path, &device);
 	if (err)
 		return err;
 	change->export = name;
@@ -135,8 +165,10 @@ static int edit_set(struct change *change)
 	export = *old;
 	err = take_settings(change->args, &export) ?:
 		      take_allow(change, old, &allow);
+	if (!err && !path)
+		err = check_still_safe(old, &export);
 	if (!err && path)
-		err = device_open(&device, path) ?:
+		err = open_given(change, old, path, &device) ?:
 			      write_device(change->ini, name, &device, path,
 					   !same_device(old, &device));
 	if (err)
@@ -206,9 +238,35 @@ static int export_rm(const struct args *args)
 	return change_run(args, edit_rm);
 }
 
+/* The exports stay stopped, as the admin has to mend their devices. */
+static int check_flushed(const char *name)
+{
+	char *list __autofree = NULL;
+	DECLARE_REPLIES(live);
+	DECLARE_WORDS(failed);
+	DECLARE_NETLINK(nl);
+	int err = netlink_open(&nl, RBDMA_SERVER_GENL_NAME) ?:
+			  netlink_dump(&nl, RBDMA_SERVER_CMD_EXPORT_GET, &live);
+
+	for (size_t i = 0; i < live.count; i++) {
+		const char *each = get_string(&live.item[i], RBDMA_A_EXPORT);
+
+		if (export_lacks_writes(&live.item[i]) &&
+		    (!name || streq(name, each)))
+			words_add(&failed, each);
+	}
+	if (err || !failed.count)
+		return err;
+	list = words_join(&failed, ", ");
+	error_set("stopped, but the last flush of %s failed", list);
+	error_hint(
+		"The device may lack writes that only its host has. Leave that host running, and start the export again once the device works.");
+	return -EIO;
+}
+
 static int export_stop(const struct args *args)
 {
-	return change_run(args, edit_stop);
+	return change_run(args, edit_stop) ?: check_flushed(args->operand[0]);
 }
 
 static int export_start(const struct args *args)
@@ -221,8 +279,10 @@ const struct command export_commands[] = {
 		.name = "export add",
 		.operands = "NAME DEVICE",
 		.summary = "Export a block device",
-		.details = "Only the hosts given by --allow can see it.",
-		.options = SETTINGS,
+		.details =
+			"Only the hosts given by --allow can see it. A device that could not be\n"
+			"recognised after a restart needs --force.",
+		.options = SETTINGS | OPT(FORCE),
 		.run = export_add,
 	},
 	{

@@ -35,6 +35,7 @@ static const struct column export_fields[] = {
 	{ .title = "read-only", .key = "read_only" },
 	{ .title = "shared", .key = "shared" },
 	{ .title = "cache", .key = "cache" },
+	{ .title = "unsafe sync", .key = "unsafe_sync", .optional = true },
 	{ .title = "volatile", .key = "volatile" },
 	{ .title = "iops limit", .key = "iops" },
 	{ .title = "bandwidth limit",
@@ -65,18 +66,52 @@ const char *export_state_name(const struct attrs *export)
 	return state <= RBDMA_EXPORT_CLOSING ? names[state] : "unknown";
 }
 
+bool export_lacks_writes(const struct attrs *export)
+{
+	struct record record;
+
+	record_get(export, RBDMA_A_RECORD, &record);
+	return record.count && has(export, RBDMA_A_FLUSH_FAILED);
+}
+
 /* The kernel only knows that it has not been given the device. */
 static const char *waiting_reason(const struct server_view *view,
 				  const struct export_config *stored)
 {
+	DECLARE_CONTENTS(contents);
 	DECLARE_DEVICE(device);
-	int err = export_open_device(stored, &view->exports, &device);
+	int err = export_open_device(stored, &view->exports, &device) ?:
+			  export_check_flushes(stored, &device);
 
-	if (!err)
-		return "rbdmad has yet to open its backing device";
+	if (err == -ENOENT)
+		device_explain_absence(stored->device);
+	if (!err && !contents_load(&contents, &stored->id))
+		return "rbdmad has yet to open its backing device; see its log";
 	return err == -EACCES ?
 		       "its backing device is busy, or not the right one" :
 		       error_text();
+}
+
+/* An open device can be renamed, and is then not found after a restart. */
+static const char *ready_reason(const struct export_config *stored,
+				const struct attrs *live)
+{
+	dev_t number = get_u32(live, RBDMA_A_DEVICE);
+	char *node __autofree = NULL;
+	char *path __autofree = NULL;
+	DECLARE_DEVICE(device);
+	struct stat file;
+
+	if (device_is(number, "loop") ||
+	    (!stat(stored->device, &file) && file.st_rdev == number))
+		return NULL;
+	node = device_node(number);
+	path = device_open(&device, node) ? format("%s", node) :
+					    device_stable_path(&device, node);
+	error_set(
+		"its device is no longer at %s, and would be missing after a restart; run 'rbdma export set %s --device %s'",
+		stored->device, stored->name, path);
+	return error_text();
 }
 
 static const char *export_reason(const struct server_view *view,
@@ -86,10 +121,16 @@ static const char *export_reason(const struct server_view *view,
 	uint32_t state = get_u32(live, RBDMA_A_EXPORT_STATE);
 	struct record record;
 
-	if (stored && state == RBDMA_EXPORT_WAITING)
-		return waiting_reason(view, stored);
-	if (!stored || state != RBDMA_EXPORT_STOPPED || stored->stopped)
+	if (!stored || !live || state == RBDMA_EXPORT_CLOSING)
 		return NULL;
+	if (state == RBDMA_EXPORT_READY)
+		return ready_reason(stored, live);
+	if (state == RBDMA_EXPORT_WAITING)
+		return waiting_reason(view, stored);
+	if (stored->stopped)
+		return export_lacks_writes(live) ?
+			       "its last flush failed, so its device may lack writes until it is started again" :
+			       NULL;
 	record_get(live, RBDMA_A_RECORD, &record);
 	if (record.count && stored->shared != has(live, RBDMA_A_SHARED))
 		return SHARING_EDITED;
@@ -183,18 +224,25 @@ static void export_row(struct json_object *row, const struct server_view *view,
 		replies_find(&view->exports, RBDMA_A_EXPORT, name);
 	const struct export_config *stored = config_export(&view->config, name);
 	struct export_config export = settings_in_force(stored, live);
+	char *identity __autofree = stored ? export_identity(stored) : NULL;
+	dev_t number = get_u32(live, RBDMA_A_DEVICE);
+	char *loop __autofree = NULL;
 
+	/* The export follows its loop device to whatever number that has. */
+	if (number && starts_with(export.device, "/dev/loop"))
+		loop = device_node(number);
 	row_string(row, "name", name);
 	row_string(row, "id", id_text(&export.id).s);
 	row_string(row, "state", export_state_name(live));
 	row_string(row, "reason", export_reason(view, stored, live));
-	row_string(row, "device", export.device);
-	row_string(row, "identity", stored ? stored->identity : NULL);
+	row_string(row, "device", loop ?: export.device);
+	row_string(row, "identity", identity);
 	row_attr_number(row, "size", live, RBDMA_A_SIZE);
 	row_attr_number(row, "block_size", live, RBDMA_A_BLOCK_SIZE);
 	row_bool(row, "read_only", export.read_only);
 	row_bool(row, "shared", export.shared);
 	row_string(row, "cache", cache_name(export.cache));
+	row_bool(row, "unsafe_sync", stored && stored->unsafe_sync);
 	row_bool(row, "volatile", has(live, RBDMA_A_VOLATILE));
 	add_limit(row, "iops", export.iops);
 	add_limit(row, "bandwidth", export.bandwidth);

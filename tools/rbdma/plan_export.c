@@ -10,9 +10,11 @@ static int step_remove(struct plan *plan, const char *name)
 			      RBDMA_A_EXPORT_ID);
 	int err = apply_export_removal(&plan->apply, name, live);
 
-	if (!err)
-		record_remove(&id);
-	return err;
+	if (err)
+		return err;
+	record_remove(&id);
+	contents_remove(&id);
+	return 0;
 }
 
 static int step_set(struct plan *plan, const char *name)
@@ -117,6 +119,15 @@ static int check_open_device(const struct export_config *export,
 	return -EEXIST;
 }
 
+/* It has not, if it was added by hand just now. */
+static bool has_served(const struct export_config *export)
+{
+	struct record record;
+
+	return contents_known(&export->id) ||
+	       !record_load(&export->id, &record);
+}
+
 /* @taken has the devices of the exports that are planned so far. */
 static int check_new_device(struct plan *plan,
 			    const struct export_config *export,
@@ -135,8 +146,15 @@ static int check_new_device(struct plan *plan,
 		return fail(EBUSY, "another export has the device %s too",
 			    export->device);
 	words_add(taken, number_text(device.number).s);
+	if (!err && !plan->apply.force && !has_served(export))
+		err = export_check_recognisable(&device, export->device);
+	if (!err)
+		err = export_check_flushes(export, &device);
+	if (err == -ENOENT)
+		device_explain_absence(export->device);
 	if (!plan->apply.force ||
-	    (err != -ENOENT && err != -ENODEV && err != -EBUSY))
+	    (err != -ENOENT && err != -ENODEV && err != -ENXIO &&
+	     err != -EBUSY && err != -EMEDIUMTYPE))
 		return err;
 	plan->unfinished = true;
 	return 0;

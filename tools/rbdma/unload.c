@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/contents.h"
 #include "lib/parallel.h"
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
@@ -151,6 +152,39 @@ static int unload_host(const struct args *args)
 	return err;
 }
 
+struct sealing {
+	const struct server_config *config;
+	const struct replies *exports;
+};
+
+static void seal_export(void *arg, size_t i)
+{
+	const struct sealing *job = arg;
+	const struct attrs *live = &job->exports->item[i];
+	const struct export_config *export =
+		config_export(job->config, get_string(live, RBDMA_A_EXPORT));
+
+	if (export && has(live, RBDMA_A_DEVICE))
+		contents_seal(export, live);
+}
+
+/* Notes what the devices hold, so that a change is seen at the next start. */
+static int unload_server(uint32_t timeout_ms)
+{
+	DECLARE_SERVER_CONFIG(config);
+	DECLARE_REPLIES(exports);
+	DECLARE_NETLINK(nl);
+	int err;
+
+	if (!netlink_open_if_loaded(&nl, RBDMA_SERVER_GENL_NAME))
+		netlink_dump(&nl, RBDMA_SERVER_CMD_EXPORT_GET, &exports);
+	err = unload_module(RBDMA_SERVER_GENL_NAME, timeout_ms);
+	if (err || server_config_load(&config))
+		return err;
+	return run_parallel(exports.count, seal_export,
+			    &(struct sealing){ &config, &exports });
+}
+
 static int unload(const struct args *args)
 {
 	static const char *const modules[] = { RBDMA_SERVER_GENL_NAME,
@@ -164,7 +198,8 @@ static int unload(const struct args *args)
 		return err;
 	failures_add(&failures, err);
 	for (const char *const *name = modules; *name; name++) {
-		err = unload_module(*name, args->timeout_ms);
+		err = name == modules ? unload_server(args->timeout_ms) :
+					unload_module(*name, args->timeout_ms);
 		if (err == -EBUSY && force && name > modules)
 			note("%s", error_text());
 		else

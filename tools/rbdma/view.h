@@ -50,6 +50,8 @@ extern const struct column listener_columns[], host_columns[], export_columns[],
 /* @list may be NULL. */
 void row_access(struct json_object *row, const char *key,
 		const struct access_list *list);
+/* Whether its device was closed with no flush, while a host could write. */
+bool export_lacks_writes(const struct attrs *export);
 const char *export_state_name(const struct attrs *export);
 /* The stored servers, and any others that the kernel has. */
 void server_names(const struct host_view *view, struct words *names);

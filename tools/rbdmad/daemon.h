@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Each job has a thread, so that none can hold another up: storing records,
- * the server's config, the host's config, the persistent maps, and soft RDMA.
+ * the server's config, its open devices, the host's config, the persistent
+ * maps, and soft RDMA.
  */
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
@@ -23,6 +24,9 @@ void side_ready(enum side side);
 void report_once(struct error *last);
 
 void *server_thread(void *unused);
+/* Makes that thread look for exports that wait. */
+void server_look(void);
+void *watch_thread(void *unused);
 void *host_thread(void *unused);
 void *soft_thread(void *unused);
 

@@ -2,6 +2,7 @@
 /* Applies server.conf, and opens backing devices that turn up late. */
 #include <libudev.h>
 #include <poll.h>
+#include <stdatomic.h>
 
 #include "lib/server_apply.h"
 #include "rbdmad/daemon.h"
@@ -16,6 +17,13 @@ struct server_side {
 	struct stat config, dir, keys;
 	struct error last;
 };
+
+static atomic_bool asked_to_look;
+
+void server_look(void)
+{
+	asked_to_look = true;
+}
 
 static int attach(struct server_side *side)
 {
@@ -69,8 +77,10 @@ static void open_exports(struct server_side *side, const struct words *names)
 	int lock __autoclose = lock_take("server", true);
 	DECLARE_SERVER_CONFIG(config);
 	struct apply apply = under_lock(side, &config);
+	DECLARE_HISTORY(history);
 	DECLARE_REPLIES(live);
 
+	apply.history = &history;
 	if (lock < 0 || server_config_load(&config) ||
 	    netlink_dump(&side->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live))
 		return;
@@ -83,8 +93,7 @@ static void open_exports(struct server_side *side, const struct words *names)
 		if (apply_export(&apply, export, &live, true))
 			report_once(&side->last);
 		else
-			note("export %s: opened %s", export->name,
-			     export->device);
+			note("export %s: opened its device", export->name);
 	}
 }
 
@@ -118,7 +127,10 @@ static bool device_is_there(const struct export_config *export,
 {
 	DECLARE_DEVICE(device);
 
-	return !export_open_device(export, live, &device);
+	if (export_open_device(export, live, &device))
+		return false;
+	return contents_unsettled(&export->id) ||
+	       !export_check_flushes(export, &device);
 }
 
 static int look_after(struct server_side *side)
@@ -170,6 +182,7 @@ static int server_tick(struct server_side *side)
 	int err;
 
 	side->look |= config_touched(side, &configured);
+	side->look |= atomic_exchange(&asked_to_look, false);
 	netlink_close(&side->nl);
 	err = netlink_open(&side->nl, RBDMA_SERVER_GENL_NAME);
 	if (side->nl.family != family) {

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What tells a block device from all others, across restarts. */
+#ifndef RBDMA_LIB_IDENTITY_H
+#define RBDMA_LIB_IDENTITY_H
+
+#include <sys/types.h>
+
+/* Sets *@identity, which is empty if the device has none. */
+int identity_read(dev_t number, char **identity);
+/* The node of the loop device that has @identity now, or NULL. */
+char *identity_find_loop(const char *identity);
+
+#endif /* RBDMA_LIB_IDENTITY_H */

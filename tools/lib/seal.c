@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * There are two kinds of evidence, since each has a gap. The kernel's count of
+ * written sectors, or a loop file's time, shows every write that went through
+ * this machine's device. Checksums of sample blocks also show a change beneath
+ * it, such as the merge of an LVM snapshot, but only where they look.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "lib/file.h"
+#include "lib/seal.h"
+#include "lib/stack.h"
+
+#define SAMPLE_SIZE 4096
+#define SPREAD_SAMPLES 8
+#define NSEC_PER_SEC INT64_C(1000000000)
+/* Of the fields in a device's "stat" file. */
+#define STAT_WRITTEN_SECTORS 6
+#define STAT_DISCARDED_SECTORS 13
+
+/* A number that changes with every write to a device. */
+struct tally {
+	/* Tallies compare only if these are equal. Empty if there is none. */
+	struct text source;
+	uint64_t value;
+	bool is_time;
+};
+
+static char *seal_path(const struct id *export)
+{
+	return format("%s/contents/%s.seal", state_dir, id_text(export).s);
+}
+
+/* It lasts until the next boot, and holds the source of the device's tally. */
+static char *opened_path(const struct id *export)
+{
+	return format(RUN_DIR "/opened/%s", id_text(export).s);
+}
+
+static int64_t nanoseconds(struct timespec time)
+{
+	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+}
+
+/* The counts start at 0 with each new sysfs directory, which has a new inode. */
+static struct tally count_sectors(dev_t number)
+{
+	char *boot __autofree = file_line("/proc/sys/kernel/random/boot_id");
+	char *line __autofree = device_attribute(number, "stat");
+	struct tally tally = {};
+	DECLARE_WORDS(fields);
+	struct stat dir;
+
+	words_split(&fields, line, " ");
+	if (!boot || fields.count <= STAT_DISCARDED_SECTORS ||
+	    stat(device_dir(number).s, &dir))
+		return tally;
+	snprintf(tally.source.s, sizeof(tally.source.s), "%s:%ju", boot,
+		 (uintmax_t)dir.st_ino);
+	tally.value = strtoull(fields.word[STAT_WRITTEN_SECTORS], NULL, 10) +
+		      strtoull(fields.word[STAT_DISCARDED_SECTORS], NULL, 10);
+	return tally;
+}
+
+/* A loop device's own counts carry over from one file to the next. */
+static struct tally tally_take(dev_t number)
+{
+	struct tally tally = {};
+	DECLARE_LOOP(loop);
+
+	if (!device_is(number, "loop"))
+		return count_sectors(number);
+	/* Others may use the rest of that file. */
+	if (!loop_read(&loop, number) || loop.offset || loop.size_limit)
+		return tally;
+	if (S_ISBLK(loop.stat.st_mode))
+		return tally_take(loop.stat.st_rdev);
+	/* The size is a part of the source, as growing a file sets its time. */
+	snprintf(tally.source.s, sizeof(tally.source.s), "file:%jd",
+		 (intmax_t)loop.stat.st_size);
+	tally.value = nanoseconds(loop.stat.st_mtim);
+	tally.is_time = true;
+	return tally;
+}
+
+/* Whether it shows a write since the device appeared, or this machine booted. */
+static bool tally_is_recent(const struct tally *tally)
+{
+	struct timespec now, uptime;
+	int64_t age;
+
+	if (!tally->is_time)
+		return tally->value;
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	age = nanoseconds(now) - (int64_t)tally->value;
+	return age >= 0 && age < nanoseconds(uptime);
+}
+
+static bool sample(int fd, uint64_t offset, uint32_t *sum)
+{
+	_Alignas(SAMPLE_SIZE) char block[SAMPLE_SIZE];
+
+	if (pread(fd, block, sizeof(block), (off_t)offset) != sizeof(block))
+		return false;
+	*sum = checksum(block, sizeof(block));
+	return true;
+}
+
+static void add_sample(char **text, int fd, uint64_t offset)
+{
+	uint32_t sum;
+
+	offset -= offset % SAMPLE_SIZE;
+	if (sample(fd, offset, &sum))
+		append(text, "block %ju %u\n", (uintmax_t)offset, sum);
+}
+
+int seal_take(const struct id *export, const struct device *device,
+	      const struct attrs *live)
+{
+	const struct nlattr *writes = live->a[RBDMA_A_LAST_WRITES];
+	int fd __autoclose = device_reopen(device, O_DIRECT);
+	struct tally tally = tally_take(device->number);
+	char *path __autofree = seal_path(export);
+	char *text __autofree = format("rbdma-seal 1\n");
+	uint64_t offset;
+
+	if (fd < 0)
+		return fail_errno("cannot read the device");
+	if (*tally.source.s)
+		append(&text, "tally %s %ju\n", tally.source.s,
+		       (uintmax_t)tally.value);
+	for (int i = 0; i < SPREAD_SAMPLES; i++)
+		add_sample(&text, fd, device->size / SPREAD_SAMPLES * i);
+	for (size_t i = 0; writes && i < nla_len(writes) / sizeof(offset);
+	     i++) {
+		memcpy(&offset, (char *)nla_data(writes) + i * sizeof(offset),
+		       sizeof(offset));
+		if (offset)
+			add_sample(&text, fd, offset);
+	}
+	return file_write(path, text, 0600);
+}
+
+bool seal_exists(const struct id *export)
+{
+	char *path __autofree = seal_path(export);
+
+	return file_exists(path);
+}
+
+/* With no earlier tally to compare, any write is another's unless it may be ours. */
+static bool written_before_first_use(const struct id *export,
+				     const struct tally *tally)
+{
+	char *path __autofree = opened_path(export);
+	char *opened __autofree = file_line("%s", path);
+
+	if (tally->is_time)
+		return !opened && !seal_exists(export) &&
+		       tally_is_recent(tally);
+	return !(opened && streq(opened, tally->source.s)) &&
+	       tally_is_recent(tally);
+}
+
+bool seal_shows_writes(const struct id *export, const struct device *device)
+{
+	int fd __autoclose = device_reopen(device, O_DIRECT);
+	struct tally tally = tally_take(device->number);
+	char *path __autofree = seal_path(export);
+	char *text __autofree = NULL;
+	bool compared = false;
+	DECLARE_WORDS(lines);
+
+	file_read(path, &text);
+	words_split(&lines, text, "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		uint64_t value, offset;
+		DECLARE_WORDS(words);
+		uint32_t sum;
+
+		words_split(&words, lines.word[i], " ");
+		if (words.count != 3)
+			continue;
+		offset = strtoull(words.word[1], NULL, 10);
+		value = strtoull(words.word[2], NULL, 10);
+		if (streq(words.word[0], "block")) {
+			/* One that cannot be read gives hosts no wrong data. */
+			if (sample(fd, offset, &sum) && sum != value)
+				return true;
+		} else if (streq(words.word[1], tally.source.s)) {
+			if (value != tally.value)
+				return true;
+			compared = true;
+		}
+	}
+	return !compared && written_before_first_use(export, &tally);
+}
+
+int seal_break(const struct id *export, const struct device *device)
+{
+	char *opened __autofree = opened_path(export);
+	char *path __autofree = seal_path(export);
+
+	return file_write(opened, tally_take(device->number).source.s, 0644) ?:
+		       file_remove(path);
+}
+
+bool seal_broken_since_boot(const struct id *export)
+{
+	char *path __autofree = opened_path(export);
+
+	return file_exists(path);
+}
+
+void seal_remove(const struct id *export)
+{
+	char *opened __autofree = opened_path(export);
+	char *path __autofree = seal_path(export);
+
+	unlink(path);
+	unlink(opened);
+}
