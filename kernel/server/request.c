@@ -52,6 +52,8 @@ static void rbdma_request_count(struct rbdma_request *req,
 
 	rbdma_export_count(req->seat->export, req->type, req->length, status);
 	rbdma_meter_leave(meter);
+	rbdma_watch_leave(meter, req->watch_group);
+	rbdma_watch_result(&req->seat->watch, req->type, status);
 	if (status == RBDMA_OK) {
 		ns = ktime_get_ns() - req->began;
 		rbdma_meter_count(meter, req->type, req->length, ns, ns);
@@ -222,6 +224,8 @@ static void rbdma_request_start(struct rbdma_request *req,
 
 	req->began = ktime_get_ns();
 	rbdma_meter_enter(req->seat->meter);
+	req->watch_group =
+		rbdma_watch_enter(&req->seat->watch, req->seat->meter);
 	req->flush.cache_id = req->seat->cache_id;
 	if (req->type == RBDMA_FLUSH || req->seat->write_through)
 		req->flags |= RBDMA_F_FUA;

@@ -42,6 +42,7 @@ struct rbdma_request {
 	u8 flags;
 	bool fetching; /* in the outbox for its data, not for its reply */
 	bool metered; /* it has been to its export's limit */
+	bool watch_group;
 	bool zero_pages; /* write-zeroes has fallen back to writing them */
 	u64 offset;
 	u32 length;
