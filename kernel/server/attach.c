@@ -51,6 +51,8 @@ static enum rbdma_status rbdma_attach_accept(struct rbdma_seat *seat,
 		.role = role,
 	};
 
+	if (role == RBDMA_ROLE_SUCCESSOR)
+		terms.flags |= RBDMA_EXPORT_F_SUCCESSOR_FLUSH;
 	rbdma_backing_describe(export, &terms);
 	if (!terms.size)
 		return RBDMA_WAIT_DEVICE;

@@ -202,7 +202,9 @@ static enum rbdma_status rbdma_request_permitted(struct rbdma_request *req)
 	const struct rbdma_seat *seat = req->seat;
 	u64 size = bdev_nr_bytes(seat->export->backing->handle.bdev);
 
-	if (req->type != RBDMA_READ && !seat->may_write)
+	if (req->type == RBDMA_FLUSH ?
+		    !seat->may_flush :
+		    req->type != RBDMA_READ && !seat->may_write)
 		return RBDMA_ERR_READ_ONLY;
 	/* The device is gone, which the host learns when it attaches again. */
 	if (!size)
@@ -229,6 +231,9 @@ static void rbdma_request_start(struct rbdma_request *req,
 	req->flush.cache_id = req->seat->cache_id;
 	if (req->type == RBDMA_FLUSH || req->seat->write_through)
 		req->flags |= RBDMA_F_FUA;
+	/* Only the holder knows which of its writes are unflushed. */
+	if (!req->seat->may_write)
+		req->flags |= RBDMA_F_UNFLUSHED;
 
 	/* The frame's buffer is posted again as soon as it has been parsed. */
 	if (status == RBDMA_OK && rec->payload_length) {
