@@ -96,7 +96,8 @@ class Rbdma(Contender):
         token = self.server.run(
             "".join(f"rbdma listen add {link[0]}\n" for link in self.site.links)
             + "rbdma host add bench\n"
-            + "".join(f"rbdma export add d{n} {device} --allow bench\n"
+            + "".join(f"rbdma export add d{n} {device} --force "
+                      "--allow bench\n"
                       for n, device in self.devices.items()),
             timeout=300).stdout
         self.disks = dict(zip(self.devices, self.do(
