@@ -12,7 +12,8 @@ static int rbdma_nl_stats_fill(struct sk_buff *skb, void *object)
 
 	return nla_put_string(skb, RBDMA_A_EXPORT, seat->export->name) ||
 	       nla_put_string(skb, RBDMA_A_HOST, seat->host->name) ||
-	       rbdma_meter_put(skb, seat->meter);
+	       rbdma_meter_put(skb, seat->meter) ||
+	       rbdma_watch_put(skb, &seat->watch, seat->meter);
 }
 
 static int rbdma_nl_seats_dump(struct sk_buff *skb, struct netlink_callback *cb,

@@ -21,8 +21,8 @@ SEAT = 'host="pve1",export="vm"'
 
 UP = f"disk_up{{{DISK}}}"
 FAILED = f"disk_failed{{{DISK}}}"
-IN_FLIGHT = f"disk_requests_in_flight{{{DISK}}}"
-READS = f'disk_request_duration_seconds_count{{{DISK},op="read"}}'
+STALLED = f"disk_stalled_seconds{{{DISK}}}"
+FAILING = f"disk_failing{{{DISK}}}"
 ERRORS = f'disk_errors_total{{{DISK},op="write"}}'
 RETRIES = f"disk_retries_total{{{DISK}}}"
 REPLAYED = f"disk_replayed_writes_total{{{DISK}}}"
@@ -32,6 +32,8 @@ LISTENER_UP = 'listener_up{address="192.0.2.1:7471"}'
 EXPORT_UP = 'export_up{export="vm"}'
 STOPPED = 'export_stopped{export="vm"}'
 EXPORT_ERRORS = f'export_errors_total{{{SEAT},op="write"}}'
+EXPORT_STALLED = f"export_stalled_seconds{{{SEAT}}}"
+EXPORT_FAILING = f"export_failing{{{SEAT}}}"
 WRITER = f"export_writer{{{SEAT}}}"
 CONNECTED = 'host_connected{host="pve1"}'
 
@@ -56,13 +58,13 @@ CASES = {
         DISK, [{UP: NO, FAILED: NO}],
         [{UP: JUST_NO, FAILED: NO}, {UP: NO, FAILED: YES}]),
     "RbdmaDiskStuck": Case(
-        DISK,
-        [{UP: YES, IN_FLIGHT: YES, READS: "7x40"}, {UP: YES, IN_FLIGHT: YES}],
-        [{UP: YES, IN_FLIGHT: YES, READS: "0+1x40"},
-         {UP: YES, IN_FLIGHT: NO, READS: "7x40"},
-         {UP: NO, IN_FLIGHT: YES, READS: "7x40"}]),
+        DISK, [{UP: YES, STALLED: "0x38 30 90"}],
+        [{UP: YES, STALLED: "5x40"}, {UP: JUST_NO, STALLED: "0x38 30 90"}]),
     "RbdmaDiskErrors": Case(
-        DISK, [{ERRORS: JUST_YES}], [{ERRORS: "0x9 3x30"}]),
+        DISK,
+        [{ERRORS: JUST_YES}, {ERRORS: "0x9 3x30", FAILING: "0x9 1x30"},
+         {ERRORS: JUST_YES, FAILING: JUST_YES}],
+        [{ERRORS: "0x9 3x30", FAILING: "0x9 1 0x29"}]),
     "RbdmaDiskSlow": Case(
         DISK, [latencies("write", 5)],
         [latencies("write", 0), latencies("other", 5)]),
@@ -83,9 +85,14 @@ CASES = {
     "RbdmaExportDown": Case(
         'export="vm"', [{EXPORT_UP: NO, STOPPED: NO}],
         [{EXPORT_UP: JUST_NO, STOPPED: NO}, {EXPORT_UP: NO, STOPPED: YES}]),
+    "RbdmaExportStuck": Case(
+        'export="vm"', [{EXPORT_STALLED: "0x38 30 90"}],
+        [{EXPORT_STALLED: "5x40"}]),
     "RbdmaExportErrors": Case(
-        'export="vm"', [{EXPORT_ERRORS: JUST_YES}],
-        [{EXPORT_ERRORS: "0x9 3x30"}]),
+        'export="vm"', [{EXPORT_ERRORS: JUST_YES}, {EXPORT_FAILING: YES}],
+        [{EXPORT_ERRORS: "0x9 3x30", EXPORT_FAILING: NO}]),
+    "RbdmaStateUnwritable": Case(
+        "", [{"state_writable": NO}], [{"state_writable": JUST_NO}]),
     "RbdmaWriterAway": Case(
         SEAT, [{WRITER: YES, CONNECTED: NO}],
         [{WRITER: YES, CONNECTED: JUST_NO}, {CONNECTED: NO},

@@ -25,24 +25,21 @@ groups:
             {{ $labels.server }}/{{ $labels.export }} is not live;
             'rbdma status' says why
 
-      # A hung backing device leaves its disk live. An op has no count until
-      # its first success, so "unless" and not "== 0".
+      # A hung backing device leaves its disk live.
       - alert: RbdmaDiskStuck
-        expr: >-
-          min_over_time(rbdma_disk_requests_in_flight[2m]) > 0
-          and rbdma_disk_up == 1
-          unless sum without (op)
-          (rate(rbdma_disk_request_duration_seconds_count[2m])) > 0
-        for: 2m
+        expr: rbdma_disk_stalled_seconds > 60 and rbdma_disk_up == 1
         labels:
           severity: critical
         annotations:
           summary: >-
-            No request of {{ $labels.server }}/{{ $labels.export }} ends; look
-            at its backing device
+            A request of {{ $labels.server }}/{{ $labels.export }} does not
+            end; look at its backing device
 
+      # The count stands still once QEMU has paused the VM for a full pool.
       - alert: RbdmaDiskErrors
-        expr: sum without (op) (increase(rbdma_disk_errors_total[10m])) > 0
+        expr: >-
+          sum without (op) (increase(rbdma_disk_errors_total[10m])) > 0
+          or rbdma_disk_failing == 1
         labels:
           severity: critical
         annotations:
@@ -109,6 +106,15 @@ groups:
         annotations:
           summary: rbdmad is not running, so no writer can change
 
+      - alert: RbdmaStateUnwritable
+        expr: rbdma_state_writable == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            The state directory is full or read-only, so no writer can change
+
       - alert: RbdmaListenerDown
         expr: rbdma_listener_up == 0
         for: 5m
@@ -126,9 +132,19 @@ groups:
           summary: >-
             Export {{ $labels.export }} is not ready; 'rbdma status' says why
 
+      - alert: RbdmaExportStuck
+        expr: max without (host) (rbdma_export_stalled_seconds) > 60
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            A request to export {{ $labels.export }} does not end; look at its
+            backing device
+
       - alert: RbdmaExportErrors
         expr: >-
           sum without (op, host) (increase(rbdma_export_errors_total[10m])) > 0
+          or max without (host) (rbdma_export_failing) == 1
         labels:
           severity: critical
         annotations:
@@ -148,7 +164,7 @@ groups:
 
   - name: rbdma
     rules:
-      # For what has no metric of its own, such as a mistake in a config file.
+      # For what has no metric of its own, such as a missing key file.
       - alert: RbdmaDegraded
         expr: rbdma_problems > 0
         for: 15m

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "rbdma/prometheus.h"
 #include "rbdma/stats.h"
-#include "rbdma/view.h"
+#include "rbdma/status.h"
 
 #define FAMILY(name, type, help) \
 	(&(const struct family){ "rbdma_" name, type, help })
@@ -10,7 +10,8 @@
 
 /* The families of one side's requests. */
 struct request_families {
-	struct family in_flight, duration, backing, bytes, errors;
+	struct family in_flight, stalled, failing, duration, backing, bytes,
+		errors;
 	const char *peer_label;
 	int peer;
 };
@@ -18,6 +19,10 @@ struct request_families {
 static const struct request_families of_disks = {
 	{ "rbdma_disk_requests_in_flight", "gauge",
 	  "Requests that have yet to end." },
+	{ "rbdma_disk_stalled_seconds", "gauge",
+	  "How long the oldest request has waited." },
+	{ "rbdma_disk_failing", "gauge",
+	  "Whether the backing device fails requests." },
 	{ "rbdma_disk_request_duration_seconds", "histogram",
 	  "From submission to success." },
 	{ "rbdma_disk_backing_seconds_total", "counter",
@@ -32,6 +37,10 @@ static const struct request_families of_disks = {
 static const struct request_families of_exports = {
 	{ "rbdma_export_requests_in_flight", "gauge",
 	  "Requests that have yet to end." },
+	{ "rbdma_export_stalled_seconds", "gauge",
+	  "How long the oldest request has waited." },
+	{ "rbdma_export_failing", "gauge",
+	  "Whether the backing device fails requests." },
 	{ "rbdma_export_request_duration_seconds", "histogram",
 	  "Time in the backing device, or waiting for it." },
 	{},
@@ -73,10 +82,14 @@ static void add_requests(struct json_object *all,
 					      "other" };
 	const char *export = get_string(entry, RBDMA_A_EXPORT);
 	const char *peer = get_string(entry, of->peer);
+	const char *const *pair =
+		LABELS(of->peer_label, peer, "export", export);
 
-	sample_add(all, &of->in_flight, "",
-		   LABELS(of->peer_label, peer, "export", export),
+	sample_add(all, &of->in_flight, "", pair,
 		   get_u32(entry, RBDMA_A_IN_FLIGHT));
+	sample_add(all, &of->stalled, "", pair,
+		   get_u32(entry, RBDMA_A_STALLED_MS) / 1e3);
+	sample_add(all, &of->failing, "", pair, has(entry, RBDMA_A_LAST_ERROR));
 	for (int op = 0; op < OPS; op++) {
 		const char *const *labels = LABELS(
 			of->peer_label, peer, "export", export, "op", ops[op]);
@@ -117,11 +130,17 @@ static void add_server_side(struct json_object *all, struct json_object *status)
 {
 	struct json_object *row;
 
-	if (row_get(status, "server_id"))
+	if (row_get(status, "server_id")) {
 		sample_add(all,
 			   GAUGE("daemon_up",
 				 "Whether writer records can be stored."),
 			   NO_LABELS, number(status, "daemon"));
+		sample_add(
+			all,
+			GAUGE("state_writable",
+			      "Whether the state directory can take a record."),
+			NO_LABELS, !state_dir_check());
+	}
 	for_each_row(row, row_get(status, "listeners"))
 		sample_add(all,
 			   GAUGE("listener_up", "Whether it accepts hosts."),

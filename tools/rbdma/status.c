@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* All that there is, as JSON, and what is wrong with it. */
-#include "rbdma/view.h"
+#include "rbdma/status.h"
 
-static void __printf(2, 3)
-	problem(struct json_object *status, const char *fmt, ...)
+void status_problem(struct json_object *status, const char *fmt, ...)
 {
 	char *text __autofree = NULL;
 	va_list ap;
@@ -14,29 +13,43 @@ static void __printf(2, 3)
 	rows_add_string(row_get(status, "problems"), text);
 }
 
+static void __printf(2, 3)
+	notice(struct json_object *status, const char *fmt, ...)
+{
+	char *text __autofree = NULL;
+	va_list ap;
+
+	va_start(ap, fmt);
+	text = vformat(fmt, ap);
+	va_end(ap);
+	rows_add_string(row_get(status, "notices"), text);
+}
+
 static void state_problem(struct json_object *status, const char *kind,
 			  const char *name, struct json_object *row)
 {
 	const char *reason = row_text(row, "reason");
 
 	if (row_in_state(row, "unloaded"))
-		problem(status,
+		status_problem(
+			status,
 			"%s %s is stored but not loaded; see that rbdmad runs, and its log",
 			kind, name);
 	else
-		problem(status, "%s %s is %s%s%s", kind, name,
-			row_text(row, "state"), *reason ? ": " : "", reason);
+		status_problem(status, "%s %s is %s%s%s", kind, name,
+			       row_text(row, "state"), *reason ? ": " : "",
+			       reason);
 }
 
-/* Every row under @key should be in the state @good, or in @also for no reason. */
+/* Every row under @key should be in the state @good or @also, with no reason. */
 static void check_states(struct json_object *status, const char *key,
 			 const char *kind, const char *good, const char *also)
 {
 	struct json_object *row;
 
 	for_each_row(row, row_get(status, key))
-		if (!row_in_state(row, good) &&
-		    (!row_in_state(row, also) || row_get(row, "reason")))
+		if (row_get(row, "reason") ||
+		    (!row_in_state(row, good) && !row_in_state(row, also)))
 			state_problem(status, kind,
 				      row_text(row, row_get(row, "name") ?
 							    "name" :
@@ -52,7 +65,8 @@ static void check_writers(struct json_object *status,
 	struct json_object *item;
 
 	for_each_row(item, row_get(export, "record_lost"))
-		problem(status,
+		status_problem(
+			status,
 			"export %s lost the record of its writer %s; see 'rbdma export grant --help'",
 			name, json_object_get_string(item));
 	for_each_row(item, row_get(export, "writers")) {
@@ -60,10 +74,27 @@ static void check_writers(struct json_object *status,
 
 		if (!get_u32(replies_find(&view->hosts, RBDMA_A_HOST, host),
 			     RBDMA_A_QUEUES))
-			problem(status,
+			status_problem(
+				status,
 				"export %s is held by %s, which is not connected",
 				name, host);
 	}
+}
+
+/* In one sentence, since a pool with sync=disabled has dozens of them. */
+static void note_unsafe_sync(struct json_object *status)
+{
+	char *names __autofree = NULL;
+	struct json_object *row;
+
+	for_each_row(row, row_get(status, "exports"))
+		if (json_object_get_boolean(row_get(row, "unsafe_sync")))
+			append(&names, "%s%s", names ? ", " : "",
+			       row_text(row, "name"));
+	if (names)
+		notice(status,
+		       "a power cut may lose flushed writes on the exports with --unsafe-sync: %s",
+		       names);
 }
 
 static void add_server_side(struct json_object *status)
@@ -73,7 +104,7 @@ static void add_server_side(struct json_object *status)
 	bool daemon;
 
 	if (server_view_take(&view))
-		problem(status, "%s", error_text());
+		status_problem(status, "%s", error_text());
 	daemon = has(view.module.item, RBDMA_A_DAEMON);
 	row_string(status, "server_id",
 		   view.config.has_id ? id_text(&view.config.id).s : NULL);
@@ -83,13 +114,16 @@ static void add_server_side(struct json_object *status)
 	exports = row_set(status, "exports", export_rows(&view));
 
 	if (view.exports.count && !daemon)
-		problem(status,
+		status_problem(
+			status,
 			"rbdmad is not running, so no writer can change");
 	check_states(status, "listeners", "listener", "up", "up");
 	check_states(status, "hosts", "host", "connected", "disconnected");
 	check_states(status, "exports", "export", "ready", "stopped");
 	for_each_row(row, exports)
 		check_writers(status, &view, row);
+	status_check_server_files(status, &view);
+	note_unsafe_sync(status);
 }
 
 static void check_paths(struct json_object *status, struct json_object *server)
@@ -113,7 +147,7 @@ static void add_host_side(struct json_object *status)
 	DECLARE_HOST_VIEW(view);
 
 	if (host_view_take(&view))
-		problem(status, "%s", error_text());
+		status_problem(status, "%s", error_text());
 	servers = row_set(status, "servers", server_rows(&view));
 	row_set(status, "disks", disk_rows(&view));
 
@@ -122,22 +156,20 @@ static void add_host_side(struct json_object *status)
 		if (!row_in_state(row, "unloaded"))
 			check_paths(status, row);
 	check_states(status, "disks", "disk", "live", "live");
+	status_check_host_files(status, &view);
 }
 
 /* An upgrade leaves the loaded modules alone. */
 static void add_module(struct json_object *status, const char *name)
 {
 	char *version __autofree = file_line("/sys/module/%s/version", name);
-	char *notice __autofree = NULL;
 
 	row_string(row_get(status, "modules"), name, version);
-	if (!version || strverscmp(version, RBDMA_VERSION) >= 0)
-		return;
-	notice = format(
-		"the loaded module %s is %s, older than the installed " RBDMA_VERSION
-		"; reboot, or see 'rbdma unload --help'",
-		name, version);
-	rows_add_string(row_get(status, "notices"), notice);
+	if (version && strverscmp(version, RBDMA_VERSION) < 0)
+		notice(status,
+		       "the loaded module %s is %s, older than the installed " RBDMA_VERSION
+		       "; reboot, or see 'rbdma unload --help'",
+		       name, version);
 }
 
 struct json_object *status_take(void)
@@ -153,6 +185,7 @@ struct json_object *status_take(void)
 	add_module(status, RBDMA_SERVER_GENL_NAME);
 	add_server_side(status);
 	add_host_side(status);
+	status_check_io(status);
 	row_bool(status, "healthy", !rows_at(problems, 0));
 	return status;
 }

@@ -21,7 +21,8 @@ static char *export_group(struct json_object *row)
 {
 	struct json_object *writers = row_get(row, "writers");
 
-	if (!row_in_state(row, "ready") || row_get(row, "successor") ||
+	if (!row_in_state(row, "ready") || row_get(row, "reason") ||
+	    row_get(row, "successor") ||
 	    rows_at(row_get(row, "record_lost"), 0) || rows_at(writers, 1))
 		return NULL;
 	if (!rows_at(writers, 0))
@@ -34,7 +35,8 @@ static char *disk_group(struct json_object *row)
 {
 	const char *role = row_text(row, "role");
 
-	if (!row_in_state(row, "live") || streq(role, "successor"))
+	if (!row_in_state(row, "live") || row_get(row, "reason") ||
+	    streq(role, "successor"))
 		return NULL;
 	return format("Disks that this host %s on %s",
 		      streq(role, "writer") ? "writes" : "reads",
