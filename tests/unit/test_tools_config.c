@@ -157,9 +157,9 @@ static void test_bad_limits_are_refused(void **state)
 					     "M",
 					     "-1",
 					     "+1",
-					     "1.5M",
-					     "1 M",
-					     "1MB",
+					     "1,5M",
+					     "1.5",
+					     "1Mb",
 					     "1T",
 					     "0x10",
 					     "8589934592G",
@@ -390,8 +390,8 @@ static void test_host_mistakes_are_named_by_line(void **state)
 		NAS "tos = 256\n",
 		"h.conf:2: '256' is not a whole number from 0 to 255");
 	assert_host_refused(
-		NAS "\r\n# x\r\ntos = 0x6a\r\n",
-		"h.conf:4: '0x6a' is not a whole number from 0 to 255");
+		NAS "\r\n# x\r\ntos = 0x1ff\r\n",
+		"h.conf:4: '0x1ff' is not a whole number from 0 to 255");
 	assert_host_refused(NAS "tos = 1\nTOS = 2\n",
 			    "h.conf:3: this repeats line 2");
 	assert_host_refused(NAS "soft = roce\n",

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -27,12 +28,37 @@ static char *split_port(char *text, char **port)
 	return text;
 }
 
+/* An interface's address may carry its prefix length, as "ip" prints it. */
+static int check_prefix(const char *text, const char *prefix,
+			const union address *address)
+{
+	bool v6 = address->any.sa_family == AF_INET6;
+	const uint8_t *bytes = v6 ? address->v6.sin6_addr.s6_addr :
+				    (const uint8_t *)&address->v4.sin_addr;
+	uint32_t bits = v6 ? 128 : 32, length;
+
+	if (number_parse(prefix, bits, &length))
+		return fail(EINVAL,
+			    "the prefix length of %s is not from 0 to %u", text,
+			    bits);
+	/* A point-to-point subnet of two uses both of its addresses. */
+	if (length >= bits - 1)
+		return 0;
+	for (uint32_t bit = length; bit < bits; bit++)
+		if (bytes[bit / 8] & 0x80 >> bit % 8)
+			return 0;
+	error_set("%s is a network, not an address", text);
+	error_hint("Give one that 'ip -brief address' lists.");
+	return -EINVAL;
+}
+
 static int parse_with_port(const char *text, uint32_t port,
 			   union address *address)
 {
 	char *copy __autofree = format("%s", text);
 	char *port_text;
-	char *ip = split_port(copy, &port_text);
+	char *prefix = split_port(copy, &port_text);
+	const char *ip = strsep(&prefix, "/");
 
 	memset(address, 0, sizeof(*address));
 	if (ip && inet_pton(AF_INET, ip, &address->v4.sin_addr) == 1) {
@@ -43,8 +69,13 @@ static int parse_with_port(const char *text, uint32_t port,
 		error_set("'%s' is not an IP address", text);
 		error_hint(
 			"Write it as 192.0.2.1, 192.0.2.1:7471, 2001:db8::1 or [2001:db8::1]:7471.");
+		if (ip && isalpha((unsigned char)*ip) && !strchr(ip, ':'))
+			error_hint(
+				"A file takes no host name, since storage starts before DNS. 'getent hosts NAME' prints the address.");
 		return -EINVAL;
 	}
+	if (prefix && check_prefix(text, prefix, address))
+		return -EINVAL;
 	if (address_is_link_local(address))
 		return fail(EINVAL, "%s is link-local, which is not supported",
 			    text);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Numeric IP addresses. Names are not resolved: storage comes up before DNS. */
+/* Numeric IP addresses. Only rbdma/resolve.c looks names up. */
 #ifndef RBDMA_LIB_ADDRESS_H
 #define RBDMA_LIB_ADDRESS_H
 
@@ -26,7 +26,7 @@ struct listener {
 	enum soft soft;
 };
 
-/* ADDR, ADDR:PORT or [ADDR]:PORT */
+/* ADDR, ADDR:PORT or [ADDR]:PORT. ADDR may end in a prefix length, /24. */
 int address_parse(const char *text, union address *address);
 /* Leaves a port of 0 out. */
 struct text address_text(const union address *address);

@@ -71,7 +71,7 @@ static int parse_remote_line(struct host_config *config,
 	}
 	server = &config->server[config->server_count - 1];
 	if (streq(line->key, "tos"))
-		return number_parse(line->value, UINT8_MAX, &server->tos);
+		return tos_parse(line->value, &server->tos);
 	if (streq(line->key, "ssh-port"))
 		return number_parse(line->value, UINT16_MAX, &server->ssh_port);
 	if (streq(line->key, "ssh")) {
@@ -110,7 +110,8 @@ static int parse_map_line(struct host_config *config,
 	if (streq(line->key, "host-use"))
 		return bool_parse(line->value, &map->host_use);
 	if (streq(line->key, "fail-after"))
-		return number_parse(line->value, MAX_SECONDS, &map->fail_after);
+		return seconds_parse(line->value, MAX_SECONDS,
+				     &map->fail_after);
 	return ini_unknown(line);
 }
 

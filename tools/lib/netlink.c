@@ -2,6 +2,7 @@
 #include <netlink/genl/genl.h>
 #include <poll.h>
 
+#include "lib/file.h"
 #include "lib/module.h"
 #include "lib/netlink.h"
 
@@ -166,9 +167,30 @@ bool netlink_collect(struct netlink *nl, int cmd, struct replies *replies)
 	}
 }
 
+static bool module_is_live(const char *name)
+{
+	char *state __autofree = file_line("/sys/module/%s/initstate", name);
+
+	return state && streq(state, "live");
+}
+
+/* The families exist only in the first network namespace. */
+static int family_missing(const char *name, bool was_live)
+{
+	if (!was_live || !module_is_live(name))
+		return fail(ENOPKG, "module %s is not loaded", name);
+	error_set(
+		"module %s is loaded, but out of reach from this network namespace",
+		name);
+	error_hint(
+		"Run this on the machine itself, or in a container that shares its network.");
+	return -EPERM;
+}
+
 /* Asking for a family by name would make the kernel load its module. */
 static int find_family(struct netlink *nl, const char *name)
 {
+	bool was_live = module_is_live(name);
 	const struct attrs *family;
 	struct attrs groups, group;
 	DECLARE_REPLIES(families);
@@ -180,7 +202,7 @@ static int find_family(struct netlink *nl, const char *name)
 		return err;
 	family = replies_find(&families, CTRL_ATTR_FAMILY_NAME, name);
 	if (!family)
-		return fail(ENOPKG, "module %s is not loaded", name);
+		return family_missing(name, was_live);
 	nl->family = nla_get_u16(family->a[CTRL_ATTR_FAMILY_ID]);
 	get_nest(family, CTRL_ATTR_MCAST_GROUPS, 0, &groups);
 	get_nest(&groups, 1, 0, &group);

@@ -29,7 +29,10 @@ struct replies {
 #define DECLARE_NETLINK(name) struct netlink name __cleanup(netlink_close) = {}
 #define DECLARE_REPLIES(name) struct replies name __cleanup(replies_free) = {}
 
-/* A family has its module's name. Fails with ENOPKG if that is not loaded. */
+/*
+ * A family has its module's name. Fails with ENOPKG if that is not loaded, and
+ * with EPERM in a network namespace other than the first.
+ */
 int netlink_open(struct netlink *nl, const char *family);
 int netlink_open_loading(struct netlink *nl, const char *family);
 /* Succeeds with @nl closed if the module is not loaded. */

@@ -11,6 +11,8 @@ static const char *const suffixes[] = { "", "K", "M", "G", "T" };
 
 #define SIZE_SUFFIXES (sizeof(suffixes) / sizeof(*suffixes))
 #define RATE_SUFFIXES (SIZE_SUFFIXES - 1)
+#define DIGITS "0123456789"
+#define MAX_DIGITS 64
 
 static bool made_of(const char *text, const char *signs)
 {
@@ -109,7 +111,8 @@ const char *bool_text(bool value)
 int bool_parse(const char *text, bool *value)
 {
 	static const char *const names[] = { "no",  "yes", "false", "true",
-					     "off", "on",  "0",	    "1" };
+					     "off", "on",  "0",	    "1",
+					     "n",   "y" };
 
 	for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
 		if (!strcasecmp(text, names[i])) {
@@ -120,18 +123,138 @@ int bool_parse(const char *text, bool *value)
 	return fail(EINVAL, "'%s' is neither yes nor no", text);
 }
 
+/* A number with no sign, which may have a fraction, and what follows it. */
+struct quantity {
+	uint64_t whole;
+	double fraction;
+	bool has_point;
+	const char *unit;
+};
+
+static bool quantity_parse(const char *text, struct quantity *quantity)
+{
+	const char *end = text + strspn(text, DIGITS);
+	double place = 1;
+
+	*quantity = (struct quantity){ .whole = strtoull(text, NULL, 10) };
+	if (*end == '.' && isdigit((unsigned char)end[1])) {
+		for (end++; isdigit((unsigned char)*end); end++) {
+			quantity->fraction =
+				10 * quantity->fraction + *end - '0';
+			place *= 10;
+		}
+		quantity->fraction /= place;
+		quantity->has_point = true;
+	}
+	quantity->unit = end + strspn(end, " ");
+	return end > text && end - text <= MAX_DIGITS;
+}
+
+/* Rounds up. Returns -ERANGE or -EINVAL, and leaves the message to the caller. */
+static int quantity_scale(const struct quantity *quantity, uint64_t factor,
+			  uint64_t max, uint64_t *value)
+{
+	double exact = quantity->fraction * (double)factor;
+	/* The margin keeps the error of a double from adding a whole unit. */
+	uint64_t part = (uint64_t)(exact + 0.999);
+
+	/* "1.000" is a thousand in half of the world. */
+	if (factor == 1 && quantity->has_point)
+		return -EINVAL;
+	/* This also catches what strtoull() has clamped. */
+	if (part > max || quantity->whole > (max - part) / factor)
+		return -ERANGE;
+	*value = quantity->whole * factor + part;
+	return 0;
+}
+
+/* G, GB and GiB are all a power of 1024, as they are to ZFS. */
+static int bytes_parse(const char *text, size_t suffix_count, uint64_t max,
+		       uint64_t *bytes)
+{
+	struct quantity quantity;
+
+	if (!quantity_parse(text, &quantity))
+		return -EINVAL;
+	for (size_t i = 0; i < suffix_count; i++) {
+		size_t length = strlen(suffixes[i]);
+		const char *rest = quantity.unit + length;
+
+		if (strncasecmp(quantity.unit, suffixes[i], length))
+			continue;
+		if (!*rest || !strcasecmp(rest, "B") ||
+		    (i && (!strcasecmp(rest, "iB") || !strcasecmp(rest, "i"))))
+			return quantity_scale(&quantity, UINT64_C(1) << 10 * i,
+					      max, bytes);
+	}
+	return -EINVAL;
+}
+
+struct unit_word {
+	const char *word;
+	uint32_t factor;
+};
+
+/* @units ends with an empty entry. Returns whether @text is valid. */
+static bool units_parse(const char *text, const struct unit_word *units,
+			uint32_t max, uint32_t *number)
+{
+	struct quantity quantity;
+	uint64_t value;
+
+	if (!quantity_parse(text, &quantity))
+		return false;
+	while (units->word && strcasecmp(quantity.unit, units->word))
+		units++;
+	if (!units->word ||
+	    quantity_scale(&quantity, units->factor, max, &value))
+		return false;
+	*number = value;
+	return true;
+}
+
+int seconds_parse(const char *text, uint32_t max, uint32_t *seconds)
+{
+	static const struct unit_word units[] = {
+		{ "", 1 },     { "s", 1 },    { "sec", 1 }, { "m", 60 },
+		{ "min", 60 }, { "h", 3600 }, {},
+	};
+
+	if (units_parse(text, units, max, seconds))
+		return 0;
+	return fail(
+		EINVAL,
+		"'%s' is not a time of 0 to %u whole seconds, such as 90, 30s, 5m or 1h",
+		text, max);
+}
+
+/* Switches and their manuals write it in hexadecimal as often as not. */
+int tos_parse(const char *text, uint32_t *tos)
+{
+	char *end;
+	unsigned long value = strtoul(text, &end, 16);
+
+	if (strncasecmp(text, "0x", 2) || *end || value > UINT8_MAX)
+		return number_parse(text, UINT8_MAX, tos);
+	*tos = value;
+	return 0;
+}
+
 int block_size_parse(const char *text, uint32_t *size)
 {
+	uint64_t bytes;
+
 	if (!strcasecmp(text, "auto")) {
 		*size = 0;
 		return 0;
 	}
-	if (number_parse(text, 4096, size) || *size < 512 ||
-	    (*size & (*size - 1)))
+	if (bytes_parse(text, SIZE_SUFFIXES, 4096, &bytes) || bytes < 512 ||
+	    (bytes & (bytes - 1)))
 		return fail(
 			EINVAL,
 			"block size '%s' is not 512, 1024, 2048, 4096 or auto",
 			text);
+	*size = bytes;
 	return 0;
 }
 
@@ -145,37 +268,22 @@ struct text iops_text(uint32_t iops)
 	return iops ? number_text(iops) : (struct text){ "none" };
 }
 
-int iops_parse(const char *text, uint32_t *iops)
+static bool is_no_limit(const char *text)
 {
-	if (!strcasecmp(text, "none")) {
-		*iops = 0;
-		return 0;
-	}
-	if (number_parse(text, UINT32_MAX, iops))
-		return fail(EINVAL,
-			    "iops '%s' is not a whole number up to %u, or none",
-			    text, UINT32_MAX);
-	return 0;
+	return !strcasecmp(text, "none") || !strcasecmp(text, "unlimited");
 }
 
-/* Returns -ERANGE or -EINVAL, and leaves the message to the caller. */
-static int bytes_parse(const char *text, size_t suffix_count, uint64_t max,
-		       uint64_t *bytes)
+int iops_parse(const char *text, uint32_t *iops)
 {
-	char *end;
-	unsigned long long value = strtoull(text, &end, 10);
+	static const struct unit_word units[] = { { "", 1 },
+						  { "k", 1000 },
+						  {} };
 
-	for (size_t i = 0; i < suffix_count; i++) {
-		if (!isdigit((unsigned char)*text) ||
-		    strcasecmp(end, suffixes[i]))
-			continue;
-		/* This also catches what strtoull() has clamped. */
-		if (value > max >> (10 * i))
-			return -ERANGE;
-		*bytes = value << (10 * i);
+	if (units_parse(is_no_limit(text) ? "0" : text, units, UINT32_MAX,
+			iops))
 		return 0;
-	}
-	return -EINVAL;
+	return fail(EINVAL, "iops '%s' is not a whole number up to %u, or none",
+		    text, UINT32_MAX);
 }
 
 int size_parse(const char *text, uint64_t *size)
@@ -183,22 +291,28 @@ int size_parse(const char *text, uint64_t *size)
 	if (!bytes_parse(text, SIZE_SUFFIXES, MAX_VOLUME_SIZE, size) && *size)
 		return 0;
 	error_set("'%s' is not a size", text);
-	error_hint(
-		"Give bytes, as a whole number that may end in K, M, G or T, up to 1024T.");
+	error_hint("Write it as 512M, 32G, 32GiB or 1.5T, up to 1024T.");
 	return -EINVAL;
 }
 
 int bandwidth_parse(const char *text, uint64_t *bandwidth)
 {
-	int err = bytes_parse(strcasecmp(text, "none") ? text : "0",
-			      RATE_SUFFIXES, INT64_MAX, bandwidth);
+	char *bytes __autofree = format("%s", is_no_limit(text) ? "0" : text);
+	char *slash = strchr(bytes, '/');
+	int err;
 
+	if (slash && !strcasecmp(slash, "/s"))
+		*slash = '\0';
+	/* "10Gb" is how a link's bits are written, and would be 8 times off. */
+	err = strchr(bytes, 'b') ?
+		      -EINVAL :
+		      bytes_parse(bytes, RATE_SUFFIXES, INT64_MAX, bandwidth);
 	if (err != -EINVAL)
 		return err ? fail(EINVAL, "bandwidth '%s' is too large", text) :
 			     0;
 	error_set("bandwidth '%s' is not a rate", text);
 	error_hint(
-		"Give bytes a second, as a whole number that may end in K, M or G; or none.");
+		"Give bytes a second, not bits, as in 200M, 200MB/s or 1.5G; or none.");
 	return -EINVAL;
 }
 
@@ -228,13 +342,28 @@ const char *cache_name(uint32_t cache)
 	return cache <= RBDMA_CACHE_NONE ? names[cache] : "unknown";
 }
 
+bool same_keyword(const char *a, const char *b)
+{
+	for (;; a++, b++) {
+		a += strspn(a, "-_ ");
+		b += strspn(b, "-_ ");
+		if (tolower((unsigned char)*a) != tolower((unsigned char)*b))
+			return false;
+		if (!*a)
+			return true;
+	}
+}
+
 int cache_parse(const char *text, uint32_t *cache)
 {
 	for (*cache = 0; *cache < RBDMA_CACHE_NONE; ++*cache)
-		if (!strcasecmp(text, cache_name(*cache)))
+		if (same_keyword(text, cache_name(*cache)))
 			return 0;
-	return fail(EINVAL, "cache '%s' is not replay, write-through or detect",
-		    text);
+	error_set("cache '%s' is not replay, write-through or detect", text);
+	if (same_keyword(text, "write-back") || same_keyword(text, "none"))
+		error_hint(
+			"This is not QEMU's cache mode. The default, replay, uses the device's write cache safely.");
+	return -EINVAL;
 }
 
 const char *soft_name(enum soft soft)

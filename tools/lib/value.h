@@ -46,6 +46,9 @@ int size_parse(const char *text, uint64_t *size);
 int disk_name_parse(const char *text, struct disk_name *name);
 struct text disk_name_text(const struct disk_name *name);
 int number_parse(const char *text, uint32_t max, uint32_t *number);
+/* Takes 90, 30s, 5m and 1h. */
+int seconds_parse(const char *text, uint32_t max, uint32_t *seconds);
+int tos_parse(const char *text, uint32_t *tos);
 struct text number_text(uint64_t number);
 const char *bool_text(bool value);
 int bool_parse(const char *text, bool *value);
@@ -56,6 +59,8 @@ int iops_parse(const char *text, uint32_t *iops);
 struct text iops_text(uint32_t iops);
 int bandwidth_parse(const char *text, uint64_t *bandwidth);
 struct text bandwidth_text(uint64_t bandwidth);
+/* Ignores case, dashes, underscores and spaces. */
+bool same_keyword(const char *a, const char *b);
 int cache_parse(const char *text, uint32_t *cache);
 const char *cache_name(uint32_t cache);
 int soft_parse(const char *text, enum soft *soft);

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "lib/file.h"
+#include "lib/spelling.h"
 #include "rbdma/command.h"
 
 #define LOCK_WAIT_SECONDS 120
@@ -100,21 +101,51 @@ void command_help(const struct command *command)
 	}
 }
 
+/* The config files' words for the same things, and the usual short options. */
+static const struct {
+	const char *word;
+	enum option_id id;
+} synonyms[] = {
+	{ "--read-only", OPT_RO }, { "--read-write", OPT_RW },
+	{ "--groups", OPT_GROUP }, { "--persistent", OPT_PERSIST },
+	{ "-f", OPT_FORCE },	   { "-j", OPT_JSON },
+	{ "-h", OPT_HELP },	   {},
+};
+
+static bool spells_option(const char *word, const char *spelling)
+{
+	return strspn(word, "-") == strspn(spelling, "-") &&
+	       (word[1] == '-' ? same_keyword(word, spelling) :
+				 streq(word, spelling));
+}
+
 /* No abbreviations: a script's would break when an option is added. */
-static int find_option(const struct command *command, const char *word)
+static int find_option(const struct command *command, const char *given)
 {
 	/* A script may pass --json to every command, also to silent ones. */
 	uint64_t accepted = command->options | OPT(HELP) | OPT(JSON);
-	size_t length = strcspn(word, "=");
+	char *word __autofree = format("%.*s", (int)strcspn(given, "="), given);
+	const char *meant;
+	DECLARE_WORDS(known);
 
-	if (streq(word, "-h"))
-		return OPT_HELP;
-	for (int id = 0; id < OPT_COUNT; id++)
-		if ((accepted & (1ULL << id)) && starts_with(word, "--") &&
-		    length == strlen(options[id].name) + 2 &&
-		    starts_with(word + 2, options[id].name))
+	for (size_t i = 0; synonyms[i].word; i++)
+		if ((accepted & (1ULL << synonyms[i].id)) &&
+		    spells_option(word, synonyms[i].word))
+			return synonyms[i].id;
+	for (int id = 0; id < OPT_COUNT; id++) {
+		char *spelling __autofree = format("--%s", options[id].name);
+
+		if (!(accepted & (1ULL << id)))
+			continue;
+		if (spells_option(word, spelling))
 			return id;
-	return fail(EINVAL, "unknown option %.*s", (int)length, word);
+		words_add(&known, options[id].name);
+	}
+	meant = spelling_closest(word + strspn(word, "-"), &known);
+	if (meant)
+		return fail(EINVAL, "unknown option %s; did you mean --%s?",
+			    word, meant);
+	return fail(EINVAL, "unknown option %s", word);
 }
 
 /* Returns how many words it used. */
@@ -211,19 +242,48 @@ int args_parse(struct args *args, const struct command *command, int argc,
 	return check_operands(args, command, given) ?: check_options(args);
 }
 
+/* The placeholders of the help say which operands are addresses. */
+int args_resolve(struct args *args, const struct command *command)
+{
+	char *paths __autofree = args->option[OPT_PATH];
+	DECLARE_WORDS(placeholders);
+	int err;
+
+	args->option[OPT_PATH] = NULL;
+	err = paths ? resolve_names(paths, &args->option[OPT_PATH]) : 0;
+	words_split(&placeholders, command->operands, " ");
+	for (size_t i = 0; !err && i < placeholders.count; i++) {
+		if (!streq(placeholders.word[i], "ADDR[:PORT]") &&
+		    !streq(placeholders.word[i], "[SRC,]DST"))
+			continue;
+		err = resolve_names(args->operand[i], &args->resolved[i]);
+		args->operand[i] = args->resolved[i];
+	}
+	return err;
+}
+
 void args_free(struct args *args)
 {
 	for (int id = 0; id < OPT_COUNT; id++)
 		free(args->option[id]);
+	for (int i = 0; i < MAX_OPERANDS; i++)
+		free(args->resolved[i]);
 }
 
 int args_number(const struct args *args, enum option_id id, uint32_t max,
 		uint32_t *number)
 {
-	int err = args->option[id] ?
-			  number_parse(args->option[id], max, number) :
-			  0;
+	const char *text = args->option[id];
+	int err;
 
+	if (!text)
+		return 0;
+	if (streq(options[id].value, "SECONDS"))
+		err = seconds_parse(text, max, number);
+	else if (id == OPT_TOS)
+		err = tos_parse(text, number);
+	else
+		err = number_parse(text, max, number);
 	if (err)
 		error_prefix("--%s", options[id].name);
 	return err;

@@ -62,6 +62,7 @@ enum option_id {
 
 struct args {
 	const char *operand[MAX_OPERANDS];
+	char *resolved[MAX_OPERANDS]; /* owns an operand that was rewritten */
 	/* NULL if not given. The values of a repeated one are joined by spaces. */
 	char *option[OPT_COUNT];
 	uint32_t timeout_ms; /* 0 if not given */
@@ -83,14 +84,18 @@ extern const struct command listen_commands[], host_commands[],
 	token_commands[], export_commands[], export_list_commands[],
 	writer_commands[], server_add_commands[], server_commands[],
 	path_commands[], discover_commands[], map_commands[], unmap_commands[],
-	disk_commands[], wait_commands[], apply_commands[], unload_commands[],
-	status_commands[], top_commands[], events_commands[],
+	flush_commands[], disk_commands[], wait_commands[], apply_commands[],
+	unload_commands[], status_commands[], top_commands[], events_commands[],
 	metrics_commands[], doctor_commands[], pool_commands[],
 	volume_commands[], serve_commands[];
 
 /* @argv[0] is the command's last word. */
 int args_parse(struct args *args, const struct command *command, int argc,
 	       char **argv);
+/* Replaces the host names among them with addresses. */
+int args_resolve(struct args *args, const struct command *command);
+/* Appends @text, a list of addresses or paths, with every name replaced. */
+int resolve_names(const char *text, char **numeric);
 void args_free(struct args *args);
 /* Leaves @number alone if the option was not given. */
 int args_number(const struct args *args, enum option_id id, uint32_t max,

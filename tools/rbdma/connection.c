@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "rbdma/connection.h"
 #include "lib/interface.h"
+#include "lib/spelling.h"
 
 int host_edit_begin(struct host_edit *edit)
 {
@@ -59,9 +60,28 @@ void connection_unsoften(const struct server *server, const struct words *made)
 
 int no_such_server(const char *name)
 {
+	char *list __autofree = NULL;
+	const char *meant;
+	DECLARE_HOST_CONFIG(config);
+	DECLARE_WORDS(servers);
+
+	host_config_load(&config);
+	for (size_t i = 0; i < config.server_count; i++)
+		words_add(&servers, config.server[i].name);
+	meant = spelling_closest(name, &servers);
+	list = words_join(&servers, ", ");
 	error_set("there is no server %s", name);
-	error_hint("Add it with 'rbdma server add %s --token-file FILE'.",
-		   name);
+	if (meant)
+		error_hint("Did you mean %s? 'rbdma server ls' lists them.",
+			   meant);
+	else if (servers.count)
+		error_hint(
+			"This host knows %s. Add another with 'rbdma server add %s --token-file FILE'.",
+			list, name);
+	else
+		error_hint(
+			"Add it with 'rbdma server add %s --token-file FILE'.",
+			name);
 	return -ENOENT;
 }
 
@@ -146,14 +166,26 @@ static void add_path_reasons(struct netlink *nl, const char *server)
 	error_set("%s", text ?: cause);
 }
 
+static void hint_unreachable(const char *server)
+{
+	DECLARE_WORDS(cards);
+
+	files_find(&cards, "/sys/class/infiniband/*");
+	if (cards.count)
+		error_hint(
+			"See that %s is up, and run 'rbdma doctor' here and there.",
+			server);
+	else
+		error_hint(
+			"This host has no RDMA device. Load the card's driver, or give '--soft roce' to 'rbdma server add' or 'set'.");
+}
+
 void connection_explain(struct netlink *nl, const char *server, int err)
 {
 	switch (err) {
 	case -EHOSTUNREACH:
 		add_path_reasons(nl, server);
-		error_hint(
-			"Run 'rbdma doctor' here and on %s. With no RDMA card, add '--soft roce'.",
-			server);
+		hint_unreachable(server);
 		break;
 	case -EKEYREJECTED:
 		error_hint(

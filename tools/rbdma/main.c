@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "lib/file.h"
+#include "lib/netlink.h"
+#include "lib/spelling.h"
 #include "rbdma/command.h"
 
 /* Scripts depend on these. */
@@ -20,31 +22,18 @@ enum exit_status {
 };
 
 static const struct command *const tables[] = {
-	listen_commands,
-	host_commands,
-	token_commands,
-	export_commands,
-	export_list_commands,
-	writer_commands,
-	pool_commands,
-	server_add_commands,
-	server_commands,
-	path_commands,
-	discover_commands,
-	map_commands,
-	disk_commands,
-	unmap_commands,
-	wait_commands,
-	volume_commands,
-	serve_commands,
-	status_commands,
-	top_commands,
-	events_commands,
-	metrics_commands,
-	doctor_commands,
-	apply_commands,
-	unload_commands,
-	NULL,
+	listen_commands,      host_commands,
+	token_commands,	      export_commands,
+	export_list_commands, writer_commands,
+	pool_commands,	      server_add_commands,
+	server_commands,      path_commands,
+	discover_commands,    map_commands,
+	unmap_commands,	      wait_commands,
+	volume_commands,      serve_commands,
+	status_commands,      top_commands,
+	events_commands,      metrics_commands,
+	doctor_commands,      apply_commands,
+	unload_commands,      NULL,
 };
 
 static atomic_int caught_signal;
@@ -171,6 +160,16 @@ int command_call(const char *name, const struct args *args)
 	return find_command(name)->run(args);
 }
 
+/* Or a command would take all that the kernel has for absent, and act on it. */
+static int check_namespace(void)
+{
+	DECLARE_NETLINK(nl);
+
+	if (!file_exists("/sys/module/" RBDMA_CORE_GENL_NAME))
+		return 0;
+	return netlink_open_if_loaded(&nl, RBDMA_CORE_GENL_NAME);
+}
+
 static int run(const struct command *command, int argc, char **argv)
 {
 	struct args args __cleanup(args_free) = {};
@@ -192,7 +191,8 @@ static int run(const struct command *command, int argc, char **argv)
 	}
 	umask(022);
 	dirs_find();
-	return command->run(&args);
+	result = check_namespace() ?: args_resolve(&args, command);
+	return result ?: command->run(&args);
 }
 
 static int finish(int result)
@@ -215,31 +215,88 @@ static bool asks_for_help(const char *word)
 	       streq(word, "help");
 }
 
+/* The help lists only our word, but other programs have taught these. */
+static const char *our_word(const char *word)
+{
+	static const char *const synonyms[][2] = {
+		{ "list", "ls" },	    { "remove", "rm" },
+		{ "delete", "rm" },	    { "del", "rm" },
+		{ "listener", "listen" },   { "listeners", "listen" },
+		{ "hosts", "host" },	    { "exports", "export" },
+		{ "pools", "pool" },	    { "servers", "server" },
+		{ "paths", "path" },	    { "volumes", "volume" },
+		{ "version", "--version" }, {},
+	};
+
+	for (size_t i = 0; synonyms[i][0]; i++)
+		if (streq(word, synonyms[i][0]))
+			return synonyms[i][1];
+	return word;
+}
+
+static const struct command *find_verb(const char *noun, const char *verb)
+{
+	char *name __autofree = format("%s%s", noun, verb);
+
+	return find_command(name);
+}
+
+/* @noun is "export " for that noun's verbs, or "" for the first word. */
+static int unknown_command(const char *noun, const char *word)
+{
+	const char *meant;
+	DECLARE_WORDS(known);
+
+	for (const struct command *const *table = tables; *table; table++) {
+		for (const struct command *c = *table; c->name; c++) {
+			char *next __autofree = NULL;
+
+			if (!starts_with(c->name, noun))
+				continue;
+			next = format("%s", c->name + strlen(noun));
+			next[strcspn(next, " ")] = '\0';
+			words_add_once(&known, next);
+		}
+	}
+	meant = spelling_closest(word, &known);
+	error_set("unknown command '%s%s'", noun, word);
+	if (!*noun &&
+	    (streq(our_word(word), "ls") || starts_with(word, "disk")))
+		error_hint("'rbdma status' lists the disks, and all else.");
+	else if (!*noun && *word == '-')
+		error_hint("Options go after the command. See 'rbdma --help'.");
+	else if (meant)
+		error_hint("Did you mean 'rbdma %s%s'?", noun, meant);
+	else
+		error_hint("See 'rbdma %s--help'.", noun);
+	return -EINVAL;
+}
+
 int main(int argc, char **argv)
 {
-	char *name __autofree = NULL;
+	char *noun __autofree = NULL;
 	const struct command *command;
-	int last = 1;
+	bool help = argc >= 2 && asks_for_help(argv[1]);
+	int last = 1 + help;
 
-	if (argc < 2 || asks_for_help(argv[1]))
-		return usage("", argc >= 2);
-	if (streq(argv[1], "--version")) {
+	if (argc <= last)
+		return usage("", help);
+	if (streq(our_word(argv[last]), "--version")) {
 		printf("rbdma %s\n", RBDMA_VERSION);
 		return finish(0);
 	}
-	name = format("%s ", argv[1]);
-	if (list_commands(NULL, name)) {
-		if (argc < 3 || asks_for_help(argv[2]))
-			return usage(name, argc >= 3);
-		append(&name, "%s", argv[++last]);
-	} else {
-		name[strlen(name) - 1] = '\0';
-	}
-	command = find_command(name);
-	if (!command) {
-		error_set("unknown command '%s'", name);
-		error_hint("See 'rbdma --help'.");
-		return finish(-EINVAL);
-	}
-	return finish(run(command, argc - last, argv + last));
+	noun = format("%s ", our_word(argv[last]));
+	if (!list_commands(NULL, noun))
+		*noun = '\0';
+	else if (++last == argc || asks_for_help(argv[last]))
+		return usage(noun, help || last < argc);
+	command = find_verb(noun, argv[last]) ?:
+			  find_verb(noun, our_word(argv[last]));
+	if (!command)
+		return help ? usage(noun, true) :
+			      finish(unknown_command(noun, argv[last]));
+	if (!help)
+		return finish(run(command, argc - last, argv + last));
+	command_help(command);
+	return finish(0);
 }

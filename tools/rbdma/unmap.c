@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/spelling.h"
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
 #include "rbdma/view.h"
@@ -73,11 +74,31 @@ static int unmap_live(struct netlink *nl, const struct args *args,
 	if (err == -EBUSY)
 		error_hint(
 			"Stop what uses it (a VM, a mount, LVM), or use --force to fail its I/O.");
+	else if (err == -EAGAIN)
+		error_hint(
+			"The server is up; 'rbdma status' says what holds the disk up. --force gives up unflushed writes.");
 	else if (err != -EINTR)
 		error_hint(
 			"Try again once the server is back, or use --force to give up unflushed writes.");
 	error_prefix("cannot unmap %s/%s", name->server, name->export);
 	return err;
+}
+
+static void note_not_mapped(const struct host_view *view, const char *name)
+{
+	const char *meant;
+	DECLARE_WORDS(mapped);
+
+	for (size_t i = 0; i < view->disks.count; i++) {
+		struct disk_name other = node_disk_name(&view->disks.item[i]);
+
+		words_add(&mapped, disk_name_text(&other).s);
+	}
+	meant = spelling_closest(name, &mapped);
+	if (meant)
+		note("%s was not mapped; %s is, and stays so", name, meant);
+	else
+		note("%s was not mapped", name);
 }
 
 static int unmap_one(struct netlink *nl, const struct args *args,
@@ -91,7 +112,7 @@ static int unmap_one(struct netlink *nl, const struct args *args,
 	if (replies_find_disk(&view->disks, name))
 		err = unmap_live(nl, args, name, rows);
 	else if (!persistent)
-		note("%s/%s was not mapped", name->server, name->export);
+		note_not_mapped(view, disk_name_text(name).s);
 	if (err || !persistent)
 		return err;
 	/* Until it left the config, rbdmad may have been mapping it. */
