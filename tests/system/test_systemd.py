@@ -174,6 +174,8 @@ def test_shutdowns_flush_and_end_in_bounded_time(pair):
              fio_command([VM100], "--rw=randread --time_based --runtime=1h"))
     host.run("systemctl start libvirt-guests")
     wait_until(lambda: disk_status(disk)["openers"], "the VM to start")
+    # This server stays off, and its clean stop has made the write durable.
+    host.run("echo RBDMA_FLUSH_SECONDS=10 >>/etc/default/rbdma")
     host.shut_down(timeout=180)
 
     in_parallel(lambda guest: guest.boot(), (server, host))

@@ -28,6 +28,7 @@ static const struct command *const tables[] = {
 	pool_commands,	      server_add_commands,
 	server_commands,      path_commands,
 	discover_commands,    map_commands,
+	disk_commands,	      flush_commands,
 	unmap_commands,	      wait_commands,
 	volume_commands,      serve_commands,
 	status_commands,      top_commands,
