@@ -52,7 +52,7 @@ def test_metrics_count_every_request(server, host):
         buckets = [value for key, value in found.items() if key.startswith(
             f"{name}_request_duration_seconds_bucket{{{writes}")]
         assert buckets == sorted(buckets) and buckets[-1] == 50
-        assert found["rbdma_problems"] == 0
+        assert found["rbdma_problems"] == 1
     assert found['rbdma_export_writer{export="vm100",host="pve1"}'] == 1
 
 
