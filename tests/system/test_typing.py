@@ -19,7 +19,8 @@ def test_values_may_be_spelled_as_other_programs_do(server, host):
     assert [now[key] for key in keys] == [4096, "write-through", 10000,
                                           1536 * MIB]
 
-    server.run("sed -i 's/= 4096/= 4k/; s/write-through/writethrough/; "
+    server.run("sed -i 's/block-size = 4096/BlockSize = 4k/; "
+               "s/write-through/writethrough/; "
                "s/= 1536M/= 1GB/' /etc/rbdma/server.conf; rbdma apply")
     now = show(export)
     assert [now[key] for key in keys] == [4096, "write-through", 10000, GIB]

@@ -6,6 +6,7 @@
 #include <ctype.h>
 
 #include "lib/ini.h"
+#include "lib/value.h"
 
 #define SPACES " \t"
 
@@ -20,8 +21,18 @@ static char *trimmed(const char *start, const char *end)
 
 static char *keyword(const char *start, const char *end)
 {
+	/* These are also written as one word, as in "readonly". */
+	static const char *const compounds[] = { "read-only", "block-size",
+						 "host-use",  "fail-after",
+						 "ssh-port",  NULL };
 	char *word = trimmed(start, end);
 
+	for (const char *const *compound = compounds; *compound; compound++) {
+		if (same_keyword(word, *compound)) {
+			free(word);
+			return format("%s", *compound);
+		}
+	}
 	for (char *c = word; *c; c++)
 		*c = (char)(*c == '_' ? '-' : tolower((unsigned char)*c));
 	return word;
