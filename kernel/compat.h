@@ -27,7 +27,7 @@
 #define system_dfl_wq system_unbound_wq
 #endif
 
-/* The parameters of a block device's ->open(). */
+/* The parameters of a block device's ->open() and ->release(). */
 #ifdef RBDMA_HAVE_OPEN_GENDISK
 #define rbdma_compat_opened gendisk
 #define rbdma_compat_mode_t blk_mode_t
@@ -36,17 +36,33 @@
 #define rbdma_compat_opened block_device
 #define rbdma_compat_mode_t fmode_t
 #define rbdma_compat_gendisk(what) ((what)->bd_disk)
+#define BLK_OPEN_READ FMODE_READ
+#define BLK_OPEN_WRITE FMODE_WRITE
+#define BLK_OPEN_NDELAY FMODE_NDELAY
 #endif
 
-/* Allocates a disk with a write cache and FUA. */
-static inline struct gendisk *
-rbdma_compat_alloc_disk(struct blk_mq_tag_set *set, struct queue_limits *lim,
-			bool rotational, void *data)
+#ifdef RBDMA_HAVE_RELEASE_NO_MODE
+#define RBDMA_COMPAT_RELEASE(name) struct gendisk *name
+#else
+#define RBDMA_COMPAT_RELEASE(name) struct gendisk *name, fmode_t mode
+#endif
+
+/* Returns the page cache of @bdev. */
+static inline struct address_space *
+rbdma_compat_bdev_mapping(struct block_device *bdev)
 {
-#ifdef RBDMA_HAVE_QUEUE_FEATURES
-	lim->features = BLK_FEAT_WRITE_CACHE | BLK_FEAT_FUA;
-	if (rotational)
-		lim->features |= BLK_FEAT_ROTATIONAL;
+#ifdef RBDMA_HAVE_BD_MAPPING
+	return bdev->bd_mapping;
+#else
+	return bdev->bd_inode->i_mapping;
+#endif
+}
+
+static inline struct gendisk *
+rbdma_compat_alloc_limited_disk(struct blk_mq_tag_set *set,
+				struct queue_limits *lim, void *data)
+{
+#ifdef RBDMA_HAVE_ALLOC_DISK_LIMITS
 	return blk_mq_alloc_disk(set, lim, data);
 #else
 	struct gendisk *gendisk = blk_mq_alloc_disk(set, data);
@@ -66,17 +82,45 @@ rbdma_compat_alloc_disk(struct blk_mq_tag_set *set, struct queue_limits *lim,
 	blk_queue_max_discard_sectors(q, lim->max_hw_discard_sectors);
 	q->limits.discard_granularity = lim->discard_granularity;
 	blk_queue_max_write_zeroes_sectors(q, lim->max_write_zeroes_sectors);
-	blk_queue_write_cache(q, true, true);
-	if (!rotational)
-		blk_queue_flag_set(QUEUE_FLAG_NONROT, q);
 	return gendisk;
 #endif
 }
 
+/* Allocates a disk with a write cache and FUA. */
+static inline struct gendisk *
+rbdma_compat_alloc_disk(struct blk_mq_tag_set *set, struct queue_limits *lim,
+			bool rotational, void *data)
+{
+#ifdef RBDMA_HAVE_QUEUE_FEATURES
+	lim->features = BLK_FEAT_WRITE_CACHE | BLK_FEAT_FUA;
+	if (rotational)
+		lim->features |= BLK_FEAT_ROTATIONAL;
+	return rbdma_compat_alloc_limited_disk(set, lim, data);
+#else
+	struct gendisk *gendisk =
+		rbdma_compat_alloc_limited_disk(set, lim, data);
+
+	if (IS_ERR(gendisk))
+		return gendisk;
+	blk_queue_write_cache(gendisk->queue, true, true);
+	if (!rotational)
+		blk_queue_flag_set(QUEUE_FLAG_NONROT, gendisk->queue);
+	return gendisk;
+#endif
+}
+
+/*
+ * An open block device. Linux has had four ways to open one, which are listed
+ * here from the newest. Some kernels have two of them.
+ */
 struct rbdma_compat_bdev {
 	struct block_device *bdev;
-#ifdef RBDMA_HAVE_BDEV_FILE
+#if defined(RBDMA_HAVE_BDEV_FILE)
 	struct file *file;
+#elif defined(RBDMA_HAVE_BDEV_HANDLE)
+	struct bdev_handle *opened;
+#elif defined(RBDMA_HAVE_HOLDER_OPS)
+	void *holder;
 #else
 	fmode_t mode;
 #endif
@@ -86,29 +130,38 @@ struct rbdma_compat_bdev {
 static inline int rbdma_compat_bdev_open(struct rbdma_compat_bdev *handle,
 					 dev_t dev, bool write, void *holder)
 {
-#ifdef RBDMA_HAVE_BDEV_FILE
-	blk_mode_t mode = write ? BLK_OPEN_READ | BLK_OPEN_WRITE :
-				  BLK_OPEN_READ;
+	rbdma_compat_mode_t mode = write ? BLK_OPEN_READ | BLK_OPEN_WRITE :
+					   BLK_OPEN_READ;
 
+#if defined(RBDMA_HAVE_BDEV_FILE)
 	handle->file = bdev_file_open_by_dev(dev, mode, holder, NULL);
 	if (IS_ERR(handle->file))
 		return PTR_ERR(handle->file);
 	handle->bdev = file_bdev(handle->file);
-	return 0;
+#elif defined(RBDMA_HAVE_BDEV_HANDLE)
+	handle->opened = bdev_open_by_dev(dev, mode, holder, NULL);
+	if (IS_ERR(handle->opened))
+		return PTR_ERR(handle->opened);
+	handle->bdev = handle->opened->bdev;
+#elif defined(RBDMA_HAVE_HOLDER_OPS)
+	handle->holder = holder;
+	handle->bdev = blkdev_get_by_dev(dev, mode, holder, NULL);
 #else
-	handle->mode = FMODE_READ | FMODE_EXCL;
-	if (write)
-		handle->mode |= FMODE_WRITE;
+	handle->mode = mode | FMODE_EXCL;
 	handle->bdev = blkdev_get_by_dev(dev, handle->mode, holder);
-	return PTR_ERR_OR_ZERO(handle->bdev);
 #endif
+	return PTR_ERR_OR_ZERO(handle->bdev);
 }
 
 /* The device is closed on return: `export rm && zfs destroy` depends on it. */
 static inline void rbdma_compat_bdev_close(struct rbdma_compat_bdev *handle)
 {
-#ifdef RBDMA_HAVE_BDEV_FILE
+#if defined(RBDMA_HAVE_BDEV_FILE)
 	__fput_sync(handle->file);
+#elif defined(RBDMA_HAVE_BDEV_HANDLE)
+	bdev_release(handle->opened);
+#elif defined(RBDMA_HAVE_HOLDER_OPS)
+	blkdev_put(handle->bdev, handle->holder);
 #else
 	blkdev_put(handle->bdev, handle->mode);
 #endif

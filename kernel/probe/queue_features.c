@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A disk is allocated with its limits and features. */
-#include <linux/blk-mq.h>
+/* The write cache and the like are features in the queue's limits. */
+#include <linux/blkdev.h>
 
-void *probe(struct queue_limits *lim)
+void probe(struct queue_limits *lim)
 {
-	lim->features = BLK_FEAT_WRITE_CACHE;
-	return blk_mq_alloc_disk(NULL, lim, NULL);
+	lim->features = BLK_FEAT_WRITE_CACHE | BLK_FEAT_ROTATIONAL;
 }
