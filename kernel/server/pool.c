@@ -6,8 +6,8 @@
  */
 #include <linux/mempool.h>
 #include <linux/module.h>
-#include <linux/percpu_counter.h>
 
+#include "core/usage.h"
 #include "export.h"
 #include "main.h"
 #include "pool.h"
@@ -15,8 +15,8 @@
 #include "seat.h"
 
 #define RBDMA_SHARE_BYTES SZ_8M
-/* What each CPU may take or return before the others see it. */
-#define RBDMA_POOL_BATCH SZ_4M
+/* What all CPUs together may take or return before the others see it. */
+#define RBDMA_POOL_SLACK SZ_32M
 #define RBDMA_RESERVE_REQUESTS 64
 #define RBDMA_PAGES_RETRY (HZ / 50)
 
@@ -24,7 +24,7 @@ static unsigned int rbdma_data_mib = 256;
 module_param_named(data_mib, rbdma_data_mib, uint, 0644);
 MODULE_PARM_DESC(data_mib, "MiB for large I/O, past which lanes get one each");
 
-static struct percpu_counter rbdma_pool_bytes;
+static struct rbdma_usage rbdma_pool_usage;
 static struct kmem_cache *rbdma_request_cache;
 static mempool_t rbdma_request_pool, rbdma_page_pool;
 
@@ -51,7 +51,7 @@ int rbdma_pool_init(void)
 						SLAB_HWCACHE_ALIGN, NULL);
 	if (!rbdma_request_cache)
 		return -ENOMEM;
-	err = percpu_counter_init(&rbdma_pool_bytes, 0, GFP_KERNEL);
+	err = rbdma_usage_init(&rbdma_pool_usage, RBDMA_POOL_SLACK);
 	if (err) {
 		kmem_cache_destroy(rbdma_request_cache);
 		return err;
@@ -70,8 +70,7 @@ int rbdma_pool_init(void)
 void rbdma_pool_exit(void)
 {
 	cancel_delayed_work_sync(&rbdma_pool_retry_work);
-	WARN_ON(percpu_counter_sum(&rbdma_pool_bytes));
-	percpu_counter_destroy(&rbdma_pool_bytes);
+	rbdma_usage_destroy(&rbdma_pool_usage);
 	mempool_exit(&rbdma_page_pool);
 	mempool_exit(&rbdma_request_pool);
 	kmem_cache_destroy(rbdma_request_cache);
@@ -98,17 +97,15 @@ void rbdma_pool_put_request(struct rbdma_request *req)
 static bool rbdma_pool_try_charge(struct rbdma_share *share,
 				  struct rbdma_request *req)
 {
-	u64 limit = (u64)READ_ONCE(rbdma_data_mib) * SZ_1M;
+	s64 limit = (s64)READ_ONCE(rbdma_data_mib) * SZ_1M;
 
 	lockdep_assert_held(&share->lock);
 	if (share->bytes &&
 	    (share->bytes + req->length > RBDMA_SHARE_BYTES ||
-	     percpu_counter_read_positive(&rbdma_pool_bytes) + req->length >
-		     limit))
+	     rbdma_usage_exceeds(&rbdma_pool_usage, limit - req->length)))
 		return false;
 	share->bytes += req->length;
-	percpu_counter_add_batch(&rbdma_pool_bytes, req->length,
-				 RBDMA_POOL_BATCH);
+	rbdma_usage_add(&rbdma_pool_usage, req->length);
 	req->share = share;
 	req->charged = req->seat->export;
 	percpu_ref_get(&req->charged->ref);
@@ -142,7 +139,7 @@ static void rbdma_pool_uncharge(struct rbdma_share *share, s64 bytes)
 
 	spin_lock(&share->lock);
 	share->bytes -= bytes;
-	percpu_counter_add_batch(&rbdma_pool_bytes, -bytes, RBDMA_POOL_BATCH);
+	rbdma_usage_add(&rbdma_pool_usage, -bytes);
 	list_for_each_entry_safe(req, next, &share->waiting, wait_node) {
 		if (!rbdma_pool_try_charge(share, req))
 			break;
