@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A disk's memory, and the face that it shows to the block layer. */
 #include <linux/module.h>
+#include <linux/pagemap.h>
 #include <linux/random.h>
 
 #include "compat.h"
@@ -9,13 +10,19 @@
 #include "main.h"
 #include "sysfs.h"
 
-static DEFINE_IDA(rbdma_indexes);
+/*
+ * The N of each /dev/rbdmaN. An entry is empty while its disk is mapped, and
+ * points to the gendisk once that is an orphan: unmapped, but still open.
+ */
+static DEFINE_XARRAY_ALLOC(rbdma_indexes);
 
 static void rbdma_disk_free(struct work_struct *work)
 {
 	struct rbdma_disk *disk =
 		container_of(to_rcu_work(work), typeof(*disk), free_work);
 
+	/* In this order, since the first pokes the second. */
+	flush_work(&disk->replay.reap_work);
 	cancel_delayed_work_sync(&disk->work);
 	rbdma_connection_put(disk->conn);
 	free_percpu(disk->meter);
@@ -91,8 +98,11 @@ struct rbdma_disk *rbdma_disk_get(struct rbdma_connection *conn,
 struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 				     const struct rbdma_map *map)
 {
-	unsigned int queues = rbdma_wanted_queues();
-	unsigned int windows = queues + rbdma_tunable(poll_queues) + 1;
+	/* blk-mq needs a CPU for each hardware queue of a kind. */
+	unsigned int cpus = num_possible_cpus();
+	unsigned int queues = min(rbdma_wanted_queues(), cpus);
+	unsigned int polled = min(rbdma_tunable(poll_queues), cpus);
+	unsigned int windows = queues + polled + 1;
 	struct rbdma_disk *disk;
 	u32 number;
 
@@ -116,6 +126,7 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	disk->map_id = get_random_u64() | 1;
 	disk->read_only = map->read_only;
 	disk->handover = map->handover;
+	disk->failover = map->failover;
 	disk->host_use = map->host_use;
 	disk->nr_queues = queues;
 	disk->nr_windows = windows;
@@ -277,13 +288,70 @@ static const struct blk_mq_ops rbdma_mq_ops = {
 	.timeout = rbdma_disk_timeout,
 };
 
+/*
+ * libblkid searches every disk on behalf of blkid, lsblk, mount, btrfs and
+ * zpool, and opens each for reading with O_NONBLOCK. Such a search must not hang
+ * on a guest's disk whose server is away. A VM opens its disk without that flag,
+ * and its I/O waits as usual.
+ */
+static bool rbdma_disk_would_block_scan(struct rbdma_disk *disk,
+					rbdma_compat_mode_t mode)
+{
+	if (disk->host_use || !(mode & BLK_OPEN_NDELAY) ||
+	    (mode & BLK_OPEN_WRITE))
+		return false;
+	return READ_ONCE(disk->stalled) || !rbdma_connection_up(disk->conn);
+}
+
 /* The block layer counts the opener under open_mutex, as it calls this. */
 static int rbdma_disk_open(struct rbdma_compat_opened *what,
 			   rbdma_compat_mode_t mode)
 {
 	struct rbdma_disk *disk = rbdma_compat_gendisk(what)->private_data;
 
-	return READ_ONCE(disk->closers) ? -ENXIO : 0;
+	if (READ_ONCE(disk->closers))
+		return -ENXIO;
+	return rbdma_disk_would_block_scan(disk, mode) ? -EAGAIN : 0;
+}
+
+static void rbdma_disk_destroy_gendisk(struct gendisk *gendisk)
+{
+	struct rbdma_disk *disk = gendisk->private_data;
+
+	/* The gendisk's reference ends in put_disk(), before the tag set does. */
+	kref_get(&disk->ref);
+	del_gendisk(gendisk);
+	put_disk(gendisk);
+	blk_mq_free_tag_set(&disk->tag_set);
+	xa_erase(&rbdma_indexes, disk->index);
+	rbdma_disk_put(disk);
+}
+
+/* An orphan cannot be opened again, so one that is closed stays closed. */
+static void rbdma_disk_reap_orphans(struct work_struct *work)
+{
+	struct gendisk *gendisk;
+	unsigned long index;
+	bool closed;
+
+	xa_for_each(&rbdma_indexes, index, gendisk) {
+		mutex_lock(&gendisk->open_mutex);
+		closed = !disk_openers(gendisk);
+		mutex_unlock(&gendisk->open_mutex);
+		if (closed)
+			rbdma_disk_destroy_gendisk(gendisk);
+	}
+}
+
+static DECLARE_WORK(rbdma_orphans_work, rbdma_disk_reap_orphans);
+
+/* This runs under open_mutex, which del_gendisk() takes too. */
+static void rbdma_disk_close(RBDMA_COMPAT_RELEASE(gendisk))
+{
+	struct rbdma_disk *disk = gendisk->private_data;
+
+	if (!disk_openers(gendisk) && xa_load(&rbdma_indexes, disk->index))
+		queue_work(rbdma_wq, &rbdma_orphans_work);
 }
 
 static void rbdma_disk_free_gendisk(struct gendisk *gendisk)
@@ -294,6 +362,7 @@ static void rbdma_disk_free_gendisk(struct gendisk *gendisk)
 static const struct block_device_operations rbdma_disk_ops = {
 	.owner = THIS_MODULE,
 	.open = rbdma_disk_open,
+	.release = rbdma_disk_close,
 	.free_disk = rbdma_disk_free_gendisk,
 };
 
@@ -333,22 +402,31 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 	struct blk_mq_tag_set *set = &disk->tag_set;
 	struct rbdma_terms terms;
 	struct gendisk *gendisk;
+	u32 index;
 	int err;
 
 	spin_lock_bh(&disk->lock);
 	terms = disk->terms;
 	spin_unlock_bh(&disk->lock);
 
-	disk->index = ida_alloc(&rbdma_indexes, GFP_KERNEL);
-	if (disk->index < 0)
-		return disk->index;
+	err = xa_alloc(&rbdma_indexes, &index, NULL, XA_LIMIT(0, MINORMASK),
+		       GFP_KERNEL);
+	if (err)
+		return err;
+	disk->index = index;
 	set->ops = &rbdma_mq_ops;
 	set->nr_hw_queues = disk->nr_windows - 1;
 	set->nr_maps = set->nr_hw_queues > disk->nr_queues ? HCTX_MAX_TYPES : 1;
 	set->queue_depth = rbdma_tunable(queue_depth);
 	set->cmd_size = sizeof(struct rbdma_request);
 	set->numa_node = NUMA_NO_NODE;
-	set->flags = RBDMA_MQ_F_MERGE | BLK_MQ_F_NO_SCHED_BY_DEFAULT;
+	/*
+	 * Without BLK_MQ_F_STACKING, a CPU that goes offline first waits for the
+	 * requests of its hardware queue, and so for the end of an outage. That
+	 * is for drivers whose interrupts end with the CPU, and ours do not.
+	 */
+	set->flags = RBDMA_MQ_F_MERGE | BLK_MQ_F_NO_SCHED_BY_DEFAULT |
+		     BLK_MQ_F_STACKING;
 	err = blk_mq_alloc_tag_set(set);
 	if (err)
 		goto err_index;
@@ -362,8 +440,12 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 	snprintf(gendisk->disk_name, DISK_NAME_LEN, "rbdma%d", disk->index);
 	gendisk->fops = &rbdma_disk_ops;
 	gendisk->private_data = disk;
-	if (!disk->host_use)
+	if (!disk->host_use) {
 		gendisk->flags |= GENHD_FL_NO_PART;
+		gendisk->major = rbdma_guest_major;
+		gendisk->first_minor = index;
+		gendisk->minors = 1;
+	}
 	set_disk_ro(gendisk, disk->read_only);
 	set_capacity(gendisk, terms.size >> SECTOR_SHIFT);
 	disk->shown_size = terms.size;
@@ -383,7 +465,7 @@ err_gendisk:
 err_set:
 	blk_mq_free_tag_set(set);
 err_index:
-	ida_free(&rbdma_indexes, disk->index);
+	xa_erase(&rbdma_indexes, index);
 	return err;
 }
 
@@ -400,17 +482,52 @@ struct gendisk *rbdma_disk_get_gendisk(struct rbdma_disk *disk)
 	return gendisk;
 }
 
-/* The disk is detaching, so whatever I/O comes fails at once. */
+/*
+ * del_gendisk() sets the size to 0, so that a read returns end of file, and QEMU
+ * hands that to its guest as zeros. So a disk that is open stays until its last
+ * close, with its size, and fails all I/O. The page cache must not answer in its
+ * place: it is emptied, and kept from taking more writes.
+ */
+static void rbdma_disk_orphan(struct gendisk *gendisk)
+{
+	struct rbdma_disk *disk = gendisk->private_data;
+	struct block_device *part;
+	unsigned long i;
+
+	lockdep_assert_held(&gendisk->open_mutex);
+	set_disk_ro(gendisk, true);
+	xa_for_each(&gendisk->part_tbl, i, part) {
+		struct address_space *cache = rbdma_compat_bdev_mapping(part);
+
+		/* This leaves its error for the program's next fsync(). */
+		sync_blockdev(part);
+		invalidate_bdev(part);
+		/* That has skipped the pages that are mapped or being read. */
+		invalidate_inode_pages2(cache);
+	}
+	/* The entry is reserved, so this allocates nothing. */
+	xa_store(&rbdma_indexes, disk->index, gendisk, GFP_KERNEL);
+	/* udev sees that the disk is detaching, and removes its links. */
+	disk_uevent(gendisk, KOBJ_CHANGE);
+}
+
+/* The disk is detaching, so it cannot be opened and its I/O fails at once. */
 void rbdma_disk_del(struct rbdma_disk *disk)
 {
 	struct gendisk *gendisk = disk->gendisk;
+	bool open;
 
 	spin_lock_bh(&disk->lock);
 	disk->gendisk = NULL;
 	spin_unlock_bh(&disk->lock);
-	del_gendisk(gendisk);
-	rbdma_disk_event(disk, RBDMA_NEWS("disk-unmapped"), "unmapped");
-	put_disk(gendisk);
-	blk_mq_free_tag_set(&disk->tag_set);
-	ida_free(&rbdma_indexes, disk->index);
+
+	mutex_lock(&gendisk->open_mutex);
+	open = disk_openers(gendisk);
+	if (open)
+		rbdma_disk_orphan(gendisk);
+	mutex_unlock(&gendisk->open_mutex);
+	if (!open)
+		rbdma_disk_destroy_gendisk(gendisk);
+	rbdma_disk_event(disk, RBDMA_NEWS("disk-unmapped"), "unmapped%s",
+			 open ? "; its I/O fails until it is closed" : "");
 }

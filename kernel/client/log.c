@@ -129,14 +129,22 @@ void rbdma_log_append(struct rbdma_log *log, struct rbdma_extent *extent)
 	rbdma_log_link(log, extent, log->by_age.prev);
 }
 
-/* Forgets all that was acknowledged up to @sequence. */
-void rbdma_log_expire(struct rbdma_log *log, u64 sequence,
+/* Whether the log still has anything that was acknowledged up to @sequence. */
+bool rbdma_log_holds(const struct rbdma_log *log, u64 sequence)
+{
+	return !list_empty(&log->by_age) &&
+	       list_first_entry(&log->by_age, struct rbdma_extent, by_age)
+			       ->sequence <= sequence;
+}
+
+/* Forgets what was acknowledged up to @sequence: the oldest @count extents. */
+void rbdma_log_expire(struct rbdma_log *log, u64 sequence, unsigned int count,
 		      struct list_head *dead)
 {
 	struct rbdma_extent *extent, *next;
 
 	list_for_each_entry_safe(extent, next, &log->by_age, by_age) {
-		if (extent->sequence > sequence)
+		if (extent->sequence > sequence || !count--)
 			break;
 		rbdma_log_kill(log, extent, dead);
 	}

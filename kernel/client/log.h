@@ -46,7 +46,8 @@ bool rbdma_log_would_split(const struct rbdma_log *log, u64 offset, u32 length);
 void rbdma_log_trim(struct rbdma_log *log, u64 offset, u32 length,
 		    struct rbdma_extent **spare, struct list_head *dead);
 void rbdma_log_append(struct rbdma_log *log, struct rbdma_extent *extent);
-void rbdma_log_expire(struct rbdma_log *log, u64 sequence,
+bool rbdma_log_holds(const struct rbdma_log *log, u64 sequence);
+void rbdma_log_expire(struct rbdma_log *log, u64 sequence, unsigned int count,
 		      struct list_head *dead);
 
 #endif

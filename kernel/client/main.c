@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/blkdev.h>
 #include <linux/module.h>
 #include <linux/sizes.h>
 
@@ -9,6 +10,14 @@
 #include "replay.h"
 #include "sysfs.h"
 
+/*
+ * LVM scans a disk only if its major's name in /proc/devices begins with one
+ * that LVM knows. It knows "blkext", which disks for the host's own use have,
+ * and "rbd", so this name must not begin with "rbdma".
+ */
+#define RBDMA_GUEST_MAJOR_NAME "guest-rbdma"
+
+int rbdma_guest_major;
 DEFINE_MUTEX(rbdma_lock); /* see main.h */
 DECLARE_WAIT_QUEUE_HEAD(rbdma_wait);
 struct workqueue_struct *rbdma_wq;
@@ -61,9 +70,12 @@ static int __init rbdma_init(void)
 {
 	int err = -ENOMEM;
 
+	rbdma_guest_major = register_blkdev(0, RBDMA_GUEST_MAJOR_NAME);
+	if (rbdma_guest_major < 0)
+		return rbdma_guest_major;
 	rbdma_wq = alloc_workqueue("rbdma", WQ_UNBOUND, 0);
 	if (!rbdma_wq)
-		return err;
+		goto err_major;
 	rbdma_io_wq =
 		alloc_workqueue("rbdma_io", WQ_UNBOUND | WQ_MEM_RECLAIM, 0);
 	if (!rbdma_io_wq)
@@ -87,10 +99,12 @@ err_io_wq:
 	destroy_workqueue(rbdma_io_wq);
 err_wq:
 	destroy_workqueue(rbdma_wq);
+err_major:
+	unregister_blkdev(rbdma_guest_major, RBDMA_GUEST_MAJOR_NAME);
 	return err;
 }
 
-/* Each mapped disk holds the module, so there is none. */
+/* A disk holds the module while it is mapped or open, so none is. */
 static void __exit rbdma_exit(void)
 {
 	rbdma_netlink_exit();
@@ -99,6 +113,7 @@ static void __exit rbdma_exit(void)
 	destroy_workqueue(rbdma_io_wq);
 	rbdma_sysfs_exit();
 	rbdma_replay_exit();
+	unregister_blkdev(rbdma_guest_major, RBDMA_GUEST_MAJOR_NAME);
 }
 
 module_init(rbdma_init);

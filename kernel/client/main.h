@@ -21,6 +21,9 @@ extern struct workqueue_struct *rbdma_wq;
 /* For disks and registrations, on which writeback depends. */
 extern struct workqueue_struct *rbdma_io_wq;
 
+/* The block major of disks that are mapped without host_use. */
+extern int rbdma_guest_major;
+
 /* Module parameters, which may change at any time. */
 struct rbdma_tunables {
 	unsigned int queue_depth;

@@ -1,58 +1,50 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Keeping unflushed writes, flushing them in time, and writing them again. */
 #include <linux/mm.h>
-#include <linux/percpu_counter.h>
 #include <linux/slab.h>
 
 #include "connection.h"
+#include "core/usage.h"
 #include "disk.h"
 #include "main.h"
 
 /* Nothing waits for the log: with no memory, a write goes through. */
 #define RBDMA_LOG_GFP (GFP_NOWAIT | __GFP_NOWARN | __GFP_NOMEMALLOC)
 
-/* What each CPU may add to the host's log before the others see it. */
-#define RBDMA_LOG_BATCH SZ_256K
+/* What all CPUs together may add to the logs before the others see it. */
+#define RBDMA_LOG_SLACK SZ_4M
+
+/* The most extents that expire in one hold of the disk's lock. */
+#define RBDMA_EXPIRE_BATCH 128
+/* A reply frees extents in softirq context until they come to so many pages. */
+#define RBDMA_FREE_BATCH 256
 
 static struct kmem_cache *rbdma_extent_cache;
-static struct percpu_counter rbdma_log_memory;
+static struct rbdma_usage rbdma_log_memory;
 
 int rbdma_replay_init(void)
 {
-	int err = percpu_counter_init(&rbdma_log_memory, 0, GFP_KERNEL);
+	int err = rbdma_usage_init(&rbdma_log_memory, RBDMA_LOG_SLACK);
 
 	if (err)
 		return err;
 	rbdma_extent_cache = KMEM_CACHE(rbdma_extent, 0);
 	if (rbdma_extent_cache)
 		return 0;
-	percpu_counter_destroy(&rbdma_log_memory);
+	rbdma_usage_destroy(&rbdma_log_memory);
 	return -ENOMEM;
 }
 
 void rbdma_replay_exit(void)
 {
-	WARN_ON(percpu_counter_sum(&rbdma_log_memory));
-	percpu_counter_destroy(&rbdma_log_memory);
+	rbdma_usage_destroy(&rbdma_log_memory);
 	kmem_cache_destroy(rbdma_extent_cache);
-}
-
-void rbdma_replay_setup(struct rbdma_disk *disk)
-{
-	struct rbdma_replay *replay = &disk->replay;
-
-	rbdma_log_init(&replay->log);
-	INIT_LIST_HEAD(&replay->ready);
-	replay->next_flush = jiffies;
-	replay->flusher.disk = disk;
-	replay->flusher.origin = RBDMA_FROM_FLUSHER;
-	replay->flusher.type = RBDMA_FLUSH;
 }
 
 static void rbdma_replay_charge(struct rbdma_disk *disk, long bytes)
 {
 	atomic_long_add(bytes, &disk->replay.memory);
-	percpu_counter_add_batch(&rbdma_log_memory, bytes, RBDMA_LOG_BATCH);
+	rbdma_usage_add(&rbdma_log_memory, bytes);
 }
 
 /*
@@ -79,7 +71,7 @@ static bool rbdma_replay_full(struct rbdma_disk *disk, unsigned int shift)
 	u64 own = (u64)rbdma_tunable(log_disk_mib) * SZ_1M;
 
 	return atomic_long_read(&disk->replay.memory) > own >> shift ||
-	       percpu_counter_read_positive(&rbdma_log_memory) > host >> shift;
+	       rbdma_usage_exceeds(&rbdma_log_memory, host >> shift);
 }
 
 static struct rbdma_extent *rbdma_extent_alloc(struct rbdma_disk *disk,
@@ -178,25 +170,98 @@ void rbdma_replay_release(struct rbdma_request *req)
 		rbdma_extent_free(req->disk, req->spare);
 }
 
+/* Frees a batch of @dead, in any context, and leaves the rest to the work. */
 void rbdma_replay_free(struct rbdma_disk *disk, struct list_head *dead)
 {
 	struct rbdma_extent *extent, *next;
+	unsigned int pages = 0;
 
-	list_for_each_entry_safe(extent, next, dead, by_age)
+	list_for_each_entry_safe(extent, next, dead, by_age) {
+		if (pages >= RBDMA_FREE_BATCH)
+			break;
+		pages += extent->copy ? extent->copy->nr_pages : 1;
+		list_del(&extent->by_age);
 		rbdma_extent_free(disk, extent);
+	}
+	if (list_empty(dead))
+		return;
+	spin_lock_bh(&disk->lock);
+	list_splice_init(dead, &disk->replay.dead);
+	spin_unlock_bh(&disk->lock);
+	queue_work(rbdma_io_wq, &disk->replay.reap_work);
 }
 
-/* For a disk that will send nothing more, and has nothing out. */
+/* Whether the log still has extents that a flush has covered. */
+static bool rbdma_replay_expiring(const struct rbdma_replay *replay)
+{
+	return rbdma_log_holds(&replay->log, replay->expired);
+}
+
+/* Every read looks at the flag, so it is written only when it changes. */
+static void rbdma_replay_update_dirty(struct rbdma_disk *disk)
+{
+	lockdep_assert_held(&disk->lock);
+	if (disk->dirty != !!rbdma_replay_unflushed(disk))
+		WRITE_ONCE(disk->dirty, !disk->dirty);
+}
+
+/* Frees all extents that are expired or dead. It may sleep. */
+static void rbdma_replay_reap(struct rbdma_disk *disk)
+{
+	struct rbdma_replay *replay = &disk->replay;
+	struct rbdma_extent *extent, *next;
+	bool more;
+
+	do {
+		LIST_HEAD(dead);
+
+		spin_lock_bh(&disk->lock);
+		list_splice_init(&replay->dead, &dead);
+		rbdma_log_expire(&replay->log, replay->expired,
+				 RBDMA_EXPIRE_BATCH, &dead);
+		rbdma_replay_update_dirty(disk);
+		more = rbdma_replay_expiring(replay);
+		spin_unlock_bh(&disk->lock);
+
+		list_for_each_entry_safe(extent, next, &dead, by_age) {
+			rbdma_extent_free(disk, extent);
+			cond_resched();
+		}
+	} while (more);
+}
+
+static void rbdma_replay_reap_work(struct work_struct *work)
+{
+	struct rbdma_disk *disk =
+		container_of(work, typeof(*disk), replay.reap_work);
+
+	rbdma_replay_reap(disk);
+	/* An unmap, a write or the next flush may have been waiting for this. */
+	rbdma_disk_poke(disk);
+}
+
+void rbdma_replay_setup(struct rbdma_disk *disk)
+{
+	struct rbdma_replay *replay = &disk->replay;
+
+	rbdma_log_init(&replay->log);
+	INIT_LIST_HEAD(&replay->ready);
+	INIT_LIST_HEAD(&replay->dead);
+	INIT_WORK(&replay->reap_work, rbdma_replay_reap_work);
+	replay->next_flush = jiffies;
+	replay->flusher.disk = disk;
+	replay->flusher.origin = RBDMA_FROM_FLUSHER;
+	replay->flusher.type = RBDMA_FLUSH;
+}
+
+/* For a disk that will send nothing more, and has nothing out. It may sleep. */
 void rbdma_replay_drop(struct rbdma_disk *disk)
 {
-	LIST_HEAD(dead);
-
 	spin_lock_bh(&disk->lock);
-	rbdma_log_expire(&disk->replay.log, U64_MAX, &dead);
+	disk->replay.expired = disk->replay.sequence;
 	disk->replay.uncopied_bytes = 0;
-	WRITE_ONCE(disk->dirty, false);
 	spin_unlock_bh(&disk->lock);
-	rbdma_replay_free(disk, &dead);
+	rbdma_replay_reap(disk);
 }
 
 u64 rbdma_replay_unflushed(const struct rbdma_disk *disk)
@@ -224,7 +289,8 @@ void rbdma_replay_consider_flush(struct rbdma_disk *disk)
 		&replay->log.by_age, typeof(*oldest), by_age);
 
 	lockdep_assert_held(&disk->lock);
-	if (replay->flushing || !rbdma_replay_unflushed(disk))
+	if (replay->flushing || !rbdma_replay_unflushed(disk) ||
+	    rbdma_replay_expiring(replay))
 		return;
 	if (disk->closers || rbdma_replay_full(disk, 1) ||
 	    (oldest && time_before_eq(oldest->born, old)) ||
@@ -294,13 +360,21 @@ static void rbdma_replay_written(struct rbdma_request *req,
 	}
 }
 
-/* Success means that the cache id was still the one that the log is under. */
+/*
+ * Success means that the cache id was still the one that the log is under. The
+ * extents that are left to the work count as unflushed for a moment longer,
+ * which is safe: the log still has the newest data for their ranges.
+ */
 static void rbdma_replay_flushed(struct rbdma_request *req,
 				 struct list_head *dead)
 {
 	struct rbdma_replay *replay = &req->disk->replay;
 
-	rbdma_log_expire(&replay->log, req->sequence, dead);
+	replay->expired = max(replay->expired, req->sequence);
+	rbdma_log_expire(&replay->log, replay->expired, RBDMA_EXPIRE_BATCH,
+			 dead);
+	if (rbdma_replay_expiring(replay))
+		queue_work(rbdma_io_wq, &replay->reap_work);
 	if (replay->uncopied_sequence <= req->sequence)
 		replay->uncopied_bytes = 0;
 	replay->uncopied_since = jiffies;
@@ -336,6 +410,13 @@ void rbdma_replay_begin(struct rbdma_disk *disk)
 	struct rbdma_replay *replay = &disk->replay;
 	int i;
 
+	/*
+	 * What was flushed is not written again, and the work must find nothing
+	 * to expire while the replay borrows extents. If it has anything left,
+	 * it is still to run, and frees these.
+	 */
+	rbdma_log_expire(&replay->log, replay->expired, UINT_MAX,
+			 &replay->dead);
 	INIT_LIST_HEAD(&replay->ready);
 	replay->cursor = 0;
 	replay->status = RBDMA_OK;
@@ -372,7 +453,6 @@ void rbdma_replay_account(struct rbdma_request *req, u16 status,
 	else
 		rbdma_replay_written(req, dead);
 	/* Only now, since a trim may have emptied the log for a moment. */
-	if (disk->dirty != !!rbdma_replay_unflushed(disk))
-		WRITE_ONCE(disk->dirty, !disk->dirty);
+	rbdma_replay_update_dirty(disk);
 	rbdma_replay_consider_flush(disk);
 }

@@ -16,6 +16,11 @@ struct rbdma_replay {
 	u64 cache_id; /* under which the export has all of the log */
 	u64 sequence; /* counts acknowledgments */
 
+	/* A reply ends only a batch of extents, and the work ends the rest. */
+	u64 expired; /* extents up to this sequence have to leave the log */
+	struct list_head dead; /* extents that have left it, to be freed */
+	struct work_struct reap_work;
+
 	/* With cache=detect: bytes of which there is no copy. */
 	u64 uncopied_bytes;
 	u64 uncopied_sequence;

@@ -7,9 +7,9 @@ import pytest
 
 from lab.qemu import Model
 from lab.topology import Lab
-from lab.waiting import in_parallel
 
 from helpers import BLOCK, block, keep_writes_unflushed
+from labs import connected_pair
 
 TRACING = "/sys/kernel/tracing"
 
@@ -24,10 +24,7 @@ def one_cpu():
 @pytest.mark.slow
 def test_trace_tells_of_a_replay(one_cpu, watch):
     watch(one_cpu)
-    guests = server, host = one_cpu.guests[:2]
-    one_cpu.prepare(guests, "rxe")
-    in_parallel(lambda guest: guest.start_daemon(), guests)
-    host.connect(server)
+    server, host = connected_pair(one_cpu)
     keep_writes_unflushed(host)
     disk = host.map(server.export(server.volatile_disk()))
     host.run(f"mount -t tracefs none {TRACING}\n"

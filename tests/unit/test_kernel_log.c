@@ -15,6 +15,7 @@
 
 #define SPACE 96
 #define WRITES 4000
+#define BATCH 3
 /* Beyond 32 bits, to catch an offset that is cut short. */
 #define BASE ((1ULL << 40) - SPACE / 2)
 
@@ -31,9 +32,11 @@ static struct {
 /* For each byte, the write that the log must hold there, or 0. */
 static u64 model[SPACE];
 
-static void bury(struct list_head *dead)
+/* Returns how many extents it has freed. */
+static unsigned int bury(struct list_head *dead)
 {
 	struct rbdma_extent *extent, *next;
+	unsigned int count = 0;
 
 	list_for_each_entry_safe(extent, next, dead, by_age) {
 		if (extent->copy) {
@@ -44,7 +47,9 @@ static void bury(struct list_head *dead)
 			test_free(extent->copy);
 		}
 		test_free(extent);
+		count++;
 	}
+	return count;
 }
 
 /* Checks the extents in order of age, and that each is in the tree. */
@@ -159,9 +164,14 @@ static void flush(u64 covered)
 	for (int at = 0; at < SPACE; at++)
 		if (model[at] <= covered)
 			model[at] = 0;
+	while (rbdma_log_holds(&unflushed, covered)) {
+		INIT_LIST_HEAD(&dead);
+		rbdma_log_expire(&unflushed, covered, BATCH, &dead);
+		assert_in_range(bury(&dead), 1, BATCH);
+	}
 	INIT_LIST_HEAD(&dead);
-	rbdma_log_expire(&unflushed, covered, &dead);
-	bury(&dead);
+	rbdma_log_expire(&unflushed, covered, BATCH, &dead);
+	assert_int_equal(bury(&dead), 0);
 	check();
 }
 
