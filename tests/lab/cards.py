@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """The limits of real cards, as their drivers report them in Linux 6.12.
 
-card/lab_card.c holds a soft device to them. It never raises a limit.
+card/limits.c holds a soft device to them. It never raises a limit.
+card/faults.c makes it fail as a card can.
 """
 
 from contextlib import contextmanager
@@ -24,9 +25,25 @@ class Card:
     def fit(self, port):
         """In place of the port's device, in a lab whose Model has a card."""
         port.delete_device()
-        port.guest.run("cd /sys/module/lab_card/parameters\n" + "".join(
-            f"echo {n} >{name}\n" for name, n in asdict(self).items()))
+        set_parameters(port.guest, **asdict(self))
         port.add_device()
+
+
+def set_parameters(guest, **values):
+    guest.run("cd /sys/module/lab_card/parameters\n" + "".join(
+        f"echo {n} >{name}\n" for name, n in values.items()))
+
+
+def parameter(guest, name):
+    return int(guest.get(f"/sys/module/lab_card/parameters/{name}"))
+
+
+@contextmanager
+def card_fault(guest, **values):
+    """card/faults.c has the names. They hold for all of the guest's devices."""
+    set_parameters(guest, **values)
+    yield
+    set_parameters(guest, **dict.fromkeys(values, 0))
 
 
 @contextmanager

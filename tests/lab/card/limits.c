@@ -14,6 +14,8 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/iw_cm.h>
 
+#include "faults.h"
+
 #define CARD_MAX_SGES 32
 
 /* A device keeps the values that these had when it was added. */
@@ -61,7 +63,10 @@ static int card_create_qp(struct ib_qp *qp, struct ib_qp_init_attr *attr,
 			  struct ib_udata *udata)
 {
 	const struct ib_device_attr *limits = &qp->device->attrs;
+	int err = fault_create_qp(attr);
 
+	if (err)
+		return err;
 	if (WARN_ON(attr->cap.max_send_sge > limits->max_send_sge) ||
 	    WARN_ON(attr->cap.max_recv_sge > limits->max_recv_sge) ||
 	    WARN_ON(attr->cap.max_inline_data))
@@ -83,7 +88,8 @@ static int card_modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
 
 	if (card_too_deep(qp->device, out, in))
 		return -EINVAL;
-	return card_driver(qp->device)->modify_qp(qp, attr, mask, udata);
+	return fault_modify_qp(qp, attr, mask) ?:
+		       card_driver(qp->device)->modify_qp(qp, attr, mask, udata);
 }
 
 static int card_connect(struct iw_cm_id *id, struct iw_cm_conn_param *param)
@@ -103,6 +109,10 @@ static int card_accept(struct iw_cm_id *id, struct iw_cm_conn_param *param)
 static struct ib_mr *card_alloc_mr(struct ib_pd *pd, enum ib_mr_type type,
 				   u32 pages)
 {
+	int err = fault_alloc_mr();
+
+	if (err)
+		return ERR_PTR(err);
 	if (WARN_ON(type != IB_MR_TYPE_MEM_REG) ||
 	    WARN_ON(pages > pd->device->attrs.max_fast_reg_page_list_len))
 		return ERR_PTR(-EINVAL);
@@ -177,6 +187,7 @@ static int card_post_one_send(struct ib_qp *qp, const struct ib_send_wr *wr)
 		return -EINVAL;
 	copy.wr.next = NULL;
 	copy.wr.sg_list = card_translate(qp, sges, wr->sg_list, wr->num_sge);
+	fault_post_send(qp, &copy.wr);
 	return card_driver(qp->device)->post_send(qp, &copy.wr, &bad);
 }
 
@@ -220,6 +231,16 @@ static int card_post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 	return err;
 }
 
+static int card_poll_cq(struct ib_cq *cq, int room, struct ib_wc *wcs)
+{
+	int count = 0;
+
+	while (count < room &&
+	       fault_poll_one(cq, &wcs[count], card_driver(cq->device)))
+		count++;
+	return count;
+}
+
 typeof(ib_register_device) card_register_device;
 
 int card_register_device(struct ib_device *dev, const char *name,
@@ -239,6 +260,7 @@ int card_register_device(struct ib_device *dev, const char *name,
 	dev->ops.map_mr_sg = card_map_mr_sg;
 	dev->ops.post_send = card_post_send;
 	dev->ops.post_recv = card_post_recv;
+	dev->ops.poll_cq = card_poll_cq;
 	if (dev->ops.iw_connect) {
 		dev->ops.iw_connect = card_connect;
 		dev->ops.iw_accept = card_accept;
