@@ -60,12 +60,12 @@ static const struct rbdma_queue_ops rbdma_channel_ops = {
 void rbdma_channel_init(struct rbdma_channel *channel, struct rbdma_path *path)
 {
 	channel->path = path;
-	rbdma_queue_init(&channel->queue, &rbdma_channel_ops);
+	rbdma_queue_init(&channel->queue, &rbdma_channel_ops, &path->fault);
 	rbdma_mr_pool_init(&channel->mrs);
 }
 
 /* Waits for one step, and keeps the path's earlier queues alive meanwhile. */
-static int rbdma_channel_wait(struct rbdma_channel *channel,
+static int rbdma_channel_wait(struct rbdma_channel *channel, const char *step,
 			      bool (*done)(const void *arg), const void *arg)
 {
 	unsigned long deadline = jiffies + RBDMA_STEP_TIMEOUT;
@@ -80,7 +80,11 @@ static int rbdma_channel_wait(struct rbdma_channel *channel,
 		if (err)
 			return err;
 		if (time_after(jiffies, deadline))
-			return -ETIMEDOUT;
+			return rbdma_queue_fail_with(&channel->queue,
+						     -ETIMEDOUT,
+						     "no answer to %s in %d s",
+						     step,
+						     RBDMA_STEP_TIMEOUT / HZ);
 		wait_event_idle_timeout(path->wait,
 					done(arg) || READ_ONCE(path->deleted) ||
 						READ_ONCE(channel->queue.error),
@@ -110,13 +114,16 @@ static bool rbdma_channel_answered(const void *call)
 	return rbdma_call_done(call);
 }
 
-/* @err is of the call that began a step of the connection manager's. */
-static int rbdma_channel_cm_step(struct rbdma_channel *channel, int err)
+/* @err is of the @call that began a step of the connection manager's. */
+static int rbdma_channel_cm_step(struct rbdma_channel *channel,
+				 const char *call, int err)
 {
 	struct rbdma_queue *queue = &channel->queue;
 
-	if (!err)
-		err = rbdma_channel_wait(channel, rbdma_channel_has_event,
+	if (err)
+		err = rbdma_queue_check_cm_call(queue, call, err);
+	else
+		err = rbdma_channel_wait(channel, call, rbdma_channel_has_event,
 					 queue);
 	WRITE_ONCE(queue->cm_event, -1);
 	return err;
@@ -131,7 +138,8 @@ static int rbdma_channel_resolve(struct rbdma_channel *channel)
 	id = rdma_create_id(&init_net, rbdma_queue_cm_handler, &channel->queue,
 			    RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
-		return PTR_ERR(id);
+		return rbdma_queue_check_cm_call(&channel->queue,
+						 "rdma_create_id", PTR_ERR(id));
 	channel->queue.cm_id = id;
 	/* The server's end takes it from the connect, except on iWARP. */
 	if (path->tos)
@@ -140,14 +148,17 @@ static int rbdma_channel_resolve(struct rbdma_channel *channel)
 		id, path->src.ss_family ? (struct sockaddr *)&path->src : NULL,
 		(struct sockaddr *)&path->dst, RBDMA_RESOLVE_MS);
 	if (err == -ENODEV || err == -ENETUNREACH)
-		return path->src.ss_family ? -EADDRNOTAVAIL : -EHOSTUNREACH;
-	err = rbdma_channel_cm_step(channel, err);
+		return rbdma_queue_fail_with(
+			&channel->queue,
+			path->src.ss_family ? -EADDRNOTAVAIL : -EHOSTUNREACH,
+			"rdma_resolve_addr failed with %pe", ERR_PTR(err));
+	err = rbdma_channel_cm_step(channel, "rdma_resolve_addr", err);
 	if (err)
 		return err;
 	/* With the 2 s of Linux 6.1, one lost keepalive could end the path. */
 	if (rdma_protocol_roce(id->device, id->port_num))
 		rdma_set_ack_timeout(id, RBDMA_ROCE_ACK_TIMEOUT);
-	return rbdma_channel_cm_step(channel,
+	return rbdma_channel_cm_step(channel, "rdma_resolve_route",
 				     rdma_resolve_route(id, RBDMA_RESOLVE_MS));
 }
 
@@ -162,14 +173,14 @@ static int rbdma_channel_dial(struct rbdma_channel *channel)
 							       IB_POLL_SOFTIRQ,
 			       channel->index & ~RBDMA_POLLED, 0);
 	if (!err)
-		err = rbdma_connection_limit_pages(
-			channel->path->conn,
-			queue->dev->attrs.max_fast_reg_page_list_len,
-			channel->path->trial);
+		err = rbdma_mr_pool_measure(&channel->mrs);
+	if (!err)
+		err = rbdma_connection_admit_card(channel->path,
+						  &channel->mrs.limits);
 	if (err)
 		return err;
 	rbdma_queue_conn_param(queue, RBDMA_SIDE_HOST, &param);
-	return rbdma_channel_cm_step(channel,
+	return rbdma_channel_cm_step(channel, "rdma_connect",
 				     rdma_connect(queue->cm_id, &param));
 }
 
@@ -194,7 +205,8 @@ static int rbdma_channel_greet(struct rbdma_channel *channel, const u8 *key,
 	if (!err)
 		err = rbdma_queue_greet(queue, sizeof(out->hello));
 	if (!err)
-		err = rbdma_channel_wait(channel, rbdma_channel_greeted, queue);
+		err = rbdma_channel_wait(channel, "the greeting",
+					 rbdma_channel_greeted, queue);
 	if (!err)
 		err = rbdma_welcome_decode(welcome, queue->greeting_in->body,
 					   queue->greeting_length);
@@ -210,9 +222,29 @@ static int rbdma_channel_greet(struct rbdma_channel *channel, const u8 *key,
 	return 0;
 }
 
+/*
+ * A packet that is too large vanishes, and then one end or the other gives up
+ * after some seconds. A queue that closes at once has another fault. So has one
+ * whose path has carried a full frame already, or one on InfiniBand, where the
+ * subnet manager gives both ends an MTU that fits.
+ */
+static bool rbdma_channel_suspects_mtu(struct rbdma_channel *channel, int err,
+				       unsigned long began)
+{
+	struct rbdma_queue *queue = &channel->queue;
+
+	if (channel->path->nr_channels > 1 ||
+	    rdma_protocol_ib(queue->dev, queue->port))
+		return false;
+	return err == -ETIMEDOUT ||
+	       (err == -ECONNRESET &&
+		time_after(jiffies, began + RBDMA_STEP_TIMEOUT / 2));
+}
+
 /* Unequal MTUs pass the handshake, and would stall the first large I/O. */
 static int rbdma_channel_prove(struct rbdma_channel *channel)
 {
+	unsigned long began = jiffies;
 	struct rbdma_call *call;
 	int err;
 
@@ -221,11 +253,12 @@ static int rbdma_channel_prove(struct rbdma_channel *channel)
 		return -ENOMEM;
 	call->send.rec.payload_length = RBDMA_PING_SIZE;
 	rbdma_call_send_on(call, channel);
-	err = rbdma_channel_wait(channel, rbdma_channel_answered, call);
+	err = rbdma_channel_wait(channel, "a full frame",
+				 rbdma_channel_answered, call);
 	if (!err && call->reply.payload_length != RBDMA_PING_SIZE)
 		err = -EPROTO;
-	else if (err == -ETIMEDOUT || err == -ECONNRESET)
-		err = -E2BIG;
+	else if (rbdma_channel_suspects_mtu(channel, err, began))
+		rbdma_fault_reclassify(&channel->path->fault, -E2BIG);
 	rbdma_call_drop(call);
 	return err;
 }
@@ -250,9 +283,9 @@ int rbdma_channel_connect(struct rbdma_channel *channel,
 	err = rbdma_channel_greet(channel, key, welcome);
 	memzero_explicit(key, sizeof(key));
 
-	/* A trial moves no data, and its card has not lowered max_pages. */
+	/* A trial moves no data. */
 	if (!err && !channel->path->trial)
-		err = rbdma_mr_pool_start(&channel->mrs, conn->max_pages);
+		err = rbdma_mr_pool_start(&channel->mrs);
 	if (!err)
 		err = rbdma_queue_start(queue, welcome->credits,
 					RBDMA_RECV_KEPT);

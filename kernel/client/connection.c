@@ -61,6 +61,8 @@ rbdma_connection_add(const char *name, const char *host, const u8 *server_id)
 	spin_lock_init(&conn->lock);
 	INIT_LIST_HEAD(&conn->calls);
 	conn->max_pages = RBDMA_MAX_PAGES;
+	conn->max_bytes = RBDMA_MAX_REGISTERED;
+	conn->mr_page_size = PAGE_SIZE;
 
 	/* Two boots must not draw the same instance. */
 	err = get_random_bytes_wait(&conn->instance, sizeof(conn->instance));
@@ -244,18 +246,56 @@ bool rbdma_connection_refused(struct rbdma_connection *conn)
 }
 
 /* A disk's largest request is fixed when it is mapped, and fits every path. */
-int rbdma_connection_limit_pages(struct rbdma_connection *conn,
-				 unsigned int pages, bool trial)
+int rbdma_connection_admit_card(struct rbdma_path *path,
+				const struct rbdma_mr_limits *limits)
 {
+	struct rbdma_connection *conn = path->conn;
 	int err = 0;
 
 	spin_lock_bh(&conn->lock);
-	if (pages < conn->max_pages && conn->sized)
-		err = -EMSGSIZE;
-	else if (!trial)
-		conn->max_pages = min(conn->max_pages, pages);
+	if (conn->sized) {
+		if (limits->segments < conn->max_pages ||
+		    limits->bytes < conn->max_bytes ||
+		    limits->page_size > conn->mr_page_size)
+			err = -EMSGSIZE;
+	} else if (!path->trial) {
+		conn->max_pages = min(conn->max_pages, limits->segments);
+		conn->max_bytes = min(conn->max_bytes, limits->bytes);
+		path->mr_page_size = limits->page_size;
+	}
 	spin_unlock_bh(&conn->lock);
 	return err;
+}
+
+/* A path that has yet to connect may need the kernel's page size. */
+static unsigned int rbdma_connection_page_size(struct rbdma_connection *conn)
+{
+	struct rbdma_path *path;
+	unsigned int size = 0;
+
+	lockdep_assert_held(&conn->lock);
+	rcu_read_lock();
+	list_for_each_entry_rcu(path, &conn->paths, node)
+		size = max(size, path->mr_page_size);
+	rcu_read_unlock();
+	return size ?: PAGE_SIZE;
+}
+
+/* For a new disk, so that each of its requests fits in one registration. */
+void rbdma_connection_set_limits(struct rbdma_connection *conn,
+				 u32 max_transfer, struct queue_limits *lim)
+{
+	spin_lock_bh(&conn->lock);
+	if (!conn->sized)
+		conn->mr_page_size = rbdma_connection_page_size(conn);
+	conn->sized = true;
+	/* A registration has no gaps, and a segment stays within one page. */
+	lim->virt_boundary_mask = conn->mr_page_size - 1;
+	lim->seg_boundary_mask = PAGE_SIZE - 1;
+	lim->max_segments = conn->max_pages;
+	lim->max_hw_sectors = min(max_transfer, conn->max_bytes) >>
+			      SECTOR_SHIFT;
+	spin_unlock_bh(&conn->lock);
 }
 
 /* Each disk attaches again if @all; otherwise it just looks for work. */

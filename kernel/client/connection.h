@@ -2,6 +2,7 @@
 #ifndef RBDMA_CLIENT_CONNECTION_H
 #define RBDMA_CLIENT_CONNECTION_H
 
+#include <linux/blkdev.h>
 #include <linux/kref.h>
 #include <linux/xarray.h>
 
@@ -31,8 +32,11 @@ struct rbdma_connection {
 	u8 key[RBDMA_KEY_SIZE];
 	u64 session;
 	char release[RBDMA_RELEASE_SIZE]; /* the server's */
-	unsigned int max_pages; /* in one registration, on every path */
-	bool sized; /* a disk was made for that, so it cannot shrink */
+	/* What fits in one registration, on every path. */
+	unsigned int max_pages;
+	unsigned int max_bytes;
+	unsigned int mr_page_size;
+	bool sized; /* a disk was made for those, so they cannot change */
 	struct list_head calls;
 	u32 next_call;
 };
@@ -52,8 +56,10 @@ bool rbdma_connection_up(struct rbdma_connection *conn);
 void rbdma_connection_retry(struct rbdma_connection *conn);
 bool rbdma_connection_refused(struct rbdma_connection *conn);
 struct rbdma_reason rbdma_connection_reason(struct rbdma_connection *conn);
-int rbdma_connection_limit_pages(struct rbdma_connection *conn,
-				 unsigned int pages, bool trial);
+int rbdma_connection_admit_card(struct rbdma_path *path,
+				const struct rbdma_mr_limits *limits);
+void rbdma_connection_set_limits(struct rbdma_connection *conn,
+				 u32 max_transfer, struct queue_limits *lim);
 void rbdma_connection_path_up(struct rbdma_connection *conn,
 			      const struct rbdma_welcome *welcome);
 void rbdma_connection_path_down(struct rbdma_path *path);

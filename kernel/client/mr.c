@@ -25,6 +25,7 @@ struct rbdma_mr {
 	};
 	enum dma_data_direction dir;
 	unsigned int nents, max_nents;
+	unsigned int page_size;
 	struct bio_vec head, tail; /* what rbdma_mr_pad() took out of sgl */
 	struct scatterlist sgl[];
 };
@@ -57,14 +58,15 @@ static int rbdma_mr_grow(struct rbdma_mr_pool *pool)
 	struct rbdma_mr *mr;
 	int err;
 
-	mr = kzalloc(struct_size(mr, sgl, pool->max_pages),
+	mr = kzalloc(struct_size(mr, sgl, pool->limits.segments),
 		     GFP_KERNEL | __GFP_NOWARN);
 	if (!mr)
 		return -ENOMEM;
-	mr->max_nents = pool->max_pages;
+	mr->max_nents = pool->limits.segments;
+	mr->page_size = pool->limits.page_size;
 	sg_init_table(mr->sgl, mr->max_nents);
 	mr->ib = ib_alloc_mr(rbdma_mr_queue(pool)->pd, IB_MR_TYPE_MEM_REG,
-			     pool->max_pages);
+			     pool->limits.pages);
 	err = PTR_ERR_OR_ZERO(mr->ib);
 	if (err)
 		kfree(mr);
@@ -159,7 +161,8 @@ static int rbdma_mr_map_pages(struct rbdma_mr *mr, struct ib_device *dev)
 
 	if (!mapped)
 		return -ENOMEM;
-	if (ib_map_mr_sg(mr->ib, mr->sgl, mapped, NULL, PAGE_SIZE) == mapped)
+	if (ib_map_mr_sg(mr->ib, mr->sgl, mapped, NULL, mr->page_size) ==
+	    mapped)
 		return 0;
 	ib_dma_unmap_sg(dev, mr->sgl, mr->nents, mr->dir);
 	return -EINVAL;
@@ -196,7 +199,7 @@ static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_request *req)
 	sg_mark_end(&mr->sgl[mr->nents - 1]);
 
 	err = rbdma_mr_map_pages(mr, dev);
-	if (err == -EINVAL)
+	if (err == -EINVAL && mr->page_size == PAGE_SIZE)
 		err = rbdma_mr_map_padded(mr, dev);
 	WARN_ON_ONCE(err == -EINVAL);
 	if (err)
@@ -342,24 +345,49 @@ void rbdma_mr_destroy(struct rbdma_request *req)
 	req->mr = NULL;
 }
 
-void rbdma_mr_pool_init(struct rbdma_mr_pool *pool)
+void rbdma_mr_pool_init(struct rbdma_mr_pool *mrs)
 {
-	INIT_DELAYED_WORK(&pool->work, rbdma_mr_work);
-	spin_lock_init(&pool->lock);
-	INIT_LIST_HEAD(&pool->free);
-	INIT_LIST_HEAD(&pool->waiting);
+	INIT_DELAYED_WORK(&mrs->work, rbdma_mr_work);
+	/* lockdep names the lock after this text, and workqueues have a &pool->lock. */
+	spin_lock_init(&mrs->lock);
+	INIT_LIST_HEAD(&mrs->free);
+	INIT_LIST_HEAD(&mrs->waiting);
 }
 
-int rbdma_mr_pool_start(struct rbdma_mr_pool *pool, unsigned int max_pages)
+/* Finds what the card of an open queue can register. */
+int rbdma_mr_pool_measure(struct rbdma_mr_pool *pool)
+{
+	struct rbdma_queue *queue = rbdma_mr_queue(pool);
+	struct ib_device *dev = queue->dev;
+	u64 page_sizes = dev->attrs.page_size_cap;
+
+	/*
+	 * Soft devices, whatever they report, may take each page of a key for
+	 * one of the kernel's. And bounce buffers keep only the kernel's pages
+	 * aligned, so smaller ones would leave gaps.
+	 */
+	if (ib_uses_virt_dma(dev) ||
+	    dma_max_mapping_size(dev->dma_device) != SIZE_MAX)
+		page_sizes &= PAGE_SIZE;
+	if (!rbdma_mr_limits_init(&pool->limits, page_sizes,
+				  dev->attrs.max_fast_reg_page_list_len))
+		return rbdma_queue_fail_with(
+			queue, -EMEDIUMTYPE,
+			"page_size_cap %#llx, %u pages in a key",
+			dev->attrs.page_size_cap,
+			dev->attrs.max_fast_reg_page_list_len);
+	return 0;
+}
+
+int rbdma_mr_pool_start(struct rbdma_mr_pool *pool)
 {
 	int err = 0;
 
-	pool->max_pages = max_pages;
 	pool->next_look = jiffies;
 	pool->running = true;
 	while (!err && pool->nr_free < RBDMA_MR_RESERVE)
 		err = rbdma_mr_grow(pool);
-	return err;
+	return rbdma_queue_check_verb(rbdma_mr_queue(pool), "ib_alloc_mr", err);
 }
 
 /* Requests that wait here are still their disks', which take them back. */

@@ -4,15 +4,14 @@
 
 #include <rdma/ib_verbs.h>
 
-/* The most that one request registers: siw's limit, and within mlx4's. */
-#define RBDMA_MAX_PAGES 256
+#include "mr_limits.h"
 
 struct rbdma_request;
 
 /* One channel's registrations. It grows on demand, and shrinks when idle. */
 struct rbdma_mr_pool {
 	struct delayed_work work;
-	unsigned int max_pages;
+	struct rbdma_mr_limits limits;
 
 	/* Guards the rest. Taken with bottom halves off. */
 	spinlock_t lock;
@@ -24,8 +23,9 @@ struct rbdma_mr_pool {
 	struct list_head waiting; /* requests */
 };
 
-void rbdma_mr_pool_init(struct rbdma_mr_pool *pool);
-int rbdma_mr_pool_start(struct rbdma_mr_pool *pool, unsigned int max_pages);
+void rbdma_mr_pool_init(struct rbdma_mr_pool *mrs);
+int rbdma_mr_pool_measure(struct rbdma_mr_pool *pool);
+int rbdma_mr_pool_start(struct rbdma_mr_pool *pool);
 void rbdma_mr_pool_stop(struct rbdma_mr_pool *pool);
 void rbdma_mr_pool_empty(struct rbdma_mr_pool *pool);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A path: it connects, keeps itself alive, and reconnects for ever. */
+#include <linux/mm.h>
 #include <linux/sched/mm.h>
 
 #include "call.h"
@@ -11,6 +12,8 @@
 
 #define RBDMA_MIN_BACKOFF (HZ / 10)
 #define RBDMA_MAX_BACKOFF (2 * HZ)
+/* Many times what one queue takes. */
+#define RBDMA_AMPLE_PAGES (SZ_32M >> PAGE_SHIFT)
 
 static const struct rbdma_reason rbdma_path_untried = {
 	-EHOSTUNREACH, "the server has not answered yet"
@@ -42,33 +45,93 @@ struct rbdma_reason rbdma_path_reason(struct rbdma_path *path)
 	return reason;
 }
 
-static struct rbdma_reason rbdma_path_explain(int err, u16 refusal)
+/* The reason, with all that the card said about it. */
+const char *rbdma_path_describe(struct rbdma_path *path, char *text)
+{
+	spin_lock(&path->lock);
+	if (path->cause.err)
+		rbdma_fault_describe(&path->cause, "", text);
+	else
+		strscpy(text, path->reason.text ?: "", RBDMA_FAULT_TEXT_SIZE);
+	spin_unlock(&path->lock);
+	return text;
+}
+
+const char *rbdma_path_describe_recent(struct rbdma_path *path, char *text)
+{
+	spin_lock(&path->lock);
+	rbdma_fault_describe_recent(&path->last_local, text);
+	spin_unlock(&path->lock);
+	return text;
+}
+
+/* Returns false if @err is a queue's fault, and not the path's own finding. */
+static bool rbdma_path_explain(int err, u16 refusal,
+			       struct rbdma_reason *reason)
 {
 	if (refusal)
-		return *rbdma_status_reason(refusal);
-	switch (err) {
-	case -EKEYREJECTED:
-		return (struct rbdma_reason){
+		*reason = *rbdma_status_reason(refusal);
+	else if (!err)
+		*reason = (struct rbdma_reason){};
+	else if (err == -EKEYREJECTED)
+		*reason = (struct rbdma_reason){
 			err, "this is not the server that made the token"
 		};
-	case -EMSGSIZE:
-		return (struct rbdma_reason){
+	else if (err == -EMSGSIZE)
+		*reason = (struct rbdma_reason){
 			-EHOSTUNREACH,
 			"this card registers less than the mapped disks need"
 		};
-	case -ERESTART:
-		return (struct rbdma_reason){
+	else if (err == -ERESTART)
+		*reason = (struct rbdma_reason){
 			-EHOSTUNREACH, "it connects anew, with another ToS"
 		};
-	case -E2BIG:
-		return (struct rbdma_reason){
-			-EHOSTUNREACH,
-			"the handshake passed and a full frame did not; check the MTU"
-		};
-	default:
-		return (struct rbdma_reason){ -EHOSTUNREACH,
-					      rbdma_queue_strerror(err) };
+	else
+		return false;
+	return true;
+}
+
+/* Returns whether the reason differs from the last. */
+static bool rbdma_path_set_reason(struct rbdma_path *path, int err, u16 refusal)
+{
+	struct rbdma_fault cause = {};
+	struct rbdma_reason reason;
+	bool changed;
+
+	if (!rbdma_path_explain(err, refusal, &reason)) {
+		rbdma_fault_read(&cause, &path->fault);
+		reason.err = -EHOSTUNREACH;
+		reason.text = rbdma_queue_strerror(cause.err);
 	}
+	spin_lock(&path->lock);
+	changed = reason.text != path->reason.text ||
+		  strcmp(cause.detail, path->cause.detail);
+	path->reason = reason;
+	path->cause = cause;
+	if (rbdma_fault_is_local(&cause))
+		path->last_local = cause;
+	path->device[0] = '\0';
+	spin_unlock(&path->lock);
+	return changed;
+}
+
+static void rbdma_path_forget_reason(struct rbdma_path *path)
+{
+	lockdep_assert_held(&path->lock);
+	path->reason = rbdma_path_untried;
+	path->cause = (struct rbdma_fault){};
+}
+
+static void rbdma_path_report_down(struct rbdma_path *path)
+{
+	char text[RBDMA_FAULT_TEXT_SIZE];
+
+	if (!path->trial && !READ_ONCE(path->deleted) &&
+	    __ratelimit(&path->events))
+		rbdma_event(RBDMA_TROUBLE("path-down",
+					  .server = path->conn->name),
+			    "%s: path to %pISpc is down: %s", path->conn->name,
+			    &path->dst, rbdma_path_describe(path, text));
 }
 
 /* Keeps the queues alive. Returns the first error that any of them has met. */
@@ -90,24 +153,24 @@ int rbdma_path_tick(struct rbdma_path *path)
 	return err;
 }
 
-static void rbdma_path_take_down(struct rbdma_path *path,
-				 struct rbdma_reason reason)
+/* @refusal is the status of a welcome. A trial that has passed has no @err. */
+static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 {
+	/* Writeback may be waiting for this very path. */
+	unsigned int noio = memalloc_noio_save();
 	bool was_up = path->state == RBDMA_PATH_UP;
-	bool news = was_up || reason.text != path->reason.text;
 	unsigned int i;
 
-	spin_lock(&path->lock);
-	path->reason = reason;
-	path->device[0] = '\0';
-	spin_unlock(&path->lock);
+	/* Not every error has come from a queue. */
+	if (err)
+		rbdma_fault_merge(&path->fault,
+				  &(struct rbdma_fault){
+					  .err = err,
+					  .at = ktime_get_seconds(),
+				  });
+	if (was_up)
+		rbdma_path_set_reason(path, err, refusal);
 	rbdma_path_move(path, RBDMA_PATH_DOWN);
-	if (news && !path->trial && !READ_ONCE(path->deleted) &&
-	    __ratelimit(&path->events))
-		rbdma_event(RBDMA_TROUBLE("path-down",
-					  .server = path->conn->name),
-			    "%s: path to %pISpc is down: %s", path->conn->name,
-			    &path->dst, reason.text);
 
 	/* Whoever saw the path up has now pushed all that it was going to. */
 	if (was_up)
@@ -116,6 +179,9 @@ static void rbdma_path_take_down(struct rbdma_path *path,
 		rbdma_mr_pool_stop(&path->channels[i].mrs);
 		rbdma_queue_stop(&path->channels[i].queue);
 	}
+	/* The completion that names the cause may have come with the drain. */
+	if (rbdma_path_set_reason(path, err, refusal) || was_up)
+		rbdma_path_report_down(path);
 	if (was_up)
 		rbdma_connection_path_down(path);
 	else
@@ -125,16 +191,33 @@ static void rbdma_path_take_down(struct rbdma_path *path,
 		rbdma_queue_close(&path->channels[i].queue);
 	}
 	path->nr_channels = 0;
+	path->fault = (struct rbdma_fault){};
 
 	path->backoff = clamp_t(unsigned long, was_up ? 0 : 2 * path->backoff,
 				RBDMA_MIN_BACKOFF, RBDMA_MAX_BACKOFF);
 	path->retry_at = jiffies + path->backoff;
 	wake_up_all(&rbdma_wait);
+	memalloc_noio_restore(noio);
+}
+
+/* Whether reclaim can find plenty of memory without waiting for any disk. */
+static bool rbdma_path_memory_is_ample(void)
+{
+	long unwritten = global_node_page_state(NR_FILE_DIRTY) +
+			 global_node_page_state(NR_WRITEBACK);
+
+	return si_mem_available() - unwritten > RBDMA_AMPLE_PAGES;
 }
 
 /*
- * By the time of a reconnect, all that reclaim could free may be waiting for
- * this path. So it draws on the reserves, for no more than the path just freed.
+ * Writeback may be waiting for this very path, so reclaim must not enter a file
+ * system. But a card's queue takes up to 256 KiB of contiguous memory, and the
+ * kernel compacts memory neither under NOIO nor for a task that may use the
+ * reserves. So while there is ample memory, NOFS is the only restriction.
+ *
+ * Otherwise, by the time of a reconnect, all that reclaim could free may be
+ * waiting for this path. So it draws on the reserves, for no more than the path
+ * has just freed.
  */
 static int rbdma_path_add_channel(struct rbdma_path *path, unsigned int index,
 				  struct rbdma_welcome *welcome)
@@ -144,11 +227,19 @@ static int rbdma_path_add_channel(struct rbdma_path *path, unsigned int index,
 	int err;
 
 	channel->index = index;
-	if (!path->connects)
-		return rbdma_channel_connect(channel, welcome);
-	flags = memalloc_noreclaim_save();
-	err = rbdma_channel_connect(channel, welcome);
-	memalloc_noreclaim_restore(flags);
+	if (rbdma_path_memory_is_ample()) {
+		flags = memalloc_nofs_save();
+		err = rbdma_channel_connect(channel, welcome);
+		memalloc_nofs_restore(flags);
+	} else if (!path->connects) {
+		flags = memalloc_noio_save();
+		err = rbdma_channel_connect(channel, welcome);
+		memalloc_noio_restore(flags);
+	} else {
+		flags = memalloc_noreclaim_save();
+		err = rbdma_channel_connect(channel, welcome);
+		memalloc_noreclaim_restore(flags);
+	}
 	return err;
 }
 
@@ -175,12 +266,9 @@ static int rbdma_path_add_channels(struct rbdma_path *path,
 static void rbdma_path_run_trial(struct rbdma_path *path)
 {
 	struct rbdma_welcome welcome = {};
-	struct rbdma_reason result = {};
 	int err = rbdma_path_add_channel(path, 0, &welcome);
 
-	if (err)
-		result = rbdma_path_explain(err, welcome.status);
-	rbdma_path_take_down(path, result);
+	rbdma_path_take_down(path, err, welcome.status);
 	WRITE_ONCE(path->tried, true);
 	wake_up_all(&rbdma_wait);
 }
@@ -198,13 +286,12 @@ static void rbdma_path_connect(struct rbdma_path *path)
 	}
 	err = rbdma_path_add_channels(path, &welcome);
 	if (err) {
-		rbdma_path_take_down(path,
-				     rbdma_path_explain(err, welcome.status));
+		rbdma_path_take_down(path, err, welcome.status);
 		return;
 	}
 
 	spin_lock(&path->lock);
-	path->reason = rbdma_path_untried;
+	rbdma_path_forget_reason(path);
 	strscpy(path->device, dev_name(&path->channels[0].queue.dev->dev),
 		sizeof(path->device));
 	spin_unlock(&path->lock);
@@ -233,8 +320,6 @@ static void rbdma_path_free(struct work_struct *work)
 static void rbdma_path_work(struct work_struct *work)
 {
 	struct rbdma_path *path = container_of(work, typeof(*path), work.work);
-	/* Writeback may be waiting for this very path. */
-	unsigned int noio = memalloc_noio_save();
 	unsigned long next;
 	int err;
 
@@ -250,7 +335,7 @@ static void rbdma_path_work(struct work_struct *work)
 		if (path->tos != READ_ONCE(path->conn->tos))
 			err = -ERESTART;
 		if (err)
-			rbdma_path_take_down(path, rbdma_path_explain(err, 0));
+			rbdma_path_take_down(path, err, 0);
 	}
 	next = path->state == RBDMA_PATH_UP ? path->next_tick : path->retry_at;
 	if (path->state == RBDMA_PATH_DOWN && READ_ONCE(path->deleted)) {
@@ -261,7 +346,6 @@ static void rbdma_path_work(struct work_struct *work)
 		queue_delayed_work(rbdma_wq, &path->work,
 				   max_t(long, next - jiffies, 1));
 	}
-	memalloc_noio_restore(noio);
 }
 
 /* Forgets the last refusal, and connects now if the path is down. */
@@ -271,7 +355,7 @@ void rbdma_path_retry(struct rbdma_path *path)
 		return;
 	spin_lock(&path->lock);
 	if (path->reason.err != -EHOSTUNREACH && path->reason.err != -EAGAIN)
-		path->reason = rbdma_path_untried;
+		rbdma_path_forget_reason(path);
 	spin_unlock(&path->lock);
 	WRITE_ONCE(path->retry, true);
 	mod_delayed_work(rbdma_wq, &path->work, 0);
@@ -304,6 +388,7 @@ static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
 	path->src = *src;
 	path->dst = *dst;
 	path->reason = rbdma_path_untried;
+	path->mr_page_size = PAGE_SIZE;
 	path->retry_at = jiffies;
 	path->next_tick = jiffies;
 	INIT_DELAYED_WORK(&path->work, rbdma_path_work);

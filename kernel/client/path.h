@@ -61,9 +61,14 @@ struct rbdma_path {
 	u64 connects;
 	struct ratelimit_state events;
 
-	/* Guards the next two, for those who report on the path. */
+	struct rbdma_fault fault; /* what its queues report, since it connected */
+	u32 mr_page_size; /* of its card; under the connection's lock */
+
+	/* Guards the next four, for those who report on the path. */
 	spinlock_t lock;
 	struct rbdma_reason reason;
+	struct rbdma_fault cause; /* if a queue's fault is the reason */
+	struct rbdma_fault last_local; /* the last from this host's own card */
 	char device[IB_DEVICE_NAME_MAX];
 
 	struct rbdma_channel channels[RBDMA_MAX_CHANNELS];
@@ -103,6 +108,9 @@ void rbdma_path_end(struct rbdma_path *path);
 
 void rbdma_path_retry(struct rbdma_path *path);
 struct rbdma_reason rbdma_path_reason(struct rbdma_path *path);
+/* These fill @text, which has RBDMA_FAULT_TEXT_SIZE bytes, and return it. */
+const char *rbdma_path_describe(struct rbdma_path *path, char *text);
+const char *rbdma_path_describe_recent(struct rbdma_path *path, char *text);
 
 /* Between path.c and channel.c, in the path's work. */
 int rbdma_path_tick(struct rbdma_path *path);

@@ -183,8 +183,7 @@ void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock)
 	queue->stats.work_requests += batch.nr_wrs;
 	queue->stats.doorbells++;
 	err = ib_post_send(queue->qp, batch.first, NULL);
-	if (err)
-		rbdma_queue_fail(queue, -EIO);
+	rbdma_queue_check_verb(queue, "ib_post_send", err);
 
 	list_for_each_entry_safe(send, next, &packed, link)
 		/* Our last touch. Pairs with rbdma_queue_posted(). */
@@ -229,15 +228,25 @@ static void rbdma_batch_chain_sent(struct rbdma_queue *queue,
 	list_move(&send->link, done);
 }
 
+static const char *rbdma_batch_work_name(const struct rbdma_queue *queue,
+					 const struct ib_cqe *cqe)
+{
+	if (cqe == &queue->frame_cqe)
+		return "SEND";
+	/* The server ends a chain with the one, and the host with the other. */
+	if (cqe == &queue->chain_cqe)
+		return "RDMA READ or LOCAL_INV";
+	return "RDMA transfer or registration";
+}
+
 static void rbdma_batch_sent(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rbdma_queue *queue = cq->cq_context;
 	LIST_HEAD(done);
 
 	if (wc->status != IB_WC_SUCCESS)
-		rbdma_queue_fail(queue, wc->status == IB_WC_RETRY_EXC_ERR ?
-						-ETIMEDOUT :
-						-ECONNRESET);
+		rbdma_queue_check_wc(
+			queue, rbdma_batch_work_name(queue, wc->wr_cqe), wc);
 	if (wc->wr_cqe == &queue->step_cqe || READ_ONCE(queue->error))
 		return;
 

@@ -104,7 +104,8 @@ EXPORT_SYMBOL_GPL(rbdma_fault_set_cm_call);
 bool rbdma_fault_is_local(const struct rbdma_fault *fault)
 {
 	return fault->err == -EIO || fault->err == -ENOMEM ||
-	       fault->err == -EOPNOTSUPP || fault->err == -EMEDIUMTYPE;
+	       fault->err == -EOPNOTSUPP || fault->err == -EMEDIUMTYPE ||
+	       fault->err == -ECOMM;
 }
 EXPORT_SYMBOL_GPL(rbdma_fault_is_local);
 

@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 #include <net/sock.h>
 
+#include "core/fault.h"
 #include "core/job.h"
 #include "core/netlink.h"
 
@@ -17,6 +18,7 @@ struct rbdma_job {
 	struct genl_info info;
 	struct nlattr *attrs[RBDMA_A_MAX + 1];
 	struct netlink_ext_ack extack;
+	char text[RBDMA_FAULT_TEXT_SIZE];
 
 	/* Under rbdma_job_lock. */
 	struct list_head node;
@@ -99,6 +101,13 @@ bool rbdma_job_cancelled(const struct genl_info *info)
 	return READ_ONCE(container_of(info, struct rbdma_job, info)->cancelled);
 }
 EXPORT_SYMBOL_GPL(rbdma_job_cancelled);
+
+/* Room for a fault's description, which lasts until the job's ack is sent. */
+char *rbdma_job_text(const struct genl_info *info)
+{
+	return container_of(info, struct rbdma_job, info)->text;
+}
+EXPORT_SYMBOL_GPL(rbdma_job_text);
 
 /* Cancels those of @jobs, or else those of the socket at @portid. */
 static void rbdma_job_cancel_some(const struct rbdma_jobs *jobs, u32 portid,

@@ -13,6 +13,7 @@ struct rbdma_jobs {
 int rbdma_job_start(const struct rbdma_jobs *jobs, struct sk_buff *skb,
 		    struct genl_info *info);
 bool rbdma_job_cancelled(const struct genl_info *info);
+char *rbdma_job_text(const struct genl_info *info);
 int rbdma_job_cancel(struct sk_buff *skb, struct genl_info *info);
 void rbdma_job_end_all(const struct rbdma_jobs *jobs);
 

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The life of a queue, and its receiving half. batch.c sends. */
 #include <linux/slab.h>
+#include <rdma/ib_cache.h>
+#include <rdma/ib_cm.h>
 
 #include "core/message.h"
 #include "core/queue.h"
+#include "core/reject.h"
 
 /* One more would double the size of each of mlx4's work requests. */
 #define RBDMA_MAX_SEND_SGES 12
@@ -13,9 +16,11 @@
 #define RBDMA_SILENT_TICKS 4
 
 void rbdma_queue_init(struct rbdma_queue *queue,
-		      const struct rbdma_queue_ops *ops)
+		      const struct rbdma_queue_ops *ops,
+		      struct rbdma_fault *fault)
 {
 	queue->ops = ops;
+	queue->fault = fault;
 	queue->cm_event = -1;
 	queue->greeting_length = -1;
 	INIT_WORK(&queue->stock_work, rbdma_stock_work);
@@ -33,44 +38,110 @@ void rbdma_queue_destroy(struct rbdma_queue *queue)
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_destroy);
 
+static void rbdma_queue_report(struct rbdma_queue *queue,
+			       const struct rbdma_fault *fault)
+{
+	rbdma_fault_merge(queue->fault, fault);
+	if (!cmpxchg(&queue->error, 0, fault->err))
+		queue->ops->event(queue);
+}
+
 /* Safe from any context. The owner does the teardown. */
 void rbdma_queue_fail(struct rbdma_queue *queue, int err)
 {
-	if (!cmpxchg(&queue->error, 0, err))
-		queue->ops->event(queue);
+	rbdma_queue_report(queue, &(struct rbdma_fault){
+					  .err = err,
+					  .at = ktime_get_seconds(),
+				  });
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_fail);
 
-const char *rbdma_queue_strerror(int err)
+/*
+ * Fails the queue with a detail, to which it adds the card's name. The card has
+ * to stay meanwhile, so this is for the owner, for callbacks, and for whoever
+ * may post work requests. Returns @err.
+ */
+int rbdma_queue_fail_with(struct rbdma_queue *queue, int err, const char *fmt,
+			  ...)
 {
-	switch (err) {
-	case -ETIMEDOUT:
-		return "the peer does not answer";
-	case -ECONNREFUSED:
-		return "nothing accepts connections at that address";
-	case -ECONNRESET:
-		return "the connection was closed";
-	case -EHOSTUNREACH:
-		return "no RDMA device reaches that address";
-	case -EADDRNOTAVAIL:
-		return "the local address is on no RDMA device";
-	case -EADDRINUSE:
-		return "the address is in use";
-	case -ENODEV:
-		return "the RDMA device is absent";
-	case -EOPNOTSUPP:
-		return "the card lacks MEM_MGT_EXTENSIONS; update its firmware";
-	case -EMEDIUMTYPE:
-		return "the card does not support this kernel's page size";
-	case -EPROTO:
-		return "the peer broke the protocol";
-	case -ENOMEM:
-		return "out of memory";
-	default:
-		return "the RDMA transport failed";
+	struct ib_device *dev = READ_ONCE(queue->dev);
+	enum ib_port_state state = IB_PORT_ACTIVE;
+	struct rbdma_fault fault;
+	va_list args;
+	struct va_format detail = { fmt, &args };
+
+	va_start(args, fmt);
+	if (dev) {
+		ib_get_cached_port_state(dev, queue->port, &state);
+		rbdma_fault_set(&fault, err, "%s port %u%s: %pV",
+				dev_name(&dev->dev), queue->port,
+				state == IB_PORT_ACTIVE ? "" : ", not active",
+				&detail);
+	} else {
+		rbdma_fault_set(&fault, err, "%pV", &detail);
 	}
+	va_end(args);
+	rbdma_queue_report(queue, &fault);
+	return err;
 }
-EXPORT_SYMBOL_GPL(rbdma_queue_strerror);
+EXPORT_SYMBOL_GPL(rbdma_queue_fail_with);
+
+/* Fails the queue if @verb has returned an error. Returns 0 or its class. */
+int rbdma_queue_check_verb(struct rbdma_queue *queue, const char *verb, int err)
+{
+	if (likely(!err))
+		return 0;
+	return rbdma_queue_fail_with(queue, err == -ENOMEM ? err : -EIO,
+				     "%s failed with %pe", verb, ERR_PTR(err));
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_check_verb);
+
+/* The same for a function of the connection manager. */
+int rbdma_queue_check_cm_call(struct rbdma_queue *queue, const char *call,
+			      int err)
+{
+	struct rbdma_fault fault;
+
+	if (!err)
+		return 0;
+	err = rbdma_fault_set_cm_call(&fault, call, err);
+	return rbdma_queue_fail_with(queue, err, "%s", fault.detail);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_check_cm_call);
+
+/*
+ * Fails the queue and returns false, unless @wc is a success. A completion in
+ * error has no valid opcode, so the caller names the @work that it was for.
+ */
+bool rbdma_queue_check_wc(struct rbdma_queue *queue, const char *work,
+			  const struct ib_wc *wc)
+{
+	int err = -EIO;
+
+	switch (wc->status) {
+	case IB_WC_SUCCESS:
+		return true;
+	case IB_WC_WR_FLUSH_ERR:
+		/*
+		 * Hundreds of these follow any failure, and add nothing. And
+		 * when a connect fails, the connection manager flushes the
+		 * queue pair just before it says why.
+		 */
+		if (READ_ONCE(queue->error) || !READ_ONCE(queue->connected))
+			return false;
+		err = -ECONNRESET;
+		break;
+	case IB_WC_RETRY_EXC_ERR:
+		err = -ETIMEDOUT;
+		break;
+	default:
+		break;
+	}
+	rbdma_queue_fail_with(queue, err, "%s: %s, status %d, vendor_err %#x",
+			      work, ib_wc_status_msg(wc->status), wc->status,
+			      wc->vendor_err);
+	return false;
+}
 
 static int rbdma_queue_cm_error(const struct rdma_cm_event *event)
 {
@@ -80,13 +151,51 @@ static int rbdma_queue_cm_error(const struct rdma_cm_event *event)
 		return event->status == -ETIMEDOUT ? -ETIMEDOUT : -EHOSTUNREACH;
 	case RDMA_CM_EVENT_UNREACHABLE:
 		return -ETIMEDOUT;
-	case RDMA_CM_EVENT_REJECTED:
-		return -ECONNREFUSED;
+	case RDMA_CM_EVENT_CONNECT_ERROR:
+		return -ECOMM;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENODEV;
 	default:
 		return -ECONNRESET;
 	}
+}
+
+static void rbdma_queue_cm_failed(struct rbdma_queue *queue,
+				  const struct rdma_cm_event *event)
+{
+	const char *name = rdma_event_msg(event->event);
+	int err = rbdma_queue_cm_error(event);
+
+	if (IS_ERR_VALUE((long)event->status))
+		rbdma_queue_fail_with(queue, err, "CM event: %s, status %pe",
+				      name, ERR_PTR(event->status));
+	else
+		rbdma_queue_fail_with(queue, err, "CM event: %s, status %d",
+				      name, event->status);
+}
+
+static void rbdma_queue_rejected(struct rbdma_queue *queue,
+				 struct rdma_cm_id *id,
+				 const struct rdma_cm_event *event)
+{
+	int no_listener = queue->iwarp ? -ECONNREFUSED :
+					 IB_CM_REJ_INVALID_SERVICE_ID;
+	const char *reason = rdma_reject_msg(id, event->status);
+	char text[RBDMA_REJECT_TEXT_SIZE];
+
+	if (rbdma_reject_decode(text, event->param.conn.private_data,
+				event->param.conn.private_data_len))
+		rbdma_queue_fail_with(
+			queue, -ECONNABORTED,
+			"reject reason %d, %s; the server says: %s",
+			event->status, reason, text);
+	else
+		rbdma_queue_fail_with(queue,
+				      event->status == no_listener ?
+					      -ECONNREFUSED :
+					      -ECONNABORTED,
+				      "reject reason %d, %s", event->status,
+				      reason);
 }
 
 int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
@@ -102,7 +211,9 @@ int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		WRITE_ONCE(queue->connected, true);
 		if (rbdma_offer_decode(offer, event->param.conn.private_data,
 				       event->param.conn.private_data_len)) {
-			rbdma_queue_fail(queue, -EPROTO);
+			rbdma_queue_fail_with(
+				queue, -EPROTO,
+				"it accepted with no valid offer");
 			return 0;
 		}
 		fallthrough;
@@ -112,24 +223,39 @@ int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		smp_store_release(&queue->cm_event, event->event);
 		queue->ops->event(queue);
 		return 0;
+	case RDMA_CM_EVENT_REJECTED:
+		rbdma_queue_rejected(queue, id, event);
+		return 0;
 	default:
-		rbdma_queue_fail(queue, rbdma_queue_cm_error(event));
+		rbdma_queue_cm_failed(queue, event);
 		return 0;
 	}
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_cm_handler);
 
-static void rbdma_queue_qp_event(struct ib_event *event, void *context)
+static void rbdma_queue_async_event(struct ib_event *event, void *context)
 {
 	switch (event->event) {
 	case IB_EVENT_QP_FATAL:
 	case IB_EVENT_QP_REQ_ERR:
 	case IB_EVENT_QP_ACCESS_ERR:
-		rbdma_queue_fail(context, -EIO);
+	case IB_EVENT_DEVICE_FATAL:
+		rbdma_queue_fail_with(context, -EIO, "async event %d, %s",
+				      event->event, ib_event_msg(event->event));
 		break;
 	default:
 		break;
 	}
+}
+
+/* A card that has crashed tells its users as a whole, and not each QP. */
+static void rbdma_queue_device_event(struct ib_event_handler *handler,
+				     struct ib_event *event)
+{
+	if (event->event == IB_EVENT_DEVICE_FATAL)
+		rbdma_queue_async_event(event, container_of(handler,
+							    struct rbdma_queue,
+							    device_events));
 }
 
 static int rbdma_queue_post_recv(struct rbdma_queue *queue, struct ib_cqe *cqe,
@@ -141,7 +267,8 @@ static int rbdma_queue_post_recv(struct rbdma_queue *queue, struct ib_cqe *cqe,
 		.num_sge = nr_sges,
 	};
 
-	return ib_post_recv(queue->qp, &wr, NULL);
+	return rbdma_queue_check_verb(queue, "ib_post_recv",
+				      ib_post_recv(queue->qp, &wr, NULL));
 }
 
 static int rbdma_queue_read_frame(struct rbdma_queue *queue,
@@ -167,10 +294,11 @@ static void rbdma_queue_received(struct ib_cq *cq, struct ib_wc *wc)
 	struct rbdma_rx_frame *rx = container_of(wc->wr_cqe, typeof(*rx), cqe);
 	struct rbdma_queue *queue = cq->cq_context;
 	struct rbdma_frame_reader reader;
-	int err = -ECONNRESET;
+	int err;
 
-	if (wc->status != IB_WC_SUCCESS || READ_ONCE(queue->error))
-		goto fail;
+	if (!rbdma_queue_check_wc(queue, "receive", wc) ||
+	    READ_ONCE(queue->error))
+		return;
 	WRITE_ONCE(queue->heard, true);
 	queue->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
 	queue->invalidated_key = wc->ex.invalidate_rkey;
@@ -221,9 +349,9 @@ static void rbdma_queue_greeted(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rbdma_queue *queue = cq->cq_context;
 
-	if (wc->status != IB_WC_SUCCESS) {
-		rbdma_queue_fail(queue, -ECONNRESET);
-	} else if (wc->byte_len < RBDMA_PROOF_SIZE) {
+	if (!rbdma_queue_check_wc(queue, "receive of the greeting", wc))
+		return;
+	if (wc->byte_len < RBDMA_PROOF_SIZE) {
 		rbdma_queue_fail(queue, -EPROTO);
 	} else {
 		ib_dma_sync_single_for_cpu(queue->dev,
@@ -236,13 +364,19 @@ static void rbdma_queue_greeted(struct ib_cq *cq, struct ib_wc *wc)
 	}
 }
 
+static void rbdma_queue_greeting_sent(struct ib_cq *cq, struct ib_wc *wc)
+{
+	rbdma_queue_check_wc(cq->cq_context, "SEND of the greeting", wc);
+}
+
 static int rbdma_queue_map_greeting(struct rbdma_queue *queue, void *buf,
 				    struct ib_sge *sge,
 				    enum dma_data_direction dir)
 {
 	sge->addr = ib_dma_map_single(queue->dev, buf, RBDMA_GREETING_MAX, dir);
 	if (ib_dma_mapping_error(queue->dev, sge->addr))
-		return -ENOMEM;
+		return rbdma_queue_check_verb(queue, "ib_dma_map_single",
+					      -ENOMEM);
 	sge->length = RBDMA_GREETING_MAX;
 	sge->lkey = queue->pd->local_dma_lkey;
 	return 0;
@@ -264,7 +398,7 @@ static int rbdma_queue_create_qp(struct rbdma_queue *queue,
 {
 	struct ib_device *dev = queue->dev;
 	struct ib_qp_init_attr attr = {
-		.event_handler = rbdma_queue_qp_event,
+		.event_handler = rbdma_queue_async_event,
 		.qp_context = queue,
 		/* Two more each way: the greeting and the drain. */
 		.cap.max_send_wr = RBDMA_SEND_SLOTS + RBDMA_SEND_FRAMES + 2,
@@ -274,7 +408,7 @@ static int rbdma_queue_create_qp(struct rbdma_queue *queue,
 		.cap.max_rdma_ctxs = rdma_ctxs,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
-		.port_num = queue->cm_id->port_num,
+		.port_num = queue->port,
 	};
 	struct ib_cq *cq;
 	int err;
@@ -287,14 +421,36 @@ static int rbdma_queue_create_qp(struct rbdma_queue *queue,
 			 attr.cap.max_send_wr + attr.cap.max_recv_wr,
 			 vector % dev->num_comp_vectors, poll_ctx);
 	if (IS_ERR(cq))
-		return PTR_ERR(cq);
+		return rbdma_queue_check_verb(queue, "ib_alloc_cq",
+					      PTR_ERR(cq));
 	queue->cq = cq;
 	attr.send_cq = cq;
 	attr.recv_cq = cq;
 	err = rdma_create_qp(queue->cm_id, queue->pd, &attr);
 	if (!err)
 		queue->qp = queue->cm_id->qp;
-	return err;
+	return rbdma_queue_check_verb(queue, "rdma_create_qp", err);
+}
+
+static int rbdma_queue_check_card(struct rbdma_queue *queue, bool uses_rdma_rw)
+{
+	const struct ib_device_attr *attrs = &queue->dev->attrs;
+
+	if (!(attrs->device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
+		return rbdma_queue_fail_with(queue, -EOPNOTSUPP,
+					     "device_cap_flags %#llx",
+					     (u64)attrs->device_cap_flags);
+	/*
+	 * On these cards rdma_rw registers what it reads into, always in pages
+	 * of the kernel's size. irdma would take a page of 64 KiB for one of 4,
+	 * and say nothing.
+	 */
+	if (uses_rdma_rw && (queue->iwarp || attrs->max_sgl_rd) &&
+	    !(attrs->page_size_cap & PAGE_SIZE))
+		return rbdma_queue_fail_with(queue, -EMEDIUMTYPE,
+					     "page_size_cap %#llx",
+					     attrs->page_size_cap);
+	return 0;
 }
 
 /**
@@ -313,16 +469,18 @@ int rbdma_queue_open(struct rbdma_queue *queue, enum ib_poll_context poll_ctx,
 	struct ib_pd *pd;
 	int err;
 
-	if (!(dev->attrs.device_cap_flags & IB_DEVICE_MEM_MGT_EXTENSIONS))
-		return -EOPNOTSUPP;
-	/* irdma would take a page of 64 KiB for one of 4, and say nothing. */
-	if (!(dev->attrs.page_size_cap & PAGE_SIZE))
-		return -EMEDIUMTYPE;
 	/* The card's removal waits for this, after it has told our cm_id. */
 	if (!ib_device_try_get(dev))
 		return -ENODEV;
-	queue->dev = dev;
-	queue->iwarp = rdma_protocol_iwarp(dev, queue->cm_id->port_num);
+	queue->port = queue->cm_id->port_num;
+	queue->iwarp = rdma_protocol_iwarp(dev, queue->port);
+	WRITE_ONCE(queue->dev, dev);
+	INIT_IB_EVENT_HANDLER(&queue->device_events, dev,
+			      rbdma_queue_device_event);
+	ib_register_event_handler(&queue->device_events);
+	err = rbdma_queue_check_card(queue, rdma_ctxs);
+	if (err)
+		return err;
 
 	if (!queue->greeting_in)
 		queue->greeting_in = kzalloc(RBDMA_GREETING_MAX, GFP_KERNEL);
@@ -333,7 +491,8 @@ int rbdma_queue_open(struct rbdma_queue *queue, enum ib_poll_context poll_ctx,
 
 	pd = ib_alloc_pd(dev, 0);
 	if (IS_ERR(pd))
-		return PTR_ERR(pd);
+		return rbdma_queue_check_verb(queue, "ib_alloc_pd",
+					      PTR_ERR(pd));
 	queue->pd = pd;
 	err = rbdma_queue_create_qp(queue, poll_ctx, vector, rdma_ctxs);
 	if (err)
@@ -344,6 +503,7 @@ int rbdma_queue_open(struct rbdma_queue *queue, enum ib_poll_context poll_ctx,
 	if (err)
 		return err;
 	queue->greeting_cqe.done = rbdma_queue_greeted;
+	queue->greeting_sent_cqe.done = rbdma_queue_greeting_sent;
 	return rbdma_queue_post_recv(queue, &queue->greeting_cqe,
 				     &queue->greeting_sges[0], 1);
 }
@@ -376,7 +536,7 @@ int rbdma_queue_greet(struct rbdma_queue *queue, u32 length)
 {
 	struct ib_sge *sge = &queue->greeting_sges[1];
 	struct ib_send_wr wr = {
-		.wr_cqe = &queue->step_cqe,
+		.wr_cqe = &queue->greeting_sent_cqe,
 		.sg_list = sge,
 		.num_sge = 1,
 		.opcode = IB_WR_SEND,
@@ -389,7 +549,8 @@ int rbdma_queue_greet(struct rbdma_queue *queue, u32 length)
 	if (err)
 		return err;
 	sge->length = RBDMA_PROOF_SIZE + length;
-	return ib_post_send(queue->qp, &wr, NULL);
+	return rbdma_queue_check_verb(queue, "ib_post_send",
+				      ib_post_send(queue->qp, &wr, NULL));
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_greet);
 
@@ -441,7 +602,9 @@ void rbdma_queue_tick(struct rbdma_queue *queue)
 		WRITE_ONCE(queue->heard, false);
 		queue->silent_ticks = 0;
 	} else if (++queue->silent_ticks >= RBDMA_SILENT_TICKS) {
-		rbdma_queue_fail(queue, -ETIMEDOUT);
+		rbdma_queue_fail_with(queue, -ETIMEDOUT,
+				      "no frame came for %d s",
+				      RBDMA_SILENT_TICKS);
 	}
 
 	spin_lock_bh(&queue->lock);
@@ -451,7 +614,9 @@ void rbdma_queue_tick(struct rbdma_queue *queue)
 	if (queue->progressed || rbdma_fair_empty(&queue->records))
 		queue->stuck_ticks = 0;
 	else if (++queue->stuck_ticks >= 2 * RBDMA_SILENT_TICKS)
-		rbdma_queue_fail(queue, -ETIMEDOUT);
+		rbdma_queue_fail_with(queue, -ETIMEDOUT,
+				      "no frame could be sent for %d s",
+				      2 * RBDMA_SILENT_TICKS);
 	queue->progressed = false;
 	queue->keepalive = true;
 	rbdma_batch_pump(queue);
@@ -497,8 +662,10 @@ void rbdma_queue_close(struct rbdma_queue *queue)
 				   DMA_TO_DEVICE);
 	if (queue->pd)
 		ib_dealloc_pd(queue->pd);
-	if (queue->dev)
+	if (queue->dev) {
+		ib_unregister_event_handler(&queue->device_events);
 		ib_device_put(queue->dev);
+	}
 
 	queue->cm_id = NULL;
 	queue->qp = NULL;

@@ -4,9 +4,9 @@
  *
  *	init, { open, greet, start, push/kick/tick..., close }..., destroy
  *
- * from one work item; only push, kick, poll, posted and fail may be called from
- * elsewhere. Each queue has a protection domain of its own, so a key is good
- * only on the queue that it was sent on.
+ * from one work item; only push, kick, poll, posted and the functions that fail
+ * it may be called from elsewhere. Each queue has a protection domain of its
+ * own, so a key is good only on the queue that it was sent on.
  */
 #ifndef RBDMA_QUEUE_H
 #define RBDMA_QUEUE_H
@@ -16,6 +16,7 @@
 #include "core/auth.h"
 #include "core/buffer.h"
 #include "core/fair.h"
+#include "core/fault.h"
 #include "core/frame.h"
 
 /* The frames of a busy queue, and those that it keeps when idle. */
@@ -115,6 +116,8 @@ struct rbdma_queue {
 	const struct rbdma_queue_ops *ops;
 	struct rdma_cm_id *cm_id;
 	struct ib_device *dev;
+	u32 port;
+	struct ib_event_handler device_events;
 	struct ib_pd *pd;
 	struct ib_cq *cq;
 	struct ib_qp *qp;
@@ -125,6 +128,7 @@ struct rbdma_queue {
 
 	/* Reported by callbacks, before ->event. */
 	int error; /* the first one stays */
+	struct rbdma_fault *fault; /* the owner's; its queues may share one */
 	int cm_event; /* the last one that is no failure, or -1 */
 	bool connected;
 	bool heard;
@@ -133,7 +137,7 @@ struct rbdma_queue {
 	struct rbdma_greeting *greeting_in, *greeting_out;
 	struct ib_sge greeting_sges[2];
 	int greeting_length; /* of the body that came, or -1 */
-	struct ib_cqe greeting_cqe;
+	struct ib_cqe greeting_cqe, greeting_sent_cqe;
 
 	/* With IB_POLL_DIRECT, lets one caller at a time run the handlers. */
 	spinlock_t poll_lock;
@@ -167,7 +171,8 @@ struct rbdma_queue {
 };
 
 void rbdma_queue_init(struct rbdma_queue *queue,
-		      const struct rbdma_queue_ops *ops);
+		      const struct rbdma_queue_ops *ops,
+		      struct rbdma_fault *fault);
 void rbdma_queue_destroy(struct rbdma_queue *queue);
 int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 int rbdma_queue_open(struct rbdma_queue *queue, enum ib_poll_context poll_ctx,
@@ -179,9 +184,14 @@ int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
 		      unsigned int owed);
 void rbdma_queue_tick(struct rbdma_queue *queue);
 void rbdma_queue_fail(struct rbdma_queue *queue, int err);
+__printf(3, 4) int rbdma_queue_fail_with(struct rbdma_queue *queue, int err,
+					 const char *fmt, ...);
+int rbdma_queue_check_verb(struct rbdma_queue *queue, const char *verb,
+			   int err);
+int rbdma_queue_check_cm_call(struct rbdma_queue *queue, const char *call,
+			      int err);
 void rbdma_queue_stop(struct rbdma_queue *queue);
 void rbdma_queue_close(struct rbdma_queue *queue);
-const char *rbdma_queue_strerror(int err);
 
 void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send);
 void rbdma_queue_kick(struct rbdma_queue *queue);
@@ -192,6 +202,8 @@ bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
 				   const struct rbdma_send *send);
 
 /* Between queue.c, batch.c and stock.c. */
+bool rbdma_queue_check_wc(struct rbdma_queue *queue, const char *work,
+			  const struct ib_wc *wc);
 int rbdma_queue_post_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
 	__must_hold(&queue->lock);
 void rbdma_batch_init(struct rbdma_queue *queue);

@@ -111,9 +111,15 @@ static int rbdma_stock_fill(struct rbdma_queue *queue, unsigned int nr_tx,
 
 int rbdma_stock_start(struct rbdma_queue *queue)
 {
+	int err;
+
 	queue->idle_ticks = RBDMA_IDLE_TICKS;
-	return rbdma_stock_fill(queue, RBDMA_SEND_KEPT, RBDMA_RECV_KEPT,
-				RBDMA_KEPT_GFP);
+	err = rbdma_stock_fill(queue, RBDMA_SEND_KEPT, RBDMA_RECV_KEPT,
+			       RBDMA_KEPT_GFP);
+	if (err == -ENOMEM)
+		rbdma_queue_fail_with(
+			queue, err, "cannot allocate or map the frame buffers");
+	return err;
 }
 
 static bool rbdma_stock_idle(const struct rbdma_queue *queue)

@@ -28,6 +28,7 @@ enum rbdma_link_state {
  */
 struct rbdma_link {
 	struct rbdma_queue queue;
+	struct rbdma_fault fault;
 	struct kref ref;
 	int node; /* its card's */
 
@@ -37,7 +38,9 @@ struct rbdma_link {
 	struct rbdma_host *host;
 	u64 instance;
 	struct sockaddr_storage peer;
+	struct sockaddr_storage listener; /* the address that accepted it */
 	u8 peer_reads;
+	bool setup_failed; /* it could not be accepted, or given its buffers */
 	unsigned long next_tick;
 	unsigned int last_ticks;
 
@@ -56,7 +59,8 @@ struct rbdma_link {
 	struct rcu_work free_work;
 };
 
-int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event);
+int rbdma_link_request(struct rdma_cm_id *id, struct rdma_cm_event *event,
+		       const struct sockaddr_storage *listener);
 void rbdma_link_put(struct rbdma_link *link);
 void rbdma_link_close_all(void);
 

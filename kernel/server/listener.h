@@ -4,6 +4,8 @@
 
 #include <rdma/rdma_cm.h>
 
+#include "core/fault.h"
+
 struct rbdma_listener {
 	struct sockaddr_storage addr;
 	struct delayed_work work;
@@ -13,13 +15,23 @@ struct rbdma_listener {
 
 	/* Under rbdma_server_lock. */
 	struct list_head node;
-	int error; /* 0 while it listens */
+	struct rbdma_fault fault; /* why it is not bound */
+	struct rbdma_fault queue_fault; /* the last from this machine's card */
+	bool rejecting; /* that kept a queue from being set up, as none has since */
 	char device[IB_DEVICE_NAME_MAX];
 };
 
 extern struct list_head rbdma_listeners;
 
-int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait);
+int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
+		       char *why);
 void rbdma_listener_del(const struct sockaddr_storage *addr);
+bool rbdma_listener_describe(const struct rbdma_listener *listener, char *text);
+
+/* Links outlive their listener, so they name it by its address. */
+void rbdma_listener_queue_started(const struct sockaddr_storage *addr);
+void rbdma_listener_queue_failed(const struct sockaddr_storage *addr,
+				 const struct rbdma_fault *fault,
+				 bool in_setup);
 
 #endif

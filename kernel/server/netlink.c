@@ -86,6 +86,7 @@ static int rbdma_nl_server_get(struct sk_buff *skb, struct genl_info *info)
 
 static int rbdma_nl_listen_add(struct genl_info *info)
 {
+	char *why = rbdma_job_text(info);
 	struct sockaddr_storage addr;
 	int err;
 
@@ -94,10 +95,10 @@ static int rbdma_nl_listen_add(struct genl_info *info)
 	if (!rbdma_server_has_id())
 		return rbdma_nl_error(info, -EINVAL,
 				      "the server has no identity");
-	err = rbdma_listener_add(&addr, info->attrs[RBDMA_A_FORCE]);
+	err = rbdma_listener_add(&addr, info->attrs[RBDMA_A_FORCE], why);
 	if (err == -ERANGE)
 		return rbdma_nl_error(info, err, "at most 64 addresses");
-	return err ? rbdma_nl_error(info, err, rbdma_queue_strerror(err)) : 0;
+	return err && why[0] ? rbdma_nl_error(info, err, why) : err;
 }
 
 static int rbdma_nl_listen_del(struct genl_info *info)
@@ -113,13 +114,12 @@ static int rbdma_nl_listen_del(struct genl_info *info)
 static int rbdma_nl_listen_fill(struct sk_buff *skb, void *object)
 {
 	struct rbdma_listener *listener = object;
+	char reason[RBDMA_FAULT_TEXT_SIZE];
+	bool up = rbdma_listener_describe(listener, reason);
 
-	if (rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &listener->addr))
-		return -EMSGSIZE;
-	if (listener->error)
-		return nla_put_string(skb, RBDMA_A_REASON,
-				      rbdma_queue_strerror(listener->error));
-	return nla_put_flag(skb, RBDMA_A_UP) ||
+	return rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &listener->addr) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_UP, up) ||
+	       rbdma_nl_put_text(skb, RBDMA_A_REASON, reason) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_RDMA_DEVICE, listener->device);
 }
 

@@ -161,7 +161,9 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 	}
 	/* A card with one SGE could never post it. None is known. */
 	if (WARN_ON_ONCE(send->nr_wrs > RBDMA_SEND_SLOTS))
-		rbdma_queue_fail(queue, -EIO);
+		rbdma_queue_fail_with(queue, -EIO,
+				      "a transfer takes %u work requests",
+				      send->nr_wrs);
 	send->done = rbdma_reply_transferred;
 	if (req->fetching) {
 		send->rec.type = 0;
@@ -176,7 +178,7 @@ static int rbdma_reply_transfer(struct rbdma_request *req)
 static void rbdma_reply_transfers(struct rbdma_link *link)
 {
 	struct rbdma_request *req;
-	int busy;
+	int busy, err;
 
 	if (rbdma_fair_empty(&link->transfers))
 		return;
@@ -188,11 +190,13 @@ static void rbdma_reply_transfers(struct rbdma_link *link)
 		    atomic_read(&link->transfer_bytes) + req->length >
 			    RBDMA_LINK_TRANSFER_BYTES)
 			break;
-		if (!rbdma_reply_transfer(req))
+		err = rbdma_reply_transfer(req);
+		if (!err)
 			continue;
 		/* Out of mappings. A transfer that ends gives some back. */
 		if (!busy)
-			rbdma_queue_fail(&link->queue, -ENOMEM);
+			rbdma_queue_check_verb(&link->queue, "rdma_rw_ctx_init",
+					       err);
 		break;
 	}
 }
