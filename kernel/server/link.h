@@ -51,6 +51,7 @@ struct rbdma_link {
 	struct llist_head outbox;
 	struct work_struct outbox_work;
 	atomic_t nr_transfers, transfer_bytes;
+	u64 canary; /* see rbdma_reply_canary() */
 	/* Held while the outbox uses the queue pair. Guards the next two. */
 	struct mutex outbox_lock;
 	bool closing;

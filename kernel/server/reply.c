@@ -3,6 +3,7 @@
  * A link's outbox: replies, and the RDMA that moves large data. Requests land
  * here from any context. One work item gathers them and rings the bell once.
  */
+#include <linux/random.h>
 #include <linux/sched/mm.h>
 
 #include "main.h"
@@ -67,6 +68,33 @@ static enum dma_data_direction rbdma_reply_dir(const struct rbdma_request *req)
 	return req->fetching ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
 }
 
+/*
+ * Soft RoCE can lose its place in an RDMA READ that it retries, and then reports
+ * a success although the rest of the data never came. What our pages held before
+ * would go to the disk. So the last bytes that a READ is to fill are set to the
+ * link's canary, and the READ has failed if they still hold it afterwards.
+ *
+ * The canary is random and never leaves the server. Should a host's data ever
+ * match it, the write goes again on a new link, which has another.
+ */
+static u64 *rbdma_reply_canary(struct rbdma_request *req)
+{
+	struct scatterlist *last =
+		&req->sgl[req->moved_sgs + req->moving_sgs - 1];
+
+	return (u64 *)(sg_virt(last) + last->length) - 1;
+}
+
+/* Once the pages are unmapped. */
+static int rbdma_reply_check_fetched(struct rbdma_request *req)
+{
+	if (likely(*rbdma_reply_canary(req) != req->link->canary))
+		return 0;
+	return rbdma_queue_fail_with(
+		&req->link->queue, -EIO,
+		"an RDMA READ completed as a success without all of its data");
+}
+
 static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 {
 	struct rbdma_request *req = container_of(send, typeof(*req), send);
@@ -76,6 +104,8 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 			    link->queue.cm_id->port_num,
 			    req->sgl + req->moved_sgs, req->moving_sgs,
 			    rbdma_reply_dir(req));
+	if (!err && req->fetching)
+		err = rbdma_reply_check_fetched(req);
 	req->moved_sgs += req->moving_sgs;
 	req->moved += send->bulk;
 	atomic_sub(send->bulk, &link->transfer_bytes);
@@ -116,6 +146,8 @@ static int rbdma_reply_map(struct rbdma_request *req, u32 room)
 		bytes += sgl[count++].length;
 	req->moving_sgs = count;
 	req->send.bulk = bytes;
+	if (req->fetching)
+		*rbdma_reply_canary(req) = req->link->canary;
 	return rdma_rw_ctx_init(&req->rw, queue->qp, queue->cm_id->port_num,
 				sgl, count, 0, req->addr + req->moved,
 				req->rkey, rbdma_reply_dir(req));
@@ -245,6 +277,7 @@ static void rbdma_reply_work(struct work_struct *work)
 void rbdma_reply_init(struct rbdma_link *link)
 {
 	INIT_WORK(&link->outbox_work, rbdma_reply_work);
+	link->canary = get_random_u64();
 	mutex_init(&link->outbox_lock);
 	rbdma_fair_init(&link->transfers);
 }
