@@ -349,8 +349,15 @@ EXPORT_SYMBOL_GPL(rbdma_queue_posted);
 
 /*
  * From ->record: whether the frame at hand has killed the key that @send gave
- * out. A peer can guess a key and kill it before we have even registered it,
- * so this counts only once the frame behind the registration has completed.
+ * out. If it has not, the caller posts a LOCAL_INV.
+ *
+ * A peer can guess a key, and try to kill it before the card has registered it.
+ * InfiniBand and RoCE fail that, since the registration still has its last key.
+ * So there the peer's invalidation always counts, even if it overtakes the
+ * completion of our SEND, and no LOCAL_INV ever meets a dead key, for which a
+ * card may fail the queue. iWARP lets both sides invalidate a key that is not
+ * valid. There it counts only once the frame behind the registration has
+ * completed, and a second invalidation does no harm.
  */
 bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
 				   const struct rbdma_send *send)
@@ -358,6 +365,6 @@ bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
 	if (!queue->invalidated || queue->invalidated_key != send->rec.rkey)
 		return false;
 	queue->invalidated = false;
-	return (s32)(queue->tx_done - send->frame) >= 0;
+	return !queue->iwarp || (s32)(queue->tx_done - send->frame) >= 0;
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_take_invalidation);
