@@ -162,7 +162,8 @@ enum rbdma_cmd {
  * @RBDMA_SERVER_CMD_DAEMON_ATTACH: this socket stores writer records until it
  *	is closed. EBUSY if another one does.
  * @RBDMA_SERVER_CMD_RECORD_STORE: from the kernel to that socket: EXPORT,
- *	EXPORT_ID, PENDING_RECORD. Repeated every second until it is answered.
+ *	EXPORT_ID, PENDING_RECORD, and the EPOCH of the record that it replaces.
+ *	Repeated every second until it is answered. Store all of the record.
  * @RBDMA_SERVER_CMD_RECORD_STORED: EXPORT, EXPORT_ID, EPOCH. That record is
  *	durable, and takes effect.
  * @RBDMA_SERVER_CMD_STATS_GET: dump for each host that has attached an export:
@@ -307,6 +308,13 @@ enum rbdma_attr {
 	RBDMA_A_LAST_WRITES, /* array of u64: offsets that were written lately */
 	RBDMA_A_FLUSHED, /* flag: the device was closed, and had lost nothing */
 	RBDMA_A_FLUSH_FAILED, /* flag: it was closed, and may have lost writes */
+
+	/*
+	 * u64, in a RECORD: the record is lost. Its WRITERs are only those last
+	 * known, and every map that had this epoch or a lower one is either
+	 * among them or fenced. Each HOST in it was fenced since the loss.
+	 */
+	RBDMA_A_KNOWN_EPOCH,
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

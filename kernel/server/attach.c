@@ -68,6 +68,7 @@ static enum rbdma_status rbdma_attach_accept(struct rbdma_seat *seat,
 	seat->cache = terms.cache;
 	seat->may_write = role == RBDMA_ROLE_HOLDER;
 	seat->may_flush = role != RBDMA_ROLE_READER;
+	seat->barred = seat->barred && role == RBDMA_ROLE_READER;
 	/* Where the host keeps no log, a cache that appears must not be used. */
 	seat->write_through = rbdma_terms_write_through(&terms);
 	seat->attached = true;
@@ -86,7 +87,21 @@ static bool rbdma_attach_disturbed(struct rbdma_export *export,
 	if (export->step == RBDMA_CHANGE_NONE)
 		return false;
 	then = me ? rbdma_writers_match(&export->next, me) : NULL;
-	return !then || then->role != me->role;
+	return !then || then->role != me->role ||
+	       export->next.lost != export->record.lost;
+}
+
+/*
+ * Only a holder can get a grant. A successor may have become the holder without
+ * hearing of it, but only the last known record can vouch for that.
+ */
+static bool rbdma_attach_was_holder(const struct rbdma_export *export,
+				    const struct rbdma_writer *me,
+				    const struct rbdma_attach *attach)
+{
+	return !(attach->flags & RBDMA_ATTACH_HANDOVER) ||
+	       (me->role == RBDMA_ROLE_HOLDER &&
+		attach->epoch <= export->record.known_epoch);
 }
 
 static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
@@ -98,6 +113,8 @@ static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
 		.epoch = attach->epoch,
 		.shared = export->shared,
 		.failover = attach->options & RBDMA_ATTACH_OPT_FAILOVER,
+		.barred = seat->barred,
+		.all_back = rbdma_host_all_back(),
 		.replayed = rbdma_change_replayed(export),
 		.presence = rbdma_host_presence,
 	};
@@ -107,8 +124,6 @@ static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
 
 	rbdma_seat_writer(seat, &bid.who);
 	me = rbdma_writers_match(&export->record, &bid.who);
-	if (seat->map_id == seat->barred_map)
-		return RBDMA_DENIED_FENCED;
 	if (rbdma_seat_fencing(export, bid.who.host) ||
 	    rbdma_attach_disturbed(export, me))
 		return RBDMA_WAIT_CHANGE;
@@ -125,12 +140,37 @@ static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
 		if (export->step == RBDMA_CHANGE_NONE &&
 		    rbdma_daemon_present()) {
 			export->next = rbdma_attach_next;
-			rbdma_change_begin(export, me);
+			rbdma_change_begin(export, me && !export->record.lost);
 		}
+		return status;
+	case RBDMA_WAIT_RECORD_LOST:
+		if (rbdma_attach_was_holder(export, me, attach))
+			seat->lost_epoch = min_t(u64, attach->epoch, S64_MAX);
 		return status;
 	default:
 		return status;
 	}
+}
+
+/*
+ * A reader would see old data where the holder has writes to replay. Silence
+ * does not end the wait: until the holder is fenced, it may return and replay.
+ */
+static enum rbdma_status rbdma_attach_reader(struct rbdma_seat *seat)
+{
+	struct rbdma_export *export = seat->export;
+	const struct rbdma_writer *holder =
+		rbdma_writers_role(&export->record, RBDMA_ROLE_HOLDER);
+	struct rbdma_terms terms = {};
+
+	if (!holder || export->shared || rbdma_change_replayed(export))
+		return rbdma_attach_accept(seat, RBDMA_ROLE_READER);
+	/* Here the holder has no log, unless the setting has only just changed. */
+	rbdma_backing_describe(export, &terms);
+	if (rbdma_terms_write_through(&terms) &&
+	    rbdma_host_presence(holder) == RBDMA_EXPIRED)
+		return rbdma_attach_accept(seat, RBDMA_ROLE_READER);
+	return RBDMA_WAIT_REPLAY;
 }
 
 static enum rbdma_status rbdma_attach_decide(struct rbdma_seat *seat)
@@ -153,8 +193,7 @@ static enum rbdma_status rbdma_attach_decide(struct rbdma_seat *seat)
 			rbdma_seat_fence(seat);
 		return RBDMA_DENIED_REPLACED;
 	}
-	return write ? rbdma_attach_writer(seat) :
-		       rbdma_attach_accept(seat, RBDMA_ROLE_READER);
+	return write ? rbdma_attach_writer(seat) : rbdma_attach_reader(seat);
 }
 
 /* rbdma_change_advance() takes a writer that detaches out of the record. */
@@ -176,9 +215,8 @@ static enum rbdma_status rbdma_attach_detach(struct rbdma_seat *seat)
 /* Returns false while the call has to wait for a change that is under way. */
 bool rbdma_attach_answer(struct rbdma_seat *seat, enum rbdma_status *status)
 {
-	const struct rbdma_attach *attach = seat->call->attach;
-
 	lockdep_assert_held(&rbdma_server_lock);
+	seat->lost_epoch = 0;
 	*status = seat->call->type == RBDMA_ATTACH ? rbdma_attach_decide(seat) :
 						     rbdma_attach_detach(seat);
 	if (*status == RBDMA_WAIT_CHANGE) {
@@ -186,11 +224,5 @@ bool rbdma_attach_answer(struct rbdma_seat *seat, enum rbdma_status *status)
 			return false;
 		*status = RBDMA_WAIT_DAEMON;
 	}
-	/* A successor has written nothing, and gets no grant. No epoch wraps. */
-	seat->lost_epoch =
-		*status == RBDMA_WAIT_RECORD_LOST &&
-				!(attach->flags & RBDMA_ATTACH_HANDOVER) ?
-			min_t(u64, attach->epoch, S64_MAX) :
-			0;
 	return true;
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Changing a writer record: stop, drain, flush, store, and only then apply. */
+#include <linux/timekeeping.h>
+
 #include "export.h"
 #include "host.h"
 #include "main.h"
@@ -18,21 +20,29 @@ static bool rbdma_change_removes(const struct rbdma_export *export,
 	return !rbdma_writers_match(&export->next, writer);
 }
 
-/* Starts the change to ->next, and raises its epoch. */
+/*
+ * Starts the change to ->next, and raises its epoch. Epochs keep up with the
+ * clock, so that they still rise after a record was lost or restored.
+ */
 void rbdma_change_begin(struct rbdma_export *export, bool handover)
 {
 	struct rbdma_seat *seat;
 	struct rbdma_writer who;
 
 	lockdep_assert_held(&rbdma_server_lock);
-	export->next.epoch++;
+	export->next.epoch = max_t(u64, export->next.epoch + 1,
+				   ktime_to_ms(ktime_get_real()));
 	export->step = RBDMA_CHANGE_DRAINING;
 	export->handover = handover;
+	/* The true holder may be another than the one that has replayed. */
+	if (export->next.lost)
+		export->replayed_id = 0;
 	list_for_each_entry(seat, &export->seats, node) {
 		rbdma_seat_writer(seat, &who);
 		if (rbdma_writers_match(&export->record, &who) &&
-		    rbdma_change_removes(export, &who))
+		    (export->next.lost || rbdma_change_removes(export, &who)))
 			rbdma_seat_stop(seat);
+		seat->bar_stored = seat->barred && export->next.lost;
 	}
 	rbdma_export_poke(export);
 }
@@ -105,11 +115,16 @@ static void rbdma_change_release(struct rbdma_export *export)
 	bool any = false;
 	unsigned int i;
 
-	list_for_each_entry(seat, &export->seats, node)
-		if (!rbdma_writers_find(record, seat->host->name))
+	list_for_each_entry(seat, &export->seats, node) {
+		if (seat->fence && record->lost && !seat->bar_stored)
+			any = true;
+		else if (!rbdma_writers_find(record, seat->host->name))
 			seat->fence = false;
+	}
 	if (!rbdma_daemon_present())
 		return;
+	if (any)
+		export->next = *record;
 	for (i = 0; i < record->count; i++) {
 		if (!rbdma_change_has_left(export, &record->list[i]))
 			continue;
@@ -157,7 +172,8 @@ static void rbdma_change_announce(const struct rbdma_export *export)
 	for (i = 0; i < export->next.count; i++) {
 		writer = &export->next.list[i];
 		before = rbdma_writers_match(&export->record, writer);
-		if (before && before->role == writer->role)
+		if (export->next.lost || (before && !export->record.lost &&
+					  before->role == writer->role))
 			continue;
 		if (writer->role == RBDMA_ROLE_SUCCESSOR)
 			rbdma_event(RBDMA_NEWS("successor-waits",
@@ -175,6 +191,8 @@ static void rbdma_change_announce(const struct rbdma_export *export)
 
 int rbdma_change_stored(struct rbdma_export *export, u64 epoch)
 {
+	struct rbdma_seat *seat;
+
 	lockdep_assert_held(&rbdma_server_lock);
 	if (epoch <= export->record.epoch)
 		return 0;
@@ -183,42 +201,84 @@ int rbdma_change_stored(struct rbdma_export *export, u64 epoch)
 
 	rbdma_change_announce(export);
 	export->record = export->next;
+	if (!export->record.lost)
+		list_for_each_entry(seat, &export->seats, node)
+			seat->lost_epoch = 0;
 	export->step = RBDMA_CHANGE_NONE;
 	rbdma_export_poke(export);
 	return 0;
 }
 
-/*
- * Makes a record for the holder that waits with the latest epoch, which must be
- * @host if that is given; on a shared export, for all that wait.
- */
-int rbdma_change_grant(struct rbdma_export *export, const char *host)
+#define RBDMA_REFUSAL(name, err, text) \
+	static const struct rbdma_refusal rbdma_grant_##name = { err, text }
+
+RBDMA_REFUSAL(not_lost, -EBUSY, "there has been a newer claim");
+RBDMA_REFUSAL(nobody, -ENOENT, "no writer waits for a grant");
+RBDMA_REFUSAL(wrong_host, -EBUSY, "that host is not the last writer");
+RBDMA_REFUSAL(absent, -EBUSY, "a host that may have written later is not back");
+RBDMA_REFUSAL(changing, -EAGAIN, "the writer is changing");
+
+/* Returns the epoch that @writer names, if it waits for a grant, or else 0. */
+static u64 rbdma_change_waits(struct rbdma_export *export,
+			      const struct rbdma_writer *writer)
 {
-	struct rbdma_seat *seat, *latest = NULL;
-	struct rbdma_writer who;
+	struct rbdma_seat *seat = rbdma_seat_find(export, writer->host);
+
+	return seat && seat->map_id == writer->map_id ? seat->lost_epoch : 0;
+}
+
+/**
+ * rbdma_change_grant() - confirm the writers of a lost record
+ * @export: the export
+ * @host: the host that the operator expects to get it, or NULL
+ *
+ * The export goes to the holder that waits with the latest epoch. A shared one
+ * goes to all the holders in the lost record.
+ *
+ * Return: NULL once the change has begun, or else why it has not.
+ */
+const struct rbdma_refusal *rbdma_change_grant(struct rbdma_export *export,
+					       const char *host)
+{
+	const struct rbdma_writers *record = &export->record;
+	const struct rbdma_writer *writer, *latest = NULL;
+	bool all_wait = true;
+	u64 epoch, highest = 0;
+	unsigned int i;
 
 	lockdep_assert_held(&rbdma_server_lock);
-	list_for_each_entry(seat, &export->seats, node)
-		if (seat->lost_epoch > (latest ? latest->lost_epoch : 0))
-			latest = seat;
-	if (export->record.epoch)
-		return -EBUSY;
+	if (!record->lost)
+		return record->epoch ? &rbdma_grant_not_lost :
+				       &rbdma_grant_nobody;
+	for (i = 0; i < record->count; i++) {
+		writer = &record->list[i];
+		epoch = rbdma_change_waits(export, writer);
+		if (writer->role == RBDMA_ROLE_HOLDER && !epoch)
+			all_wait = false;
+		if (epoch > highest) {
+			highest = epoch;
+			latest = writer;
+		}
+	}
 	if (!latest)
-		return -ENOENT;
-	if (host && !export->shared && strcmp(host, latest->host->name))
-		return -EBUSY;
+		return &rbdma_grant_nobody;
+	if (host && (export->shared ? !rbdma_writers_find(record, host) :
+				      strcmp(host, latest->host)))
+		return &rbdma_grant_wrong_host;
+	if (!all_wait && !export->shared)
+		return &rbdma_grant_absent;
 	if (export->step != RBDMA_CHANGE_NONE)
-		return -EAGAIN;
+		return &rbdma_grant_changing;
 
+	export->next.epoch = max(record->epoch, highest);
+	export->next.lost = false;
 	export->next.count = 0;
-	export->next.epoch = latest->lost_epoch;
-	list_for_each_entry(seat, &export->seats, node) {
-		rbdma_seat_writer(seat, &who);
-		if (seat == latest || (export->shared && seat->lost_epoch))
-			rbdma_writers_add(&export->next, &who,
+	for (i = 0; i < record->count; i++) {
+		writer = &record->list[i];
+		if (writer == latest || export->shared)
+			rbdma_writers_add(&export->next, writer,
 					  RBDMA_ROLE_HOLDER);
-		seat->lost_epoch = 0;
 	}
 	rbdma_change_begin(export, false);
-	return 0;
+	return NULL;
 }

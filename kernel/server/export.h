@@ -121,7 +121,8 @@ void rbdma_export_set_goal(struct rbdma_export *export,
 void rbdma_change_begin(struct rbdma_export *export, bool handover);
 void rbdma_change_advance(struct rbdma_export *export);
 int rbdma_change_stored(struct rbdma_export *export, u64 epoch);
-int rbdma_change_grant(struct rbdma_export *export, const char *host);
+const struct rbdma_refusal *rbdma_change_grant(struct rbdma_export *export,
+					       const char *host);
 bool rbdma_change_replayed(const struct rbdma_export *export);
 
 #endif

@@ -33,8 +33,9 @@ void rbdma_daemon_store(struct rbdma_export *export);
 void rbdma_daemon_forget(u32 portid);
 int rbdma_nl_need_daemon(struct genl_info *info);
 int rbdma_nl_record_parse(struct genl_info *info, struct rbdma_writers *record);
+int rbdma_nl_record_bar(struct genl_info *info, struct rbdma_export *export);
 int rbdma_nl_record_put(struct sk_buff *skb, int type,
-			const struct rbdma_writers *record);
+			struct rbdma_export *export);
 int rbdma_nl_fence_wait(struct genl_info *info, const char *host);
 int rbdma_nl_daemon_attach(struct sk_buff *skb, struct genl_info *info);
 int rbdma_nl_record_stored(struct genl_info *info);

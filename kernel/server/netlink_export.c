@@ -41,9 +41,9 @@ static bool rbdma_export_settled(const void *arg)
 	list_for_each_entry(seat, &export->seats, node)
 		if (seat->fence)
 			return false;
-	/* A grant makes the first record. */
+	/* A grant replaces a lost record. */
 	return export->state != RBDMA_EXPORT_CLOSING &&
-	       (export->record.epoch || export->step == RBDMA_CHANGE_NONE);
+	       (!export->record.lost || export->step == RBDMA_CHANGE_NONE);
 }
 
 /* Waits for what a command has begun. It unlocks rbdma_server_lock. */
@@ -220,21 +220,25 @@ static int rbdma_settings_open(struct genl_info *info,
 }
 
 /* While a stopped export was away, its pool may have served another server. */
-static void rbdma_settings_load_record(const struct rbdma_settings *set,
-				       struct rbdma_export *export)
+static int rbdma_settings_load_record(struct genl_info *info,
+				      const struct rbdma_settings *set,
+				      struct rbdma_export *export)
 {
 	struct rbdma_host *host;
 	unsigned int i;
 
 	if (export->backing || export->step != RBDMA_CHANGE_NONE ||
 	    set->record.epoch <= export->record.epoch)
-		return;
+		return 0;
+	if (rbdma_nl_record_bar(info, export))
+		return -ENOMEM;
 	export->record = set->record;
 	for (i = 0; i < set->record.count; i++) {
 		host = rbdma_host_find(set->record.list[i].host);
 		if (host)
 			rbdma_host_expect(host, set->record.list[i].instance);
 	}
+	return 0;
 }
 
 static int rbdma_settings_apply(struct genl_info *info,
@@ -257,7 +261,8 @@ static int rbdma_settings_apply(struct genl_info *info,
 		if (set->block_size != export->block_size)
 			rbdma_seat_stop(seat);
 	}
-	rbdma_settings_load_record(set, export);
+	if (rbdma_settings_load_record(info, set, export))
+		return -ENOMEM;
 	nla_strscpy(export->device_path, info->attrs[RBDMA_A_DEVICE_PATH],
 		    sizeof(export->device_path));
 	export->read_only = set->read_only;
@@ -474,10 +479,9 @@ static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 	       (export->block_size && nla_put_u32(skb, RBDMA_A_FIXED_BLOCK_SIZE,
 						  export->block_size)) ||
 	       (export->backing && rbdma_nl_backing_put(skb, export)) ||
-	       rbdma_nl_record_put(skb, RBDMA_A_RECORD, &export->record) ||
+	       rbdma_nl_record_put(skb, RBDMA_A_RECORD, export) ||
 	       (export->step == RBDMA_CHANGE_STORING &&
-		rbdma_nl_record_put(skb, RBDMA_A_PENDING_RECORD,
-				    &export->next));
+		rbdma_nl_record_put(skb, RBDMA_A_PENDING_RECORD, export));
 }
 
 int rbdma_nl_export_dump(struct sk_buff *skb, struct netlink_callback *cb)

@@ -18,6 +18,8 @@ static const struct nla_policy rbdma_writer_policy[] = {
 static const struct nla_policy rbdma_record_policy[] = {
 	[RBDMA_A_EPOCH] = { .type = NLA_U64 },
 	[RBDMA_A_WRITER] = NLA_POLICY_NESTED(rbdma_writer_policy),
+	[RBDMA_A_KNOWN_EPOCH] = { .type = NLA_U64 },
+	[RBDMA_A_HOST] = RBDMA_NLA_NAME,
 };
 
 const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {

@@ -76,11 +76,15 @@ int rbdma_nl_record_parse(struct genl_info *info, struct rbdma_writers *record)
 	if (!nest)
 		return 0;
 	nla_for_each_nested(attr, nest, left) {
-		if (nla_type(attr) == RBDMA_A_EPOCH)
+		if (nla_type(attr) == RBDMA_A_EPOCH) {
 			record->epoch = nla_get_u64(attr);
-		else if (nla_type(attr) == RBDMA_A_WRITER &&
-			 rbdma_nl_writer_parse(info, attr, record))
+		} else if (nla_type(attr) == RBDMA_A_KNOWN_EPOCH) {
+			record->known_epoch = nla_get_u64(attr);
+			record->lost = true;
+		} else if (nla_type(attr) == RBDMA_A_WRITER &&
+			   rbdma_nl_writer_parse(info, attr, record)) {
 			return -EINVAL;
+		}
 	}
 	if (!rbdma_writers_valid(record, info->attrs[RBDMA_A_SHARED]))
 		return rbdma_nl_error(
@@ -89,13 +93,51 @@ int rbdma_nl_record_parse(struct genl_info *info, struct rbdma_writers *record)
 	return 0;
 }
 
-int rbdma_nl_record_put(struct sk_buff *skb, int type,
-			const struct rbdma_writers *record)
+/* Bars the hosts that the command's record names as fenced. */
+int rbdma_nl_record_bar(struct genl_info *info, struct rbdma_export *export)
 {
+	const struct nlattr *attr;
+	struct rbdma_host *host;
+	struct rbdma_seat *seat;
+	int left;
+
+	nla_for_each_nested(attr, info->attrs[RBDMA_A_RECORD], left) {
+		if (nla_type(attr) != RBDMA_A_HOST)
+			continue;
+		host = rbdma_host_find(nla_data(attr));
+		if (!host)
+			continue;
+		seat = rbdma_seat_get(export, host);
+		if (!seat)
+			return -ENOMEM;
+		seat->barred = true;
+	}
+	return 0;
+}
+
+static int rbdma_nl_loss_put(struct sk_buff *skb, struct rbdma_export *export,
+			     const struct rbdma_writers *record)
+{
+	struct rbdma_seat *seat;
+
+	list_for_each_entry(seat, &export->seats, node)
+		if (seat->barred &&
+		    nla_put_string(skb, RBDMA_A_HOST, seat->host->name))
+			return -EMSGSIZE;
+	return rbdma_nl_put_u64(skb, RBDMA_A_KNOWN_EPOCH, record->known_epoch);
+}
+
+/* @type is RBDMA_A_RECORD or RBDMA_A_PENDING_RECORD. */
+int rbdma_nl_record_put(struct sk_buff *skb, int type,
+			struct rbdma_export *export)
+{
+	const struct rbdma_writers *record =
+		type == RBDMA_A_RECORD ? &export->record : &export->next;
 	struct nlattr *outer = nla_nest_start(skb, type), *nest;
 	unsigned int i;
 
-	if (!outer || rbdma_nl_put_u64(skb, RBDMA_A_EPOCH, record->epoch))
+	if (!outer || rbdma_nl_put_u64(skb, RBDMA_A_EPOCH, record->epoch) ||
+	    (record->lost && rbdma_nl_loss_put(skb, export, record)))
 		return -EMSGSIZE;
 	for (i = 0; i < record->count; i++) {
 		const struct rbdma_writer *writer = &record->list[i];
@@ -118,17 +160,23 @@ static int rbdma_daemon_fill(struct sk_buff *skb, void *object)
 
 	return nla_put_string(skb, RBDMA_A_EXPORT, export->name) ||
 	       nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE, export->id) ||
-	       rbdma_nl_record_put(skb, RBDMA_A_PENDING_RECORD, &export->next);
+	       rbdma_nl_put_u64(skb, RBDMA_A_EPOCH, export->record.epoch) ||
+	       rbdma_nl_record_put(skb, RBDMA_A_PENDING_RECORD, export);
 }
 
 /* Never blocks. A request that is lost is sent again. */
 void rbdma_daemon_store(struct rbdma_export *export)
 {
 	u32 portid = READ_ONCE(rbdma_daemon_portid);
+	size_t size = NLMSG_DEFAULT_SIZE;
 
+	/* A lost record may name every host as fenced. */
+	if (export->next.lost)
+		size += RBDMA_MAX_HOSTS * nla_total_size(RBDMA_NAME_SIZE);
 	if (portid)
-		rbdma_nl_unicast(&rbdma_server_family, rbdma_nl_new(), portid,
-				 0, RBDMA_SERVER_CMD_RECORD_STORE,
+		rbdma_nl_unicast(&rbdma_server_family,
+				 genlmsg_new(size, GFP_KERNEL), portid, 0,
+				 RBDMA_SERVER_CMD_RECORD_STORE,
 				 rbdma_daemon_fill, export);
 }
 
@@ -157,8 +205,8 @@ int rbdma_nl_record_stored(struct genl_info *info)
 int rbdma_nl_grant(struct genl_info *info)
 {
 	const struct nlattr *host = info->attrs[RBDMA_A_HOST];
+	const struct rbdma_refusal *refusal;
 	struct rbdma_export *export;
-	int err;
 
 	if (rbdma_nl_need_daemon(info))
 		return -ENOTCONN;
@@ -168,17 +216,11 @@ int rbdma_nl_grant(struct genl_info *info)
 		mutex_unlock(&rbdma_server_lock);
 		return PTR_ERR(export);
 	}
-	err = rbdma_change_grant(export, host ? nla_data(host) : NULL);
-	if (!err)
+	refusal = rbdma_change_grant(export, host ? nla_data(host) : NULL);
+	if (!refusal)
 		return rbdma_nl_export_wait(info, export);
 	mutex_unlock(&rbdma_server_lock);
-
-	if (err == -EBUSY)
-		return rbdma_nl_error(info, err,
-				      "there has been a newer claim");
-	if (err == -ENOENT)
-		return rbdma_nl_error(info, err, "no writer waits for a grant");
-	return rbdma_nl_error(info, err, "the writer is changing");
+	return rbdma_nl_error(info, refusal->err, refusal->text);
 }
 
 struct rbdma_fence_scope {
@@ -212,6 +254,21 @@ int rbdma_nl_fence_wait(struct genl_info *info, const char *host)
 	return rbdma_nl_wait(info, rbdma_fence_done, &scope);
 }
 
+/*
+ * An export with no record is new, or its record is lost without a trace. A host
+ * that is away may then be its writer, so its fence needs a record to be kept in.
+ * One that is connected resumes at once, and is refused.
+ */
+static bool rbdma_fence_may_miss(const struct rbdma_seat *seat)
+{
+	struct rbdma_writer who;
+
+	rbdma_seat_writer(seat, &who);
+	return !seat->export->record.epoch &&
+	       seat->access == RBDMA_ACCESS_WRITE &&
+	       (seat->mapped || rbdma_host_presence(&who) != RBDMA_PRESENT);
+}
+
 static int rbdma_fence_begin(struct genl_info *info,
 			     const struct rbdma_fence_scope *scope)
 {
@@ -225,8 +282,11 @@ static int rbdma_fence_begin(struct genl_info *info,
 		return rbdma_nl_error(info, -ENOENT, "no such export");
 	xa_for_each(&rbdma_exports, i, export) {
 		seat = rbdma_seat_find(export, scope->host);
-		if (seat && rbdma_fence_covers(scope, export))
-			rbdma_seat_fence(seat);
+		if (!seat || !rbdma_fence_covers(scope, export))
+			continue;
+		if (rbdma_fence_may_miss(seat))
+			rbdma_writers_lose(&export->record);
+		rbdma_seat_fence(seat);
 	}
 	return 0;
 }

@@ -151,8 +151,8 @@ void rbdma_seat_destroy(struct rbdma_seat *seat)
 void rbdma_seat_fence(struct rbdma_seat *seat)
 {
 	seat->fence = true;
-	if (seat->lost_epoch)
-		seat->barred_map = seat->map_id;
+	seat->barred = true;
+	seat->bar_stored = false;
 	seat->lost_epoch = 0;
 	if (seat->may_write)
 		rbdma_seat_stop(seat);

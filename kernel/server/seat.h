@@ -51,7 +51,12 @@ struct rbdma_seat {
 	bool mapped; /* it has a disk, which may be waiting to attach */
 	unsigned long next_notice;
 	bool fence; /* the host is to leave the writer record */
-	u64 barred_map; /* fenced while there was no record to take it from */
+	/*
+	 * The host was fenced, and has not been a writer since. A lost record
+	 * cannot tell its maps from the true writer's, so it stores this flag.
+	 */
+	bool barred;
+	bool bar_stored; /* or it is in the change that is under way */
 	u64 lost_epoch; /* of a holder that waits for a grant */
 };
 

@@ -71,10 +71,19 @@ bool rbdma_writers_valid(const struct rbdma_writers *record, bool shared)
 	bool holder = rbdma_writers_role(record, RBDMA_ROLE_HOLDER);
 	bool successor = rbdma_writers_role(record, RBDMA_ROLE_SUCCESSOR);
 
+	if (record->lost)
+		return true;
 	if (shared)
 		return !successor;
 	return record->count == (unsigned int)holder + successor &&
 	       (holder || !successor);
+}
+
+void rbdma_writers_lose(struct rbdma_writers *record)
+{
+	if (!record->lost)
+		record->known_epoch = record->epoch;
+	record->lost = true;
 }
 
 /* Whether a successor would miss writes that the holder may yet bring back. */
@@ -115,6 +124,35 @@ static enum rbdma_status rbdma_writers_hand_over(struct rbdma_writers *next,
 	}
 }
 
+/*
+ * Any holder in a lost record may be the true one, and so may a host that has
+ * yet to come back. There is no successor, since nobody can hand over to it.
+ */
+static enum rbdma_status rbdma_writers_claim_lost(struct rbdma_writers *next,
+						  const struct rbdma_bid *bid)
+{
+	bool wait = !bid->all_back;
+	unsigned int i;
+
+	if (next->count && !(bid->flags & RBDMA_ATTACH_HANDOVER))
+		return RBDMA_DENIED_BUSY;
+	for (i = 0; i < next->count; i++) {
+		enum rbdma_presence presence = bid->presence(&next->list[i]);
+
+		if (next->list[i].role != RBDMA_ROLE_HOLDER)
+			continue;
+		if (presence == RBDMA_PRESENT)
+			return RBDMA_DENIED_BUSY;
+		wait |= presence == RBDMA_SILENT;
+	}
+	if (wait)
+		return RBDMA_WAIT_LEASE;
+	next->lost = false;
+	next->count = 0;
+	rbdma_writers_add(next, &bid->who, RBDMA_ROLE_HOLDER);
+	return RBDMA_WAIT_CHANGE;
+}
+
 static enum rbdma_status rbdma_writers_claim(struct rbdma_writers *next,
 					     const struct rbdma_bid *bid)
 {
@@ -122,6 +160,8 @@ static enum rbdma_status rbdma_writers_claim(struct rbdma_writers *next,
 		return RBDMA_WAIT_EPOCH;
 	/* A host maps an export once, so an earlier map of its own is over. */
 	rbdma_writers_remove(next, bid->who.host);
+	if (next->lost)
+		return rbdma_writers_claim_lost(next, bid);
 	if (bid->shared || !next->count)
 		return rbdma_writers_add(next, &bid->who, RBDMA_ROLE_HOLDER) ?
 			       RBDMA_WAIT_CHANGE :
@@ -129,6 +169,30 @@ static enum rbdma_status rbdma_writers_claim(struct rbdma_writers *next,
 	if (!(bid->flags & RBDMA_ATTACH_HANDOVER))
 		return RBDMA_DENIED_BUSY;
 	return rbdma_writers_hand_over(next, bid);
+}
+
+/*
+ * A map that is not in the record resumes. It was fenced, unless it has seen an
+ * epoch that the record has not. Then the true record is lost: this one is
+ * missing, or has come from a backup.
+ */
+static enum rbdma_status
+rbdma_writers_resume_unlisted(struct rbdma_writers *next,
+			      const struct rbdma_bid *bid)
+{
+	rbdma_writers_lose(next);
+	/* No server gives out an epoch that could wrap. */
+	if (bid->barred || bid->epoch <= next->known_epoch || bid->epoch >> 63)
+		return RBDMA_DENIED_FENCED;
+	rbdma_writers_remove(next, bid->who.host);
+	if (!rbdma_writers_add(next, &bid->who,
+			       bid->flags & RBDMA_ATTACH_HANDOVER ?
+				       RBDMA_ROLE_SUCCESSOR :
+				       RBDMA_ROLE_HOLDER))
+		return RBDMA_DENIED_LIMIT;
+	if (next->epoch < bid->epoch)
+		next->epoch = bid->epoch;
+	return RBDMA_WAIT_CHANGE;
 }
 
 /**
@@ -147,14 +211,15 @@ enum rbdma_status rbdma_writers_decide(const struct rbdma_writers *record,
 {
 	const struct rbdma_writer *me = rbdma_writers_match(record, &bid->who);
 
-	if (me && me->role == RBDMA_ROLE_HOLDER)
+	if (me && me->role == RBDMA_ROLE_HOLDER && !record->lost)
 		return RBDMA_OK;
 	*next = *record;
-	if (!me && (bid->flags & RBDMA_ATTACH_CLAIM))
+	if ((!me || record->lost) && (bid->flags & RBDMA_ATTACH_CLAIM))
 		return rbdma_writers_claim(next, bid);
 	if (!me)
-		return record->epoch ? RBDMA_DENIED_FENCED :
-				       RBDMA_WAIT_RECORD_LOST;
+		return rbdma_writers_resume_unlisted(next, bid);
+	if (record->lost)
+		return RBDMA_WAIT_RECORD_LOST;
 
 	if (rbdma_writers_await_replay(record, bid))
 		return RBDMA_WAIT_REPLAY;

@@ -11,9 +11,16 @@ struct rbdma_writer {
 	enum rbdma_role role;
 };
 
-/* A writer record. Only a shared export has several holders. */
+/*
+ * A writer record. Only a shared export has several holders.
+ *
+ * A lost record admits nobody. It lists the maps that may be the writers: those
+ * that were last known, and those that have resumed with a later epoch.
+ */
 struct rbdma_writers {
-	u64 epoch; /* 0 while none was ever stored, or it is lost */
+	u64 epoch; /* 0 while none was ever stored */
+	bool lost;
+	u64 known_epoch; /* if lost: the list was right at this epoch */
 	unsigned int count;
 	struct rbdma_writer list[RBDMA_MAX_WRITERS];
 };
@@ -24,6 +31,12 @@ enum rbdma_presence {
 	RBDMA_EXPIRED, /* silent for its whole lease */
 };
 
+/* Why an operator's order cannot be carried out. */
+struct rbdma_refusal {
+	int err;
+	const char *text;
+};
+
 /* An attach that wants to write, and what the server knows about it. */
 struct rbdma_bid {
 	struct rbdma_writer who;
@@ -31,6 +44,8 @@ struct rbdma_bid {
 	u64 epoch;
 	bool shared;
 	bool failover; /* it wants to be the holder, or nothing */
+	bool barred; /* its host was fenced, and has not claimed since */
+	bool all_back; /* every host has had a lease's time to resume */
 	bool replayed; /* the export has all that its holder was acknowledged */
 	enum rbdma_presence (*presence)(const struct rbdma_writer *writer);
 };
@@ -46,6 +61,7 @@ bool rbdma_writers_add(struct rbdma_writers *record,
 		       const struct rbdma_writer *who, enum rbdma_role role);
 void rbdma_writers_remove(struct rbdma_writers *record, const char *host);
 bool rbdma_writers_valid(const struct rbdma_writers *record, bool shared);
+void rbdma_writers_lose(struct rbdma_writers *record);
 bool rbdma_writers_await_replay(const struct rbdma_writers *record,
 				const struct rbdma_bid *bid);
 enum rbdma_status rbdma_writers_decide(const struct rbdma_writers *record,

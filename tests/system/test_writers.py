@@ -9,7 +9,7 @@ from lab.waiting import wait_until
 
 from helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, Load, block,
                      checksum, disk_status, fails, fio, keep_writes_unflushed,
-                     refused, shorten_lease, status, wait_for_state)
+                     refused, shorten_lease)
 
 pytestmark = pytest.mark.rxe_only
 
@@ -150,26 +150,6 @@ def test_only_a_change_of_writer_needs_the_daemon(server, host):
     server.start_daemon()
     wait_until(lambda: writers(disk.export) == ([], None))
     host.map(other)
-
-
-@pytest.mark.slow
-def test_lost_record_waits_for_a_grant(server, host, host2):
-    granted, overtaken = (host.map(server.export(server.data_disk()))
-                          for _ in range(2))
-    server.stop_daemon()
-    server.run("rmmod rbdma_server; find /var/lib/rbdma -type f -delete")
-    server.start_daemon()
-    write = granted.start_write(0, block("A"))
-    wait_until(lambda: all(export["record_lost"] == ["pve1"]
-                           for export in status(server)["exports"]))
-    assert write.running()
-
-    server.rbdma("export", "grant", granted.export.name)
-    write.wait()
-    host2.map(overtaken.export)
-    refused(server, f"export grant {overtaken.export.name}", BUSY,
-            "newer claim")
-    wait_for_state(overtaken, "failed")
 
 
 @pytest.mark.slow

@@ -82,7 +82,7 @@ static enum rbdma_status ask_as(struct rbdma_writer who, u32 flags)
 	if (status == RBDMA_WAIT_CHANGE) {
 		assert_true(rbdma_writers_valid(&next, bid.shared));
 		assert_non_null(rbdma_writers_match(&next, &who));
-		assert_int_equal(next.epoch, record.epoch);
+		assert_true(next.epoch >= record.epoch);
 	}
 	return status;
 }
@@ -155,6 +155,17 @@ static void test_handover_follows_the_presence_of_the_holder(void **state)
 	assert_change('b', HANDOVER, "B");
 }
 
+static void test_failover_never_makes_a_successor(void **state)
+{
+	given("A");
+	bid.failover = true;
+	assert_answer('b', HANDOVER, RBDMA_DENIED_BUSY);
+	host_is('a', RBDMA_SILENT);
+	assert_answer('b', HANDOVER, RBDMA_WAIT_LEASE);
+	host_is('a', RBDMA_EXPIRED);
+	assert_change('b', HANDOVER, "B");
+}
+
 static void test_one_successor_at_a_time(void **state)
 {
 	given("Ab");
@@ -205,22 +216,60 @@ static void test_resume_needs_the_very_map(void **state)
 static void test_resume_never_claims(void **state)
 {
 	given("");
-	for (bid.epoch = EPOCH - 1; bid.epoch <= EPOCH + 1; bid.epoch++) {
+	for (bid.epoch = EPOCH - 1; bid.epoch <= EPOCH; bid.epoch++) {
 		assert_answer('a', RESUME, RBDMA_DENIED_FENCED);
 		assert_answer('a', TAKEOVER, RBDMA_DENIED_FENCED);
 	}
 }
 
-static void test_record_is_lost_only_at_epoch_zero(void **state)
+static void test_later_epoch_shows_that_the_record_is_lost(void **state)
 {
-	given("");
-	record.epoch = 0;
+	given("A");
+	bid.epoch = EPOCH + 1;
+	assert_change('b', RESUME, "AB");
+	assert_true(next.lost);
+	assert_int_equal(next.known_epoch, EPOCH);
+	assert_int_equal(next.epoch, EPOCH + 1);
+	assert_change('b', TAKEOVER, "Ab");
+
+	bid.barred = true;
+	assert_answer('b', RESUME, RBDMA_DENIED_FENCED);
+	bid.barred = false;
+	bid.epoch = UINT64_MAX;
+	assert_answer('b', RESUME, RBDMA_DENIED_FENCED);
+}
+
+static void test_lost_record_admits_nobody(void **state)
+{
+	given("Ab");
+	rbdma_writers_lose(&record);
+	record.epoch += 2;
 	assert_answer('a', RESUME, RBDMA_WAIT_RECORD_LOST);
-	bid.epoch = 0;
-	assert_change('b', CLAIM, "B");
-	record.epoch = 1;
-	bid.epoch = EPOCH;
-	assert_answer('a', RESUME, RBDMA_DENIED_FENCED);
+	assert_answer('b', TAKEOVER, RBDMA_WAIT_RECORD_LOST);
+	assert_answer('c', RESUME, RBDMA_DENIED_FENCED);
+	bid.epoch = EPOCH + 1;
+	assert_change('c', RESUME, "AbC");
+}
+
+static void test_claim_of_a_lost_record_spares_the_living(void **state)
+{
+	given("AB");
+	rbdma_writers_lose(&record);
+	bid.all_back = true;
+	host_is('a', RBDMA_EXPIRED);
+	assert_answer('c', HANDOVER, RBDMA_DENIED_BUSY);
+	host_is('b', RBDMA_SILENT);
+	assert_answer('c', HANDOVER, RBDMA_WAIT_LEASE);
+	host_is('b', RBDMA_EXPIRED);
+	assert_answer('c', CLAIM, RBDMA_DENIED_BUSY);
+	assert_change('c', HANDOVER, "C");
+	assert_false(next.lost);
+
+	given("");
+	rbdma_writers_lose(&record);
+	assert_answer('c', CLAIM, RBDMA_WAIT_LEASE);
+	bid.all_back = true;
+	assert_change('c', CLAIM, "C");
 }
 
 static void test_shared_export_has_many_holders(void **state)
@@ -293,12 +342,16 @@ int main(void)
 		cmocka_unit_test(test_claim_ends_an_earlier_map_of_its_host),
 		cmocka_unit_test(
 			test_handover_follows_the_presence_of_the_holder),
+		cmocka_unit_test(test_failover_never_makes_a_successor),
 		cmocka_unit_test(test_one_successor_at_a_time),
 		cmocka_unit_test(test_successor_takes_over_only_when_it_asks),
 		cmocka_unit_test(test_successor_waits_for_the_replay),
 		cmocka_unit_test(test_resume_needs_the_very_map),
 		cmocka_unit_test(test_resume_never_claims),
-		cmocka_unit_test(test_record_is_lost_only_at_epoch_zero),
+		cmocka_unit_test(
+			test_later_epoch_shows_that_the_record_is_lost),
+		cmocka_unit_test(test_lost_record_admits_nobody),
+		cmocka_unit_test(test_claim_of_a_lost_record_spares_the_living),
 		cmocka_unit_test(test_shared_export_has_many_holders),
 		cmocka_unit_test(test_removal),
 		cmocka_unit_test(test_host_is_in_a_record_once),

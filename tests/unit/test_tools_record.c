@@ -64,6 +64,22 @@ static void test_record_comes_back_from_a_message(void **state)
 	assert_is_sample(&record);
 }
 
+static void test_loss_comes_back_from_disk(void **state)
+{
+	struct record lost = sample, record = {};
+
+	lost.lost = true;
+	lost.known_epoch = 7;
+	add_fenced(&lost, "pve3");
+	assert_int_equal(record_store(&export_id, &lost), 0);
+	assert_int_equal(record_load(&export_id, &record), 0);
+	assert_is_sample(&record);
+	assert_true(record.lost);
+	assert_int_equal(record.known_epoch, 7);
+	assert_int_equal(record.fenced_count, 1);
+	assert_string_equal(record.fenced[0], "pve3");
+}
+
 static void test_only_a_lone_writer_fits_any_sharing(void **state)
 {
 	struct record record = sample;
@@ -125,6 +141,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_record_comes_back_from_disk),
 		cmocka_unit_test(test_record_comes_back_from_a_message),
+		cmocka_unit_test(test_loss_comes_back_from_disk),
 		cmocka_unit_test(test_only_a_lone_writer_fits_any_sharing),
 		cmocka_unit_test(test_any_damage_is_noticed),
 	};

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Brings one export into the kernel, or takes it out. */
-#include "lib/record.h"
 #include "lib/seal.h"
 #include "lib/server_apply.h"
+#include "lib/state.h"
 
 static int check_not_exported(const struct export_config *export,
 			      const struct replies *live, dev_t number)
@@ -136,16 +136,15 @@ static int export_explain(const struct apply *apply, const char *name,
 	return err;
 }
 
-/* With no record, the kernel makes the export's old writers wait. */
 static const struct record *stored_record(const struct export_config *export,
 					  struct record *record, bool creating)
 {
-	int err = record_load(&export->id, record);
-
-	if (err && err != -ENOENT && creating)
+	if (!state_load_record(&export->id, record))
+		return NULL;
+	if (record->lost && creating)
 		note("export %s: its writer record is lost: %s", export->name,
 		     error_text());
-	return err ? NULL : record;
+	return record;
 }
 
 static int export_serve(const struct apply *apply,
@@ -224,7 +223,7 @@ int apply_missing_export(const struct apply *apply,
 	struct export_config next = *export;
 	struct record record;
 
-	if (!record_load(&export->id, &record) &&
+	if (state_load_record(&export->id, &record) &&
 	    !record_fits(&record, export->shared)) {
 		note("export %s is stopped: " SHARING_EDITED, export->name);
 		next.shared = !export->shared;

@@ -283,6 +283,16 @@ int file_write(const char *path, const char *text, mode_t mode)
 	return file_stage(&file, path, text, mode) ?: file_commit(&file);
 }
 
+int file_overwrite(const char *path, const char *text)
+{
+	int fd __autoclose = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || write_all(fd, text) ||
+	    ftruncate(fd, (off_t)strlen(text)) || fsync(fd))
+		return fail_errno("cannot write %s", path);
+	return 0;
+}
+
 int file_remove(const char *path)
 {
 	if (!unlink(path))

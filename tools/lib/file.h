@@ -59,6 +59,11 @@ int file_stage(struct staged *file, const char *path, const char *text,
 int file_commit(struct staged *file);
 void file_discard(struct staged *file);
 int file_write(const char *path, const char *text, mode_t mode);
+/*
+ * Rewrites a small file that exists, in the space that it has. A crash can tear
+ * it, so this is for a file with a checksum, on a filesystem that is full.
+ */
+int file_overwrite(const char *path, const char *text);
 /* Durably. It need not exist. */
 int file_remove(const char *path);
 

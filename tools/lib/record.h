@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Writer records: one file for each export id, in the state directory. */
+/*
+ * Writer records: one file for each export id, in the state directory, and a
+ * copy of it in the config directory. lib/state.h says what the copy is for.
+ */
 #ifndef RBDMA_LIB_RECORD_H
 #define RBDMA_LIB_RECORD_H
 
@@ -16,6 +19,11 @@ struct record {
 	uint64_t epoch;
 	struct writer writer[RBDMA_MAX_WRITERS];
 	int count;
+	/* See RBDMA_A_KNOWN_EPOCH. */
+	bool lost;
+	uint64_t known_epoch;
+	char fenced[RBDMA_MAX_HOSTS][RBDMA_NAME_SIZE];
+	int fenced_count;
 };
 
 /* @type is RBDMA_A_RECORD or RBDMA_A_PENDING_RECORD. */
@@ -27,6 +35,10 @@ bool record_fits(const struct record *record, bool shared);
 /* ENOENT if none was ever stored, and EBADMSG if it is corrupt. */
 int record_load(const struct id *export, struct record *record);
 int record_store(const struct id *export, const struct record *record);
+/* The same two for the copy. */
+int record_load_copy(const struct id *export, struct record *record);
+int record_store_copy(const struct id *export, const struct record *record);
+/* Removes the copy too. */
 void record_remove(const struct id *export);
 
 #endif /* RBDMA_LIB_RECORD_H */

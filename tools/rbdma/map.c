@@ -4,6 +4,8 @@
 #include "rbdma/view.h"
 
 #define EXPLAIN_TIMEOUT_MS 2000
+/* A host that works is heard more often than this. */
+#define SILENT_SECONDS 3
 
 static struct text own_host_name(struct netlink *nl, const char *server)
 {
@@ -17,9 +19,9 @@ static struct text own_host_name(struct netlink *nl, const char *server)
 	return text;
 }
 
-/* Returns false, with the error as it was, if no other host writes to it. */
-static bool explain_writer(struct netlink *nl, const struct disk_name *name,
-			   bool taking_over)
+/* Returns false if no other host writes to it. The error stays as it was. */
+static bool find_writer(struct netlink *nl, const struct disk_name *name,
+			struct text *host, unsigned int *silent_seconds)
 {
 	struct text self;
 	struct attrs writer;
@@ -31,21 +33,76 @@ static bool explain_writer(struct netlink *nl, const struct disk_name *name,
 	server_discover(nl, name->server, EXPLAIN_TIMEOUT_MS, &exports);
 	error_restore(&cause);
 	if (!get_nest(replies_find(&exports, RBDMA_A_EXPORT, name->export),
-		      RBDMA_A_WRITER, 0, &writer) ||
-	    streq(get_string(&writer, RBDMA_A_HOST), self.s))
+		      RBDMA_A_WRITER, 0, &writer))
 		return false;
+	snprintf(host->s, sizeof(host->s), "%s",
+		 get_string(&writer, RBDMA_A_HOST));
+	*silent_seconds = get_u32(&writer, RBDMA_A_SILENT_MS) / 1000;
+	return !streq(host->s, self.s);
+}
+
+/* Returns false, with the error as it was, if no other host writes to it. */
+static bool explain_writer(struct netlink *nl, const struct args *args,
+			   const struct disk_name *name)
+{
+	unsigned int silent;
+	struct error cause;
+	struct text host;
+
+	if (!find_writer(nl, name, &host, &silent))
+		return false;
+	error_save(&cause);
 	error_set("%s/%s is being written by %s (last heard %u s ago)",
-		  name->server, name->export, get_string(&writer, RBDMA_A_HOST),
-		  get_u32(&writer, RBDMA_A_SILENT_MS) / 1000);
-	if (taking_over) {
+		  name->server, name->export, host.s, silent);
+	if (args->option[OPT_HANDOVER]) {
 		error_set("%s: %s", error_text(), cause.text);
 		error_hint("See 'rbdma export show %s' on %s.", name->export,
 			   name->server);
+	} else if (silent >= SILENT_SECONDS) {
+		error_hint("If that host is dead, use --failover.");
 	} else {
 		error_hint(
-			"Unmap it there, or use --handover to migrate the VM. If that host is dead, use --failover.");
+			"Unmap it there, or use --handover to migrate the VM.");
 	}
 	return true;
+}
+
+static bool has_working_path(struct netlink *nl, const char *server)
+{
+	DECLARE_REPLIES(servers);
+	struct error cause;
+	struct attrs path;
+
+	error_save(&cause);
+	netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
+	error_restore(&cause);
+	for (int i = 0; get_nest(replies_find(&servers, RBDMA_A_SERVER, server),
+				 RBDMA_A_PATH, i, &path);
+	     i++)
+		if (has(&path, RBDMA_A_UP))
+			return true;
+	return false;
+}
+
+static void explain_wait(struct netlink *nl, const struct disk_name *name)
+{
+	const char *server = name->server, *export = name->export;
+	unsigned int silent;
+	struct text host;
+
+	/* The only wait that a server imposes on a path is for that lease. */
+	if (!has_working_path(nl, server))
+		error_hint(
+			"Nothing needs fixing: this host connects once its last boot has been silent for the lease, 30 s by default. Try again then.");
+	else if (find_writer(nl, name, &host, &silent) &&
+		 silent >= SILENT_SECONDS)
+		error_hint(
+			"Its writer %s was last heard %u s ago. Give a longer --timeout, or if that host is dead, run 'rbdma fence %s %s' on %s.",
+			host.s, silent, host.s, export, server);
+	else
+		error_hint(
+			"See 'rbdma export show %s' on %s, or give a longer --timeout.",
+			export, server);
 }
 
 static void explain(struct netlink *nl, const struct args *args,
@@ -63,10 +120,7 @@ static void explain(struct netlink *nl, const struct args *args,
 			server, export, self.s, export, self.s);
 		return;
 	}
-	if (err == -EBUSY && !mapped &&
-	    explain_writer(nl, name,
-			   args->option[OPT_HANDOVER] ||
-				   args->option[OPT_FAILOVER]))
+	if (err == -EBUSY && !mapped && explain_writer(nl, args, name))
 		return;
 	if (err == -EEXIST || (err == -EBUSY && mapped))
 		error_hint("Close and unmap the disk first.");
@@ -75,9 +129,7 @@ static void explain(struct netlink *nl, const struct args *args,
 			"Map it with --ro, or see 'rbdma export show %s' on %s.",
 			export, server);
 	else if (err == -EAGAIN)
-		error_hint(
-			"See 'rbdma export show %s' on %s, or give a longer --timeout.",
-			export, server);
+		explain_wait(nl, name);
 	else
 		connection_explain(nl, server, err);
 	error_prefix("cannot map %s/%s", server, export);

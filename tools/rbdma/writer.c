@@ -1,7 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that change who may write. They leave the config alone. */
-#include "lib/netlink.h"
+#include "lib/state.h"
 #include "rbdma/command.h"
+
+/* The kernel cannot tell a slow backing device from a record that is stuck. */
+static void explain_delay(void)
+{
+	struct error cause;
+
+	error_save(&cause);
+	if (state_recent_error()) {
+		error_hint(
+			"rbdmad keeps trying. Do not rely on the change until this command succeeds.");
+		return;
+	}
+	error_restore(&cause);
+	error_hint(
+		"A backing device is slow or hung. Do not rely on it until this command succeeds.");
+}
+
+static void explain_refused_grant(struct netlink *nl, const char *name)
+{
+	const struct attrs *export;
+	char *hosts __autofree = NULL;
+	DECLARE_REPLIES(exports);
+	struct record record;
+	struct error cause;
+
+	error_save(&cause);
+	netlink_dump(nl, RBDMA_SERVER_CMD_EXPORT_GET, &exports);
+	error_restore(&cause);
+	export = replies_find(&exports, RBDMA_A_EXPORT, name);
+	record_get(export, RBDMA_A_RECORD, &record);
+	for (int i = 0; i < record.count; i++)
+		if (record.writer[i].role == RBDMA_ROLE_HOLDER)
+			append(&hosts, "%s%s", hosts ? " or " : "",
+			       record.writer[i].host);
+	if (record.lost && hosts)
+		error_hint(
+			"The last writer was %s. Grant it to that host, or rule a host out with 'rbdma fence HOST %s'.",
+			hosts, name);
+	else
+		error_hint(
+			"Its record is not lost, so it needs no grant. A disk that has failed has to be mapped again.");
+}
 
 static int writer_request(const struct args *args, int cmd, const char *host,
 			  const char *export)
@@ -29,8 +71,9 @@ static int writer_request(const struct args *args, int cmd, const char *host,
 	else if (err == -ENOTCONN)
 		error_hint("Start rbdmad, and try again.");
 	else if (err == -EAGAIN)
-		error_hint(
-			"A backing device is slow or hung. Do not rely on it until this command succeeds.");
+		explain_delay();
+	else if (err == -EBUSY && cmd == RBDMA_SERVER_CMD_EXPORT_GRANT)
+		explain_refused_grant(&nl, export);
 	return err;
 }
 
@@ -60,7 +103,7 @@ const struct command writer_commands[] = {
 		.operands = "NAME [HOST]",
 		.summary = "Let a writer whose record was lost go on",
 		.details =
-			"Do this only if no other host has written to the export since.",
+			"It goes to the last writer. With HOST, it is refused if that is another.",
 		.options = OPT(TIMEOUT),
 		.run = export_grant,
 	},

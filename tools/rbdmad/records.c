@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "lib/record.h"
+#include "lib/state.h"
 #include "rbdmad/daemon.h"
 
 /* Carries each newly attached socket to the thread, which then owns it. */
@@ -19,9 +19,10 @@ static int store(struct netlink *nl, const struct attrs *request)
 	int err;
 
 	record_get(request, RBDMA_A_PENDING_RECORD, &record);
-	err = record_store(&id, &record);
+	err = state_store_record(&id, &record, get_u64(request, RBDMA_A_EPOCH));
 	if (err) {
 		error_prefix("export %s cannot change its writer", name);
+		state_publish_error();
 		return err;
 	}
 	msg = netlink_message(nl, RBDMA_SERVER_CMD_RECORD_STORED);
@@ -80,6 +81,8 @@ static void *records_thread(void *unused)
 		    read(handoff[0], &next, sizeof(next)) == sizeof(next)) {
 			netlink_close(&nl);
 			nl = next;
+			if (state_copy_records())
+				report_once(&last);
 		}
 	}
 	return unused;
