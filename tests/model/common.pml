@@ -5,6 +5,7 @@
  */
 
 hidden byte PROMISE_1 = 1, PROMISE_2 = 1, PROMISE_3 = 1, PROMISE_4 = 1;
+hidden byte PROMISE_5 = 1, PROMISE_6 = 1;
 
 #define promise(n, kept) assert(!PROMISE_##n || (kept))
 

@@ -8,6 +8,10 @@ import pytest
 from model.verifier import IncompleteSearch, Verifier
 
 ONE_FAULT = {"FAULTS": 1}
+FAILOVER = {**ONE_FAULT, "FAILOVERS": 1}
+QUIET = dict.fromkeys(
+    ["CUTS", "BAD_FLUSHES", "SILENCES", "UNMAPS", "DAEMON_DEATHS"], 0)
+NO_TRACE = {**QUIET, "RECORD_LOSSES": 2, "TRACELESS": 1}
 
 # Name: model, settings, and outcomes that the search has to meet.
 SEARCHES = {
@@ -26,12 +30,18 @@ SEARCHES = {
     "host_lost": ("data", {"UNMAPS": 1, "REBOOTS": 1, "READS": 0, "FUAS": 0},
                   "forced_unmap reboot write_after_failed_write"),
     "writers": ("writers", {}, """
-        busy took_over failover fenced released replayed called_off
+        busy took_over fenced released replayed called_off reader_read
         successor_read successor_waited change_waited_for_write
         claim_in_doubt_failed old_attach_refused store_repeated
         restart_after_store"""),
-    "record_lost": ("writers", {"RECORD_LOSSES": 1},
-                    "wrote_after_grant grant_refused grant_chose"),
+    "failover": ("writers", FAILOVER, "failover handover_lapsed"),
+    "no_options": ("writers", {**FAILOVER, "IGNORES_OPTIONS": 1},
+                   "host_refused_failover"),
+    "stops": ("writers", {**QUIET, "STOPS": 1, "POWER_CUTS": 0, "FENCES": 0},
+              "clean_stop replaced"),
+    "record_lost": ("writers", {**QUIET, "RECORD_LOSSES": 1, "SILENCES": 1},
+                    "wrote_after_grant lost_is_not_new"),
+    "no_trace": ("writers", NO_TRACE, "wrote_after_grant grant_chose barred"),
 }
 
 # The search that passes without the switch, and the promise that it breaks.
@@ -70,9 +80,21 @@ SWITCHES = [
     ("writers", "NO_CAS", 4),
     ("writers", "NO_DOUBT", 4),
     ("writers", "NO_DOUBT_AFTER_NOT_YET", 4),
-    ("record_lost", "NO_GRANT_CHECK", 4),
-    ("record_lost", "BLIND_GRANT", 4),
-    ("record_lost", "NO_GRANT_TO_LATEST", 4),
+    ("writers", "NO_SUCCESSOR_FLUSH", 2),
+    ("writers", "NO_READER_WAIT", 1),
+    ("writers", "READER_LEASE", 1),
+    ("failover", "NO_FAILOVER_CHECK", 5),
+    ("failover", "NO_LAPSE", 5),
+    ("no_options", "NO_SUCCESSOR_CHECK", 5),
+    ("stops", "NO_NEW_ID_AT_STOP", 1),
+    ("stops", "NO_CONTENTS_TAG", 6),
+    ("record_lost", "NO_COPY", 5),
+    ("record_lost", "NO_LOST_BUSY", 5),
+    ("record_lost", "NO_KNOWN_EPOCH", 4),
+    ("no_trace", "NO_BAR", 4),
+    ("no_trace", "NO_CLOCK", 4),
+    ("no_trace", "BLIND_GRANT", 4),
+    ("no_trace", "NO_GRANT_TO_LATEST", 4),
 ]
 
 LARGE = {
@@ -81,7 +103,9 @@ LARGE = {
     "three_writes": ("data", {"WRITES": 3, "READS": 0}),
     "two_blocks": ("data", {"BLOCKS": 2, "FUAS": 0, "READS": 0}),
     "writers": ("writers", {"FAULTS": 4}),
-    "record_lost": ("writers", {"FAULTS": 3, "RECORD_LOSSES": 1}),
+    "operator": ("writers", {"FAULTS": 3, "FAILOVERS": 1, "STOPS": 1}),
+    "record_lost": ("writers", {"FAULTS": 3, "RECORD_LOSSES": 2}),
+    "no_trace": ("writers", {"FAULTS": 3, "RECORD_LOSSES": 1, "TRACELESS": 1}),
 }
 
 
@@ -109,7 +133,7 @@ def test_promises_hold(verifier, search):
 @pytest.mark.parametrize("search, switch, promise", SWITCHES)
 def test_switch_breaks_promise(verifier, search, switch, promise):
     model, settings, _ = SEARCHES[search]
-    only = {f"PROMISE_{n}": int(n == promise) for n in range(1, 5)}
+    only = {f"PROMISE_{n}": int(n == promise) for n in range(1, 7)}
     result = verifier(model).search({**settings, **only, switch: 1})
     assert result.broken == promise, result.output
 

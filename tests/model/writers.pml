@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Who may write: two hosts with one map each, the writer record and rbdmad.
- * It checks promise 4, and promises 1 and 2 for a guest that moves between
- * the hosts. See Documentation/model.rst.
+ * It checks promises 4 to 6, and promises 1 and 2 for a guest that moves
+ * between the hosts and for a reader. See Documentation/model.rst.
  *
  * data.pml checks generations and cache ids as numbers. Here they are only
  * current or not, so that "not yet" can be repeated for ever.
@@ -13,27 +13,40 @@ hidden byte WRITES = 2, FAULTS = 2;
 
 /* What a fault may be. */
 hidden byte CUTS = 1, POWER_CUTS = 1, BAD_FLUSHES = 1, FENCES = 1;
-hidden byte SILENCES = 1, UNMAPS = 1, DAEMON_DEATHS = 1, RECORD_LOSSES;
+hidden byte SILENCES = 1, UNMAPS = 1, DAEMON_DEATHS = 1, STOPS;
+hidden byte RECORD_LOSSES;	/* how many */
 
+hidden byte TRACELESS;		/* the record's copy is lost with it */
+hidden byte FAILOVERS;		/* and handovers that are abandoned */
+hidden byte IGNORES_OPTIONS;	/* the server takes a failover for a handover */
 hidden byte BLIND_GRANT;	/* a grant before the last holder is back */
 
 /* Switches. */
 hidden byte NO_IGNORE_OLD, NO_STOP, NO_DRAIN, NO_NOT_YET, NO_STORE_FIRST;
 hidden byte NO_FINISH_STORE, NO_TAKEOVER_FLUSH, NO_CALL_OFF, NO_WAIT_FOR_REPLAY;
 hidden byte NO_PURE_RESUME, NO_CAS, NO_DOUBT, NO_DOUBT_AFTER_NOT_YET;
-hidden byte NO_GRANT_CHECK, NO_GRANT_TO_LATEST;
+hidden byte NO_GRANT_TO_LATEST, NO_COPY, NO_LOST_BUSY, NO_KNOWN_EPOCH, NO_BAR;
+hidden byte NO_CLOCK, NO_FAILOVER_CHECK, NO_SUCCESSOR_CHECK, NO_LAPSE;
+hidden byte NO_SUCCESSOR_FLUSH, NO_READER_WAIT, READER_LEASE;
+hidden byte NO_NEW_ID_AT_STOP, NO_CONTENTS_TAG;
 
 #define NOBODY 2
 #define UNKNOWN 255		/* the epoch in a claim that only asks for it */
 
 mtype:host = { UNMAPPED, ATTACHING, LIVE, REPLAYING, DETACHING, GONE };
-mtype:ask = { CLAIM, CLAIM_HANDOVER, RESUME, TAKEOVER };
-mtype:reply = { HOLDER, SUCCESSOR, NOT_YET, BUSY, OTHER_EPOCH, LOST, FENCED };
+mtype:ask = { CLAIM, CLAIM_HANDOVER, CLAIM_FAILOVER, RESUME, TAKEOVER };
+mtype:reply = { HOLDER, SUCCESSOR, NOT_YET, BUSY, OTHER_EPOCH, LOST, FENCED,
+		REPLACED };
 mtype:step = { DRAIN, STORE, STORED };
 
 typedef Record {
-	byte epoch;		/* 0 if it is lost */
+	byte epoch;		/* 0 if there is none */
 	byte holder = NOBODY, successor = NOBODY;
+
+	bool lost;
+	byte known;		/* the epoch at which the list was right */
+	byte rival = NOBODY;	/* a second map that says it is the holder */
+	byte barred;		/* a bit for each host that was fenced since */
 }
 
 typedef Attach {
@@ -61,6 +74,8 @@ typedef Host {
 	/* The checker. */
 	byte owed;		/* the oldest value that it may be shown */
 	bool ousted, from_before;
+	bool migrating;		/* somebody wants it to take over */
+	bool outdated;		/* it has seen contents that were replaced */
 }
 
 Host hosts[2];
@@ -70,34 +85,50 @@ bool handover;			/* the change may be called off */
 bool replayed;			/* the holder has, under this cache id */
 bool lapsed;			/* the holder's lease has run out */
 bool daemon = true;
-bool record_lost;
+byte losses;
+byte clock;			/* an epoch that all later ones are above */
 byte cache, medium;		/* one block; later writes are larger */
 
 byte durable;			/* the last value that a flush vouched for */
-byte rightful = NOBODY;		/* the holder in the record that was lost */
+byte reader_owed;
+byte rightful = NOBODY;		/* the holder, whatever the server has lost */
 byte writes, faults;
 hidden byte j, reply;
 
 #define H hosts[i]
-#define in(r, h) (r.holder == h || r.successor == h)
+#define in(r, h) (r.holder == h || r.successor == h || r.rival == h)
+#define bars(r, h) (r.barred & (1 << h))
 #define removed(h) (in(record, h) && !in(pending, h))
 #define changing(h) (change && ((record.holder == h) != (pending.holder == h) || \
-		     (record.successor == h) != (pending.successor == h)))
-#define disturbed(h) (changing(h) || change && !in(record, h))
+		     (record.successor == h) != (pending.successor == h) || \
+		     removed(h)))
+#define disturbed(h) (changing(h) || \
+		      change && (!in(record, h) || record.lost != pending.lost))
 #define may_change (!change && daemon)
-#define claiming(a) (a.ask == CLAIM || a.ask == CLAIM_HANDOVER)
+#define claiming(a) (a.ask == CLAIM || a.ask == CLAIM_HANDOVER || \
+		     a.ask == CLAIM_FAILOVER)
+#define resuming(a) (a.ask == RESUME || a.ask == TAKEOVER)
 #define drained(h) (!removed(h) || !hosts[h].in_device || NO_DRAIN)
 #define loses_holder (record.holder != NOBODY && removed(record.holder))
 
 inline copy(to, from)
 {
 	to.epoch = from.epoch;
-	to.holder = from.holder; to.successor = from.successor
+	to.holder = from.holder; to.successor = from.successor;
+	to.lost = from.lost; to.known = from.known;
+	to.rival = from.rival; to.barred = from.barred
 }
 
 inline clear(r)
 {
-	r.epoch = 0; r.holder = NOBODY; r.successor = NOBODY
+	r.epoch = 0; r.holder = NOBODY; r.successor = NOBODY;
+	r.lost = false; r.known = 0; r.rival = NOBODY; r.barred = 0
+}
+
+inline mark_lost(r)
+{
+	when(!r.lost, r.known = r.epoch);
+	r.lost = true
 }
 
 inline clear_late(h)
@@ -130,7 +161,7 @@ inline excuse(holder_then)
 
 inline begin_change(new_holder, new_successor, is_handover)
 {
-	pending.epoch = record.epoch + 1;
+	pending.epoch = (record.epoch > clock -> record.epoch : clock) + 1;
 	pending.holder = new_holder;
 	pending.successor = new_successor;
 	handover = is_handover;
@@ -143,12 +174,37 @@ inline begin_claim(new_holder, new_successor)
 	when(may_change, begin_change(new_holder, new_successor, false))
 }
 
+/* Host i is about to become the holder. Only a loss of every trace excuses it. */
+inline take_from_holder(entitled)
+{
+	promise(5, entitled || rightful == NOBODY || rightful == i || TRACELESS)
+}
+
+inline stay_lost()
+{
+	pending.lost = true;
+	pending.known = (record.lost -> record.known : record.epoch);
+	pending.barred = record.barred
+}
+
+/* A map that is not in the record has resumed with a later epoch. */
+inline begin_listing(named)
+{
+	begin_change(record.holder, record.successor, false);
+	stay_lost();
+	when(pending.epoch <= named, pending.epoch = named + 1);
+	if
+	:: !H.holds -> pending.successor = i
+	:: H.holds && record.holder == NOBODY -> pending.holder = i
+	:: else -> pending.rival = i
+	fi;
+	each(j, 2, hosts[j].may_run = false)
+}
+
 inline begin_removal(h)
 {
-	if
-	:: record.holder == h -> begin_change(record.successor, NOBODY, false)
-	:: else -> begin_change(record.holder, NOBODY, false)
-	fi
+	begin_change((in(record, 1 - h) -> 1 - h : NOBODY), NOBODY, false);
+	when(record.lost, stay_lost())
 }
 
 inline end_change()
@@ -159,9 +215,12 @@ inline end_change()
 inline take_effect(r)
 {
 	for (j : 0 .. 1) {
-		when(!in(r, j) && (in(record, j) || hosts[j].from_before && r.epoch),
+		when(!in(r, j) && (in(record, j) || hosts[j].from_before &&
+				   (r.epoch && !r.lost || bars(r, j))),
 		     hosts[j].ousted = true)
 	}
+	when(r.epoch && !r.lost || !TRACELESS && !NO_COPY, rightful = r.holder);
+	when(!r.lost, each(j, 2, hosts[j].wants_grant = 0));
 	when(r.holder != record.holder, replayed = false; lapsed = false);
 	copy(record, r)
 }
@@ -174,7 +233,7 @@ inline after_flush()
 		end_change()
 	:: else ->
 		when(loses_holder && !replayed && (!handover || lapsed),
-		     excuse(record.holder));
+		     excuse(record.holder); reader_owed = durable);
 		change = STORE;
 		when(NO_STORE_FIRST, take_effect(pending))
 	fi
@@ -201,11 +260,11 @@ inline restart(lost)
 	lapsed = false; daemon = true
 }
 
-inline lose_record()
+inline lose_every_trace()
 {
-	record_lost = true;
-	rightful = record.holder;
 	excuse(rightful);
+	reader_owed = durable;
+	when(!NO_CLOCK && stored.epoch > clock, clock = stored.epoch);
 	for (j : 0 .. 1) {
 		if
 		/* To a server with no record, this is a map like any new one. */
@@ -216,6 +275,98 @@ inline lose_record()
 	clear(record); clear(stored)
 }
 
+inline lose_record()
+{
+	losses++;
+	if
+	:: TRACELESS || NO_COPY -> lose_every_trace()
+	:: else ->
+		mark_lost(record); mark_lost(stored);
+		each(j, 2, hosts[j].from_before = resuming(hosts[j].next))
+	fi
+}
+
+/* The export is stopped with nothing in the device, and started again. */
+inline stop_and_start(flushed)
+{
+	faults--;
+	if
+	:: flushed -> medium = cache; REACHED(clean_stop)
+	:: !flushed && NO_NEW_ID_AT_STOP -> cache = medium
+	:: else -> new_cache_id(true)
+	fi;
+	each(j, 2, hosts[j].may_run = false)
+}
+
+/* The operator puts an old copy in place of the device. */
+inline replace_contents()
+{
+	faults--;
+	medium = 0; durable = 0; reader_owed = 0;
+	new_cache_id(true);
+	each(j, 2, hosts[j].owed = 0; hosts[j].outdated = resuming(hosts[j].next))
+}
+
+inline decide_claim(a)
+{
+	if
+	:: a.seen != record.epoch && !NO_CAS -> reply = OTHER_EPOCH
+	:: else ->
+		if
+		:: !in(record, 1 - i) || record.lost && NO_LOST_BUSY ->
+			take_from_holder(false);
+			begin_claim(i, NOBODY)
+		:: else ->
+			if
+			:: a.ask != CLAIM && (lapsed && record.holder != i ||
+					      record.holder == NOBODY) ->
+				take_from_holder(lapsed);
+				when(a.ask == CLAIM_FAILOVER, REACHED(failover));
+				begin_claim(i, NOBODY)
+			:: else ->
+				if
+				:: a.ask == CLAIM || record.lost ||
+				   a.ask == CLAIM_FAILOVER && !IGNORES_OPTIONS &&
+				   !NO_FAILOVER_CHECK ->
+					when(record.lost, REACHED(lost_is_not_new));
+					reply = BUSY
+				:: else -> begin_claim(record.holder, i)
+				fi
+			fi
+		fi
+	fi
+}
+
+inline decide_successor(a)
+{
+	if
+	:: !replayed && !lapsed && !NO_WAIT_FOR_REPLAY -> REACHED(successor_waited)
+	:: else ->
+		if
+		:: a.ask == TAKEOVER ->
+			take_from_holder(H.migrating);
+			when(may_change, begin_change(i, NOBODY, true))
+		:: else ->
+			when(!replayed && lapsed, excuse(record.holder));
+			reply = SUCCESSOR
+		fi
+	fi
+}
+
+inline decide_unlisted(a)
+{
+	if
+	:: (a.seen > (record.lost -> record.known : record.epoch) ||
+	    record.lost && NO_KNOWN_EPOCH) && (!bars(record, i) || NO_BAR) ->
+		when(may_change, begin_listing(a.seen))
+	:: else ->
+		if
+		:: NO_PURE_RESUME && record.holder == NOBODY -> begin_claim(i, NOBODY)
+		:: else -> when(bars(record, i), REACHED(barred)); reply = FENCED
+		fi
+	fi
+}
+
 /* The table of outcomes. The seat is stopped and drained by now. */
 inline decide(a, clean)
 {
@@ -224,52 +375,23 @@ inline decide(a, clean)
 	when(record.holder == i, lapsed = false);
 	reply = NOT_YET;
 	if
-	:: disturbed(i) && !NO_NOT_YET
+	:: H.outdated && resuming(a) && !NO_CONTENTS_TAG -> reply = REPLACED
 	:: else ->
 		if
-		:: record.holder == i ->
-			when(clean || a.current, replayed = true);
-			reply = HOLDER
-		:: record.successor == i ->
-			if
-			:: !replayed && !lapsed && !NO_WAIT_FOR_REPLAY ->
-				REACHED(successor_waited)
-			:: else ->
-				if
-				:: a.ask == TAKEOVER ->
-					when(may_change, begin_change(i, NOBODY, true))
-				:: else ->
-					when(!replayed && lapsed, excuse(record.holder));
-					reply = SUCCESSOR
-				fi
-			fi
-		:: !in(record, i) && claiming(a) ->
-			if
-			:: a.seen != record.epoch && !NO_CAS -> reply = OTHER_EPOCH
-			:: else ->
-				if
-				:: record.holder == NOBODY -> begin_claim(i, NOBODY)
-				:: record.holder != NOBODY && a.ask == CLAIM -> reply = BUSY
-				:: else ->
-					if
-					:: lapsed ->
-						REACHED(failover);
-						begin_claim(i, NOBODY)
-					:: else -> begin_claim(record.holder, i)
-					fi
-				fi
-			fi
+		:: disturbed(i) && !NO_NOT_YET
 		:: else ->
 			if
-			:: !record.epoch ->
-				when(H.holds, H.wants_grant = a.seen);
+			:: (record.lost || !in(record, i)) && claiming(a) ->
+				decide_claim(a)
+			:: !in(record, i) && !claiming(a) -> decide_unlisted(a)
+			:: record.lost && in(record, i) && !claiming(a) ->
+				when(H.holds || record.holder == i && a.seen <= record.known,
+				     H.wants_grant = a.seen);
 				reply = LOST
-			:: else ->
-				if
-				:: NO_PURE_RESUME && record.holder == NOBODY ->
-					begin_claim(i, NOBODY)
-				:: else -> reply = FENCED
-				fi
+			:: !record.lost && record.holder == i ->
+				when(clean || a.current, replayed = true);
+				reply = HOLDER
+			:: else -> decide_successor(a)
 			fi
 		fi
 	fi
@@ -281,7 +403,8 @@ inline give_up(then)
 {
 	H.state = then;
 	H.next.ask = 0; H.next.seen = 0; H.next.current = false;
-	H.holds = false; H.doubt = false; H.logged = 0
+	H.holds = false; H.doubt = false; H.logged = 0;
+	when(H.late.ask != TAKEOVER, H.migrating = false)
 }
 
 inline doubt_claim()
@@ -291,11 +414,15 @@ inline doubt_claim()
 
 inline take_reply()
 {
+	when(reply == SUCCESSOR && H.next.ask == CLAIM_FAILOVER &&
+	     IGNORES_OPTIONS && !NO_SUCCESSOR_CHECK,
+	     REACHED(host_refused_failover); reply = BUSY);
 	if
 	:: reply == HOLDER || reply == SUCCESSOR ->
 		H.may_run = true;
 		H.holds = reply == HOLDER;
 		when(H.holds && H.next.ask == TAKEOVER, REACHED(took_over));
+		when(H.holds, H.migrating = false);
 		H.next.ask = RESUME;
 		H.next.seen = record.epoch;
 		H.doubt = false;
@@ -311,6 +438,7 @@ inline take_reply()
 		fi
 	:: reply == BUSY -> REACHED(busy); give_up(DETACHING)
 	:: reply == FENCED -> REACHED(fenced); give_up(GONE)
+	:: reply == REPLACED -> REACHED(replaced); give_up(DETACHING)
 	:: reply == LOST
 	fi
 }
@@ -334,7 +462,8 @@ inline heard()
 
 inline map(how)
 {
-	H.state = ATTACHING; H.next.ask = how; H.next.seen = UNKNOWN
+	H.state = ATTACHING; H.next.ask = how; H.next.seen = UNKNOWN;
+	H.migrating = how == CLAIM_HANDOVER
 }
 
 #define may_attach (H.state == ATTACHING && !H.in_device)
@@ -345,6 +474,16 @@ proctype host(byte i)
 end:	do
 	:: d_step { H.state == UNMAPPED -> map(CLAIM) }
 	:: d_step { H.state == UNMAPPED && i == 1 -> map(CLAIM_HANDOVER) }
+	:: d_step {
+		H.state == UNMAPPED && i == 1 && FAILOVERS -> map(CLAIM_FAILOVER)
+	}
+	/* The migration is off. Its disk is unmapped before anything else uses it. */
+	:: d_step {
+		FAILOVERS && H.state == LIVE && H.migrating ->
+		REACHED(handover_lapsed);
+		H.migrating = false;
+		when(!NO_LAPSE, give_up(DETACHING))
+	}
 	:: d_step {
 		may_attach ->
 		outdate_late(); decide(H.next, !H.logged); take_reply()
@@ -390,13 +529,14 @@ end:	do
 	}
 	:: d_step {
 		H.in_device ->
-		promise(4, !H.ousted && record.holder == i);
+		promise(4, !H.ousted && record.holder == i && !record.lost);
+		promise(6, !H.outdated);
 		when(change && removed(i), REACHED(change_waited_for_write));
 		cache = H.in_device;
 		if
 		:: !H.began_before && H.state == LIVE ->
 			when(H.from_before, REACHED(wrote_after_grant));
-			H.logged = cache;
+			H.logged = cache; reader_owed = cache;
 			each(j, 2, hosts[j].owed = cache)
 		:: !H.began_before && H.state == REPLAYING ->
 			REACHED(replayed);
@@ -415,7 +555,7 @@ end:	do
 	:: d_step {
 		may_io ->
 		heard();
-		medium = cache;
+		when(H.holds || !NO_SUCCESSOR_FLUSH, medium = cache);
 		promise(2, medium >= H.owed);
 		when(H.owed > durable, durable = H.owed);
 		H.logged = 0
@@ -439,27 +579,32 @@ end:	do
 	}
 	/* A fence, loss of access, a goodbye, or a new instance of the host. */
 	:: d_step {
-		FENCES && faults && in(record, i) && may_change ->
-		faults--; begin_removal(i)
+		FENCES && faults && may_change &&
+		(in(record, i) || losses && (record.lost || !record.epoch)) ->
+		faults--; begin_removal(i);
+		H.wants_grant = 0;
+		when(record.lost || !record.epoch,
+		     stay_lost(); pending.barred = record.barred | 1 << i)
 	}
-	/* The operator waits for the last holder, and the server picks. */
+	/*
+	 * The server picks the writer. Where nothing is left of the record, the
+	 * operator has to wait for the last holder.
+	 */
 	:: d_step {
-		H.wants_grant && may_change && record.holder == NOBODY &&
-		(BLIND_GRANT || rightful != NOBODY && hosts[rightful].wants_grant) &&
+		H.wants_grant && may_change &&
+		(!TRACELESS || BLIND_GRANT ||
+		 rightful != NOBODY && hosts[rightful].wants_grant) &&
+		(record.holder != 1 - i && record.rival != 1 - i ||
+		 hosts[1 - i].wants_grant) &&
 		(H.wants_grant >= hosts[1 - i].wants_grant || NO_GRANT_TO_LATEST) ->
-		if
-		:: record.epoch && !NO_GRANT_CHECK -> REACHED(grant_refused)
-		:: else ->
-			when(hosts[1 - i].wants_grant, REACHED(grant_chose));
-			begin_change(i, NOBODY, false);
-			pending.epoch = H.wants_grant + 1;
-			each(j, 2, hosts[j].wants_grant = 0)
-		fi
+		when(hosts[1 - i].wants_grant, REACHED(grant_chose));
+		begin_change(i, NOBODY, false)
 	}
 	od
 }
 
 #define may_flush (change == DRAIN && drained(0) && drained(1))
+#define may_stop (STOPS && faults && !hosts[0].in_device && !hosts[1].in_device)
 #define must_flush (loses_holder && !NO_TAKEOVER_FLUSH)
 
 proctype server()
@@ -498,8 +643,18 @@ end:	do
 	:: d_step { POWER_CUTS && faults -> restart(true) }
 	:: d_step { POWER_CUTS && faults -> restart(false) }
 	:: d_step {
-		RECORD_LOSSES && faults && stored.epoch && !record_lost ->
+		losses < RECORD_LOSSES && faults && stored.epoch ->
 		restart(true); lose_record()
+	}
+	:: d_step { may_stop -> stop_and_start(true) }
+	:: d_step { may_stop -> stop_and_start(false) }
+	:: d_step { may_stop -> replace_contents() }
+	/* A read-only map on a third host attaches, and reads. */
+	:: d_step {
+		record.holder == NOBODY || replayed && !record.lost ||
+		NO_READER_WAIT || READER_LEASE && lapsed ->
+		when(reader_owed, REACHED(reader_read));
+		promise(1, cache >= reader_owed)
 	}
 	od
 }
