@@ -195,20 +195,17 @@ static bool rbdma_map_at_rest(void *arg)
 static int rbdma_map_replace_successor(struct rbdma_disk *disk,
 				       struct rbdma_command *cmd)
 {
-	/* The holder may have left a moment ago. */
-	int err = rbdma_rescan(disk, cmd);
 	u64 given_up;
+	int err = rbdma_unmap(disk, cmd, &given_up);
 
-	if (READ_ONCE(disk->phase) != RBDMA_MAPPED)
-		return 1;
-	if (!err && READ_ONCE(disk->terms.role) == RBDMA_ROLE_HOLDER)
-		return 0;
-	if (err == -EINTR)
+	if (err != -EBUSY)
+		return err ?: 1;
+	/* It is open. But the holder may have left a moment ago. */
+	err = rbdma_rescan(disk, cmd);
+	if (err || READ_ONCE(disk->terms.role) == RBDMA_ROLE_HOLDER)
 		return err;
-	err = rbdma_unmap(disk, cmd, &given_up);
-	if (err == -EBUSY)
-		cmd->why = "its disk is open, and waits for a handover";
-	return err ?: 1;
+	return rbdma_command_fail(cmd, -EBUSY,
+				  "its disk is open, and waits for a handover");
 }
 
 /* Returns 0 if @disk is what @map asks for, and 1 once it has made way. */
