@@ -7,9 +7,9 @@ import pytest
 
 from lab.waiting import wait_until
 
-from helpers import (BLOCK, BUSY, UNREACHABLE, block, disk_status, exists,
-                     fails, keep_writes_unflushed, refused, shorten_lease,
-                     show, tune, wait_for_state)
+from helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, block, disk_status,
+                     exists, fails, keep_writes_unflushed, refused,
+                     shorten_lease, show, tune, wait_for_state)
 
 pytestmark = pytest.mark.rxe_only
 
@@ -24,6 +24,7 @@ def test_failover_takes_only_from_a_silent_writer(server, host, host2):
     shorten_lease(server)
     export = server.export(server.data_disk())
     old = host.map(export)
+    refused(host2, "map nas/vm10 --failover", NOT_FOUND, f"mean {export}?")
     epoch = show(export)["epoch"]
     refused(host2, f"map {export} --failover", BUSY, "being written by pve1")
     assert show(export)["epoch"] == epoch

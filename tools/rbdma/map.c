@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/spelling.h"
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
 #include "rbdma/view.h"
@@ -105,19 +106,34 @@ static void explain_wait(struct netlink *nl, const struct disk_name *name)
 			export, server);
 }
 
+static void explain_missing(struct netlink *nl, const char *server,
+			    const char *export)
+{
+	struct text self = own_host_name(nl, server);
+	DECLARE_REPLIES(exports);
+	DECLARE_WORDS(names);
+	char *guess __autofree = NULL;
+	const char *meant;
+
+	server_discover(nl, server, EXPLAIN_TIMEOUT_MS, &exports);
+	add_names(&names, &exports, RBDMA_A_EXPORT);
+	meant = spelling_closest(export, &names);
+	if (meant && !streq(meant, export))
+		guess = format("Did you mean %s/%s? If not, on", server, meant);
+	error_set("%s has no export %s, or %s is not on its list", server,
+		  export, self.s);
+	error_hint(
+		"%s %s, run 'rbdma export add %s DEVICE --allow %s' or 'rbdma export set %s --allow-add %s'.",
+		guess ?: "On", server, export, self.s, export, self.s);
+}
+
 static void explain(struct netlink *nl, const struct args *args,
 		    const struct disk_name *name, bool mapped, int err)
 {
 	const char *server = name->server, *export = name->export;
 
 	if (err == -ENOENT) {
-		struct text self = own_host_name(nl, server);
-
-		error_set("%s has no export %s, or %s is not on its list",
-			  server, export, self.s);
-		error_hint(
-			"On %s, run 'rbdma export add %s DEVICE --allow %s' or 'rbdma export set %s --allow-add %s'.",
-			server, export, self.s, export, self.s);
+		explain_missing(nl, server, export);
 		return;
 	}
 	if (err == -EBUSY && !mapped && explain_writer(nl, args, name))
