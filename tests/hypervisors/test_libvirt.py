@@ -123,7 +123,7 @@ def host_is_cut_off(cluster, vm, pve1, pve2):
     shorten_lease(cluster.server)
     pve1.cables[0].cut()
     last = vm.last(pve1)
-    pve2.map("nas/vm100", "--handover")
+    pve2.map("nas/vm100", "--failover")
     vm.virsh(pve2, "start")
     wait_until(lambda: vm.last(pve2, "found") >= last, "every write", 300)
     vm.wait_for_a_lap(pve2, after=last)
