@@ -64,6 +64,7 @@ install-libvirt: ## install the hook that maps a domain's disks
 
 install-proxmox: ## install the storage plugin for Proxmox VE
 	install -D -m 644 -t $(plugins) tools/proxmox/RbdmaPlugin.pm
+	install -D -m 644 -t $(plugins)/Rbdma tools/proxmox/Rbdma/Standby.pm
 	sed -i 's|/usr/sbin/|$(PREFIX)/sbin/|' $(plugins)/RbdmaPlugin.pm
 
 install-dkms: ## install the modules' source where DKMS looks for it

@@ -35,3 +35,13 @@ def leftovers(server, zpool):
     return server.run(f"zfs list -Hro name -t volume,snapshot {zpool}; "
                       "ls /sys/class/rbdma_export /var/lib/rbdma/* | "
                       "grep -v -e ^/ -e ^$ || true").stdout.split()
+
+
+def volumes(host):
+    return {each["name"]: each for each in
+            host.rbdma("volume", "ls", "nas", "--json").json()}
+
+
+def volume(host, *commands):
+    host.run("\n".join(f"rbdma volume {each}" for each in commands),
+             timeout=240)

@@ -1,59 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """The plugin under "perl -T", in Proxmox's order of calls, on a real server."""
 
-import json
-import os
-import shlex
-from pathlib import Path
-
 import pytest
 
-from lab.block import MIB, BlockDevice
-from lab.waiting import wait_until
+from lab.block import MIB
 
 from system.helpers import BLOCK, block, fails, status
 
+from .node import Node
 from .pools import hand_over, leftovers
 
 pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
-
-HERE = Path(__file__).with_name("proxmox")
-# Directories with Proxmox's own modules can take the stand-ins' place.
-LIBRARIES = os.environ.get("RBDMA_PROXMOX_LIBS", str(HERE)).split(":")
-
-
-class Node:
-    def __init__(self, host):
-        self.host = host
-
-    def run(self, *call, **options):
-        includes = [f"-I/outside{path}" for path in LIBRARIES]
-        return self.host.run(shlex.join([
-            "perl", "-T", *includes, f"/outside{HERE}/node.pl",
-            json.dumps(call)]), timeout=180, **options)
-
-    def __call__(self, *call):
-        values, = self.run(*call).json()
-        return values[0] if len(values) == 1 else values
-
-    def refuses(self, message, *call):
-        result = self.run(*call, check=False)
-        assert result.status and message in result.stderr, result
-
-    def status(self):
-        """pvestatd, too, asks again if the server was slow."""
-        def ask():
-            result = self.run("status", {}, check=False)
-            if "took too long" in result.stderr:
-                return None
-            assert result.status == 0, result
-            return result.json()[0]
-
-        return wait_until(ask, "the storage to be active", 180)
-
-    def activate(self, volume, snapshot=None):
-        self("activate_volume", volume, snapshot, {})
-        return BlockDevice(self.host, self("path", volume, snapshot)[0])
 
 
 def test_life_of_a_vm_and_its_template(server, host, host2):
@@ -83,7 +40,7 @@ def test_life_of_a_vm_and_its_template(server, host, host2):
     one.activate(name)
 
     # A live migration.
-    moved = two.activate(name)
+    moved = Node(host2, migrated_from="pve1").activate(name)
     disk.write(0, block("B"))
     assert moved.read(0, BLOCK) == block("B")
     moved.write(0, block("C"))

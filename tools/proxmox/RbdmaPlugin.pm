@@ -7,9 +7,11 @@ use v5.36;
 
 use Cwd qw(realpath);
 use JSON::PP qw(decode_json);
+use POSIX qw(ceil);
 
 use PVE::Cluster;
 use PVE::INotify;
+use PVE::Storage::Custom::Rbdma::Standby;
 use PVE::Storage::Plugin;
 use PVE::Tools qw(run_command);
 
@@ -18,40 +20,69 @@ use base qw(PVE::Storage::Plugin);
 use constant {
     NEWEST_API => 15,
     # rbdma's exit statuses.
+    NOT_FOUND => 3,
     BUSY => 4,
     DEGRADED => 7,
     # Proxmox allows no dot in a snapshot's name, so no user's is called this.
     BASE_SNAPSHOT => 'rbdma.base',
     STATUS_SECONDS => 10,
     STRAY_SECONDS => 60,
+    # By then another node's pvestatd has unmapped what was left active there.
+    PATIENCE_SECONDS => 90,
+    RETRY_SECONDS => 5,
     # Autostart is tried once, and a server boots more slowly than its hosts.
     MAP_SECONDS => 300,
 };
 
 # Proxmox's daemons run with -T. All that reaches a command passes through here.
 my sub clean($text) {
-    return $1 if $text =~ /\A([\w.\/\@-]+)\z/a;
+    return $1 if $text =~ /\A([\w.\/-]+)\z/a;
     die "rbdma: '$text' is not a valid name\n";
 }
 
-# Returns what it printed. One exit status besides 0 may be tolerated.
-my sub rbdma($words, $tolerated = 0) {
+# Other programs on the server take snapshots too, with any name that ZFS allows.
+my sub clean_snapshot($text) {
+    return $1 if $text =~ /\A([\w.: -]+)\z/a;
+    die "rbdma: '$text' is not a valid name\n";
+}
+
+my sub clean_word($word) {
+    my ($volume, $snapshot) = split(/\@/, $word, 2);
+    return join('@', clean($volume), map { clean_snapshot($_) } $snapshot // ());
+}
+
+# Returns its exit status, what it printed, and its complaint.
+my sub attempt($words) {
     my ($output, $errors) = ('', '');
     my $status = run_command(
-        ['/usr/sbin/rbdma', map { clean($_) } @$words],
+        ['/usr/sbin/rbdma', map { clean_word($_) } @$words],
         outfunc => sub ($line) { $output .= "$line\n" },
         errfunc => sub ($line) { $errors .= "$line\n" },
         noerr => 1,
     );
-    return $output if !$status || $status == $tolerated;
-    die $errors || "rbdma failed with status $status\n";
+    return ($status, $output, $errors || "rbdma failed with status $status\n");
 }
 
-my sub volume($scfg, $verb, $name, @rest) {
-    return rbdma([
-        'volume', $verb, "$scfg->{server}/$name", @rest,
-        '--pool', $scfg->{pool},
-    ]);
+# Returns what it printed. One exit status besides 0 may be tolerated.
+my sub rbdma($words, $tolerated = 0) {
+    my ($status, $output, $errors) = attempt($words);
+
+    return $output if !$status || $status == $tolerated;
+    die $errors;
+}
+
+my sub volume_words($scfg, $verb, $name, @rest) {
+    return ['volume', $verb, "$scfg->{server}/$name", @rest, '--pool', $scfg->{pool}];
+}
+
+my sub volume(@arguments) {
+    return rbdma(volume_words(@arguments));
+}
+
+# Proxmox repeats a removal that was cut short, so it need not exist. A pool that
+# is missing has the same exit status, but each caller has listed the pool before.
+my sub remove($scfg, $name, @rest) {
+    return rbdma(volume_words($scfg, 'rm', $name, @rest), NOT_FOUND);
 }
 
 my sub list($scfg, $name = undef, @rest) {
@@ -71,8 +102,72 @@ my sub need($scfg, $name, @rest) {
     return $volume // die "rbdma: there is no volume $name\n";
 }
 
+my sub link_of($scfg, $name) {
+    return clean("/dev/rbdma/$scfg->{server}/$name");
+}
+
 my sub unmap($scfg, $name) {
     return rbdma(['unmap', "$scfg->{server}/$name"]);
+}
+
+# For contents that are about to be thrown away, so that lost writes do not
+# matter. The server refuses the next step if the disk is still mapped.
+my sub unmap_to_discard($scfg, $name) {
+    eval { unmap($scfg, $name) };
+    warn $@ if $@ && -e link_of($scfg, $name);
+    return;
+}
+
+my sub owner_of($name) {
+    return ($name =~ /\A(?:snap\.[^.]+\.)?(?:vm|base)-(\d+)-/)[0];
+}
+
+# The node that has the config of the volume's guest, if there is such a guest.
+my sub node_of($name) {
+    my $guest = PVE::Cluster::get_vmlist()->{ids}{ owner_of($name) // '' };
+    return $guest ? $guest->{node} : undef;
+}
+
+my sub belongs_here($name) {
+    return (node_of($name) // '') eq PVE::INotify::nodename();
+}
+
+# Proxmox sets this in the task that starts a VM for a live migration. Containers
+# are stopped, and their volumes deactivated, before they move.
+my sub is_migrating_in() {
+    return length($ENV{PVE_MIGRATED_FROM} // '');
+}
+
+# HA moves a guest's config only after it has fenced the old node, so the guest's
+# own node may replace a silent writer. While that node is in the cluster no other
+# may: it may only have lost its way to the server, and its guest waits for that.
+my sub takeover_flags($name) {
+    return '--handover' if is_migrating_in();
+    return '--failover' if belongs_here($name);
+    my $member = (PVE::Cluster::get_members() // {})->{ node_of($name) // '' };
+    return $member && $member->{online} ? () : '--failover';
+}
+
+# A guest that has just moved here may have left an idle map on its old node.
+my sub map_writable($scfg, $name) {
+    my $deadline = time() + (belongs_here($name) ? PATIENCE_SECONDS : 0);
+
+    while (1) {
+        my ($status, undef, $errors) = attempt([
+            'map', "$scfg->{server}/$name", '--timeout', MAP_SECONDS,
+            takeover_flags($name),
+        ]);
+        return if !$status;
+        die $errors if $status != BUSY || time() >= $deadline;
+        sleep(RETRY_SECONDS);
+    }
+}
+
+# A TPM's state that was kept aside during a migration goes to its volume, once
+# the guest is this node's.
+my sub settle($scfg, $name) {
+    return if !belongs_here($name);
+    return PVE::Storage::Custom::Rbdma::Standby::commit(link_of($scfg, $name));
 }
 
 # A snapshot is read through a read-only clone, which lasts while it is active.
@@ -80,42 +175,61 @@ my sub view($name, $snapshot) {
     return defined($snapshot) ? "snap.$snapshot.$name" : $name;
 }
 
-# Of one snapshot, or of all.
+# Of one snapshot, or of all. Only Proxmox's own snapshots have views. A task on
+# the server that takes recursive snapshots may have given a view some.
 my sub drop_views($scfg, $name, $only = undef) {
     for my $snapshot (map { $_->{snapshots}->@* } list($scfg, $name)) {
-        next if !$snapshot->{cloned} || $snapshot->{name} eq BASE_SNAPSHOT;
+        next if !$snapshot->{cloned} || $snapshot->{name} !~ /\A[\w-]{1,40}\z/a;
         next if defined($only) && $snapshot->{name} ne $only;
         unmap($scfg, view($name, $snapshot->{name}));
-        volume($scfg, 'rm', view($name, $snapshot->{name}));
+        remove($scfg, view($name, $snapshot->{name}), '--force');
     }
     return;
 }
 
-my sub idle_disks($scfg) {
+my sub disks($scfg) {
     my $disks = decode_json(rbdma(['status', '--json'], DEGRADED))->{disks};
-    return grep {
-        $_->{server} eq $scfg->{server} && !$_->{persistent} && !$_->{openers}
-    } @$disks;
+    return grep { $_->{server} eq $scfg->{server} && !$_->{persistent} } @$disks;
 }
 
 # Proxmox often activates a volume, to resize or copy it, and leaves it so. Once
 # its guest has moved, that map would only stand in the new node's way. The disk
-# of a guest that is coming in is young, and then its QEMU runs here. That may
-# not have opened it yet: a TPM's state is opened at the end of a migration.
-my sub unmap_strays($scfg) {
-    my $guests = PVE::Cluster::get_vmlist()->{ids} // {};
+# of a guest that is coming in is young, and then its QEMU runs here. That does
+# not open all of them.
+my sub unmap_if_stray($disk) {
+    my $name = $disk->{export};
+    my $link = "/dev/rbdma/$disk->{name}";
+    my $since = (lstat($link))[9] // return;
 
-    for my $disk (idle_disks($scfg)) {
-        my ($vmid) = $disk->{export} =~ /\A(?:snap\.[^.]+\.)?(?:vm|base)-(\d+)-/
-            or next;
-        my $node = $guests->{$vmid} ? $guests->{$vmid}{node} : next;
-        my $since = (lstat("/dev/rbdma/$disk->{name}"))[9] // next;
+    return if !node_of($name) || belongs_here($name);
+    return if time() - $since < STRAY_SECONDS;
+    return if -e '/var/run/qemu-server/' . owner_of($name) . '.pid';
+    PVE::Storage::Custom::Rbdma::Standby::discard($link);
+    rbdma(['unmap', $disk->{name}, '--timeout', 1], BUSY) if !$disk->{openers};
+    return;
+}
 
-        next if $node eq PVE::INotify::nodename() || time() - $since < STRAY_SECONDS;
-        next if -e "/var/run/qemu-server/$vmid.pid";
-        eval { rbdma(['unmap', $disk->{name}, '--timeout', 1], BUSY) };
-        warn $@ if $@;
+my sub vm_has_open($scfg, $name) {
+    my $device = realpath(link_of($scfg, $name)) // return 0;
+    my $stem = '/var/run/qemu-server/' . (owner_of($name) // return 0);
+
+    for my $path ("$stem.pid", "$stem.swtpm.pid") {
+        open(my $file, '<', $path) or next;
+        my ($pid) = (<$file> // '') =~ /\A(\d+)/ or next;
+        opendir(my $fds, "/proc/$pid/fd") or next;
+        return 1 if grep { (readlink("/proc/$pid/fd/$_") // '') eq $device }
+            readdir($fds);
     }
+    return 0;
+}
+
+# A new volume's reservation protects a copy by qemu-img, which would not notice
+# a full pool. A running VM notices, and may keep its disk mapped for months. One
+# volume is done at a time, so that pvestatd is not held up.
+my sub thin_one_in_use($scfg, $reserved) {
+    my ($name) = grep { vm_has_open($scfg, $_) } @$reserved or return;
+
+    volume($scfg, 'thin', $name, '--timeout', STATUS_SECONDS);
     return;
 }
 
@@ -150,7 +264,8 @@ sub options ($class) {
     return {
         server => { fixed => 1 },
         pool => { fixed => 1 },
-        map { $_ => { optional => 1 } } qw(nodes disable content shared bwlimit),
+        map { $_ => { optional => 1 } }
+            qw(nodes disable content shared bwlimit sparse),
     };
 }
 
@@ -169,7 +284,7 @@ sub parse_volname ($class, $volname) {
 
 sub path ($class, $scfg, $volname, $storeid = undef, $snapname = undef, @) {
     my ($type, $name, $vmid) = $class->parse_volname($volname);
-    my $path = clean("/dev/rbdma/$scfg->{server}/" . view($name, $snapname));
+    my $path = link_of($scfg, view($name, $snapname));
     return wantarray ? ($path, $vmid, $type) : $path;
 }
 
@@ -193,7 +308,15 @@ sub status ($class, $storeid, $scfg, @) {
     ])) };
     my ($used, $free) = map { int(clean($_)) } $pool->@{qw(used available)};
 
-    unmap_strays($scfg);
+    for my $disk (disks($scfg)) {
+        eval {
+            settle($scfg, $disk->{export});
+            unmap_if_stray($disk);
+        };
+        warn $@ if $@;
+    }
+    eval { thin_one_in_use($scfg, $pool->{reserved} // []) };
+    warn $@ if $@;
     return ($used + $free, $free, $used, 1);
 }
 
@@ -248,7 +371,8 @@ sub alloc_image ($class, $storeid, $scfg, $vmid, $format, $name, $kib, @) {
     die "rbdma: the name '$name' does not start with vm-$vmid-\n"
         if $name !~ /\Avm-\Q$vmid\E-./;
     die "rbdma: volume $name exists\n" if list($scfg, $name);
-    volume($scfg, 'create', $name, int($kib * 1024));
+    volume($scfg, 'create', $name, ceil($kib) . 'K',
+        $scfg->{sparse} ? '--sparse' : ());
     return $name;
 }
 
@@ -256,23 +380,24 @@ sub free_image ($class, $storeid, $scfg, $volname, @) {
     my $name = name_of($class, $volname);
 
     drop_views($scfg, $name);
-    unmap($scfg, $name);
-    volume($scfg, 'rm', $name, '--force');
+    unmap_to_discard($scfg, $name);
+    remove($scfg, $name, '--force');
     return undef;
 }
 
-# Nothing says whether this is a migration or a failover. But the cluster runs
-# a VM on one node alone, and a handover takes effect only at the first write.
 sub activate_volume ($class, $storeid, $scfg, $volname, $snapname = undef, @) {
     my (undef, $name, undef, undef, undef, $is_base) =
         $class->parse_volname($volname);
     my $view = view($name, $snapname);
 
     volume($scfg, 'clone', "$name\@$snapname", $view, '--ro') if $view ne $name;
-    rbdma([
-        'map', "$scfg->{server}/$view", '--timeout', MAP_SECONDS,
-        $is_base || $view ne $name ? '--ro' : '--handover',
-    ]);
+    if ($is_base || $view ne $name) {
+        rbdma(['map', "$scfg->{server}/$view", '--ro', '--timeout', MAP_SECONDS]);
+    } else {
+        settle($scfg, $name);
+        PVE::Storage::Custom::Rbdma::Standby::drop_cache(link_of($scfg, $name));
+        map_writable($scfg, $name);
+    }
     return 1;
 }
 
@@ -284,22 +409,27 @@ sub deactivate_volume ($class, $storeid, $scfg, $volname, $snapname = undef, @) 
     if (defined($snapname)) {
         drop_views($scfg, $name, $snapname);
     } else {
+        settle($scfg, $name);
+        PVE::Storage::Custom::Rbdma::Standby::discard(link_of($scfg, $name));
         rbdma(['unmap', "$scfg->{server}/$name"], $is_base ? BUSY : 0);
     }
     return 1;
 }
 
-# For containers, and for programs other than QEMU. swtpm follows no link.
+# For containers, and for programs other than QEMU. swtpm follows no link. It
+# is the only such program in a migration, and writes before that is sure to end.
 sub map_volume ($class, $storeid, $scfg, $volname, $snapname = undef, @) {
     $class->activate_volume($storeid, $scfg, $volname, $snapname);
     my $link = $class->path($scfg, $volname, $storeid, $snapname);
+
+    return PVE::Storage::Custom::Rbdma::Standby::create($link) if is_migrating_in();
     return clean(realpath($link) // $link);
 }
 
 sub volume_resize ($class, $scfg, $storeid, $volname, $size, $running = undef,
     $snapname = undef, @) {
     die "rbdma: a snapshot cannot be resized\n" if defined($snapname);
-    volume($scfg, 'resize', name_of($class, $volname), $size);
+    volume($scfg, 'resize', name_of($class, $volname), ceil($size / 1024) . 'K');
     return $size;
 }
 
@@ -308,6 +438,7 @@ sub volume_snapshot ($class, $scfg, $storeid, $volname, $snapshot, @) {
 
     die "rbdma: $name has a snapshot $snapshot already\n"
         if $class->volume_snapshot_info($scfg, $storeid, $volname)->{$snapshot};
+    settle($scfg, $name);
     volume($scfg, 'snapshot', "$name\@$snapshot");
     return undef;
 }
@@ -322,8 +453,8 @@ sub volume_snapshot_info ($class, $scfg, $storeid, $volname, @) {
     my %info;
 
     while (my ($order, $snapshot) = each @$snapshots) {
-        $info{ clean($snapshot->{name}) } = {
-            id => clean($snapshot->{name}),
+        $info{ clean_snapshot($snapshot->{name}) } = {
+            id => clean_snapshot($snapshot->{name}),
             order => $order,
             timestamp => int(clean($snapshot->{created})),
             'virtual-size' => int(clean($snapshot->{size})),
@@ -336,7 +467,7 @@ sub volume_snapshot_delete ($class, $scfg, $storeid, $volname, $snapshot, @) {
     my $name = name_of($class, $volname);
 
     drop_views($scfg, $name, $snapshot);
-    volume($scfg, 'rm', "$name\@$snapshot");
+    remove($scfg, "$name\@$snapshot");
     return undef;
 }
 
@@ -356,7 +487,7 @@ sub volume_rollback_is_possible ($class, $scfg, $storeid, $volname, $snapshot,
 sub volume_snapshot_rollback ($class, $scfg, $storeid, $volname, $snapshot, @) {
     my $name = name_of($class, $volname);
 
-    unmap($scfg, $name);
+    unmap_to_discard($scfg, $name);
     volume($scfg, 'rollback', "$name\@$snapshot");
     return undef;
 }
@@ -369,8 +500,10 @@ sub create_base ($class, $storeid, $scfg, $volname, @) {
 
     die "rbdma: $name is a template already\n" if $is_base;
     unmap($scfg, $name);
-    if (list($scfg, $name)) {
-        volume($scfg, $_, "$name\@" . BASE_SNAPSHOT) for qw(rm snapshot);
+    if (my ($volume) = list($scfg, $name)) {
+        volume($scfg, 'thin', $name) if $volume->{reserved};
+        remove($scfg, "$name\@" . BASE_SNAPSHOT);
+        volume($scfg, 'snapshot', "$name\@" . BASE_SNAPSHOT);
     }
     volume($scfg, 'rename', $name, $base);
     return join('/', $parent // (), $base);

@@ -7,7 +7,7 @@ use v5.36;
 
 use JSON::PP;
 
-local %ENV = (PATH => '/usr/sbin:/usr/bin');
+local %ENV = (PATH => '/usr/sbin:/usr/bin', %ENV{PVE_MIGRATED_FROM});
 local $SIG{__WARN__} = sub ($warning) { die $warning };
 
 require PVE::Storage;
