@@ -12,9 +12,10 @@ names := $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
 libraries := libnl-genl-3.0 json-c smartcols
 
 product := kernel/core/frame kernel/core/message tools/rbdma/output \
-	   tools/volume/request tools/volume/ticket \
-	   $(addprefix tools/lib/,access address attr error file host_config \
-		ini ini_edit keys program record server_config token util value)
+	   tools/volume/request tools/volume/rights tools/volume/ticket \
+	   $(addprefix tools/lib/,access address attr dataset device error file \
+		host_config ini ini_edit keys program record server_config \
+		token util value)
 
 CC := clang
 CFLAGS := -O1 -g1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined \

@@ -25,6 +25,13 @@ static void check_name(const char *name, bool needed)
 		expect(isalnum((unsigned char)*name) || strchr("._-", *name));
 }
 
+static void check_snapshot(const char *name, bool needed)
+{
+	expect(*name || !needed);
+	for (; *name; name++)
+		expect(isalnum((unsigned char)*name) || strchr("._-: ", *name));
+}
+
 static int check_change(const struct order *order, const char *op,
 			enum needs needs)
 {
@@ -38,7 +45,7 @@ static int check_change(const struct order *order, const char *op,
 	expect(streq(request->op, op));
 	check_name(request->pool, false);
 	check_name(request->name, true);
-	check_name(request->snapshot, needs & SNAPSHOT);
+	check_snapshot(request->snapshot, needs & SNAPSHOT);
 	check_name(request->target, needs & TARGET);
 	expect(request->size || !(needs & SIZE));
 	expect(request->size <= MAX_VOLUME_SIZE &&
@@ -60,6 +67,11 @@ int op_remove(struct order *order)
 int op_resize(struct order *order)
 {
 	return check_change(order, "resize", SIZE);
+}
+
+int op_thin(struct order *order)
+{
+	return check_change(order, "thin", 0);
 }
 
 int op_snapshot(struct order *order)
@@ -89,10 +101,17 @@ int pool_row(struct json_object *row __always_unused, const struct pool *pool)
 	return 0;
 }
 
-int zvol_rows(struct json_object *rows, const struct pool *pool,
-	      const char *name)
+int pool_row_reserved(struct json_object *row,
+		      const struct order *order __always_unused,
+		      const struct pool *pool)
 {
-	check_name(name, false);
+	return pool_row(row, pool);
+}
+
+int zvol_rows(struct json_object *rows, const struct order *order,
+	      const struct pool *pool)
+{
+	check_name(order->request.name, false);
 	return pool_row(rows, pool);
 }
 
@@ -174,7 +193,8 @@ void fuzz_seeds(void)
 	SEED(REQUEST("a", A_KEY, "create", VM ",\"size\":1125899906842624"));
 	SEED(REQUEST("a", A_OLD_KEY, "resize", VM ",\"size\":1"));
 	SEED(REQUEST("a", A_KEY, "rm", VM ",\"force\":true"));
-	SEED(REQUEST("a", A_KEY, "snapshot", VM NAMED("snapshot", "s")));
+	SEED(REQUEST("a", A_KEY, "snapshot", VM NAMED("snapshot", "0:1")));
+	SEED(REQUEST("a", A_KEY, "thin", VM));
 	SEED(REQUEST("a", A_KEY, "rollback", VM NAMED("snapshot", "\\u0073")));
 	SEED(REQUEST("a", A_KEY, "rename", VM NAMED("target", "t")));
 	SEED(REQUEST("a", A_KEY, "clone",

@@ -40,7 +40,7 @@ def let_in_by_ssh(server, hosts):
 
 def test_a_first_cluster(server, host, host2):
     guests = {guest.name: guest for guest in (server, host, host2)}
-    Pool(server, name="flash")
+    Pool(server, 64 * GIB, name="flash")
     in_parallel(install, guests.values())
     let_in_by_ssh(server, (host, host2))
     # The guide has a switch and three hosts. Here are two, on a cable each.

@@ -12,7 +12,7 @@ from system.helpers import (BLOCK, BUSY, DENIED, FAILURE, NOT_FOUND, USAGE,
                             block, exists, keep_writes_unflushed, refused,
                             wait_for_state)
 
-from .pools import hand_over, leftovers, start_sshd
+from .pools import hand_over, leftovers, start_sshd, volume, volumes
 
 pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
 
@@ -26,11 +26,6 @@ rm /tmp/before-$1 2>/dev/null && exec kill -9 $PPID
 
 def twice(host, command):
     host.run(f"rbdma volume {command}; rbdma volume {command}", timeout=120)
-
-
-def volumes(host):
-    return {each["name"]: each for each in
-            host.rbdma("volume", "ls", "nas", "--json").json()}
 
 
 def test_life_of_a_volume(server, host, host2):
@@ -47,7 +42,7 @@ def test_life_of_a_volume(server, host, host2):
     assert volumes(host)["efi"]["size"] == 528 * KIB
     zpool.zvol("disk/a")
     refused(host, "volume rm nas/a", USAGE, "--pool")
-    twice(host, "rm nas/a --pool disk")
+    volume(host, "rm nas/a --pool disk")
 
     disk = host.map("nas/a")
     twice(host, "resize nas/a 32M")
@@ -86,10 +81,9 @@ def test_life_of_a_volume(server, host, host2):
     assert disk.read(0, BLOCK) == block("A")
     disk.unmap()
 
-    twice(host, "rm nas/backup")
+    volume(host, "rm nas/backup")
     refused(host, "volume rm nas/b", BUSY, "--force")
-    twice(host, "rm nas/b --force")
-    twice(host, "rm nas/efi")
+    volume(host, "rm nas/b --force", "rm nas/efi")
     assert leftovers(server, zpool) == []
 
 
@@ -177,7 +171,7 @@ def test_ticket_gives_nothing_else(server, host, host2):
     assert answer(host=host2.name) == answer(key="0" * len(key)) == DENIED
     assert answer(op="destroy") == answer(protocol=2) == FAILURE
 
-    host.rbdma("volume", "rm", "nas/private")
+    refused(host, "volume rm nas/private", NOT_FOUND, "no volume")
     refused(host, "volume create nas/private 8M", FAILURE, "taken")
     refused(host, "volume resize nas/private 1G", NOT_FOUND, "no volume")
     refused(host, "volume rollback nas/lent@s", BUSY, "other-name")
@@ -194,7 +188,7 @@ def test_60_volumes_at_once(server, host):
     def at_once(command):
         host.run(f"xargs -P 0 -I % rbdma {command}", input=names, timeout=1500)
 
-    at_once("volume create % 16M --timeout 1200")
+    at_once("volume create % 16M --sparse --timeout 1200")
     at_once("map % --timeout 120")
     assert [disk["state"] for disk in host.status()["disks"]] == ["live"] * 60
     at_once("unmap % --timeout 120")

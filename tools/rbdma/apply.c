@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "rbdma/plan.h"
+#include "volume/volume.h"
 
 static const struct column step_columns[] = {
 	{ .title = "ACTION", .key = "action" },
@@ -135,11 +136,21 @@ static int apply_locked(const struct args *args)
 	return err ?: plan.unfinished ? DEGRADED : 0;
 }
 
-static int apply(const struct args *args)
+static int apply_files(const struct args *args)
 {
 	int lock __autoclose = config_lock("server");
 
 	return lock < 0 ? lock : apply_locked(args);
+}
+
+/* The last pool may have been edited out. The ticket's lock ranks first. */
+static int apply(const struct args *args)
+{
+	int result = apply_files(args);
+
+	if (result < 0 || args->option[OPT_DRY_RUN])
+		return result;
+	return ticket_withdraw() ?: result;
 }
 
 const struct command apply_commands[] = {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The host's "volume" commands. */
+#include <ctype.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -8,6 +9,8 @@
 #include "volume/volume.h"
 
 #define CHANGE (OPT(POOL) | OPT(TIMEOUT))
+/* No disk is smaller than the smallest store of EFI variables. */
+#define MIN_PLAIN_SIZE (UINT64_C(128) << 10)
 
 static const struct column volume_columns[] = {
 	{ .title = "VOLUME", .key = "name" },
@@ -15,6 +18,7 @@ static const struct column volume_columns[] = {
 	{ .title = "SIZE", .key = "size", .unit = UNIT_BYTES },
 	{ .title = "USED", .key = "used", .unit = UNIT_BYTES },
 	{ .title = "READ-ONLY", .key = "read_only", .optional = true },
+	{ .title = "RESERVED", .key = "reserved", .optional = true },
 	{ .title = "ORIGIN", .key = "origin", .optional = true },
 	{ .title = "SNAPSHOTS", .key = "snapshots", .optional = true },
 	{},
@@ -35,6 +39,7 @@ static struct json_object *request_new(const struct args *args, const char *op)
 	row_string(request, "pool", args->option[OPT_POOL]);
 	row_bool(request, "read_only", args->option[OPT_RO]);
 	row_bool(request, "force", args->option[OPT_FORCE]);
+	row_bool(request, "sparse", args->option[OPT_SPARSE]);
 	return request;
 }
 
@@ -49,7 +54,7 @@ static int take_volume(const char *operand, int snapshot,
 		return fail(EINVAL, "give a snapshot, as in %s@NAME", operand);
 	if (at && snapshot) {
 		*at++ = '\0';
-		if (name_check(at))
+		if (snapshot_name_check(at))
 			return -EINVAL;
 		row_string(request, "snapshot", at);
 	}
@@ -59,18 +64,62 @@ static int take_volume(const char *operand, int snapshot,
 	return 0;
 }
 
-/* A second operand is a size or a name, and the latter may repeat the server. */
-static int take_second(const char *operand, bool is_size, const char *server,
-		       struct json_object *request)
+/* If @request names a volume, that has to exist. */
+static int list_volumes(const struct args *args, const char *server,
+			struct json_object *request, struct json_object **rows)
 {
-	uint64_t size = 0;
+	int err = volume_call(server, request, args->timeout_ms, rows);
+
+	if (!err && row_get(request, "name") && !rows_at(*rows, 0))
+		return fail(ENOENT, "there is no volume %s", args->operand[0]);
+	return err;
+}
+
+static int present_size(const struct args *args, const struct disk_name *name,
+			uint64_t *size)
+{
+	DECLARE_JSON(request, request_new(args, "ls"));
+	DECLARE_JSON(rows, NULL);
 	int err;
 
-	if (is_size) {
-		err = size_parse(operand, &size);
-		row_number(request, "size", size);
+	row_string(request, "name", name->export);
+	err = list_volumes(args, name->server, request, &rows);
+	if (!err)
+		*size = json_object_get_uint64(
+			row_get(rows_at(rows, 0), "size"));
+	return err;
+}
+
+/*
+ * The server is always sent the whole size. So a request that is sent again
+ * after a broken connection cannot add twice.
+ */
+static int take_size(const struct args *args, const struct disk_name *name,
+		     struct json_object *request)
+{
+	const char *text = args->operand[1];
+	bool adds = *text == '+' && streq(row_text(request, "op"), "resize");
+	uint64_t size = 0, present = 0;
+	int err = size_parse(text + adds, &size);
+
+	if (err)
 		return err;
+	if (size < MIN_PLAIN_SIZE &&
+	    isdigit((unsigned char)text[strlen(text) - 1])) {
+		error_set("'%s' has no unit, and would mean %ju bytes", text,
+			  (uintmax_t)size);
+		error_hint("Give one, as in %sM or %sG.", text, text);
+		return -EINVAL;
 	}
+	err = adds ? present_size(args, name, &present) : 0;
+	row_number(request, "size", present + size);
+	return err;
+}
+
+/* The new name may repeat the server. */
+static int take_target(const char *operand, const char *server,
+		       struct json_object *request)
+{
 	if (starts_with(operand, server) && operand[strlen(server)] == '/')
 		operand += strlen(server) + 1;
 	row_string(request, "target", operand);
@@ -111,13 +160,19 @@ static int change(const struct args *args, const char *op, int snapshot)
 	int err = take_volume(args->operand[0], snapshot, request, &name);
 
 	if (!err && args->operand[1])
-		err = take_second(args->operand[1], sized, name.server,
-				  request);
+		err = sized ? take_size(args, &name, request) :
+			      take_target(args->operand[1], name.server,
+					  request);
 	if (!err && streq(op, "snapshot") && !args->option[OPT_FORCE])
 		err = flush_local_disk(&name);
 	if (!err)
 		err = volume_call(name.server, request, args->timeout_ms,
 				  &rows);
+	if (!err && row_get(rows_at(rows, 0), "missing"))
+		return fail(ENOENT, "there is no %s %s",
+			    row_get(request, "snapshot") ? "snapshot" :
+							   "volume",
+			    args->operand[0]);
 	if (err || !streq(op, "resize"))
 		return err;
 	/* Other hosts hear of it within a second or two. */
@@ -140,6 +195,11 @@ static int volume_rm(const struct args *args)
 static int volume_resize(const struct args *args)
 {
 	return change(args, "resize", 0);
+}
+
+static int volume_thin(const struct args *args)
+{
+	return change(args, "thin", 0);
 }
 
 static int volume_snapshot(const struct args *args)
@@ -184,12 +244,10 @@ static int volume_ls(const struct args *args)
 	int err = one ? take_volume(args->operand[0], 0, request, &name) : 0;
 
 	if (!err)
-		err = volume_call(one ? name.server : args->operand[0], request,
-				  args->timeout_ms, &rows);
+		err = list_volumes(args, one ? name.server : args->operand[0],
+				   request, &rows);
 	if (err)
 		return err;
-	if (one && !rows_at(rows, 0))
-		return fail(ENOENT, "there is no volume %s", args->operand[0]);
 	if (!args->option[OPT_JSON])
 		keep_snapshot_names(rows);
 	print_rows(args, rows, volume_columns);
@@ -268,10 +326,11 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume create",
 		.operands = "SERVER/NAME SIZE",
-		.summary = "Make a thin volume, and export it",
+		.summary = "Make a volume, and export it",
 		.details =
-			"SIZE is in bytes, or ends in K, M, G or T. It is rounded up to 16 KiB.",
-		.options = CHANGE,
+			"SIZE is as in 32G or 1.5T, and is rounded up to 16 KiB. That much space is\n"
+			"reserved until the volume has been written and unmapped. Then it is thin.",
+		.options = CHANGE | OPT(SPARSE),
 		.run = volume_create,
 	},
 	{
@@ -287,8 +346,17 @@ const struct command volume_commands[] = {
 		.name = "volume resize",
 		.operands = "SERVER/NAME SIZE",
 		.summary = "Grow a volume, even while it is in use",
+		.details = "A SIZE that starts with + is added to its size.",
 		.options = CHANGE,
 		.run = volume_resize,
+	},
+	{
+		.name = "volume thin",
+		.operands = "SERVER/NAME",
+		.summary =
+			"Give up the space that is reserved for a new volume",
+		.options = CHANGE,
+		.run = volume_thin,
 	},
 	{
 		.name = "volume snapshot",

@@ -31,7 +31,7 @@ const struct export_config *volume_own_export(const struct order *order,
 		DECLARE_ZVOL(zvol);
 
 		zvol_name(&zvol, &order->config.pool[i], name);
-		if (may_change(order, zvol.pool) &&
+		if (pool_right(order, zvol.pool) == RIGHT_CHANGE &&
 		    streq(export->device, zvol.device))
 			return export;
 	}
@@ -81,6 +81,10 @@ static int await_device(const struct zvol *zvol)
 {
 	int64_t deadline = now_ms() + APPEAR_WAIT_MS;
 
+	if (has_appeared(zvol))
+		return 0;
+	if (dataset_check_unlocked(zvol->dataset))
+		return -ENOKEY;
 	do {
 		if (has_appeared(zvol))
 			return 0;
@@ -121,10 +125,13 @@ int volume_export(const struct order *order, const struct zvol *zvol,
 
 int volume_unexport(const struct order *order, const char *name)
 {
+	const struct export_config *export = volume_own_export(order, name);
 	char *mark __autofree = stop_mark(name);
 
-	if (!volume_own_export(order, name))
+	if (!export)
 		return 0;
+	if (export_right(order, export) != RIGHT_CHANGE)
+		return refuse_change(order, name);
 	return file_remove(mark) ?: export_command("export rm", name);
 }
 
@@ -172,7 +179,7 @@ static int check_unmapped(const char *name)
 		return err;
 	error_set("%s is mapped on %s", name, host);
 	error_hint(
-		"Unmap it there. If that host is dead, map it here with --handover, and unmap it.");
+		"Unmap it there. If that host is dead, map it here with --failover, and unmap it.");
 	return -EBUSY;
 }
 

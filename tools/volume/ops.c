@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The operations that change volumes, on the server. */
+#include <time.h>
+
+#include "lib/dataset.h"
 #include "lib/device.h"
 #include "lib/program.h"
+#include "lib/reservation.h"
 #include "volume/volume.h"
 
 /* The property by which a second try knows a rename that is done. */
@@ -47,7 +51,7 @@ static int choose_pool(struct zvol *zvol, const struct order *order)
 	for (size_t i = 0; i < order->config.pool_count; i++) {
 		const struct pool *pool = &order->config.pool[i];
 
-		if (!may_change(order, pool))
+		if (pool_right(order, pool) != RIGHT_CHANGE)
 			continue;
 		if (zvol->pool)
 			return fail(
@@ -58,9 +62,74 @@ static int choose_pool(struct zvol *zvol, const struct order *order)
 	return 0;
 }
 
-/* With volmode=dev, the server looks for no partitions in it. */
+/* ZFS counts a write in its properties only once its transaction group ends. */
+static int sync_pool(const struct pool *pool)
+{
+	char *name __autofree =
+		format("%.*s", (int)strcspn(pool->dataset, "/"), pool->dataset);
+
+	return zfs_run(ARGV("zpool", "sync", name));
+}
+
+/* For a step that needs space, of which rbdmad may be about to free some. */
+static int run_with_room(const struct order *order, const struct pool *pool,
+			 const char *const argv[])
+{
+	int err = zfs_run(argv);
+
+	if (err != -ENOSPC)
+		return err;
+	err = sync_pool(pool) ?: reservations_end(&order->config, pool);
+	return err ?: zfs_run(argv);
+}
+
+/*
+ * Runs "zfs create" or "zfs clone". With volmode=dev, the server looks for no
+ * partitions in the zvol. It must not inherit sync=disabled, under which it
+ * would ignore its guest's flushes.
+ */
+static int make_zvol(const struct order *order, const struct zvol *zvol,
+		     const char *verb, const char *const arguments[])
+{
+	char *sync __autofree = dataset_property(zvol->pool->dataset, "sync");
+	const char *argv[16] = { "zfs", verb, "-o", "volmode=dev" };
+	size_t count = 4;
+
+	if (sync && streq(sync, "disabled")) {
+		argv[count++] = "-o";
+		argv[count++] = "sync=standard";
+	}
+	while (*arguments)
+		argv[count++] = *arguments++;
+	argv[count] = zvol->dataset;
+	return run_with_room(order, zvol->pool, argv);
+}
+
+static int explain_no_room(const struct zvol *zvol, uint64_t size,
+			   const char *otherwise)
+{
+	DECLARE_JSON(space, row_new());
+	int err = pool_row(space, zvol->pool);
+
+	if (err)
+		return err;
+	error_set(
+		"pool %s has %s free, too little to reserve %s for %s",
+		zvol->pool->name,
+		bytes_text(json_object_get_uint64(row_get(space, "available")))
+			.s,
+		bytes_text(size).s, zvol->name);
+	error_hint("Make room. If nothing is to be copied onto it, %s.",
+		   otherwise);
+	return -ENOSPC;
+}
+
 static int create_zvol(struct zvol *zvol, const struct order *order)
 {
+	static const char mark[] = RESERVATION_MARK "=on";
+	const struct request *request = &order->request;
+	struct text block = number_text(VOLUME_BLOCK_SIZE);
+	struct text size = number_text(request->size);
 	int err = choose_pool(zvol, order);
 
 	if (err)
@@ -73,10 +142,13 @@ static int create_zvol(struct zvol *zvol, const struct order *order)
 	err = volume_check_name(order, zvol->name);
 	if (err)
 		return err;
-	return zfs_run(ARGV("zfs", "create", "-s", "-b",
-			    number_text(VOLUME_BLOCK_SIZE).s, "-o",
-			    "volmode=dev", "-V",
-			    number_text(order->request.size).s, zvol->dataset));
+	err = make_zvol(order, zvol, "create",
+			request->sparse ?
+				ARGV("-s", "-b", block.s, "-V", size.s) :
+				ARGV("-o", mark, "-b", block.s, "-V", size.s));
+	if (err == -ENOSPC && !request->sparse)
+		return explain_no_room(zvol, request->size, "use --sparse");
+	return err ? dataset_check_unlocked(zvol->pool->dataset) ?: err : 0;
 }
 
 int op_create(struct order *order)
@@ -124,15 +196,22 @@ static int check_snapshots(const struct zvol *zvol, const char *first,
 static int remove_snapshot(const struct zvol *zvol,
 			   const struct request *request)
 {
-	struct json_object *snapshot =
-		zvol->row ? zvol_snapshot(zvol, request->snapshot) : NULL;
-	char *dataset __autofree = snapshot ? snapshot_dataset(zvol, request) :
-					      NULL;
+	char *dataset __autofree = snapshot_dataset(zvol, request);
 
-	if (snapshot && is_set(snapshot, "cloned"))
+	if (is_set(zvol_snapshot(zvol, request->snapshot), "cloned"))
 		return fail(EBUSY, "%s@%s has clones", zvol->name,
 			    request->snapshot);
-	return snapshot ? zfs_run(ARGV("zfs", "destroy", dataset)) : 0;
+	return zfs_run(ARGV("zfs", "destroy", dataset));
+}
+
+/* An export without its zvol is what an interrupted removal leaves. */
+static bool has_any_left(const struct order *order, const struct zvol *zvol)
+{
+	const struct request *request = &order->request;
+
+	if (*request->snapshot)
+		return zvol->row && zvol_snapshot(zvol, request->snapshot);
+	return zvol->row || volume_own_export(order, request->name);
 }
 
 /* The export goes last, so that it keeps its settings if the zvol stays. */
@@ -142,8 +221,15 @@ int op_remove(struct order *order)
 	DECLARE_ZVOL(zvol);
 	int err = zvol_find(&zvol, order, request->name);
 
-	if (err || *request->snapshot)
-		return err ?: remove_snapshot(&zvol, request);
+	if (err)
+		return err;
+	/* The goal is reached, so the host decides whether that is an error. */
+	if (!has_any_left(order, &zvol)) {
+		row_bool(rows_add(order->rows), "missing", true);
+		return 0;
+	}
+	if (*request->snapshot)
+		return remove_snapshot(&zvol, request);
 	if (zvol.row) {
 		err = check_snapshots(&zvol, NULL, request->force) ?:
 			      volume_stop(order, &zvol);
@@ -166,10 +252,65 @@ int op_resize(struct order *order)
 	DECLARE_ZVOL(zvol);
 	int err = need_zvol(&zvol, order);
 
-	if (!err && order->request.size < zvol_size(&zvol))
+	if (err)
+		return err;
+	if (order->request.size < zvol_size(&zvol))
 		return fail(EINVAL, "%s has %s, and cannot shrink", zvol.name,
 			    bytes_text(zvol_size(&zvol)).s);
-	return err ?: zfs_run(ARGV("zfs", "set", size, zvol.dataset));
+	/* ZFS grows a reservation along with the zvol. */
+	err = dataset_check_unlocked(zvol.dataset) ?:
+		      run_with_room(order, zvol.pool,
+				    ARGV("zfs", "set", size, zvol.dataset));
+	if (err == -ENOSPC && is_set(zvol.row, "reserved"))
+		return explain_no_room(&zvol, order->request.size,
+				       "run 'rbdma volume thin' first");
+	return err;
+}
+
+int op_thin(struct order *order)
+{
+	DECLARE_ZVOL(zvol);
+	int err = need_zvol(&zvol, order);
+
+	if (err || !is_set(zvol.row, "reserved"))
+		return err;
+	return reservation_end(zvol.dataset);
+}
+
+static bool property_is(const char *dataset, const char *name,
+			const char *value)
+{
+	char *actual __autofree = dataset_property(dataset, name);
+
+	return actual && value && streq(actual, value);
+}
+
+/*
+ * A snapshot that equals the volume is what was asked for, as when the command
+ * is repeated. Blocks that were only discarded do not count as written.
+ */
+static int check_unchanged(const struct zvol *zvol, const char *name,
+			   const char *dataset)
+{
+	char *bytes __autofree = dataset_property(dataset, "referenced");
+	char *written __autofree = format("written@%s", name);
+	int64_t created = json_object_get_int64(
+		row_get(zvol_snapshot(zvol, name), "created"));
+	int err = sync_pool(zvol->pool);
+
+	if (err)
+		return err;
+	if (property_is(zvol->dataset, written, "0") &&
+	    property_is(zvol->dataset, "referenced", bytes)) {
+		note("%s@%s exists, and %s has not changed since", zvol->name,
+		     name, zvol->name);
+		return 0;
+	}
+	error_set("%s@%s exists, from %jd s ago, and %s has changed since",
+		  zvol->name, name, (intmax_t)(time(NULL) - created),
+		  zvol->name);
+	error_hint("Use another name, or remove that snapshot first.");
+	return -EEXIST;
 }
 
 /* ZFS includes all that the zvol has acknowledged, flushed or not. */
@@ -180,17 +321,15 @@ int op_snapshot(struct order *order)
 	DECLARE_ZVOL(zvol);
 	int err = need_zvol(&zvol, order);
 
+	if (!err && !request->force)
+		err = volume_await_replay(order, &zvol);
 	if (err)
 		return err;
-	if (zvol_snapshot(&zvol, request->snapshot)) {
-		note("%s@%s exists, and stays as it is", zvol.name,
-		     request->snapshot);
-		return 0;
-	}
 	dataset = snapshot_dataset(&zvol, request);
-	if (!request->force)
-		err = volume_await_replay(order, &zvol);
-	return err ?: zfs_run(ARGV("zfs", "snapshot", dataset));
+	if (zvol_snapshot(&zvol, request->snapshot))
+		return check_unchanged(&zvol, request->snapshot, dataset);
+	return run_with_room(order, zvol.pool,
+			     ARGV("zfs", "snapshot", dataset));
 }
 
 int op_rollback(struct order *order)
@@ -206,9 +345,38 @@ int op_rollback(struct order *order)
 	if (err)
 		return err;
 	dataset = snapshot_dataset(&zvol, request);
-	err = zfs_run(request->force ? ARGV("zfs", "rollback", "-r", dataset) :
-				       ARGV("zfs", "rollback", dataset));
+	err = run_with_room(order, zvol.pool,
+			    request->force ?
+				    ARGV("zfs", "rollback", "-r", dataset) :
+				    ARGV("zfs", "rollback", dataset));
 	return volume_start(order, &zvol, err);
+}
+
+/*
+ * The clone's contents were laid out for its origin's sector size, and are as
+ * private. But it has one writer at a time, and may be written unless the
+ * request says otherwise.
+ */
+static int export_clone(const struct order *order, const struct zvol *clone,
+			const char *snapshot)
+{
+	const struct export_config *origin =
+		origin_export(&order->config, snapshot);
+	struct export_config like;
+	DECLARE_ACCESS_LIST(allow);
+
+	if (origin) {
+		clone_access(&allow, clone->pool, origin);
+		like = (struct export_config){
+			.allow = allow,
+			.block_size = origin->block_size,
+			.cache = origin->cache,
+			.iops = origin->iops,
+			.bandwidth = origin->bandwidth,
+		};
+	}
+	return volume_export(order, clone, origin ? &like : NULL,
+			     order->request.read_only);
 }
 
 int op_clone(struct order *order)
@@ -228,25 +396,20 @@ int op_clone(struct order *order)
 			  is_set(clone.row, "read_only") != request->read_only))
 		return fail(EEXIST, "volume %s exists, and is not such a clone",
 			    clone.name);
+	dataset = snapshot_dataset(&source, request);
 	if (!clone.row) {
-		err = volume_check_name(order, request->target);
-		if (err)
-			return err;
 		zvol_name(&clone, source.pool, request->target);
-		dataset = snapshot_dataset(&source, request);
-		err = zfs_run(ARGV("zfs", "clone", "-o", "volmode=dev", "-o",
-				   request->read_only ? "readonly=on" :
-							"readonly=off",
-				   dataset, clone.dataset));
+		err = volume_check_name(order, request->target) ?:
+			      dataset_check_unlocked(source.dataset);
+		if (!err)
+			err = make_zvol(order, &clone, "clone",
+					ARGV("-o",
+					     request->read_only ?
+						     "readonly=on" :
+						     "readonly=off",
+					     dataset));
 	}
-	return err ?: volume_export(order, &clone, NULL, request->read_only);
-}
-
-static bool was_named(const struct zvol *zvol, const char *name)
-{
-	char *old __autofree = dataset_property(zvol->dataset, OLD_NAME);
-
-	return old && streq(old, name);
+	return err ?: export_clone(order, &clone, dataset);
 }
 
 static int rename_zvol(const struct order *order, const struct zvol *old,
@@ -280,7 +443,8 @@ int op_rename(struct order *order)
 	int err = zvol_find(&old, order, request->name) ?:
 			  zvol_find(&next, order, request->target);
 
-	if (!err && !old.row && (!next.row || !was_named(&next, request->name)))
+	if (!err && !old.row &&
+	    (!next.row || !property_is(next.dataset, OLD_NAME, request->name)))
 		return fail(ENOENT, "there is no volume %s", request->name);
 	if (!err && old.row)
 		err = rename_zvol(order, &old, &next);

@@ -3,6 +3,9 @@
 #include "rbdma/change.h"
 #include "volume/volume.h"
 
+/* The largest write may not fit into less. */
+#define FULL_BYTES (UINT64_C(1) << 20)
+
 static const struct column pool_columns[] = {
 	{ .title = "POOL", .key = "name" },
 	{ .title = "DATASET", .key = "dataset" },
@@ -37,6 +40,29 @@ static int edit_add(struct change *change)
 	return 0;
 }
 
+/* Keeps @err and its message, if that is set. */
+static int withdraw_after(int err)
+{
+	struct error cause;
+	int own;
+
+	error_save(&cause);
+	own = ticket_withdraw();
+	if (!err)
+		return own;
+	error_restore(&cause);
+	return err;
+}
+
+static int add_with_ticket(const struct args *args, char **ticket)
+{
+	int lock __autoclose = config_lock(TICKET_LOCK);
+
+	if (lock < 0)
+		return lock;
+	return ticket_make(ticket) ?: change_run(args, edit_add);
+}
+
 static int pool_add(const struct args *args)
 {
 	const struct pool pool = { .name = args->operand[0],
@@ -46,9 +72,8 @@ static int pool_add(const struct args *args)
 	int err = name_check(pool.name) ?: dataset_check(pool.dataset);
 
 	if (!err)
-		err = pool_row(row, &pool) ?: ticket_make(&ticket);
-	if (!err)
-		err = change_run(args, edit_add);
+		err = pool_row(row, &pool) ?:
+			      withdraw_after(add_with_ticket(args, &ticket));
 	if (err)
 		return err;
 	row_string(row, "ticket", ticket);
@@ -71,7 +96,28 @@ static int edit_rm(struct change *change)
 
 static int pool_rm(const struct args *args)
 {
-	return name_check(args->operand[0]) ?: change_run(args, edit_rm);
+	int err = name_check(args->operand[0]) ?: change_run(args, edit_rm);
+
+	return err ?: ticket_withdraw();
+}
+
+void pool_problems(struct words *problems, const struct server_config *config)
+{
+	for (size_t i = 0; i < config->pool_count; i++) {
+		const struct pool *pool = &config->pool[i];
+		char *text __autofree = NULL;
+		DECLARE_JSON(row, row_new());
+
+		if (pool_row(row, pool))
+			text = format("%s", error_text());
+		else if (json_object_get_uint64(row_get(row, "available")) <
+			 FULL_BYTES)
+			text = format(
+				"pool %s is full, so writes to its volumes fail; free space in %s, or raise its quota",
+				pool->name, pool->dataset);
+		if (text)
+			words_add(problems, text);
+	}
 }
 
 static int pool_ls(const struct args *args)
@@ -110,7 +156,9 @@ const struct command pool_commands[] = {
 		.name = "pool rm",
 		.operands = "NAME",
 		.summary = "Take a dataset back from the hosts",
-		.details = "Its zvols and their exports stay.",
+		.details =
+			"Its zvols and their exports stay. With the last pool, the ticket's key leaves\n"
+			"root's authorized_keys.",
 		.run = pool_rm,
 	},
 	{

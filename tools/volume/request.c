@@ -1,6 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A request's JSON becomes checked values here, and nowhere else. */
+#include <ctype.h>
+
 #include "volume/volume.h"
+
+/* ZFS's limit for a whole name, dataset included. */
+#define MAX_SNAPSHOT_NAME 255
+
+int snapshot_name_check(const char *name)
+{
+	size_t length = 0;
+
+	while (name[length] && (isalnum((unsigned char)name[length]) ||
+				strchr("._-: ", name[length])))
+		length++;
+	if (length && length <= MAX_SNAPSHOT_NAME && !name[length])
+		return 0;
+	error_set("'%.40s' is not a valid name for a snapshot", name);
+	error_hint("Use letters, digits and \"._-:\".");
+	return -EINVAL;
+}
 
 static int take_name(struct json_object *json, const char *key,
 		     const char **name)
@@ -13,7 +32,8 @@ static int take_name(struct json_object *json, const char *key,
 	if (!json_object_is_type(value, json_type_string) ||
 	    (size_t)json_object_get_string_len(value) != strlen(*name))
 		return fail(EINVAL, "'%s' is not text", key);
-	return name_check(*name);
+	return streq(key, "snapshot") ? snapshot_name_check(*name) :
+					name_check(*name);
 }
 
 static bool is_true(struct json_object *json, const char *key)
@@ -52,5 +72,6 @@ int request_parse(struct request *request, struct json_object *json)
 			VOLUME_BLOCK_SIZE;
 	request->read_only = is_true(json, "read_only");
 	request->force = is_true(json, "force");
+	request->sparse = is_true(json, "sparse");
 	return 0;
 }

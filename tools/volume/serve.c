@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/keys.h"
+#include "lib/reservation.h"
 #include "volume/volume.h"
 
 enum needs {
@@ -40,6 +41,13 @@ static int check_host(const struct order *order)
 		    request->host);
 }
 
+static int add_pool(struct order *order, const struct pool *pool)
+{
+	struct json_object *row = rows_add(order->rows);
+
+	return pool_row(row, pool) ?: pool_row_reserved(row, order, pool);
+}
+
 static int list(struct order *order, bool volumes)
 {
 	const struct request *request = &order->request;
@@ -49,12 +57,11 @@ static int list(struct order *order, bool volumes)
 	for (size_t i = 0; !err && i < order->config.pool_count; i++) {
 		const struct pool *pool = &order->config.pool[i];
 
-		if (!access_find(&pool->hosts, request->host) ||
-		    (*request->pool && !streq(request->pool, pool->name)))
+		if (pool_right(order, pool) == RIGHT_NONE)
 			continue;
 		found = true;
-		err = volumes ? zvol_rows(order->rows, pool, request->name) :
-				pool_row(rows_add(order->rows), pool);
+		err = volumes ? zvol_rows(order->rows, order, pool) :
+				add_pool(order, pool);
 	}
 	return found ? err :
 		       fail(ENOENT, "there is no pool %s for %s", request->pool,
@@ -82,6 +89,7 @@ static const struct operation {
 	{ "create", op_create, NAME | SIZE },
 	{ "rm", op_remove, NAME },
 	{ "resize", op_resize, NAME | SIZE },
+	{ "thin", op_thin, NAME },
 	{ "snapshot", op_snapshot, NAME | SNAPSHOT },
 	{ "rollback", op_rollback, NAME | SNAPSHOT },
 	{ "clone", op_clone, NAME | SNAPSHOT | TARGET },
@@ -111,7 +119,7 @@ static int carry_out(struct order *order)
 		return fail(EINVAL, "'%s' lacks a name or a size", op->name);
 	/* One change at a time, each from a config that no other has outdated. */
 	if (op->needs) {
-		lock = config_lock("volumes");
+		lock = config_lock(VOLUMES_LOCK);
 		if (lock < 0)
 			return lock;
 	}

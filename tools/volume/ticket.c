@@ -42,11 +42,15 @@ static const char *home_of_root(void)
 	return root ? root->pw_dir : "/root";
 }
 
+static char *public_key(const char *path)
+{
+	return program_line(ARGV("ssh-keygen", "-y", "-f", path));
+}
+
 /* It is appended to, since it may be a link into a cluster's filesystem. */
 static int authorize(const char *key_path)
 {
-	char *key __autofree =
-		program_line(ARGV("ssh-keygen", "-y", "-f", key_path));
+	char *key __autofree = public_key(key_path);
 	char *self __autofree = must(realpath("/proc/self/exe", NULL));
 	char *dir __autofree = format("%s/.ssh", home_of_root());
 	char *path __autofree = format("%s/authorized_keys", dir);
@@ -66,6 +70,37 @@ static int authorize(const char *key_path)
 	    fsync(fd))
 		return fail_errno("cannot write %s", path);
 	return 0;
+}
+
+/* Other lines stay exactly as they are, so this does not use file_read(). */
+static int unauthorize(const char *key_path)
+{
+	char *path __autofree =
+		format("%s/.ssh/authorized_keys", home_of_root());
+	char *key __autofree = public_key(key_path);
+	char *kept __autofree = format("%s", "");
+	char *line __autofree = NULL;
+	bool found = false, failed;
+	size_t size = 0;
+	FILE *file;
+
+	if (!key)
+		return fail(EIO, "%s is no SSH key", key_path);
+	file = fopen(path, "re");
+	if (!file)
+		return errno == ENOENT ? 0 : fail_errno("cannot read %s", path);
+	while (getline(&line, &size, file) > 0) {
+		if (strstr(line, key))
+			found = true;
+		else
+			append(&kept, "%s", line);
+	}
+	failed = ferror(file);
+	fclose(file);
+	if (failed)
+		return fail(EIO, "cannot read %s", path);
+	/* With this mode, the file keeps the owner and the mode that it has. */
+	return found ? file_write(path, kept, 0644) : 0;
 }
 
 static int add_host_keys(char **ticket)
@@ -100,12 +135,8 @@ int ticket_make(char **ticket)
 {
 	char *path __autofree = ticket_source_path();
 	char *key __autofree = NULL;
-	int lock __autoclose = config_lock("ticket");
-	int err;
+	int err = add_host_keys(ticket) ?: dir_make(config_dir);
 
-	if (lock < 0)
-		return lock;
-	err = add_host_keys(ticket) ?: dir_make(config_dir);
 	if (!err && !file_exists(path))
 		err = make_key(path);
 	if (!err)
@@ -113,6 +144,21 @@ int ticket_make(char **ticket)
 	if (!err)
 		append(ticket, "%s", key);
 	return err;
+}
+
+/* The key itself stays, so that the hosts' tickets serve a later pool too. */
+int ticket_withdraw(void)
+{
+	char *path __autofree = ticket_source_path();
+	int lock __autoclose = -1;
+	DECLARE_SERVER_CONFIG(config);
+	int err;
+
+	if (!file_exists(path))
+		return 0;
+	lock = config_lock(TICKET_LOCK);
+	err = lock < 0 ? lock : server_config_load(&config);
+	return err || config.pool_count ? err : unauthorize(path);
 }
 
 char *ticket_path(const char *server, const char *part)

@@ -12,13 +12,14 @@
 #define VOLUME_BLOCK_SIZE 16384
 /* The name that a ticket gives the server's SSH keys. */
 #define SSH_ALIAS "rbdma-server"
+#define TICKET_LOCK "ticket"
 
 /* Checked. A name that is absent is "". */
 struct request {
 	const char *op, *host, *pool, *name, *snapshot, *target;
 	struct key key;
 	uint64_t size;
-	bool read_only, force;
+	bool read_only, force, sparse;
 };
 
 /* What an operation works with, on the server. */
@@ -26,6 +27,13 @@ struct order {
 	struct request request;
 	struct server_config config;
 	struct json_object *rows; /* of the reply */
+};
+
+/* Each includes those before it. */
+enum right {
+	RIGHT_NONE,
+	RIGHT_READ,
+	RIGHT_CHANGE,
 };
 
 struct zvol {
@@ -39,6 +47,24 @@ struct zvol {
 
 /* request.c. The strings belong to @json. */
 int request_parse(struct request *request, struct json_object *json);
+/* It takes whatever ZFS does, since other programs name snapshots too. */
+int snapshot_name_check(const char *name);
+
+/* rights.c. These are the rights of the host that sent the order. */
+/* None, if the request names another pool. */
+enum right pool_right(const struct order *order, const struct pool *pool);
+enum right export_right(const struct order *order,
+			const struct export_config *export);
+/* What the zvol's exports allow. The strings are ZFS's properties. */
+enum right zvol_right(const struct order *order, const char *dataset,
+		      const char *guid, const char *origin);
+int refuse_change(const struct order *order, const char *name);
+/* Fills in the list for a clone: the hosts that both of these allow. */
+void clone_access(struct access_list *list, const struct pool *pool,
+		  const struct export_config *origin);
+
+/* pool.c. Adds a sentence for each pool that is full, or cannot be read. */
+void pool_problems(struct words *problems, const struct server_config *config);
 
 /* ssh.c. Adds this host's name and key to @request. */
 int volume_call(const char *server, struct json_object *request,
@@ -47,7 +73,10 @@ int volume_call(const char *server, struct json_object *request,
 /* ticket.c */
 /* On the server, the key that goes into every ticket. */
 char *ticket_source_path(void);
+/* The caller holds TICKET_LOCK until the pool is stored. */
 int ticket_make(char **ticket);
+/* Takes the key out of root's authorized_keys, if the config has no pool. */
+int ticket_withdraw(void);
 int ticket_store(const char *server, const char *path);
 void ticket_remove(const char *server);
 /* @part is "hosts" or "key". */
@@ -56,16 +85,22 @@ char *ticket_path(const char *server, const char *part);
 /* zvol.c */
 int zfs_run(const char *const argv[]);
 int pool_row(struct json_object *row, const struct pool *pool);
-/* Appends all of the pool's volumes, or only the one with @name. */
-int zvol_rows(struct json_object *rows, const struct pool *pool,
-	      const char *name);
-/* Looks in the pools that the host may change. Finding none is no error. */
+/* Adds to that row the names of the volumes that have yet to become thin. */
+int pool_row_reserved(struct json_object *row, const struct order *order,
+		      const struct pool *pool);
+/* Appends the volumes that the host may see: all, or the one that it names. */
+int zvol_rows(struct json_object *rows, const struct order *order,
+	      const struct pool *pool);
+/*
+ * Looks in the pools that the host may change. Finding none is no error, but
+ * finding one that it may not change is.
+ */
 int zvol_find(struct zvol *zvol, const struct order *order, const char *name);
 void zvol_name(struct zvol *zvol, const struct pool *pool, const char *name);
 struct json_object *zvol_snapshot(const struct zvol *zvol, const char *name);
 void zvol_free(struct zvol *zvol);
-/* Whether the host may, and the request names no other pool. */
-bool may_change(const struct order *order, const struct pool *pool);
+/* Fails if it is encrypted, and its key is not loaded. */
+int dataset_check_unlocked(const char *dataset);
 
 /* exports.c. These leave alone an export of the same name and another device. */
 int volume_check_name(const struct order *order, const char *name);
@@ -85,6 +120,7 @@ const struct export_config *volume_own_export(const struct order *order,
 int op_create(struct order *order);
 int op_remove(struct order *order);
 int op_resize(struct order *order);
+int op_thin(struct order *order);
 int op_snapshot(struct order *order);
 int op_rollback(struct order *order);
 int op_clone(struct order *order);

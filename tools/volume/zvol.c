@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What ZFS has, by way of its command: libzfs has no stable interface. */
+#include "lib/device.h"
 #include "lib/program.h"
+#include "lib/reservation.h"
 #include "volume/volume.h"
 
 /* udev opens a zvol for a moment after it appears, and after it is closed. */
 #define BUSY_RETRY_MS 20000
 #define BUSY_POLL_MS 200
 
-#define PROPERTIES "name,volsize,used,origin,readonly,creation,clones"
+static const char properties[] =
+	"name,volsize,used,origin,readonly,creation,clones,guid," RESERVATION_MARK;
 
 enum field {
 	F_NAME,
@@ -17,15 +20,20 @@ enum field {
 	F_READ_ONLY,
 	F_CREATED,
 	F_CLONES,
+	F_GUID,
+	F_RESERVED,
 	FIELDS
 };
 
 static int zfs_read(struct program *zfs, const char *const argv[])
 {
-	int err = program_run(zfs, argv) ?: program_check(zfs, "zfs");
+	int err = program_run(zfs, argv) ?: program_check(zfs, argv[0]);
 
 	if (err == -EIO && strstr(zfs->errors, "does not exist"))
 		return -ENOENT;
+	if (err == -EIO && (strstr(zfs->errors, "out of space") ||
+			    strstr(zfs->errors, "than available space")))
+		return -ENOSPC;
 	return err == -EIO && strstr(zfs->errors, "is busy") ? -EBUSY : err;
 }
 
@@ -47,12 +55,27 @@ static void row_field(struct json_object *row, const char *key,
 	row_number(row, key, strtoull(field, NULL, 10));
 }
 
+/* ZFS's commands would hang, and could not be killed. This file takes no lock. */
+static int check_not_suspended(const struct pool *pool)
+{
+	int length = (int)strcspn(pool->dataset, "/");
+	char *state __autofree = file_line("/proc/spl/kstat/zfs/%.*s/state",
+					   length, pool->dataset);
+
+	if (state && streq(state, "SUSPENDED"))
+		return fail(EIO, "ZFS has suspended %.*s; see 'zpool status'",
+			    length, pool->dataset);
+	return 0;
+}
+
 int pool_row(struct json_object *row, const struct pool *pool)
 {
 	DECLARE_WORDS(fields);
 	DECLARE_PROGRAM(zfs);
-	int err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t", "filesystem",
-				      "-o", "used,available", pool->dataset));
+	int err = check_not_suspended(pool) ?:
+			  zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t",
+					      "filesystem", "-o",
+					      "used,available", pool->dataset));
 
 	row_string(row, "name", pool->name);
 	row_set(row, "used", NULL);
@@ -88,6 +111,7 @@ static void add_volume(struct json_object *rows, const struct pool *pool,
 	row_field(row, "used", field[F_USED]);
 	row_field(row, "created", field[F_CREATED]);
 	row_bool(row, "read_only", streq(field[F_READ_ONLY], "on"));
+	row_bool(row, "reserved", streq(field[F_RESERVED], "on"));
 	row_string(row, "origin", within(pool, field[F_ORIGIN]));
 	row_set(row, "snapshots", rows_new());
 }
@@ -111,8 +135,17 @@ static void add_snapshot(struct json_object *rows, const struct pool *pool,
 	}
 }
 
-static void add_lines(struct json_object *rows, const struct pool *pool,
-		      const char *text, bool snapshots)
+/* One question to ZFS, and the rows that its answer gives. */
+struct listing {
+	const struct order *order;
+	const struct pool *pool;
+	struct json_object *rows;
+	bool without_snapshots;
+	/* The host lacks the right to change some volume, listed or not. */
+	bool restricted;
+};
+
+static void add_lines(struct listing *listing, const char *text, bool snapshots)
 {
 	DECLARE_WORDS(lines);
 
@@ -120,44 +153,69 @@ static void add_lines(struct json_object *rows, const struct pool *pool,
 	for (size_t i = 0; i < lines.count; i++) {
 		char *field[FIELDS], *rest = lines.word[i];
 		const char *name;
+		enum right right;
 
 		for (int n = 0; n < FIELDS; n++)
 			field[n] = strsep(&rest, "\t") ?: "";
-		name = within(pool, field[F_NAME]);
+		name = within(listing->pool, field[F_NAME]);
 		if (name && snapshots && strchr(name, '@'))
-			add_snapshot(rows, pool, name, field);
-		else if (name && !snapshots && !name_check(name))
-			add_volume(rows, pool, name, field);
+			add_snapshot(listing->rows, listing->pool, name, field);
+		if (!name || snapshots || name_check(name))
+			continue;
+		right = zvol_right(listing->order, field[F_NAME], field[F_GUID],
+				   field[F_ORIGIN]);
+		listing->restricted |= right != RIGHT_CHANGE;
+		if (right != RIGHT_NONE)
+			add_volume(listing->rows, listing->pool, name, field);
 	}
 }
 
-int zvol_rows(struct json_object *rows, const struct pool *pool,
-	      const char *name)
+static int list_zvols(struct listing *listing, const char *name)
 {
-	char *dataset __autofree =
-		format("%s%s%s", pool->dataset, *name ? "/" : "", name);
+	char *dataset __autofree = format("%s%s%s", listing->pool->dataset,
+					  *name ? "/" : "", name);
+	const char *types = listing->without_snapshots ? "volume" :
+							 "volume,snapshot";
 	DECLARE_JSON(space, row_new());
 	DECLARE_PROGRAM(zfs);
-	int err = zfs_read(&zfs,
-			   ARGV("zfs", "list", "-Hp", "-t", "volume,snapshot",
-				"-d", *name ? "1" : "2", "-s", "createtxg",
-				"-o", PROPERTIES, dataset));
+	int err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t", types, "-d",
+				      *name ? "1" : "2", "-s", "createtxg",
+				      "-o", properties, dataset));
 
 	/* A pool that is not imported must not pass for an empty one. */
 	if (err == -ENOENT)
-		return pool_row(space, pool);
-	add_lines(rows, pool, zfs.output, false);
-	add_lines(rows, pool, zfs.output, true);
+		return pool_row(space, listing->pool);
+	add_lines(listing, zfs.output, false);
+	add_lines(listing, zfs.output, true);
 	return err;
 }
 
-bool may_change(const struct order *order, const struct pool *pool)
+int zvol_rows(struct json_object *rows, const struct order *order,
+	      const struct pool *pool)
 {
-	const struct request *request = &order->request;
-	const struct access *entry = access_find(&pool->hosts, request->host);
+	struct listing listing = { .order = order, .pool = pool, .rows = rows };
 
-	return entry && !entry->read_only &&
-	       (!*request->pool || streq(request->pool, pool->name));
+	return list_zvols(&listing, order->request.name);
+}
+
+int pool_row_reserved(struct json_object *row, const struct order *order,
+		      const struct pool *pool)
+{
+	struct json_object *names = row_set(row, "reserved", rows_new());
+	DECLARE_JSON(volumes, rows_new());
+	struct listing listing = {
+		.order = order,
+		.pool = pool,
+		.rows = volumes,
+		.without_snapshots = true,
+	};
+	int err = list_zvols(&listing, "");
+	struct json_object *volume;
+
+	for_each_row(volume, volumes)
+		if (json_object_get_boolean(row_get(volume, "reserved")))
+			rows_add_string(names, row_text(volume, "name"));
+	return err;
 }
 
 void zvol_name(struct zvol *zvol, const struct pool *pool, const char *name)
@@ -177,11 +235,16 @@ int zvol_find(struct zvol *zvol, const struct order *order, const char *name)
 	for (size_t i = 0; i < order->config.pool_count; i++) {
 		const struct pool *pool = &order->config.pool[i];
 		DECLARE_JSON(rows, rows_new());
+		struct listing listing = { .order = order,
+					   .pool = pool,
+					   .rows = rows };
 		int err;
 
-		if (!may_change(order, pool))
+		if (pool_right(order, pool) != RIGHT_CHANGE)
 			continue;
-		err = zvol_rows(rows, pool, name);
+		err = list_zvols(&listing, name);
+		if (listing.restricted)
+			return refuse_change(order, name);
 		if (!err && rows_at(rows, 0)) {
 			if (zvol->row)
 				return fail(
@@ -221,4 +284,17 @@ void zvol_free(struct zvol *zvol)
 	free(zvol->dataset);
 	free(zvol->device);
 	json_object_put(zvol->row);
+}
+
+int dataset_check_unlocked(const char *dataset)
+{
+	char *key __autofree = dataset_property(dataset, "keystatus");
+	char *root __autofree = NULL;
+
+	if (!key || !streq(key, "unavailable"))
+		return 0;
+	root = dataset_property(dataset, "encryptionroot");
+	error_set("%s is encrypted, and its key is not loaded", dataset);
+	error_hint("Run 'zfs load-key %s' on the server.", root ?: dataset);
+	return -ENOKEY;
 }
