@@ -371,8 +371,10 @@ sub alloc_image ($class, $storeid, $scfg, $vmid, $format, $name, $kib, @) {
     die "rbdma: the name '$name' does not start with vm-$vmid-\n"
         if $name !~ /\Avm-\Q$vmid\E-./;
     die "rbdma: volume $name exists\n" if list($scfg, $name);
-    volume($scfg, 'create', $name, ceil($kib) . 'K',
-        $scfg->{sparse} ? '--sparse' : ());
+    # A backup's fleecing image stays mostly empty, and QEMU sees its errors.
+    my $sparse = $scfg->{sparse} || $name =~ /\Avm-\d+-fleece-\d+\z/;
+
+    volume($scfg, 'create', $name, ceil($kib) . 'K', $sparse ? '--sparse' : ());
     return $name;
 }
 
