@@ -13,7 +13,7 @@ libraries := libnl-genl-3.0 json-c smartcols
 
 product := kernel/core/frame kernel/core/message tools/rbdma/output \
 	   tools/volume/request tools/volume/rights tools/volume/ticket \
-	   $(addprefix tools/lib/,access address attr dataset device error file \
+	   $(addprefix tools/lib/,access address attr dataset error file \
 		host_config ini ini_edit keys program record server_config \
 		token util value)
 

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 
 #include "harness.h"
+#include "lib/device.h"
 #include "volume/serve.c"
 
 #define A_KEY "0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d00000001"
@@ -113,6 +114,13 @@ int zvol_rows(struct json_object *rows, const struct order *order,
 {
 	check_name(order->request.name, false);
 	return pool_row(rows, pool);
+}
+
+/* Only the stand-ins above would ask ZFS. */
+char *dataset_property(const char *dataset __always_unused,
+		       const char *name __always_unused)
+{
+	abort();
 }
 
 int exit_status(int result)

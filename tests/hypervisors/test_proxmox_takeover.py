@@ -3,22 +3,22 @@
 
 import pytest
 
-from lab.block import BlockDevice
+from lab.block import MIB, BlockDevice
 from lab.waiting import wait_until
 
 from system.helpers import BLOCK, block, exists, shorten_lease, status
 
 from .node import Node, set_cluster
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = pytest.mark.rxe_only
 
 
-def running_vm(hosts, vmid):
+def running_vm(server, hosts, vmid):
     """On the first host. Returns its volume's name, and its disk."""
     set_cluster(hosts, {vmid: "pve1"})
-    node = Node(hosts[0])
-    name = node("alloc_image", vmid, "raw", None, 4096)
-    disk = node.activate(name)
+    name = f"vm-{vmid}-disk-0"
+    server.export(server.data_disk(4 * MIB), name=name)
+    disk = Node(hosts[0]).activate(name)
     disk.write(0, block("A"))
     return name, disk
 
@@ -32,8 +32,8 @@ def silent_seconds(server):
     return (host["silent_ms"] or 0) / 1000
 
 
-def test_running_vm_keeps_its_disk(server, host, host2, zpool):
-    name, disk = running_vm((host, host2), 110)
+def test_running_vm_keeps_its_disk(server, host, host2):
+    name, disk = running_vm(server, (host, host2), 110)
     other = Node(host2)
     other.refuses("being written by pve1", "activate_volume", name, None, {})
 
@@ -46,8 +46,9 @@ def test_running_vm_keeps_its_disk(server, host, host2, zpool):
     disk.write(0, block("B"))
 
 
-def test_ha_recovery_needs_no_command(server, host, host2, zpool):
-    name, disk = running_vm((host, host2), 111)
+@pytest.mark.slow
+def test_ha_recovery_needs_no_command(server, host, host2):
+    name, disk = running_vm(server, (host, host2), 111)
     disk.flush()
     shorten_lease(server)
     set_cluster((host, host2), {111: "pve2"}, offline=["pve1"])
@@ -56,11 +57,11 @@ def test_ha_recovery_needs_no_command(server, host, host2, zpool):
     recovered = Node(host2).activate(name)
     assert writers(server, name) == ["pve2"]
     assert recovered.read(0, BLOCK) == block("A")
-    host.cables[0].mend()
 
 
-def test_start_waits_for_the_old_node_to_let_go(server, host, host2, zpool):
-    name, disk = running_vm((host, host2), 112)
+@pytest.mark.slow
+def test_start_waits_for_the_old_node_to_let_go(server, host, host2):
+    name, disk = running_vm(server, (host, host2), 112)
     set_cluster((host, host2), {112: "pve2"})
     host.start(f"sleep 20; rbdma unmap nas/{name}")
     Node(host2).activate(name)
@@ -89,16 +90,19 @@ def stop_swtpm(host, name, swtpm, state):
     wait_until(lambda: not host.run("losetup -n").stdout, "the copy to go")
 
 
-def test_failed_migration_leaves_the_tpm_alone(server, host, host2, zpool):
-    name, disk = running_vm((host, host2), 113)
+@pytest.mark.slow
+def test_failed_migration_leaves_the_tpm_alone(server, host, host2):
+    name, disk = running_vm(server, (host, host2), 113)
     swtpm, state = start_swtpm(host2, name)
     disk.write(0, block("B"))
     stop_swtpm(host2, name, swtpm, state)
     assert disk.read(0, 2 * BLOCK) == block("B") + bytes(BLOCK)
 
 
+@pytest.mark.slow
+@pytest.mark.spoils_guests
 def test_tpm_follows_a_migration(server, host, host2, zpool):
-    name, disk = running_vm((host, host2), 114)
+    name, disk = running_vm(server, (host, host2), 114)
     swtpm, state = start_swtpm(host2, name)
     # However long the migration takes, its handover must not lapse.
     entry, = (each for each in status(host2)["disks"] if each["export"] == name)
@@ -109,8 +113,9 @@ def test_tpm_follows_a_migration(server, host, host2, zpool):
     set_cluster((host, host2), {114: "pve2"})
     Node(host2).status()
     assert writers(server, name) == ["pve2"]
+    Node(host)("deactivate_volume", name, None, {})
     state.write(2 * BLOCK, block("U"))
     stored = block("A") + block("T") + block("U")
-    assert zpool.find(f"flash/{name}").read(0, 3 * BLOCK) == stored
+    assert host.map(f"nas/{name}", "--ro").read(0, 3 * BLOCK) == stored
     Node(host2).activate(name)
     stop_swtpm(host2, name, swtpm, state)

@@ -56,6 +56,10 @@ def test_clone_keeps_its_origins_settings(server, host, host2, zpool):
     assert (clone["allow"], clone["iops"]) == (["pve1"], 500)
     refused(host2, "map nas/clone", NOT_FOUND, "not on its list")
 
+    server.run(f"zfs clone {zpool}/flash/origin@s {zpool}/by-hand")
+    by_hand = host.map(server.export(zpool.find("by-hand")))
+    assert by_hand.sysfs("queue/logical_block_size") == "4096"
+
 
 def test_key_leaves_with_the_last_pool(server, host, zpool):
     keys, other = "/root/.ssh/authorized_keys", b"# somebody else's\n"

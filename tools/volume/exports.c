@@ -120,6 +120,8 @@ int volume_export(const struct order *order, const struct zvol *zvol,
 		args.option[OPT_SHARED] = like->shared ? format("%s", "") :
 							 NULL;
 	}
+	if (like && like->unsafe_sync)
+		args.option[OPT_UNSAFE_SYNC] = format("%s", "");
 	return command_call("export add", &args);
 }
 

@@ -354,8 +354,8 @@ int op_rollback(struct order *order)
 
 /*
  * The clone's contents were laid out for its origin's sector size, and are as
- * private. But it has one writer at a time, and may be written unless the
- * request says otherwise.
+ * private. But it has one writer at a time, takes no risk that the admin has
+ * accepted for the origin, and may be written unless the request says otherwise.
  */
 static int export_clone(const struct order *order, const struct zvol *clone,
 			const char *snapshot)
