@@ -131,7 +131,7 @@ fi
 
 %files tools
 %license COPYING
-%doc README.md Documentation
+%doc README.md CHANGELOG.md Documentation
 %config(noreplace) %{_sysconfdir}/default/rbdma
 %{_prefix}/sbin/rbdma
 %{_prefix}/sbin/rbdmad
