@@ -5,7 +5,7 @@ import pytest
 
 from lab.waiting import wait_until
 from system.helpers import (BLOCK, Load, block, counter, rdma_objects,
-                            shorten_lease, show, tune)
+                            shorten_lease, show, tune, vmap_areas)
 
 from injector import PAGES, SLAB, Injector, gcov_code
 
@@ -19,8 +19,7 @@ def visible(guest):
 
 
 def hidden_from_kmemleak(guest):
-    frames = guest.run("grep -c ' vmap' /proc/vmallocinfo", False).stdout
-    return rdma_objects(guest), frames
+    return rdma_objects(guest), vmap_areas(guest)
 
 
 def fail_each(injector, guest, command, undo, check=lambda: None, input=b""):

@@ -8,21 +8,19 @@ import pytest
 
 from system.helpers import fio_command, fio_report
 
-# By lockdep's names. One queue has each of these to itself.
-OWN = {"&queue->lock", "&disk->windows[i].lock", "&mrs->lock",
-       "&link->outbox_lock", "&share->lock"}
-DISK = "&disk->lock"
-GLOBAL = {"&conn->lock", "rbdma_lock", "rbdma_server_lock", "rbdma_links_lock",
-          "rbdma_wait.lock", "rbdma_server_wait.lock"}
+from .lock_names import DISK, HOST, SERVER, declared
+
 RARELY = 0.05
 IDLE_SECONDS = 20
 
 
 def acquisitions(guest):
+    """Of every lock that the modules declare, so that a new one is seen."""
+    ours = declared()
     counts = {}
     for line in guest.get("/proc/lock_stat").decode().splitlines():
         row = re.match(r" *(\S+?)(?:#\d+)?:((?: +[\d.]+){12})$", line)
-        if row and row[1] in OWN | GLOBAL | {DISK}:
+        if row and row[1] in ours:
             counts[row[1]] = counts.get(row[1], 0) + int(row[2].split()[7])
     return counts
 
@@ -54,11 +52,12 @@ def per_io(server, disks, options):
     shared = set()
     print(f"\n{options}: {requests} requests")
     for guest, ticks, loaded in zip((host, server), idle, busy):
-        assert loaded["&queue->lock"] > ticks["&queue->lock"]
+        for name in SERVER if guest is server else HOST:
+            assert loaded.get(name, 0) > ticks.get(name, 0), name
         for name, rate in sorted(loaded.items()):
             each = (rate - ticks.get(name, 0)) * seconds / requests
             print(f"  {guest.name:5} {name:24} {each:z6.2f}")
-            if name not in OWN and each > RARELY:
+            if name not in HOST | SERVER and each > RARELY:
                 shared.add(name)
     return shared
 

@@ -141,7 +141,10 @@ def exists(guest, path):
 
 
 def stored(guest):
-    return guest.run("grep -r '' /etc/rbdma | sort").stdout
+    """Each line of the config and the keys, behind its file's name."""
+    lines = guest.run("[ ! -e /etc/rbdma ] || "
+                      "grep -r '' /etc/rbdma || [ $? = 1 ]").stdout
+    return "".join(sorted(lines.splitlines(keepends=True)))
 
 
 def wait_for_state(disk, state, timeout=30):
@@ -176,9 +179,17 @@ def refused(guest, command, exit_status, message):
 
 
 def checksum(device):
-    return device.guest.run(
-        f"dd if={device} iflag=direct bs=1M status=none | cksum",
-        timeout=240).stdout
+    result = device.guest.run(
+        f"dd if={device} iflag=direct bs=1M status=none | cksum", timeout=240)
+    # The status is cksum's, and two devices that cannot be read would agree.
+    assert not result.stderr and int(result.stdout.split()[1]), result
+    return result.stdout
+
+
+def vmap_areas(guest):
+    """How many areas vmap() has mapped. Each frame buffer is one."""
+    lines = guest.get("/proc/vmallocinfo").decode().splitlines()
+    return sum("vmap" in line.split() for line in lines)
 
 
 def rdma_objects(guest):

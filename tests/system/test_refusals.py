@@ -6,7 +6,7 @@ import pytest
 from lab.waiting import wait_until
 
 from helpers import (BLOCK, BUSY, DENIED, NOT_FOUND, UNREACHABLE, block,
-                     export_counter, fails, refused, status)
+                     export_counter, fails, refused, status, stored)
 
 
 def state(guest):
@@ -14,9 +14,7 @@ def state(guest):
     now = status(guest)
     return ([[entry["name"] for entry in now[kind]]
              for kind in ("hosts", "exports", "servers", "disks")],
-            [export["writers"] for export in now["exports"]],
-            guest.run("find /etc/rbdma -type f | sort | xargs -r cksum",
-                      check=False).stdout)
+            [export["writers"] for export in now["exports"]], stored(guest))
 
 
 @pytest.mark.bare

@@ -3,7 +3,8 @@
 
 import pytest
 
-from helpers import (BLOCK, Load, export_many, quick_and_full, rdma_objects)
+from helpers import (BLOCK, Load, export_many, quick_and_full, rdma_objects,
+                     vmap_areas)
 
 
 @quick_and_full("count", 8, 60)
@@ -25,6 +26,7 @@ def test_disks_share_their_queue_pairs(server, host, count):
 def test_mapping_under_load_leaves_nothing_behind(server, host, rounds):
     guests = (host, server)
     before = [rdma_objects(guest) for guest in guests]
+    areas = {guest: vmap_areas(guest) for guest in guests}
     server.start_daemon()
     host.connect(server)
     busy = [host.map(server.export(server.data_disk())) for _ in range(2)]
@@ -35,6 +37,7 @@ def test_mapping_under_load_leaves_nothing_behind(server, host, rounds):
                  "dd if=/dev/zero of=$disk oflag=direct bs=64k count=1; "
                  f"rbdma unmap {export}; [ ! -e /sys/block/${{disk#/dev/}} ]; "
                  "done", timeout=30 + 5 * rounds)
+    assert all(vmap_areas(guest) > areas[guest] for guest in guests)
     assert host.run("rmmod rbdma", check=False).status != 0
     host.rbdma("unmap", "--all")
 
@@ -42,6 +45,4 @@ def test_mapping_under_load_leaves_nothing_behind(server, host, rounds):
     host.run("rmmod rbdma rbdma_core")
     server.run("rmmod rbdma_server rbdma rbdma_core")
     assert [rdma_objects(guest) for guest in guests] == before
-    for guest in guests:
-        assert b"0xffffffff" not in guest.run(
-            "cut -d' ' -f2- /proc/vmallocinfo | grep vmap", check=False).data
+    assert {guest: vmap_areas(guest) for guest in guests} == areas
