@@ -369,7 +369,6 @@ static const struct block_device_operations rbdma_disk_ops = {
 static struct gendisk *rbdma_disk_alloc(struct rbdma_disk *disk,
 					const struct rbdma_terms *terms)
 {
-	struct rbdma_connection *conn = disk->conn;
 	struct queue_limits lim = {
 		.logical_block_size = terms->logical_block_size,
 		.physical_block_size = terms->physical_block_size,
@@ -379,18 +378,9 @@ static struct gendisk *rbdma_disk_alloc(struct rbdma_disk *disk,
 		.discard_granularity = terms->discard_granularity,
 		.max_write_zeroes_sectors = terms->max_write_zeroes >>
 					    SECTOR_SHIFT,
-		/* A registration has no gaps, and a segment is one of its pages. */
-		.virt_boundary_mask = PAGE_SIZE - 1,
-		.seg_boundary_mask = PAGE_SIZE - 1,
 	};
 
-	spin_lock_bh(&conn->lock);
-	conn->sized = true;
-	lim.max_segments = conn->max_pages;
-	spin_unlock_bh(&conn->lock);
-	lim.max_hw_sectors =
-		min_t(u32, terms->max_transfer, lim.max_segments * PAGE_SIZE) >>
-		SECTOR_SHIFT;
+	rbdma_connection_set_limits(disk->conn, terms->max_transfer, &lim);
 	return rbdma_compat_alloc_disk(&disk->tag_set, &lim,
 				       terms->flags & RBDMA_EXPORT_F_ROTATIONAL,
 				       disk);
