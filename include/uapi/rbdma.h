@@ -87,8 +87,8 @@
  * @RBDMA_CMD_DISK_GET: dump of SERVER, EXPORT, EXPORT_ID, INDEX, SIZE,
  *	BLOCK_SIZE, DISK_STATE, ROLE, CACHE, UNFLUSHED, LOG_BYTES, FAIL_AFTER,
  *	OPENERS, PERSISTENT, [READ_ONLY], [HOST_USE], [SHARED], [REASON].
- * @RBDMA_CMD_RESCAN: SERVER, EXPORT, [TIMEOUT_MS]. Returns once the disk has
- *	the export's present size.
+ * @RBDMA_CMD_RESCAN: SERVER, EXPORT, [FORCE], [TIMEOUT_MS]. Returns once the
+ *	disk has the export's present size. If that has shrunk, it needs FORCE.
  * @RBDMA_CMD_PATH_TRY: SERVER, ADDR, [SRC_ADDR], [KEY], [TIMEOUT_MS]. Connects
  *	one queue apart from the paths, proves the key, sends a full frame each
  *	way and closes it. It fails as SERVER_WAIT would on that path alone. KEY
@@ -154,7 +154,7 @@ enum rbdma_cmd {
  *	EXPORT_STATE, CACHE, RECORD, an ALLOW for each host, [DEVICE], [SIZE],
  *	[BLOCK_SIZE], [READ_ONLY], [SHARED], [VOLATILE], [PENDING_RECORD],
  *	[IOPS], [BANDWIDTH], [FIXED_BLOCK_SIZE], [REPLAYED], [LAST_WRITES],
- *	[FLUSHED], [FLUSH_FAILED].
+ *	[FLUSHED], [FLUSH_FAILED], CONTENTS.
  * @RBDMA_SERVER_CMD_EXPORT_GRANT: EXPORT, [HOST], [TIMEOUT_MS]. Gives the
  *	export back to the writer whose record was lost.
  * @RBDMA_SERVER_CMD_FENCE: HOST, [EXPORT], [TIMEOUT_MS]. Returns once the

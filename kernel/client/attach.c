@@ -31,7 +31,7 @@ RBDMA_REASON(full, -ENOSPC,
 RBDMA_REASON(cut, -EIO, "the export has shrunk, and lost unflushed writes");
 RBDMA_REASON(
 	shrunk, -EIO,
-	"the export has shrunk, so I/O past its end fails; see 'rbdma rescan'");
+	"the export has shrunk, so I/O past its end fails; see 'rbdma rescan --help'");
 RBDMA_REASON(forced, -EIO, "unmapped by force");
 
 static bool rbdma_attach_move(struct rbdma_disk *disk, enum rbdma_disk_state to)
@@ -216,7 +216,7 @@ static void rbdma_attach_send(struct rbdma_disk *disk)
 /*
  * The disk keeps its size, because QEMU pads a read past a device's end with
  * zeros. What was cut off keeps failing even if the export grows again, as it
- * would then read as zeros too. Only a rescan ends that.
+ * would then read as zeros too. Only a forced rescan ends that.
  */
 static void rbdma_attach_shrunk(struct rbdma_disk *disk, u64 size)
 {

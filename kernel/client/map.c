@@ -442,8 +442,9 @@ int rbdma_rescan(struct rbdma_disk *disk, struct rbdma_command *cmd)
 	err = rbdma_map_await_attach(disk, cmd);
 	if (err || !rbdma_disk_cut(disk))
 		return err;
+	if (!cmd->force)
+		return rbdma_command_explain(cmd, 0, rbdma_attach_reason(disk));
 
-	/* This command is the operator's consent to a smaller disk. */
 	spin_lock_bh(&disk->lock);
 	WRITE_ONCE(disk->cut_at, U64_MAX);
 	spin_unlock_bh(&disk->lock);

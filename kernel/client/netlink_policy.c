@@ -61,6 +61,7 @@ const struct nla_policy rbdma_policies[][RBDMA_POLICY_SIZE] = {
 	[RBDMA_CMD_RESCAN] = {
 		[RBDMA_A_SERVER] = RBDMA_NLA_NAME,
 		[RBDMA_A_EXPORT] = RBDMA_NLA_NAME,
+		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 		[RBDMA_A_TIMEOUT_MS] = { .type = NLA_U32 },
 	},
 	[RBDMA_CMD_PATH_TRY] = {

@@ -474,6 +474,7 @@ static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 				 export->closed == RBDMA_CLOSED_FLUSHED) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_FLUSH_FAILED,
 				 export->closed == RBDMA_CLOSED_FLUSH_FAILED) ||
+	       nla_put_u32(skb, RBDMA_A_CONTENTS, export->contents) ||
 	       rbdma_nl_last_writes_put(skb, export) ||
 	       rbdma_nl_limit_put(skb, &export->limit) ||
 	       (export->block_size && nla_put_u32(skb, RBDMA_A_FIXED_BLOCK_SIZE,

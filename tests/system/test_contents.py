@@ -199,7 +199,8 @@ def test_disk_does_not_shrink_by_itself(server, host):
     wait_until(lambda: counter(disk, "attaches") > attaches)
     fails(disk.start_read(48 * MIB, BLOCK))
 
-    host.rbdma("rescan", disk.export)
+    refused(host, "rescan", FAILURE, "has shrunk")
+    host.rbdma("rescan", disk.export, "--force")
     assert disk.size() == 56 * MIB and disk.read(0, BLOCK) == block("B")
     wait_until_healthy(host)
 
@@ -258,6 +259,16 @@ def test_stop_says_that_its_flush_failed(server, host):
     disk.flush()
     assert counter(disk, "replayed_writes") == 1
     assert medium.stored(0, BLOCK) == block("A")
+
+    # That is just when an admin restores a device.
+    disk.write(0, block("B"))
+    backing.load(f"flakey {medium} 0 0 1000 1 error_writes")
+    refused(server, f"export stop {disk.export.name}", FAILURE, "flush")
+    backing.mend()
+    backing.write(0, block("R"))
+    start(disk.export)
+    is_replaced(disk)
+    assert backing.read(0, BLOCK) == block("R")
 
 
 def test_device_whose_flushes_the_kernel_drops(server, host):

@@ -74,6 +74,43 @@ def test_rollback_and_receive_under_a_live_export(server, host):
     assert kept.read(0, BLOCK) == block("B")
 
 
+def test_rollbacks_follow_a_zvol_that_is_renamed(server, host):
+    keep_writes_unflushed(host)
+    pool = Pool(server)
+    kept, lost = [in_use(server, host, pool.zvol(name)) for name in "ab"]
+    server.power_cut()
+    server.boot(daemon=False)
+    server.run(f"zfs rollback {pool}/b@old; zfs rename {pool}/b {pool}/c\n"
+               f"udevadm settle; zfs rename {pool}/a {pool}/b; udevadm settle")
+    server.start_daemon()
+    for disk, name in (lost, "c"), (kept, "b"):
+        server.rbdma("export", "set", disk.export.name, "--device",
+                     pool.find(name))
+    is_replaced(lost)
+    assert kept.read(0, BLOCK) == block("B")
+
+
+def test_loop_file_on_zfs_survives_a_power_cut(server, host):
+    pool = Pool(server)
+    server.run(f"zfs create -o mountpoint=legacy {pool}/fs")
+    mount = f"mkdir /mnt/fs; mount -t zfs {pool}/fs /mnt/fs\n"
+    attach = "losetup /dev/loop9 /mnt/fs/disk"
+    server.run(f"{mount}truncate -s 64M /mnt/fs/disk; zpool sync; {attach}")
+    disk = host.map(server.export("/dev/loop9"))
+    disk.write(0, block("A"))
+    disk.flush()
+    server.power_cut()
+    server.boot()
+    server.run(mount + attach)
+    assert disk.read(0, BLOCK) == block("A")
+
+    server.run(f"zfs set sync=disabled {pool}/fs")
+    wait_until(lambda: "sync=disabled" in problems(server), "it to wait")
+    disk.unmap("--force")
+    server.run(f"rbdma export rm {disk.export.name} --force; "
+               "losetup -d /dev/loop9; udevadm settle; umount /mnt/fs")
+
+
 def test_zvol_with_sync_disabled(server, host):
     pool = Pool(server)
     zvol, lost, risky = [pool.zvol(name) for name in ("vm", "lost", "risky")]

@@ -165,12 +165,33 @@ static int find_change(const struct id *export, const struct contents *contents,
 	return 0;
 }
 
+static bool has_disks(const struct attrs *live)
+{
+	struct attrs record, entry;
+
+	for (int i = 0; get_nest(live, RBDMA_A_ALLOW, i, &entry); i++)
+		if (has(&entry, RBDMA_A_MAPPED))
+			return true;
+	get_nest(live, RBDMA_A_RECORD, 0, &record);
+	return has(&record, RBDMA_A_WRITER);
+}
+
 static int replace(const struct export_config *export,
-		   struct contents *contents, const char *how)
+		   struct contents *contents, const struct attrs *live,
+		   const char *how)
 {
 	uint32_t old = contents->tag;
 	int err;
 
+	/* An upgrade leaves the loaded module alone, and that may take no tag. */
+	if (live && !has(live, RBDMA_A_CONTENTS)) {
+		if (!has_disks(live))
+			return contents_store(contents, &export->id);
+		error_set("%s %s, and is still mapped", export->device, how);
+		error_hint(
+			"Unmap it, or load the new modules: rbdma unload; rbdma apply");
+		return -EBUSY;
+	}
 	while (!contents->tag || contents->tag == old) {
 		random_fill(&contents->tag, sizeof(contents->tag));
 		contents->tag &= RBDMA_MAX_CONTENTS;
@@ -193,7 +214,10 @@ static void store_if_possible(const struct contents *contents,
 static int seal_device(const struct id *export, const struct device *device,
 		       const struct stack *stack, const struct attrs *live)
 {
-	return stack_sync(stack, device->fd) ?: seal_take(export, device, live);
+	int err = seal_note_closed(export, device) ?:
+			  stack_sync(stack, device->fd);
+
+	return err ?: seal_take(export, device, live);
 }
 
 bool contents_unsettled(const struct id *export)
@@ -229,7 +253,8 @@ static void settle(const struct id *export, struct contents *contents,
 static int bring_up_to_date(const struct export_config *export,
 			    struct contents *contents,
 			    const struct device *device,
-			    const struct stack *stack, struct history *history)
+			    const struct stack *stack, const struct attrs *live,
+			    struct history *history)
 {
 	const char *how = NULL;
 	int err = contents->stored ? find_change(&export->id, contents, device,
@@ -250,7 +275,7 @@ static int bring_up_to_date(const struct export_config *export,
 		return 0;
 	err = describe(contents, device->identity, stack, history);
 	if (err || how)
-		return err ?: replace(export, contents, how);
+		return err ?: replace(export, contents, live, how);
 	store_if_possible(contents, &export->id);
 	return 0;
 }
@@ -270,30 +295,39 @@ int contents_admit(const struct export_config *export,
 	if (err == -EMEDIUMTYPE)
 		settle(&export->id, &contents, device, &stack, live);
 	if (!err)
-		err = bring_up_to_date(export, &contents, device, &stack,
+		err = bring_up_to_date(export, &contents, device, &stack, live,
 				       history);
 	*tag = contents.tag;
 	return err ?: seal_break(&export->id, device);
 }
 
-int contents_adopt(const struct attrs *live, struct history *history)
+bool contents_adopted(const struct id *export)
 {
-	struct id export = get_id(live, RBDMA_A_EXPORT_ID);
-	char *node __autofree = device_node(get_u32(live, RBDMA_A_DEVICE));
-	DECLARE_CONTENTS(contents);
-	DECLARE_DEVICE(device);
-	DECLARE_STACK(stack);
-	int err = contents_load(&contents, &export);
+	return contents_known(export) && seal_broken_since_boot(export) &&
+	       !seal_exists(export);
+}
 
+int contents_adopt(const struct id *export, dev_t number,
+		   const struct stack *stack)
+{
+	char *node __autofree = device_node(number);
+	DECLARE_CONTENTS(contents);
+	DECLARE_HISTORY(history);
+	DECLARE_DEVICE(device);
+	int err = contents_load(&contents, export) ?:
+						     device_open(&device, node);
+
+	if (!err)
+		err = seal_break(export, &device);
 	if (err || contents.stored)
 		return err;
-	err = device_open(&device, node);
-	if (err)
-		return err;
-	stack_read(&stack, device.number);
-	err = describe(&contents, device.identity, &stack, history) ?:
-		      seal_break(&export, &device);
-	return err ?: contents_store(&contents, &export);
+	return describe(&contents, device.identity, stack, &history) ?:
+		       contents_store(&contents, export);
+}
+
+bool contents_need_seal(const struct id *export)
+{
+	return seal_broken_since_boot(export) && !seal_noted_closed(export);
 }
 
 static int seal_export(const struct export_config *export,
@@ -306,7 +340,7 @@ static int seal_export(const struct export_config *export,
 	DECLARE_STACK(stack);
 	int err = lock < 0 ? lock : 0;
 
-	if (err || seal_exists(&export->id))
+	if (err || !contents_need_seal(&export->id))
 		return err;
 	err = device_open_known(&device, export->device, identity);
 	if (err)
@@ -315,13 +349,15 @@ static int seal_export(const struct export_config *export,
 	claim = device_reopen(&device, O_EXCL);
 	if (claim < 0)
 		return fail_errno("cannot open %s", export->device);
+	if (has(live, RBDMA_A_FLUSH_FAILED))
+		return seal_note_closed(&export->id, &device);
 	stack_read(&stack, device.number);
 	return seal_device(&export->id, &device, &stack, live);
 }
 
 void contents_seal(const struct export_config *export, const struct attrs *live)
 {
-	if (seal_export(export, live))
+	if (seal_export(export, live) && !has(live, RBDMA_A_FLUSH_FAILED))
 		note("export %s: a change to its device may go unnoticed: %s",
 		     export->name, error_text());
 }

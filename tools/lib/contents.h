@@ -50,8 +50,15 @@ int contents_admit(const struct export_config *export,
 		   struct history *history, uint32_t *tag);
 /* Whether contents_admit() has something to store, though it will refuse. */
 bool contents_unsettled(const struct id *export);
-/* For an export whose device the kernel has open. Does nothing a second time. */
-int contents_adopt(const struct attrs *live, struct history *history);
+/*
+ * For a device that the kernel has open, but that contents_admit() left no trace
+ * of: it was opened before an upgrade, or the state directory was full or absent.
+ */
+bool contents_adopted(const struct id *export);
+int contents_adopt(const struct id *export, dev_t number,
+		   const struct stack *stack);
+/* Whether it has had its device open in this boot, and no seal was tried since. */
+bool contents_need_seal(const struct id *export);
 /* For an export whose device the kernel has just closed. A failure is noted. */
 void contents_seal(const struct export_config *export,
 		   const struct attrs *live);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Brings one export into the kernel, or takes it out. */
-#include "lib/seal.h"
 #include "lib/server_apply.h"
 #include "lib/state.h"
 
@@ -174,11 +173,11 @@ static void seal_stopped(const struct apply *apply,
 	const struct attrs *now;
 	DECLARE_REPLIES(live);
 
-	if (seal_exists(&export->id) ||
+	if (!contents_need_seal(&export->id) ||
 	    netlink_dump(apply->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live))
 		return;
 	now = replies_find(&live, RBDMA_A_EXPORT, export->name);
-	if (has(now, RBDMA_A_FLUSHED))
+	if (now && !has(now, RBDMA_A_DEVICE))
 		contents_seal(export, now);
 }
 

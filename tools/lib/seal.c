@@ -26,7 +26,8 @@ struct tally {
 	/* Tallies compare only if these are equal. Empty if there is none. */
 	struct text source;
 	uint64_t value;
-	bool is_time;
+	bool is_file;
+	bool is_recent; /* there was a write in this boot, to this very device */
 };
 
 static char *seal_path(const struct id *export)
@@ -38,6 +39,12 @@ static char *seal_path(const struct id *export)
 static char *opened_path(const struct id *export)
 {
 	return format(RUN_DIR "/opened/%s", id_text(export).s);
+}
+
+/* Likewise, and holds the tally from when the export last closed the device. */
+static char *closed_path(const struct id *export)
+{
+	return format(RUN_DIR "/closed/%s", id_text(export).s);
 }
 
 static int64_t nanoseconds(struct timespec time)
@@ -62,7 +69,24 @@ static struct tally count_sectors(dev_t number)
 		 (uintmax_t)dir.st_ino);
 	tally.value = strtoull(fields.word[STAT_WRITTEN_SECTORS], NULL, 10) +
 		      strtoull(fields.word[STAT_DISCARDED_SECTORS], NULL, 10);
+	tally.is_recent = tally.value;
 	return tally;
+}
+
+/*
+ * The change time, since "cp -a" sets the other one back. ZFS sets both when it
+ * replays its intent log after a crash, so there they show nothing.
+ */
+static bool changed_since_boot(const struct loop *loop)
+{
+	struct timespec now, uptime;
+	int64_t age;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	age = nanoseconds(now) - nanoseconds(loop->stat.st_ctim);
+	return age >= 0 && age < nanoseconds(uptime) &&
+	       !file_is_on_zfs(loop->file);
 }
 
 /* A loop device's own counts carry over from one file to the next. */
@@ -82,22 +106,16 @@ static struct tally tally_take(dev_t number)
 	snprintf(tally.source.s, sizeof(tally.source.s), "file:%jd",
 		 (intmax_t)loop.stat.st_size);
 	tally.value = nanoseconds(loop.stat.st_mtim);
-	tally.is_time = true;
+	tally.is_file = true;
+	tally.is_recent = changed_since_boot(&loop);
 	return tally;
 }
 
-/* Whether it shows a write since the device appeared, or this machine booted. */
-static bool tally_is_recent(const struct tally *tally)
+static char *tally_line(dev_t number)
 {
-	struct timespec now, uptime;
-	int64_t age;
+	struct tally tally = tally_take(number);
 
-	if (!tally->is_time)
-		return tally->value;
-	clock_gettime(CLOCK_REALTIME, &now);
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	age = nanoseconds(now) - (int64_t)tally->value;
-	return age >= 0 && age < nanoseconds(uptime);
+	return format("tally %s %ju\n", tally.source.s, (uintmax_t)tally.value);
 }
 
 static bool sample(int fd, uint64_t offset, uint32_t *sum)
@@ -124,16 +142,13 @@ int seal_take(const struct id *export, const struct device *device,
 {
 	const struct nlattr *writes = live->a[RBDMA_A_LAST_WRITES];
 	int fd __autoclose = device_reopen(device, O_DIRECT);
-	struct tally tally = tally_take(device->number);
+	char *tally __autofree = tally_line(device->number);
 	char *path __autofree = seal_path(export);
-	char *text __autofree = format("rbdma-seal 1\n");
+	char *text __autofree = format("rbdma-seal 1\n%s", tally);
 	uint64_t offset;
 
 	if (fd < 0)
 		return fail_errno("cannot read the device");
-	if (*tally.source.s)
-		append(&text, "tally %s %ju\n", tally.source.s,
-		       (uintmax_t)tally.value);
 	for (int i = 0; i < SPREAD_SAMPLES; i++)
 		add_sample(&text, fd, device->size / SPREAD_SAMPLES * i);
 	for (size_t i = 0; writes && i < nla_len(writes) / sizeof(offset);
@@ -153,61 +168,93 @@ bool seal_exists(const struct id *export)
 	return file_exists(path);
 }
 
-/* With no earlier tally to compare, any write is another's unless it may be ours. */
-static bool written_before_first_use(const struct id *export,
-				     const struct tally *tally)
+int seal_note_closed(const struct id *export, const struct device *device)
 {
-	char *path __autofree = opened_path(export);
-	char *opened __autofree = file_line("%s", path);
+	char *tally __autofree = tally_line(device->number);
+	char *opened __autofree = opened_path(export);
+	char *source __autofree = file_line("%s", opened);
+	char *path __autofree = closed_path(export);
+	struct tally now = tally_take(device->number);
 
-	if (tally->is_time)
-		return !opened && !seal_exists(export) &&
-		       tally_is_recent(tally);
-	return !(opened && streq(opened, tally->source.s)) &&
-	       tally_is_recent(tally);
+	/* A device that has come back may have been written already. */
+	return file_write(
+		path,
+		now.is_file || (source && streq(source, now.source.s)) ? tally :
+									 "",
+		0644);
 }
 
-bool seal_shows_writes(const struct id *export, const struct device *device)
+bool seal_noted_closed(const struct id *export)
+{
+	char *path __autofree = closed_path(export);
+
+	return file_exists(path);
+}
+
+enum verdict {
+	UNKNOWN,
+	UNCHANGED,
+	CHANGED,
+};
+
+/* Compares the device with the lines of a file, which may be missing. */
+static enum verdict compare(const char *path, const struct device *device,
+			    const struct tally *tally)
 {
 	int fd __autoclose = device_reopen(device, O_DIRECT);
-	struct tally tally = tally_take(device->number);
-	char *path __autofree = seal_path(export);
+	enum verdict verdict = UNKNOWN;
 	char *text __autofree = NULL;
-	bool compared = false;
 	DECLARE_WORDS(lines);
 
 	file_read(path, &text);
 	words_split(&lines, text, "\n");
-	for (size_t i = 0; i < lines.count; i++) {
-		uint64_t value, offset;
+	for (size_t i = 0; verdict != CHANGED && i < lines.count; i++) {
 		DECLARE_WORDS(words);
+		uint64_t value;
 		uint32_t sum;
 
 		words_split(&words, lines.word[i], " ");
 		if (words.count != 3)
 			continue;
-		offset = strtoull(words.word[1], NULL, 10);
 		value = strtoull(words.word[2], NULL, 10);
-		if (streq(words.word[0], "block")) {
-			/* One that cannot be read gives hosts no wrong data. */
-			if (sample(fd, offset, &sum) && sum != value)
-				return true;
-		} else if (streq(words.word[1], tally.source.s)) {
-			if (value != tally.value)
-				return true;
-			compared = true;
-		}
+		if (streq(words.word[1], tally->source.s))
+			verdict = value == tally->value ? UNCHANGED : CHANGED;
+		/* A block that cannot be read gives hosts no wrong data. */
+		if (streq(words.word[0], "block") &&
+		    sample(fd, strtoull(words.word[1], NULL, 10), &sum) &&
+		    sum != value)
+			verdict = CHANGED;
 	}
-	return !compared && written_before_first_use(export, &tally);
+	return verdict;
+}
+
+bool seal_shows_writes(const struct id *export, const struct device *device)
+{
+	char *opened __autofree = opened_path(export);
+	char *source __autofree = file_line("%s", opened);
+	char *closed __autofree = closed_path(export);
+	char *seal __autofree = seal_path(export);
+	struct tally tally = tally_take(device->number);
+	enum verdict verdict = compare(seal, device, &tally);
+
+	if (verdict == UNKNOWN)
+		verdict = compare(closed, device, &tally);
+	if (verdict != UNKNOWN)
+		return verdict == CHANGED;
+	/* With no tally to compare, a write is another's unless it may be ours. */
+	if (tally.is_file)
+		return tally.is_recent && !source && !seal_exists(export);
+	return tally.is_recent && !(source && streq(source, tally.source.s));
 }
 
 int seal_break(const struct id *export, const struct device *device)
 {
 	char *opened __autofree = opened_path(export);
+	char *closed __autofree = closed_path(export);
 	char *path __autofree = seal_path(export);
+	int err = file_write(opened, tally_take(device->number).source.s, 0644);
 
-	return file_write(opened, tally_take(device->number).source.s, 0644) ?:
-		       file_remove(path);
+	return err ?: file_remove(closed) ?: file_remove(path);
 }
 
 bool seal_broken_since_boot(const struct id *export)
@@ -220,8 +267,10 @@ bool seal_broken_since_boot(const struct id *export)
 void seal_remove(const struct id *export)
 {
 	char *opened __autofree = opened_path(export);
+	char *closed __autofree = closed_path(export);
 	char *path __autofree = seal_path(export);
 
 	unlink(path);
+	unlink(closed);
 	unlink(opened);
 }

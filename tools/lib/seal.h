@@ -14,6 +14,9 @@
 int seal_take(const struct id *export, const struct device *device,
 	      const struct attrs *live);
 bool seal_exists(const struct id *export);
+/* The part of a seal that needs no flush and no space, and lasts for this boot. */
+int seal_note_closed(const struct id *export, const struct device *device);
+bool seal_noted_closed(const struct id *export);
 bool seal_shows_writes(const struct id *export, const struct device *device);
 /* Notes that the export writes to @device from now on. */
 int seal_break(const struct id *export, const struct device *device);

@@ -46,12 +46,14 @@ static void add_dataset(struct stack *stack, char *dataset)
 
 static void add_loop(struct stack *stack, const struct loop *loop)
 {
-	if (S_ISBLK(loop->stat.st_mode))
+	if (S_ISBLK(loop->stat.st_mode)) {
 		stack_read(stack, loop->stat.st_rdev);
-	else if (file_is_on_zfs(loop->file))
+	} else if (file_is_on_zfs(loop->file)) {
 		add_dataset(stack, file_dataset(loop->file));
-	else if (major(loop->stat.st_dev))
+		stack->has_zfs_file = true;
+	} else if (major(loop->stat.st_dev)) {
 		stack_read(stack, loop->stat.st_dev);
+	}
 }
 
 void stack_read(struct stack *stack, dev_t number)
@@ -164,7 +166,8 @@ int stack_sync(const struct stack *stack, int fd)
 
 	for (size_t i = 0; !err && i < stack->count; i++)
 		err = check_hidden_cache(stack->disk[i]);
-	if (err || !stack_check_flushes(stack))
+	/* A replay of the intent log would give a file another time. */
+	if (err || (!stack->has_zfs_file && !stack_check_flushes(stack)))
 		return err;
 	for (size_t i = 0; !err && i < stack->datasets.count; i++) {
 		struct text pool = dataset_pool(stack->datasets.word[i]);

@@ -27,6 +27,7 @@ char *file_dataset(const char *path);
 struct stack {
 	dev_t *disk;
 	size_t count;
+	bool has_zfs_file;
 	struct words datasets; /* zvols, and filesystems with loop files */
 };
 

@@ -7,6 +7,8 @@
 
 #define TXG_PREFIX " [txg:"
 #define SWAP_PREFIX "] clone swap "
+#define RENAME_PREFIX "] rename "
+#define RENAME_ARROW ") -> "
 
 struct text dataset_pool(const char *dataset)
 {
@@ -46,18 +48,79 @@ void history_add(struct history *history, const char *clone, uint64_t txg)
 		swap->txg = txg;
 }
 
+/* Returns what follows @top in @dataset, or NULL if it lies elsewhere. */
+static const char *below(const char *dataset, const char *top)
+{
+	if (!starts_with(dataset, top))
+		return NULL;
+	dataset += strlen(top);
+	return !*dataset || *dataset == '/' ? dataset : NULL;
+}
+
+/* Swaps go with their dataset, and those of the name's last owner are void. */
+static void follow_rename(struct history *history, const char *from,
+			  const char *to)
+{
+	for (size_t i = history->count; i--;) {
+		struct swap *swap = &history->swap[i];
+		char *old = swap->dataset;
+		const char *rest = below(old, from);
+
+		if (rest)
+			swap->dataset = format("%s%s", to, rest);
+		else if (below(old, to))
+			*swap = history->swap[--history->count];
+		else
+			continue;
+		free(old);
+	}
+}
+
+/* The pool may have been imported under another name since. */
+static char *present_name(const char *pool, const char *name, size_t length)
+{
+	size_t skip = strcspn(name, "/@ \n");
+
+	return format("%s%.*s", pool, skip < length ? (int)(length - skip) : 0,
+		      name + skip);
+}
+
+/* "tank/a (391) -> tank/b". A snapshot's new name starts with "@". */
+static void add_rename(struct history *history, const char *pool,
+		       const char *text)
+{
+	const char *id = strstr(text, " (");
+	const char *name = strstr(text, RENAME_ARROW);
+	char *from __autofree = NULL;
+	char *to __autofree = NULL;
+
+	if (!id || !name || strchr(text, '@'))
+		return;
+	name += strlen(RENAME_ARROW);
+	from = present_name(pool, text, id - text);
+	to = present_name(pool, name, strcspn(name, "\n"));
+	follow_rename(history, from, to);
+}
+
 /* "DATE [txg:12] clone swap tank/vm/%rollback (391) parent=vm" */
-static void add_line(struct history *history, const char *line)
+static void add_line(struct history *history, const char *pool,
+		     const char *line)
 {
 	const char *rest = strchrnul(line, ' ');
+	char *clone __autofree = NULL;
 	uint64_t txg;
 	char *end;
 
 	if (!starts_with(rest, TXG_PREFIX))
 		return;
 	txg = strtoull(rest + strlen(TXG_PREFIX), &end, 10);
-	if (starts_with(end, SWAP_PREFIX))
-		history_add(history, end + strlen(SWAP_PREFIX), txg);
+	if (starts_with(end, RENAME_PREFIX))
+		add_rename(history, pool, end + strlen(RENAME_PREFIX));
+	if (!starts_with(end, SWAP_PREFIX))
+		return;
+	end += strlen(SWAP_PREFIX);
+	clone = present_name(pool, end, strlen(end));
+	history_add(history, clone, txg);
 }
 
 int history_read(struct history *history, const char *dataset)
@@ -74,7 +137,7 @@ int history_read(struct history *history, const char *dataset)
 	if (err)
 		return err;
 	while (getline(&line, &size, zpool.output) > 0)
-		add_line(history, line);
+		add_line(history, pool.s, line);
 	if (!feof(zpool.output) || !stream_succeeded(&zpool))
 		return fail(
 			EIO,

@@ -159,12 +159,13 @@ static int disk_set(const struct args *args)
 }
 
 static int rescan_disk(struct netlink *nl, const struct disk_name *name,
-		       uint32_t timeout_ms)
+		       const struct args *args)
 {
 	struct nl_msg *msg = disk_message(nl, RBDMA_CMD_RESCAN, name);
 	int err;
 
-	put_timeout(msg, timeout_ms);
+	put_flag(msg, RBDMA_A_FORCE, args->option[OPT_FORCE]);
+	put_timeout(msg, args->timeout_ms);
 	err = netlink_call(nl, msg, NULL);
 	if (err) {
 		connection_explain(nl, name->server, err);
@@ -186,8 +187,7 @@ static int rescan_all(const struct args *args)
 	for (size_t i = 0; i < disks.count && failures.err != -EINTR; i++) {
 		struct disk_name name = node_disk_name(&disks.item[i]);
 
-		failures_add(&failures,
-			     rescan_disk(&nl, &name, args->timeout_ms));
+		failures_add(&failures, rescan_disk(&nl, &name, args));
 	}
 	return failures_end(&failures);
 }
@@ -199,6 +199,8 @@ static int rescan(const struct args *args)
 	DECLARE_NETLINK(nl);
 	int err;
 
+	if (!args->operand[0] && args->option[OPT_FORCE])
+		return fail(EINVAL, "--force needs a DISK");
 	if (!args->operand[0])
 		return rescan_all(args);
 	err = find_disk(&nl, args->operand[0], &disks, &name);
@@ -206,7 +208,7 @@ static int rescan(const struct args *args)
 		return err;
 	if (!replies_find_disk(&disks, &name))
 		return not_mapped(&name);
-	return rescan_disk(&nl, &name, args->timeout_ms);
+	return rescan_disk(&nl, &name, args);
 }
 
 const struct command disk_commands[] = {
@@ -223,7 +225,10 @@ const struct command disk_commands[] = {
 		.name = "rescan",
 		.operands = "[DISK]",
 		.summary = "Give a disk, or all, the export's present size",
-		.options = OPT(TIMEOUT),
+		.details =
+			"If the export has shrunk, this needs --force. What was cut off is gone then, and\n"
+			"a VM that has the disk open reads zeros there.",
+		.options = OPT(FORCE) | OPT(TIMEOUT),
 		.run = rescan,
 	},
 	{},

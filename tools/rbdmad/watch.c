@@ -72,6 +72,8 @@ static void release(struct watch *watch, const struct watched *export,
 /* I/O reaches the wrong contents until this has run, so it starts no program. */
 static void check_rollbacks(struct watch *watch)
 {
+	bool any = false;
+
 	for (size_t i = 0; i < watch->count; i++) {
 		const struct watched *export = &watch->export[i];
 		const struct words *datasets = &export->stack.datasets;
@@ -87,7 +89,11 @@ static void check_rollbacks(struct watch *watch)
 		error_set("%s was rolled back, or received into",
 			  datasets->word[0]);
 		release(watch, export, true);
+		any = true;
 	}
+	/* An old event may be of another dataset that had this name. */
+	if (any)
+		history_free(&watch->history);
 }
 
 static void check_flushes(struct watch *watch,
@@ -108,6 +114,7 @@ static void zfs_event_end(struct watch *watch)
 		history_add(&watch->history, event->dataset, event->txg);
 		check_rollbacks(watch);
 	} else if (streq(action, "rename")) {
+		history_free(&watch->history);
 		watch->read_stacks = true;
 	} else if (event->detail && starts_with(event->detail, "sync=")) {
 		watch->check_sync = true;
@@ -221,18 +228,19 @@ static bool take_known_stack(struct watch *watch, struct watched *export)
  * follows "export rm" or "export stop". Those two wait for the lock before they
  * return, and once they have, the device is left alone.
  */
-static void read_stack(struct watch *watch, struct watched *export,
-		       const struct attrs *live)
+static void inspect(struct watch *watch, struct watched *export)
 {
 	char *dir __autofree =
 		format("/sys/class/rbdma_export/%s", export->name);
 	int lock __autoclose = contents_lock(&export->id);
-	DECLARE_HISTORY(history);
 
-	if (!file_exists(dir) || seal_exists(&export->id))
+	if (!file_exists(dir) || seal_noted_closed(&export->id))
 		return;
-	stack_read(&export->stack, export->number);
-	if (lock < 0 || contents_adopt(live, &history))
+	if (!export->stack.count)
+		stack_read(&export->stack, export->number);
+	if (lock < 0 ||
+	    (!contents_adopted(&export->id) &&
+	     contents_adopt(&export->id, export->number, &export->stack)))
 		report_once(&watch->last);
 }
 
@@ -251,7 +259,7 @@ static void watch_export(struct watch *watch, struct watched *export,
 				!stored->unsafe_sync;
 	if (take_known_stack(watch, export))
 		return;
-	read_stack(watch, export, live);
+	inspect(watch, export);
 	if (export->needs_flushes &&
 	    stack_check_flushes(&export->stack) == -EMEDIUMTYPE)
 		release(watch, export, false);
@@ -324,6 +332,9 @@ static void do_what_is_due(struct watch *watch)
 		check_flushes(watch, stack_check_flushes);
 	} else if (now_ms() >= watch->next_sysfs_check) {
 		check_flushes(watch, stack_check_disks);
+		for (size_t i = 0; i < watch->count; i++)
+			if (!contents_adopted(&watch->export[i].id))
+				inspect(watch, &watch->export[i]);
 		watch->next_sysfs_check = now_ms() + SYSFS_CHECK_MS;
 	}
 	watch->read_history = false;
