@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that change exports. */
+#include "lib/dataset.h"
 #include "rbdma/change.h"
 #include "rbdma/view.h"
 
@@ -116,6 +117,19 @@ static int check_still_safe(const struct export_config *old,
 	return export_check_flushes(export, &device);
 }
 
+/* A clone's partitions were laid out for the sector size of its origin. */
+static uint32_t origin_block_size(const struct server_config *config,
+				  const struct device *device)
+{
+	char *dataset __autofree = device_dataset(device);
+	char *origin __autofree =
+		dataset ? dataset_property(dataset, "origin") : NULL;
+	const struct export_config *export =
+		origin ? origin_export(config, origin) : NULL;
+
+	return export ? export->block_size : 0;
+}
+
 static int edit_add(struct change *change)
 {
 	const char *name = change->args->operand[0];
@@ -137,6 +151,9 @@ static int edit_add(struct change *change)
 		if (room_check(change->old.export_count, RBDMA_MAX_EXPORTS,
 			       "exports"))
 			return -ERANGE;
+		if (!change->args->option[OPT_BLOCK_SIZE])
+			export.block_size =
+				origin_block_size(&change->old, &device);
 		err = write_device(change->ini, name, &device, path, true);
 		export_settings_write(change->ini, &export, &allow);
 		return err;

@@ -2,7 +2,7 @@
 /*
  * Each job has a thread, so that none can hold another up: storing records,
  * the server's config, its open devices, the host's config, the persistent
- * maps, and soft RDMA.
+ * maps, soft RDMA, and the reservations of new volumes.
  */
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
@@ -29,6 +29,7 @@ void server_look(void);
 void *watch_thread(void *unused);
 void *host_thread(void *unused);
 void *soft_thread(void *unused);
+void *pools_thread(void *unused);
 
 /* The one that the environment describes. */
 bool udev_device_is_exported(void);

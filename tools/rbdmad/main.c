@@ -95,6 +95,7 @@ static void *start_sides(void *unused)
 	load_modules();
 	thread_start(soft_thread, NULL);
 	thread_start(host_thread, NULL);
+	thread_start(pools_thread, NULL);
 	thread_start(watch_thread, NULL);
 	return server_thread(unused);
 }
