@@ -180,6 +180,11 @@ static void rbdma_backing_end_io(struct bio *bio)
 		rbdma_request_queue(req);
 		return;
 	}
+	if (rbdma_quota_suspected(req, err)) {
+		req->probing = true;
+		rbdma_request_queue(req);
+		return;
+	}
 	rbdma_request_landed(req, rbdma_backing_status(err));
 }
 

@@ -144,7 +144,10 @@ static void rbdma_request_run(struct rbdma_request *req)
 			return;
 		}
 	}
-	rbdma_backing_submit(req);
+	if (req->probing)
+		rbdma_quota_probe(req);
+	else
+		rbdma_backing_submit(req);
 }
 
 /* Submitting can sleep for minutes, which holds up this export alone. */

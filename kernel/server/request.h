@@ -44,6 +44,7 @@ struct rbdma_request {
 	bool metered; /* it has been to its export's limit */
 	bool watch_group;
 	bool zero_pages; /* write-zeroes has fallen back to writing them */
+	bool probing; /* the write has failed, perhaps at a quota */
 	u64 offset;
 	u32 length;
 	u32 rkey;
@@ -97,6 +98,10 @@ void rbdma_reply_init(struct rbdma_link *link);
 void rbdma_reply_close(struct rbdma_link *link);
 void rbdma_reply_fetch(struct rbdma_request *req);
 void rbdma_reply_send(struct rbdma_request *req, enum rbdma_status status);
+
+/* quota.c */
+bool rbdma_quota_suspected(const struct rbdma_request *req, int err);
+void rbdma_quota_probe(struct rbdma_request *req);
 
 /* control.c */
 int rbdma_control_receive(struct rbdma_request *req,

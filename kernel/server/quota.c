@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Tells a ZFS quota from an I/O error. The block layer has no status for
+ * EDQUOT, so a zvol fails such a write with BLK_STS_IOERR. QEMU pauses a VM for
+ * ENOSPC, but by default passes EIO on to the guest.
+ *
+ * A zvol's write goes to memory. Apart from a lack of space, it fails only if
+ * ZFS cannot read what it has to change: a block that is written in part, or an
+ * indirect block. A read of the write's first and last sector needs those same
+ * blocks. So if that read succeeds, the write has met a quota.
+ */
+#include <linux/ctype.h>
+
+#include "export.h"
+#include "seat.h"
+
+static struct block_device *rbdma_quota_bdev(const struct rbdma_request *req)
+{
+	return req->seat->export->backing->handle.bdev;
+}
+
+/* Whether a request that has failed with @err may have met a quota. */
+bool rbdma_quota_suspected(const struct rbdma_request *req, int err)
+{
+	struct block_device *bdev = rbdma_quota_bdev(req);
+	const char *name = bdev->bd_disk->disk_name;
+
+	return err == -EIO && req->length &&
+	       (req->type == RBDMA_WRITE || req->type == RBDMA_WRITE_ZEROES) &&
+	       str_has_prefix(name, "zd") && isdigit(name[2]) &&
+	       !bdev_read_only(bdev);
+}
+
+static void rbdma_quota_end_io(struct bio *bio)
+{
+	struct rbdma_request *req = bio->bi_private;
+	bool readable = !bio->bi_status;
+
+	__free_page(bio_first_page_all(bio));
+	bio_put(bio);
+	rbdma_request_landed(req, readable ? RBDMA_ERR_NO_SPACE : RBDMA_ERR_IO);
+}
+
+/* From the export's work. It ends in rbdma_request_landed(). */
+void rbdma_quota_probe(struct rbdma_request *req)
+{
+	struct block_device *bdev = rbdma_quota_bdev(req);
+	u32 block = bdev_logical_block_size(bdev);
+	u64 ends[] = { req->offset, req->offset + req->length - block };
+	struct page *page = alloc_page(GFP_NOIO | __GFP_NOWARN);
+	struct bio *bio = NULL;
+	size_t i;
+
+	if (!page) {
+		rbdma_request_landed(req, RBDMA_ERR_IO);
+		return;
+	}
+	/* Nobody looks at the data, so both reads can go to one place. */
+	for (i = 0; i < ARRAY_SIZE(ends); i++) {
+		bio = blk_next_bio(bio, bdev, 1, REQ_OP_READ, GFP_NOIO);
+		bio->bi_iter.bi_sector = ends[i] >> SECTOR_SHIFT;
+		__bio_add_page(bio, page, block, 0);
+	}
+	bio->bi_private = req;
+	bio->bi_end_io = rbdma_quota_end_io;
+	submit_bio(bio);
+}
