@@ -233,7 +233,7 @@ enum rbdma_attr {
 	RBDMA_A_QUEUES, /* u32: queue pairs in use */
 	RBDMA_A_SRC_ADDR, /* as ADDR, with port 0 */
 	RBDMA_A_RDMA_DEVICE, /* string */
-	RBDMA_A_UP, /* flag; without it there is a REASON */
+	RBDMA_A_UP, /* flag; without it there is a REASON, and with it may be */
 	RBDMA_A_ACTIVE, /* flag: up, and of the best priority */
 
 	RBDMA_A_EXPORT, /* name */

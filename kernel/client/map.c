@@ -92,6 +92,8 @@ int rbdma_map_try_path(struct rbdma_connection *conn,
 		return -ENOMEM;
 	err = rbdma_command_wait(cmd, rbdma_path_tried, path);
 	err = rbdma_command_explain(cmd, err, rbdma_path_reason(path));
+	if (err && err != -EINTR)
+		cmd->why = rbdma_path_describe(path, rbdma_job_text(cmd->info));
 	rbdma_path_end(path);
 	return err;
 }
@@ -261,8 +263,6 @@ static struct rbdma_disk *rbdma_map_get(struct rbdma_connection *conn,
 	*created = !disk && !conn->deleted;
 	if (*created)
 		disk = rbdma_disk_create(conn, map);
-	if (*created && disk)
-		WRITE_ONCE(disk->failover, map->failover);
 	mutex_unlock(&rbdma_lock);
 	return disk ?: ERR_PTR(*created ? -ENOMEM : -ENOENT);
 }
