@@ -114,7 +114,7 @@ static enum rbdma_status rbdma_attach_writer(struct rbdma_seat *seat)
 		.shared = export->shared,
 		.failover = attach->options & RBDMA_ATTACH_OPT_FAILOVER,
 		.barred = seat->barred,
-		.all_back = rbdma_host_all_back(),
+		.all_back = rbdma_host_all_back(export->deaf_until),
 		.replayed = rbdma_change_replayed(export),
 		.presence = rbdma_host_presence,
 	};
@@ -162,13 +162,22 @@ static enum rbdma_status rbdma_attach_reader(struct rbdma_seat *seat)
 	const struct rbdma_writer *holder =
 		rbdma_writers_role(&export->record, RBDMA_ROLE_HOLDER);
 	struct rbdma_terms terms = {};
+	struct rbdma_seat *writer;
 
 	if (!holder || export->shared || rbdma_change_replayed(export))
 		return rbdma_attach_accept(seat, RBDMA_ROLE_READER);
-	/* Here the holder has no log, unless the setting has only just changed. */
 	rbdma_backing_describe(export, &terms);
-	if (rbdma_terms_write_through(&terms) &&
-	    rbdma_host_presence(holder) == RBDMA_EXPIRED)
+	if (terms.cache == RBDMA_CACHE_REPLAY)
+		return RBDMA_WAIT_REPLAY;
+
+	/*
+	 * The holder has no log, unless the setting has only just changed. It
+	 * is enough that it has heard of the new cache id, or is gone.
+	 */
+	writer = rbdma_seat_find(export, holder->host);
+	if (rbdma_host_presence(holder) == RBDMA_EXPIRED ||
+	    (writer && writer->cache == RBDMA_CACHE_DETECT &&
+	     writer->cache_id == atomic64_read(&export->cache_id)))
 		return rbdma_attach_accept(seat, RBDMA_ROLE_READER);
 	return RBDMA_WAIT_REPLAY;
 }

@@ -20,18 +20,13 @@ static bool rbdma_change_removes(const struct rbdma_export *export,
 	return !rbdma_writers_match(&export->next, writer);
 }
 
-/*
- * Starts the change to ->next, and raises its epoch. Epochs keep up with the
- * clock, so that they still rise after a record was lost or restored.
- */
-void rbdma_change_begin(struct rbdma_export *export, bool handover)
+static void __rbdma_change_begin(struct rbdma_export *export, bool handover)
 {
 	struct rbdma_seat *seat;
 	struct rbdma_writer who;
 
 	lockdep_assert_held(&rbdma_server_lock);
-	export->next.epoch = max_t(u64, export->next.epoch + 1,
-				   ktime_to_ms(ktime_get_real()));
+	export->next.epoch++;
 	export->step = RBDMA_CHANGE_DRAINING;
 	export->handover = handover;
 	/* The true holder may be another than the one that has replayed. */
@@ -45,6 +40,18 @@ void rbdma_change_begin(struct rbdma_export *export, bool handover)
 		seat->bar_stored = seat->barred && export->next.lost;
 	}
 	rbdma_export_poke(export);
+}
+
+/*
+ * Starts the change to ->next. Its epoch is at least the time, which puts it
+ * above every epoch of a record that was lost, or was replaced by a backup.
+ */
+void rbdma_change_begin(struct rbdma_export *export, bool handover)
+{
+	export->next.epoch =
+		max_t(u64, export->next.epoch, ktime_to_ms(ktime_get_real()));
+	export->record_loaded = false;
+	__rbdma_change_begin(export, handover);
 }
 
 /* A stopped seat that could write may still have writes in the device. */
@@ -112,7 +119,7 @@ static void rbdma_change_release(struct rbdma_export *export)
 {
 	const struct rbdma_writers *record = &export->record;
 	struct rbdma_seat *seat;
-	bool any = false;
+	bool any = false, fence = false;
 	unsigned int i;
 
 	list_for_each_entry(seat, &export->seats, node) {
@@ -120,6 +127,7 @@ static void rbdma_change_release(struct rbdma_export *export)
 			any = true;
 		else if (!rbdma_writers_find(record, seat->host->name))
 			seat->fence = false;
+		fence |= seat->fence;
 	}
 	if (!rbdma_daemon_present())
 		return;
@@ -133,14 +141,22 @@ static void rbdma_change_release(struct rbdma_export *export)
 		any = true;
 		rbdma_writers_remove(&export->next, record->list[i].host);
 	}
-	if (any)
+	/*
+	 * A record from a backup may list maps that ended long ago. Releasing
+	 * them must not outrank the true holder, which has yet to resume.
+	 */
+	if (any && fence)
 		rbdma_change_begin(export, false);
+	else if (any)
+		__rbdma_change_begin(export, false);
 }
 
 /* From the export's work. It may drop the lock for a while. */
 void rbdma_change_advance(struct rbdma_export *export)
 {
 	lockdep_assert_held(&rbdma_server_lock);
+	if (export->state != RBDMA_EXPORT_READY || !rbdma_daemon_present())
+		export->deaf_until = jiffies;
 	if (export->step == RBDMA_CHANGE_NONE)
 		rbdma_change_release(export);
 	if (export->step == RBDMA_CHANGE_DRAINING &&
@@ -218,13 +234,18 @@ RBDMA_REFUSAL(wrong_host, -EBUSY, "that host is not the last writer");
 RBDMA_REFUSAL(absent, -EBUSY, "a host that may have written later is not back");
 RBDMA_REFUSAL(changing, -EAGAIN, "the writer is changing");
 
-/* Returns the epoch that @writer names, if it waits for a grant, or else 0. */
-static u64 rbdma_change_waits(struct rbdma_export *export,
-			      const struct rbdma_writer *writer)
+/* Returns the seat of @writer, if that very map has resumed and been answered. */
+static struct rbdma_seat *rbdma_change_caller(struct rbdma_export *export,
+					      const struct rbdma_writer *writer)
 {
 	struct rbdma_seat *seat = rbdma_seat_find(export, writer->host);
 
-	return seat && seat->map_id == writer->map_id ? seat->lost_epoch : 0;
+	if (!seat || !seat->mapped || seat->map_id != writer->map_id)
+		return NULL;
+	/* Until its first answer, a successor may prove to be the holder. */
+	if (writer->role == RBDMA_ROLE_SUCCESSOR && !seat->call)
+		return seat;
+	return seat->lost_epoch ? seat : NULL;
 }
 
 /**
@@ -242,8 +263,9 @@ const struct rbdma_refusal *rbdma_change_grant(struct rbdma_export *export,
 {
 	const struct rbdma_writers *record = &export->record;
 	const struct rbdma_writer *writer, *latest = NULL;
-	bool all_wait = true;
-	u64 epoch, highest = 0;
+	struct rbdma_seat *seat;
+	bool all_back = true;
+	u64 highest = 0;
 	unsigned int i;
 
 	lockdep_assert_held(&rbdma_server_lock);
@@ -252,11 +274,11 @@ const struct rbdma_refusal *rbdma_change_grant(struct rbdma_export *export,
 				       &rbdma_grant_nobody;
 	for (i = 0; i < record->count; i++) {
 		writer = &record->list[i];
-		epoch = rbdma_change_waits(export, writer);
-		if (writer->role == RBDMA_ROLE_HOLDER && !epoch)
-			all_wait = false;
-		if (epoch > highest) {
-			highest = epoch;
+		seat = rbdma_change_caller(export, writer);
+		if (!seat) {
+			all_back = false;
+		} else if (seat->lost_epoch > highest) {
+			highest = seat->lost_epoch;
 			latest = writer;
 		}
 	}
@@ -265,7 +287,7 @@ const struct rbdma_refusal *rbdma_change_grant(struct rbdma_export *export,
 	if (host && (export->shared ? !rbdma_writers_find(record, host) :
 				      strcmp(host, latest->host)))
 		return &rbdma_grant_wrong_host;
-	if (!all_wait && !export->shared)
+	if (!all_back && !export->shared)
 		return &rbdma_grant_absent;
 	if (export->step != RBDMA_CHANGE_NONE)
 		return &rbdma_grant_changing;

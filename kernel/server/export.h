@@ -91,6 +91,8 @@ struct rbdma_export {
 	struct list_head seats;
 
 	struct rbdma_writers record;
+	bool record_loaded; /* it may be from a backup: nobody has claimed since */
+	unsigned long deaf_until; /* no resume could be heard before then */
 	u64 replayed_id; /* the cache id under which the holder misses nothing */
 	enum rbdma_change_step step;
 	bool handover; /* the change takes the export from a living holder */

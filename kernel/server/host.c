@@ -259,11 +259,12 @@ void rbdma_host_restart_leases(void)
 	rbdma_reachable_since = jiffies;
 }
 
-/* Whether every host that is alive has had its lease to reach the server. */
-bool rbdma_host_all_back(void)
+/* Whether every live host has had a whole lease to call, from @since on. */
+bool rbdma_host_all_back(unsigned long since)
 {
 	lockdep_assert_held(&rbdma_server_lock);
-	return jiffies - rbdma_reachable_since >= READ_ONCE(rbdma_lease) * HZ;
+	return min(jiffies - since, jiffies - rbdma_reachable_since) >=
+	       READ_ONCE(rbdma_lease) * HZ;
 }
 
 void rbdma_host_add_link(struct rbdma_host *host, struct rbdma_link *link)

@@ -52,7 +52,7 @@ enum rbdma_status rbdma_host_meet(struct rbdma_host *host, u64 instance);
 void rbdma_host_add_link(struct rbdma_host *host, struct rbdma_link *link);
 void rbdma_host_del_link(struct rbdma_link *link);
 void rbdma_host_restart_leases(void);
-bool rbdma_host_all_back(void);
+bool rbdma_host_all_back(unsigned long since);
 void rbdma_host_leave(struct rbdma_host *host);
 bool rbdma_host_outlived(const struct rbdma_host *host, u64 instance);
 u32 rbdma_host_silent_ms(const struct rbdma_host *host);

@@ -233,6 +233,8 @@ static int rbdma_settings_load_record(struct genl_info *info,
 	if (rbdma_nl_record_bar(info, export))
 		return -ENOMEM;
 	export->record = set->record;
+	export->record_loaded = true;
+	export->deaf_until = jiffies;
 	for (i = 0; i < set->record.count; i++) {
 		host = rbdma_host_find(set->record.list[i].host);
 		if (host)

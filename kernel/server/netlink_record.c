@@ -255,16 +255,19 @@ int rbdma_nl_fence_wait(struct genl_info *info, const char *host)
 }
 
 /*
- * An export with no record is new, or its record is lost without a trace. A host
- * that is away may then be its writer, so its fence needs a record to be kept in.
- * One that is connected resumes at once, and is refused.
+ * An export may only seem to have no writer: its record may be lost without a
+ * trace, or come from a backup. A host that is away may then be its writer, so
+ * the fence has to be stored. One that is connected resumes at once, and is
+ * refused.
  */
 static bool rbdma_fence_may_miss(const struct rbdma_seat *seat)
 {
+	const struct rbdma_export *export = seat->export;
 	struct rbdma_writer who;
 
 	rbdma_seat_writer(seat, &who);
-	return !seat->export->record.epoch &&
+	return !export->record.count &&
+	       (!export->record.epoch || export->record_loaded) &&
 	       seat->access == RBDMA_ACCESS_WRITE &&
 	       (seat->mapped || rbdma_host_presence(&who) != RBDMA_PRESENT);
 }

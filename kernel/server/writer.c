@@ -125,8 +125,8 @@ static enum rbdma_status rbdma_writers_hand_over(struct rbdma_writers *next,
 }
 
 /*
- * Any holder in a lost record may be the true one, and so may a host that has
- * yet to come back. There is no successor, since nobody can hand over to it.
+ * Any map in a lost record may be the holder by now, and so may a host that has
+ * yet to come back. No claim becomes a successor, since nobody can hand over.
  */
 static enum rbdma_status rbdma_writers_claim_lost(struct rbdma_writers *next,
 						  const struct rbdma_bid *bid)
@@ -139,8 +139,6 @@ static enum rbdma_status rbdma_writers_claim_lost(struct rbdma_writers *next,
 	for (i = 0; i < next->count; i++) {
 		enum rbdma_presence presence = bid->presence(&next->list[i]);
 
-		if (next->list[i].role != RBDMA_ROLE_HOLDER)
-			continue;
 		if (presence == RBDMA_PRESENT)
 			return RBDMA_DENIED_BUSY;
 		wait |= presence == RBDMA_SILENT;

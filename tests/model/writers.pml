@@ -318,9 +318,7 @@ inline decide_claim(a)
 			begin_claim(i, NOBODY)
 		:: else ->
 			if
-			:: a.ask != CLAIM && (lapsed && record.holder != i ||
-					      record.holder == NOBODY) ->
-				take_from_holder(lapsed);
+			:: a.ask != CLAIM && lapsed && record.holder != i ->
 				when(a.ask == CLAIM_FAILOVER, REACHED(failover));
 				begin_claim(i, NOBODY)
 			:: else ->

@@ -124,6 +124,37 @@ def test_later_writer_outranks_a_backup_of_everything(server, host, host2):
 
 
 @pytest.mark.slow
+def test_backup_from_before_the_map_changes_nothing(server, host):
+    kept, fenced = (server.export(server.data_disk()) for _ in range(2))
+    host.map(fenced).unmap()
+    host.map(kept)
+    server.run(f"tar -cPf /tmp/backup {STATE} /etc/rbdma")
+    host.stop_daemon()
+    host.run("rbdma unmap --all; rmmod rbdma")
+    kept_disk, fenced_disk = host.map(kept), host.map(fenced)
+    host.cables[0].pull()
+    restart(server, "tar -xPf /tmp/backup")
+    shorten_lease(server)
+    server.rbdma("fence", "pve1", fenced.name)
+    restart(server)
+    shorten_lease(server)
+
+    assert_stays_fenced(fenced_disk)
+    wait_for_loss(kept, "pve1")
+    server.rbdma("export", "grant", kept.name)
+    kept_disk.write(0, block("A"))
+
+
+@pytest.mark.slow
+def test_fence_needs_the_copy_once_the_record_has_gone(server, host):
+    host.map(server.export(server.data_disk()))
+    server.run(f"{LOSE_EVERY_TRACE}; touch {COPIES}")
+    refused(server, "fence pve1 --timeout 3", UNREACHABLE, COPIES)
+    server.run(f"rm {COPIES}")
+    server.rbdma("fence", "pve1")
+
+
+@pytest.mark.slow
 def test_fence_is_not_stored_under_a_mountpoint(server, host):
     mount = "mount --bind /tmp/pool /tmp/dir"
     backing = server.data_disk()

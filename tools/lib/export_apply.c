@@ -140,7 +140,7 @@ static const struct record *stored_record(const struct export_config *export,
 {
 	if (!state_load_record(&export->id, record))
 		return NULL;
-	if (record->lost && creating)
+	if (record->lost && record->count && creating)
 		note("export %s: its writer record is lost: %s", export->name,
 		     error_text());
 	return record;

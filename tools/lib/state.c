@@ -54,11 +54,16 @@ int state_store_record(const struct id *export, const struct record *record,
 		       uint64_t replaced_epoch)
 {
 	struct record old;
-	bool had_record = record_load(export, &old) != -ENOENT;
-	bool had_copy = record_load_copy(export, &old) != -ENOENT;
-	int err = check_mounted(replaced_epoch && !had_record && !had_copy);
-	int copy_err;
+	bool vanished = replaced_epoch && record_load(export, &old) == -ENOENT;
+	bool has_copy = record_load_copy(export, &old) != -ENOENT;
+	int err = check_mounted(vanished && !has_copy);
 
+	/*
+	 * If the last record has gone, a mount may bring it back, and hide the
+	 * one that is stored now. Only the copy would show that.
+	 */
+	if (!err && vanished)
+		err = record_store_copy(export, record);
 	if (err)
 		return err;
 	err = record_store(export, record);
@@ -68,14 +73,9 @@ int state_store_record(const struct id *export, const struct record *record,
 	 */
 	if (err && record->count && !record->lost)
 		return err;
-	copy_err = record_store_copy(export, record);
-	/*
-	 * The config directory may be read-only, so a copy can be done without.
-	 * But if the last record has gone, the state directory may be hidden
-	 * later by a mount that brings it back. Only the copy would tell.
-	 */
-	if (copy_err && (err || (had_copy && !had_record)))
-		return copy_err;
+	/* One of the two will do, since the config may be read-only. */
+	if (record_store_copy(export, record) && err)
+		return err;
 	unlink(ERROR_FILE);
 	return check_mounted(false);
 }

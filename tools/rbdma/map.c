@@ -109,11 +109,11 @@ static void explain_wait(struct netlink *nl, const struct disk_name *name)
 static void explain_missing(struct netlink *nl, const char *server,
 			    const char *export)
 {
+	char *guess __autofree = NULL;
 	struct text self = own_host_name(nl, server);
+	const char *meant;
 	DECLARE_REPLIES(exports);
 	DECLARE_WORDS(names);
-	char *guess __autofree = NULL;
-	const char *meant;
 
 	server_discover(nl, server, EXPLAIN_TIMEOUT_MS, &exports);
 	add_names(&names, &exports, RBDMA_A_EXPORT);

@@ -21,11 +21,11 @@ static void explain_delay(void)
 
 static void explain_refused_grant(struct netlink *nl, const char *name)
 {
-	const struct attrs *export;
 	char *hosts __autofree = NULL;
-	DECLARE_REPLIES(exports);
+	const struct attrs *export;
 	struct record record;
 	struct error cause;
+	DECLARE_REPLIES(exports);
 
 	error_save(&cause);
 	netlink_dump(nl, RBDMA_SERVER_CMD_EXPORT_GET, &exports);
@@ -33,9 +33,8 @@ static void explain_refused_grant(struct netlink *nl, const char *name)
 	export = replies_find(&exports, RBDMA_A_EXPORT, name);
 	record_get(export, RBDMA_A_RECORD, &record);
 	for (int i = 0; i < record.count; i++)
-		if (record.writer[i].role == RBDMA_ROLE_HOLDER)
-			append(&hosts, "%s%s", hosts ? " or " : "",
-			       record.writer[i].host);
+		append(&hosts, "%s%s", hosts ? " or " : "",
+		       record.writer[i].host);
 	if (record.lost && hosts)
 		error_hint(
 			"The last writer was %s. Grant it to that host, or rule a host out with 'rbdma fence HOST %s'.",
