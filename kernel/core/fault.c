@@ -29,6 +29,8 @@ const char *rbdma_queue_strerror(int err)
 		return "no RDMA device reaches that address";
 	case -EADDRNOTAVAIL:
 		return "the local address is on no RDMA device";
+	case -ENETRESET:
+		return "the local address has moved to another port";
 	case -EADDRINUSE:
 		return "the address is in use";
 	case -ENODEV:

@@ -153,6 +153,8 @@ static int rbdma_queue_cm_error(const struct rdma_cm_event *event)
 		return -ETIMEDOUT;
 	case RDMA_CM_EVENT_CONNECT_ERROR:
 		return -ECOMM;
+	case RDMA_CM_EVENT_ADDR_CHANGE:
+		return -ENETRESET;
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENODEV;
 	default:
