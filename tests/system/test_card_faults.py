@@ -12,7 +12,7 @@ from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import wait_until
 
-from helpers import (NOT_FOUND, path_counter, refused, status,
+from helpers import (NOT_FOUND, UNREACHABLE, path_counter, refused, status,
                      wait_for_paths, wait_until_healthy)
 
 # From include/rdma/ib_verbs.h.
@@ -127,6 +127,17 @@ def test_card_that_fails_a_full_frame_is_no_wrong_mtu(server, host):
         says(host, path_reason, "the connection was closed")
         says(server, listener_reason, "receive: local protection error")
     assert "MTU" not in host.console.text()
+
+
+@pytest.mark.rxe_only
+@pytest.mark.slow
+def test_server_add_gives_the_reason_for_each_address(server, host):
+    host.rbdma("server", "rm", "nas")
+    server.listen(host.cables[1].server.address)
+    host.put("/tmp/token", server.rbdma("host", "token", host.name).stdout)
+    with card_fault(server, create_qp_errno=errno.ENOMEM):
+        refused(host, "server add nas --token-file /tmp/token --timeout 5",
+                UNREACHABLE, "rdma_create_qp failed with -ENOMEM")
 
 
 @pytest.mark.rxe_only
