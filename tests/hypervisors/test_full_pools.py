@@ -43,8 +43,7 @@ def copy_carelessly(disk, mib):
 
 def test_move_that_cannot_fit_fails_at_the_start(server, host, zpool):
     leave_room(server, zpool, 24 * MIB)
-    Node(host).refuses("too little to reserve 64", "alloc_image", 100, "raw",
-                       None, 64 * 1024)
+    Node(host).refuses("too little to reserve 64", "move_disk", 100, 64, 0)
     assert "vm-100-disk-0" not in volumes(host)
     volume(host, "create nas/grown 8M", "create nas/sparse 64M --sparse")
     refused(host, "volume resize nas/grown 64M", FAILURE, "volume thin")
@@ -59,6 +58,7 @@ def test_first_copy_is_whole_and_ends_up_thin(server, host, zpool):
     node.activate(name)
     node("deactivate_volume", name, None, {})
     fill(server, zpool)
+    leave_room(server, zpool, MIB)
 
     disk = node.activate(name)
     copy_carelessly(disk, 8)
@@ -112,3 +112,9 @@ def test_unmap_reports_writes_that_nobody_missed(host, starved):
     copy_carelessly(starved, 1)
     refused(host, "unmap nas/thin", FAILURE, "has lost writes")
     assert "nas/thin" not in [disk["name"] for disk in status(host)["disks"]]
+
+
+def test_move_that_lost_writes_keeps_its_source(server, host, zpool):
+    """Nothing is reserved on a storage that is "sparse"."""
+    leave_room(server, zpool, 2 * MIB)
+    Node(host).refuses("TASK ERROR: the copy", "move_disk", 103, 16, 1)

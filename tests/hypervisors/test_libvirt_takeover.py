@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Under a real libvirtd, only a migration that may go ahead gets a handover."""
+"""The hook gives a handover only to a migration that may go ahead."""
 
 import pytest
 
@@ -11,7 +11,7 @@ from system.helpers import BLOCK, block, status
 
 from .vm import start_libvirtd
 
-pytestmark = pytest.mark.slow
+HOOK = "/etc/libvirt/hooks/qemu.d/rbdma"
 
 # It never runs an instruction, since only its disk matters.
 DOMAIN = """<domain type='qemu'>
@@ -23,6 +23,37 @@ DOMAIN = """<domain type='qemu'>
 <source dev='/dev/rbdma/nas/vm100'/><target dev='vda' bus='virtio'/></disk>
 <controller type='usb' model='none'/><memballoon model='none'/>
 </devices></domain>"""
+
+
+def hook(host, step, xml):
+    return host.run(f"/outside{host.lab.image.stage}{HOOK} vm {step} begin -",
+                    input=xml, check=False)
+
+
+def roles(host):
+    return [disk["role"] for disk in status(host)["disks"]]
+
+
+@pytest.mark.rxe_only
+def test_start_is_not_taken_for_a_migration(server, host, host2):
+    host.map(server.export(server.data_disk(), name="vm100"))
+    # libvirt refuses this migration, and calls no other hook for it.
+    assert hook(host2, "migrate", DOMAIN).status == 0
+    result = hook(host2, "prepare", DOMAIN)
+    assert result.status and "being written by pve1" in result.stderr, result
+
+    incoming = hook(host2, "migrate", DOMAIN).stdout
+    assert hook(host2, "prepare", incoming).status == 0
+    assert roles(host2) == ["successor"]
+
+
+@pytest.mark.rxe_only
+def test_migration_finds_no_disk_to_copy_onto(server, host, host2):
+    export = server.export(server.data_disk(), name="vm100")
+    host.map(export)
+    host2.map(export, "--handover")
+    assert hook(host2, "migrate", DOMAIN).status == 0
+    assert roles(host2) == []
 
 
 def virsh(host, command, **options):
@@ -98,6 +129,7 @@ def triangle():
         yield lab
 
 
+@pytest.mark.slow
 def test_only_a_migration_hands_over(triangle, watch):
     """One test, since under emulation libvirtd is slow to start."""
     watch(triangle)

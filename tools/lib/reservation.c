@@ -24,7 +24,7 @@ static bool writer_has_left(const struct server_config *config,
 	for (size_t i = 0; i < config->export_count; i++)
 		if (export_serves(&config->export[i], dataset, guid))
 			return !record_load(&config->export[i].id, &record) &&
-			       !record.count;
+			       !record.lost && !record.count;
 	return false;
 }
 

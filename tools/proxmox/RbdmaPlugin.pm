@@ -34,6 +34,9 @@ use constant {
     MAP_SECONDS => 300,
 };
 
+# The volumes that this task has made, by their paths.
+my %allocated;
+
 # Proxmox's daemons run with -T. All that reaches a command passes through here.
 my sub clean($text) {
     return $1 if $text =~ /\A([\w.\/-]+)\z/a;
@@ -116,6 +119,19 @@ my sub unmap_to_discard($scfg, $name) {
     eval { unmap($scfg, $name) };
     warn $@ if $@ && -e link_of($scfg, $name);
     return;
+}
+
+# "Move disk" only warns if the new volume's deactivation fails, and goes on to
+# delete the source. So if that copy has lost writes, this ends the whole task.
+my sub unmap_new($scfg, $name) {
+    my ($status, $output, $errors) =
+        attempt(['unmap', "$scfg->{server}/$name", '--json']);
+
+    return if !$status;
+    die $errors if !grep { $_->{lost_writes} } decode_json($output || '[]')->@*;
+    print STDERR $errors, "TASK ERROR: the copy onto $name is incomplete. Its source"
+        . " is intact; if it is no longer listed, run 'qm rescan' or 'pct rescan'.\n";
+    POSIX::_exit(1);
 }
 
 my sub owner_of($name) {
@@ -375,6 +391,7 @@ sub alloc_image ($class, $storeid, $scfg, $vmid, $format, $name, $kib, @) {
     my $sparse = $scfg->{sparse} || $name =~ /\Avm-\d+-fleece-\d+\z/;
 
     volume($scfg, 'create', $name, ceil($kib) . 'K', $sparse ? '--sparse' : ());
+    $allocated{ link_of($scfg, $name) } = 1;
     return $name;
 }
 
@@ -413,7 +430,11 @@ sub deactivate_volume ($class, $storeid, $scfg, $volname, $snapname = undef, @) 
     } else {
         settle($scfg, $name);
         PVE::Storage::Custom::Rbdma::Standby::discard(link_of($scfg, $name));
-        rbdma(['unmap', "$scfg->{server}/$name"], $is_base ? BUSY : 0);
+        if (delete $allocated{ link_of($scfg, $name) }) {
+            unmap_new($scfg, $name);
+        } else {
+            rbdma(['unmap', "$scfg->{server}/$name"], $is_base ? BUSY : 0);
+        }
     }
     return 1;
 }

@@ -127,8 +127,8 @@ int volume_export(const struct order *order, const struct zvol *zvol,
 
 int volume_unexport(const struct order *order, const char *name)
 {
-	const struct export_config *export = volume_own_export(order, name);
 	char *mark __autofree = stop_mark(name);
+	const struct export_config *export = volume_own_export(order, name);
 
 	if (!export)
 		return 0;

@@ -65,8 +65,7 @@ static int choose_pool(struct zvol *zvol, const struct order *order)
 /* ZFS counts a write in its properties only once its transaction group ends. */
 static int sync_pool(const struct pool *pool)
 {
-	char *name __autofree =
-		format("%.*s", (int)strcspn(pool->dataset, "/"), pool->dataset);
+	char *name __autofree = pool_zpool(pool);
 
 	return zfs_run(ARGV("zpool", "sync", name));
 }

@@ -104,8 +104,8 @@ static int pool_rm(const struct args *args)
 void pool_problems(struct words *problems, const struct server_config *config)
 {
 	for (size_t i = 0; i < config->pool_count; i++) {
-		const struct pool *pool = &config->pool[i];
 		char *text __autofree = NULL;
+		const struct pool *pool = &config->pool[i];
 		DECLARE_JSON(row, row_new());
 
 		if (pool_row(row, pool))

@@ -55,16 +55,21 @@ static void row_field(struct json_object *row, const char *key,
 	row_number(row, key, strtoull(field, NULL, 10));
 }
 
+char *pool_zpool(const struct pool *pool)
+{
+	return format("%.*s", (int)strcspn(pool->dataset, "/"), pool->dataset);
+}
+
 /* ZFS's commands would hang, and could not be killed. This file takes no lock. */
 static int check_not_suspended(const struct pool *pool)
 {
-	int length = (int)strcspn(pool->dataset, "/");
-	char *state __autofree = file_line("/proc/spl/kstat/zfs/%.*s/state",
-					   length, pool->dataset);
+	char *name __autofree = pool_zpool(pool);
+	char *state __autofree =
+		file_line("/proc/spl/kstat/zfs/%s/state", name);
 
 	if (state && streq(state, "SUSPENDED"))
-		return fail(EIO, "ZFS has suspended %.*s; see 'zpool status'",
-			    length, pool->dataset);
+		return fail(EIO, "ZFS has suspended %s; see 'zpool status'",
+			    name);
 	return 0;
 }
 

@@ -23,7 +23,23 @@ my $scfg = {
 my %id_first = map { $_ => 1 } qw(alloc_image free_image list_images status
     activate_volume deactivate_volume create_base);
 
+# An offline "move disk". Like qemu-img there, dd calls no fsync.
+sub move_disk ($vmid, $mib, $sparse) {
+    my ($count) = $mib =~ /(\d+)/;
+    local $scfg->{sparse} = $sparse;
+    my $name = call('alloc_image', $vmid, 'raw', undef, $count * 1024);
+
+    call('activate_volume', $name, undef, {});
+    my ($path) = call('path', $name, undef);
+    system(qw(dd if=/dev/zero bs=1M status=none), "count=$count", "of=$path") == 0
+        or die "the copy failed\n";
+    eval { call('deactivate_volume', $name, undef, {}) };
+    print STDERR $@;
+    return 'the source is deleted';
+}
+
 sub call ($method, @arguments) {
+    return move_disk(@arguments) if $method eq 'move_disk';
     return $scfg->{shared} if $method eq 'shared';
     return $plugin->path($scfg, $arguments[0], $id, $arguments[1])
         if $method eq 'path';
