@@ -50,11 +50,18 @@ static void check_states(struct json_object *status, const char *key,
 	for_each_row(row, row_get(status, key))
 		if (row_get(row, "reason") ||
 		    (!row_in_state(row, good) && !row_in_state(row, also)))
-			state_problem(status, kind,
-				      row_text(row, row_get(row, "name") ?
-							    "name" :
-							    "address"),
-				      row);
+			state_problem(status, kind, row_text(row, "name"), row);
+}
+
+/* A path or listener that works keeps its card's last error for a while. */
+static void check_endpoint(struct json_object *status, const char *kind,
+			   const char *name, struct json_object *row)
+{
+	if (row_in_state(row, "down") || row_in_state(row, "unloaded"))
+		state_problem(status, kind, name, row);
+	else if (row_get(row, "reason") && !row_in_state(row, "unused"))
+		notice(status, "%s %s: %s", kind, name,
+		       row_text(row, "reason"));
 }
 
 static void check_writers(struct json_object *status,
@@ -117,7 +124,9 @@ static void add_server_side(struct json_object *status)
 		status_problem(
 			status,
 			"rbdmad is not running, so no writer can change");
-	check_states(status, "listeners", "listener", "up", "up");
+	for_each_row(row, row_get(status, "listeners"))
+		check_endpoint(status, "listener", row_text(row, "address"),
+			       row);
 	check_states(status, "hosts", "host", "connected", "disconnected");
 	check_states(status, "exports", "export", "ready", "stopped");
 	for_each_row(row, exports)
@@ -135,9 +144,7 @@ static void check_paths(struct json_object *status, struct json_object *server)
 					       row_text(path, "destination"),
 					       row_text(server, "name"));
 
-		if (row_in_state(path, "down") ||
-		    row_in_state(path, "unloaded"))
-			state_problem(status, "path", name, path);
+		check_endpoint(status, "path", name, path);
 	}
 }
 
