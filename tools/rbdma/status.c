@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* All that there is, as JSON, and what is wrong with it. */
 #include "rbdma/status.h"
+#include "volume/volume.h"
 
 void status_problem(struct json_object *status, const char *fmt, ...)
 {
@@ -104,6 +105,16 @@ static void note_unsafe_sync(struct json_object *status)
 		       names);
 }
 
+static void check_pools(struct json_object *status,
+			const struct server_config *config)
+{
+	DECLARE_WORDS(problems);
+
+	pool_problems(&problems, config);
+	for (size_t i = 0; i < problems.count; i++)
+		rows_add_string(row_get(status, "problems"), problems.word[i]);
+}
+
 static void add_server_side(struct json_object *status)
 {
 	struct json_object *exports, *row;
@@ -131,6 +142,7 @@ static void add_server_side(struct json_object *status)
 	check_states(status, "exports", "export", "ready", "stopped");
 	for_each_row(row, exports)
 		check_writers(status, &view, row);
+	check_pools(status, &view.config);
 	status_check_server_files(status, &view);
 	note_unsafe_sync(status);
 }

@@ -3,6 +3,7 @@
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
 #include "rbdma/view.h"
+#include "rbdma/writeback.h"
 
 /* udev opens a disk for a moment after it appears, and after each write. */
 #define BUSY_RETRY_MS 1500
@@ -40,7 +41,8 @@ static int drop_persistent(const struct disk_name *name)
 }
 
 static void report(const struct args *args, const struct disk_name *name,
-		   const struct attrs *reply, struct json_object *rows)
+		   const struct attrs *reply, bool lost,
+		   struct json_object *rows)
 {
 	char *text __autofree = format("%s/%s", name->server, name->export);
 	uint64_t unflushed = get_u64(reply, RBDMA_A_UNFLUSHED);
@@ -48,6 +50,7 @@ static void report(const struct args *args, const struct disk_name *name,
 
 	row_string(row, "name", text);
 	row_number(row, "unflushed_bytes", unflushed);
+	row_bool(row, "lost_writes", lost);
 	row_bool(row, "released", !has(reply, RBDMA_A_REASON));
 	row_string(row, "reason", get_string(reply, RBDMA_A_REASON));
 	if (args->option[OPT_JSON])
@@ -61,14 +64,17 @@ static void report(const struct args *args, const struct disk_name *name,
 }
 
 static int unmap_live(struct netlink *nl, const struct args *args,
-		      const struct disk_name *name, struct json_object *rows)
+		      const struct attrs *disk, struct json_object *rows)
 {
+	struct disk_name name = node_disk_name(disk);
+	bool force = args->option[OPT_FORCE], lost = false;
 	DECLARE_REPLIES(reply);
-	int err = disk_unmap(nl, name, args->option[OPT_FORCE],
-			     args->timeout_ms, &reply);
+	int err = force ? 0 : writeback_check(nl, disk, &lost);
 
+	if (!err)
+		err = disk_unmap(nl, &name, force, args->timeout_ms, &reply);
 	if (!err) {
-		report(args, name, reply.item, rows);
+		report(args, &name, reply.item, lost, rows);
 		return 0;
 	}
 	if (err == -EBUSY)
@@ -80,7 +86,7 @@ static int unmap_live(struct netlink *nl, const struct args *args,
 	else if (err != -EINTR)
 		error_hint(
 			"Try again once the server is back, or use --force to give up unflushed writes.");
-	error_prefix("cannot unmap %s/%s", name->server, name->export);
+	error_prefix("cannot unmap %s/%s", name.server, name.export);
 	return err;
 }
 
@@ -105,12 +111,13 @@ static int unmap_one(struct netlink *nl, const struct args *args,
 		     const struct host_view *view, const struct disk_name *name,
 		     struct json_object *rows)
 {
+	const struct attrs *disk = replies_find_disk(&view->disks, name);
 	bool persistent = config_map(&view->config, name);
 	DECLARE_REPLIES(disks);
 	int err = 0;
 
-	if (replies_find_disk(&view->disks, name))
-		err = unmap_live(nl, args, name, rows);
+	if (disk)
+		err = unmap_live(nl, args, disk, rows);
 	else if (!persistent)
 		note_not_mapped(view, disk_name_text(name).s);
 	if (err || !persistent)
@@ -118,9 +125,8 @@ static int unmap_one(struct netlink *nl, const struct args *args,
 	/* Until it left the config, rbdmad may have been mapping it. */
 	err = drop_persistent(name) ?:
 		      netlink_dump(nl, RBDMA_CMD_DISK_GET, &disks);
-	if (!err && replies_find_disk(&disks, name))
-		err = unmap_live(nl, args, name, rows);
-	return err;
+	disk = replies_find_disk(&disks, name);
+	return err || !disk ? err : unmap_live(nl, args, disk, rows);
 }
 
 static bool is_absent(const struct host_view *view,
@@ -174,7 +180,7 @@ static int unmap_all(struct netlink *nl, const struct args *args,
 
 		if (is_absent(view, &name))
 			failures_add(&failures,
-				     unmap_live(nl, args, &name, rows));
+				     unmap_live(nl, args, &late.item[i], rows));
 	}
 	return failures_end(&failures);
 }
@@ -190,6 +196,19 @@ static int unmap_named(struct netlink *nl, const struct args *args,
 		return 0;
 	}
 	return err ?: unmap_one(nl, args, view, &name, rows);
+}
+
+static int check_none_lost(struct json_object *rows)
+{
+	struct json_object *row;
+
+	for_each_row(row, rows)
+		if (json_object_get_boolean(row_get(row, "lost_writes")))
+			return fail(
+				EIO,
+				"%s is unmapped, but a copy onto it is incomplete",
+				row_text(row, "name"));
+	return 0;
 }
 
 static int unmap(const struct args *args)
@@ -219,7 +238,7 @@ static int unmap(const struct args *args)
 			node_wait_gone(&name);
 	if (args->option[OPT_JSON] && (!err || args->option[OPT_ALL]))
 		print_json(rows);
-	return err;
+	return err ?: check_none_lost(rows);
 }
 
 const struct command unmap_commands[] = {
