@@ -126,7 +126,7 @@ def test_state_directory_that_takes_no_record_is_reported(server):
     try:
         assert problems(server) == ""
         server.run(f"cat /dev/zero >{STATE}/ballast", check=False)
-        assert f"no writer can change: {STATE} is full" in problems(server)
+        assert f"may not be stored: {STATE} is full" in problems(server)
         assert gauge(server, "state_writable") == 0
         server.run(f"rm {STATE}/ballast; mount -o remount,ro {STATE}")
         assert "read-only" in problems(server)

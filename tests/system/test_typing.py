@@ -13,7 +13,7 @@ pytestmark = pytest.mark.rxe_only
 def test_values_may_be_spelled_as_other_programs_do(server, host):
     export = server.export(server.loop_disk(), "--block-size", "4k", "--cache",
                            "writethrough", "--iops", "10k", "--bandwidth",
-                           "1.5GiB/s", "--timeout", "1m")
+                           "1.5GiB/s")
     keys = "block_size", "cache", "iops", "bandwidth"
     now = show(export)
     assert [now[key] for key in keys] == [4096, "write-through", 10000,

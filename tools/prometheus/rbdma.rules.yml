@@ -113,7 +113,7 @@ groups:
           severity: critical
         annotations:
           summary: >-
-            The state directory is full or read-only, so no writer can change
+            The state directory is full or read-only; writer records are at risk
 
       - alert: RbdmaListenerDown
         expr: rbdma_listener_up == 0

@@ -15,6 +15,7 @@ struct flush {
 	struct disk_name name;
 	pid_t child; /* that is in fsync(), or 0 */
 	bool announced;
+	int last_error; /* of an fsync(), so that it is reported only once */
 	bool done;
 };
 
@@ -39,32 +40,45 @@ static bool has_failed(const struct attrs *disk)
 static int start_fsync(struct flush *flush, const struct attrs *disk)
 {
 	pid_t pid = fork();
+	int fd;
 
 	if (pid < 0)
 		return fail_errno("cannot start a process");
 	if (!pid) {
 		close_range(0, ~0U, 0);
-		_exit(!!fsync(open(node_path(disk).s, O_RDONLY)));
+		fd = open(node_path(disk).s, O_RDONLY);
+		_exit(fd < 0 || fsync(fd) ? errno : 0);
 	}
 	flush->child = pid;
 	return 0;
 }
 
+/* An error of the page cache is given out only once, so it must be shown. */
+static void reap(struct flush *flush)
+{
+	int status, error;
+
+	if (!flush->child || waitpid(flush->child, &status, WNOHANG) <= 0)
+		return;
+	error = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+	if (error && error != flush->last_error)
+		note("a flush of %s failed: %s", disk_name_text(&flush->name).s,
+		     strerror(error));
+	flush->last_error = error;
+	flush->child = 0;
+	flush->done = !error;
+}
+
 /* Sets @flush->done once there is nothing more to wait for. */
 static int advance(struct flush *flush, const struct attrs *disk)
 {
-	int status;
-
 	if (disk && has_failed(disk)) {
 		flush->done = true;
 		return fail(EIO, "%s has failed: %s",
 			    disk_name_text(&flush->name).s,
 			    get_string(disk, RBDMA_A_REASON));
 	}
-	if (flush->child && waitpid(flush->child, &status, WNOHANG) > 0) {
-		flush->child = 0;
-		flush->done = !status;
-	}
+	reap(flush);
 	flush->done |= !disk || (!flush->child && !has_writes(disk));
 	if (flush->done || flush->child)
 		return 0;

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "lib/keys.h"
-#include "lib/record.h"
+#include "lib/state.h"
 #include "rbdma/status.h"
 
 /* Storing a record takes milliseconds, so one that is still pending is stuck. */
@@ -69,6 +69,10 @@ static void check_pending(struct json_object *status,
 	DECLARE_REPLIES(now);
 	DECLARE_NETLINK(nl);
 
+	if (name && state_recent_error()) {
+		status_problem(status, "%s", error_text());
+		return;
+	}
 	if (!name || netlink_open(&nl, RBDMA_SERVER_GENL_NAME))
 		return;
 	while (name && now_ms() < deadline) {
@@ -94,9 +98,9 @@ void status_check_server_files(struct json_object *status,
 			       const struct server_view *view)
 {
 	if (view->config.export_count && state_dir_check())
-		status_problem(status, "no writer can change: %s",
+		status_problem(status, "writer records may not be stored: %s",
 			       error_text());
-	else if (has(view->module.item, RBDMA_A_DAEMON))
+	if (has(view->module.item, RBDMA_A_DAEMON))
 		check_pending(status, &view->exports);
 	for (size_t i = 0; i < view->config.host_count; i++) {
 		const char *name = view->config.host[i].name;
