@@ -14,6 +14,7 @@ ADDRESS_BITS = 24
 STRIDE = 0x9e3779b97f4a7c15
 WORDS = struct.Struct(f"<{BLOCK // 8}Q")
 TORN = "torn"
+PADDING = "padding"  # the zeros that QEMU makes up after a short read
 
 
 def address(export, number):

@@ -5,6 +5,9 @@ The checker is told of an operation before it starts and after it has ended, so
 what it takes for "earlier" truly was. A block keeps the writes that it may hold
 after a power cut. A read may return any of those, unless another write began
 after that one had ended, and was acknowledged before the read began.
+
+It is also told what the operator does. From that it knows which disks have to
+work, which have to wait, and which have to fail.
 """
 
 import itertools
@@ -32,6 +35,7 @@ class Operation:
     ended: float = math.inf  # from then on, a write cannot land
     acknowledged: bool = False
     durable: bool = False
+    barred: str = ""  # why it must not succeed
     # Of a read: the values for each block, and the blocks written meanwhile.
     allowed: dict = field(default_factory=dict)
     raced: set = field(default_factory=set)
@@ -57,21 +61,29 @@ class Checker:
         self.counts = Counter()
         self._write_through = write_through
         self._clock = itertools.count(1)
-        blank = Operation("nobody", "zero", 0, size, ended=0.5,
-                          acknowledged=True, durable=True)
-        self._writes = [[blank] for _ in range(size)]
+        self._fill([0] * size)
         self._pending = set()
-        self._unflushed = []
         self._holder = None
-        self._replaced = set()
-        self._excused = None  # a list, while the holder may get fenced
+        self._disks = set()
+        self._readers = set()
+        self._dead = {}  # why all I/O of each of these disks has to fail
+        self._at_risk = {}  # the errors of each disk that may be about to die
+        self._missing = False
         self._cache_lost = 0
         self._replayed = 0
 
+    def map(self, disk, read_only=False):
+        self._disks.add(disk)
+        if read_only:
+            self._readers.add(disk)
+
     def begin(self, op):
         op.began = next(self._clock)
-        if op.disk in self._replaced:
+        if op.disk in self._dead:
+            op.barred = self._dead[op.disk]
             return
+        if self._missing:
+            op.barred = "its contents were missing"
         self._pending.add(op)
         if op.verb == "read":
             self._begin_read(op)
@@ -79,13 +91,16 @@ class Checker:
             self._begin_write(op)
 
     def end(self, op, error=0, values=()):
-        self.counts["failed once fenced" if error else op.verb] += 1
-        current = op in self._pending
+        self.counts["failed rightly" if error else op.verb] += 1
         if error:
             self._failed(op, error)
             return
-        if not current and not op.allowed:
-            self._end_replaced(op)
+        # With nothing unflushed, a flush does not need the server.
+        if op.barred and op.verb != "flush":
+            raise Violation(f"{self.name}: {op} succeeded, although "
+                            f"{op.barred}")
+        # An answer from before a disk died may arrive afterwards.
+        if op not in self._pending and op.verb != "read":
             return
         self._pending.discard(op)
         if op.verb in WRITES and op.disk != self._holder:
@@ -101,39 +116,80 @@ class Checker:
             self._acknowledge(op, op.verb == "fua" or self._write_through)
 
     def challenge(self):
-        """Another host maps with --handover, which may fence the holder."""
-        self._excused = []
+        """The holder may lose the export from now on.
+
+        That takes a migration, an operator's order, or a host that is dead or
+        cut off.
+        """
+        self._at_risk.setdefault(self._holder, [])
+        self._widen_reads()
 
     def spare(self):
-        """That map has left the holder in its place."""
-        excused, self._excused = self._excused, None
-        for op, error in excused:
+        """The challenge has left the holder in its place."""
+        for op, error in self._at_risk.pop(self._holder):
             self._failed(op, error)
 
     def take_over(self, disk, since=None):
         """The disk is the writer. Its predecessor is drained and flushed."""
-        now = next(self._clock)
-        if self._unflushed and self._awaits_replay():
+        if self._holder and self._holder not in self._at_risk:
+            raise Violation(f"{self.name}: {disk} has taken the export from "
+                            f"{self._holder}, which was alive, with no "
+                            "migration and no order")
+        self.close()
+        if self._unflushed:
             self.counts["writes whose log and cache were both lost"] += len(
                 self._unflushed)
-            for write in self._unflushed:
-                write.acknowledged = False
-        else:
-            self._make_durable(self._unflushed)
+        for write in self._unflushed:
+            write.acknowledged = False
         self._unflushed = []
-        for op in [op for op in self._pending if op.disk != disk]:
-            op.ended = now
-            self._pending.remove(op)
-        self._replaced.add(self._holder)
-        self._holder, self._excused = disk, None
-        self._replayed = since or now
+        self._drain({self._holder}, "that disk had been replaced")
+        self._holder = disk
+        self._replayed = since or next(self._clock)
+
+    def fence(self):
+        """The holder is drained and flushed, and nobody takes its place."""
+        self.take_over(None)
+
+    def abandon(self):
+        """The holder is unmapped by force. What it has sent may still land."""
+        self._dead[self._holder] = "that disk had been unmapped"
+
+    def condemn(self):
+        """The operator is about to remove the export."""
+        for disk in self._disks:
+            self._at_risk.setdefault(disk, [])
+        self._widen_reads()
+
+    def remove(self):
+        """The export has gone. Its contents stay, for disks mapped later."""
+        self._drain(self._disks, "its export had been removed")
+        self.fence()
+
+    def replace(self, values):
+        """The contents are other ones now, for disks mapped later."""
+        self._drain(self._disks, "its contents had been replaced")
+        self._holder = None
+        self._missing = False
+        self._fill(values)
+
+    def withdraw(self):
+        """The export is stopped, or its device is away. I/O has to wait."""
+        self._missing = True
+
+    def bring_back(self):
+        self._missing = False
+        for op in self._pending:
+            op.barred = ""
+
+    def close(self):
+        """The server has flushed its device, with no write on the way."""
+        if not self._awaits_replay():
+            self._make_durable(self._unflushed)
+            self._unflushed = []
 
     def lose_cache(self):
         self._cache_lost = next(self._clock)
-        for read in self._reads():
-            if read.disk != self._holder:
-                for block in read.blocks:
-                    read.allowed[block] |= self._storable(block)
+        self._widen_reads()
 
     def stored(self, values):
         """Check what the backing device would keep in a power cut."""
@@ -142,11 +198,41 @@ class Checker:
                          self._storable(block))
         self.counts["stored blocks"] += len(values)
 
+    def _fill(self, values):
+        now = next(self._clock)
+        self._unflushed = []
+        self._writes = [
+            [Operation("nobody", "write", block, 1, value, now, now + 0.5,
+                       acknowledged=True, durable=True)]
+            for block, value in enumerate(values)]
+
+    def _drain(self, disks, reason):
+        now = next(self._clock)
+        for op in [op for op in self._pending if op.disk in disks]:
+            op.ended = now
+            self._pending.remove(op)
+        for disk in disks:
+            self._dead.setdefault(disk, reason)
+
     def _reads(self):
         return [op for op in self._pending if op.verb == "read"]
 
     def _awaits_replay(self):
         return self._cache_lost > self._replayed
+
+    def _may_miss_writes(self, disk):
+        """Whether a read may see the export without the holder's replay."""
+        if disk == self._holder or not self._awaits_replay():
+            return False
+        # A successor waits for the replay only until the lease is out. A reader
+        # waits for as long as the replay may come.
+        return disk not in self._readers or self._holder in self._at_risk
+
+    def _widen_reads(self):
+        for read in self._reads():
+            if self._may_miss_writes(read.disk):
+                for block in read.blocks:
+                    read.allowed[block] |= self._storable(block)
 
     def _storable(self, block):
         return {write.value for write in self._writes[block]}
@@ -156,8 +242,7 @@ class Checker:
             self._writes[block], lambda write: write.acknowledged)}
 
     def _begin_read(self, read):
-        # A successor waits for the holder's replay only until the lease is out.
-        unsure = read.disk != self._holder and self._awaits_replay()
+        unsure = self._may_miss_writes(read.disk)
         allowed = self._storable if unsure else self._readable
         for block in read.blocks:
             read.allowed[block] = allowed(block)
@@ -193,17 +278,11 @@ class Checker:
             self._unflushed = [write for write in self._unflushed
                                if not write.durable]
 
-    def _end_replaced(self, op):
-        """An answer from before the takeover may arrive after it."""
-        if op.verb != "flush" and op.ended == math.inf:
-            raise Violation(f"{self.name}: {op} succeeded, although that disk "
-                            "had been replaced")
-
     def _failed(self, op, error):
-        """A failed write stays pending: it may land until the takeover."""
-        if op.disk == self._holder and self._excused is not None:
-            self._excused.append((op, error))
-        elif op.disk not in self._replaced:
+        """A failed write stays pending: it may land until it is drained."""
+        if op.disk in self._at_risk:
+            self._at_risk[op.disk].append((op, error))
+        elif op.disk not in self._dead:
             raise Violation(f"{self.name}: {op} failed with error {error}, "
                             "and nothing had fenced that disk")
 

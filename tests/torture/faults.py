@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The faults. Each is drawn before the run, and mends what it has broken.
+"""Failures and takeovers. Each is drawn before the run, and mends itself.
 
-A fault's claims are what no other fault may touch meanwhile.
+A fault's claims are what no other fault may touch meanwhile. Its needs are what
+no other fault may claim meanwhile.
 """
 
 from lab.waiting import in_parallel
@@ -9,13 +10,18 @@ from lab.waiting import in_parallel
 from .rig import HOLDING, STALLING, VOLUMES
 from .workload import MIXED, READS
 
-MAPS = "maps"
 SERVER_POWER = "server power"
+CABLES = 5
 ENDS = ("host", "server")
 
 
 def cable_claims(host):
     return {f"cable {2 * host}", f"cable {2 * host + 1}"}
+
+
+def export_claim(volume):
+    """Who maps that export, and whether it runs."""
+    return {f"export {volume}"}
 
 
 def outage(random):
@@ -24,9 +30,11 @@ def outage(random):
 
 
 class Fault:
+    needs = frozenset()
+
     def __str__(self):
         settings = (f"{name}={value}" for name, value in vars(self).items()
-                    if name != "claims")
+                    if name not in ("claims", "needs"))
         return " ".join([self.kind, *settings])
 
 
@@ -34,7 +42,7 @@ class CableFault(Fault):
     ends = ENDS
 
     def __init__(self, random, writers):
-        self.cable = random.randrange(4)
+        self.cable = random.randrange(CABLES)
         self.seconds = outage(random)
         self.claims = {f"cable {self.cable}"}
 
@@ -139,8 +147,9 @@ class OrphanedWrite(Fault):
     kind = "orphaned write"
 
     def __init__(self, random, writers):
-        self.claims = {MAPS, SERVER_POWER, f"backing {HOLDING}",
+        self.claims = {f"backing {HOLDING}", *export_claim(HOLDING),
                        *cable_claims(writers[HOLDING])}
+        self.needs = {SERVER_POWER}
 
     def run(self, rig):
         volume = rig.volumes[HOLDING]
@@ -175,13 +184,14 @@ class ServerPowerCut(Fault):
         for volume in rig.volumes:
             volume.writer.avoid_flushes(self.unflushed_seconds + 1)
         rig.crew.sleep(self.unflushed_seconds)
-        with rig.power[rig.server].cycling():
+        with rig.power[rig.server].exclusive():
             rig.server.power_cut()
             with rig.history.lock:
                 for volume in rig.volumes:
                     rig.tell(volume, "lose_cache")
-                    if volume.writer.mix:
-                        volume.writer.sweep()
+                    for workload in (volume.writer, volume.reader):
+                        if workload.mix:
+                            workload.sweep()
             rig.check_stored()
             rig.server.boot()
 
@@ -191,16 +201,17 @@ class HostPowerCut(Fault):
 
     def __init__(self, random, writers):
         self.host = random.choice(writers)
-        self.claims = {MAPS}
+        self.claims = set().union(*map(export_claim, VOLUMES))
 
     def run(self, rig):
         host = rig.hosts[self.host]
         volumes = [v for v in rig.volumes if v.writer.host is host]
-        with rig.power[host].cycling():
+        with rig.power[host].exclusive():
             host.power_cut()
             rig.history.note(f"{host.name} is off")
             rig.loads.pop(host).close()
             for volume in volumes:
+                rig.tell(volume, "challenge")
                 volume.writer.mix = None
                 rig.workloads.remove(volume.writer)
             host.boot()
@@ -213,18 +224,12 @@ class Move(Fault):
 
     def __init__(self, random, writers):
         self.volume = random.choice(VOLUMES)
-        self.claims = {MAPS}
+        self.claims = export_claim(self.volume)
         self.to = writers[self.volume] = 1 - writers[self.volume]
 
-    def challenge(self, rig, volume):
+    def challenge(self, rig, volume, flag):
         rig.tell(volume, "challenge")
-        return rig.map(volume, rig.hosts[self.to], "--handover")
-
-    def retire(self, rig, volume, old):
-        """The old writer keeps trying, and must change nothing."""
-        old.wait(*map(old.start, ("write", "fua", "zero")))
-        rig.unmap(volume, old)
-        volume.writer.sweep()
+        return rig.map(volume, rig.hosts[self.to], flag)
 
 
 class Handover(Move):
@@ -234,25 +239,28 @@ class Handover(Move):
         volume = rig.volumes[self.volume]
         old = volume.writer
         # Other faults can silence the holder, and make this a failover.
-        new, writes = self.challenge(rig, volume)
+        new, writes = self.challenge(rig, volume, "--handover")
         if not writes:
             rig.tell(volume, "spare")
             new.mix = READS
             rig.crew.sleep(0.5)
             old.pause()
             old.wait(old.start("flush"))
+            rig.tell(volume, "challenge")
             new.wait(new.start("write"))
         rig.appoint(volume, new)
-        self.retire(rig, volume, old)
+        rig.retire(volume, old)
+        new.sweep()
 
 
 class Failover(Move):
     kind = "failover"
+    flag = "--failover"
 
     def __init__(self, random, writers):
         super().__init__(random, writers)
-        # A map that comes at once finds the holder alive, and need not wait.
-        self.after = random.choice([0, 3.5, 3.5])
+        # A map that comes at once finds the holder still alive.
+        self.after = random.choice([0, 3.5])
         self.claims |= cable_claims(1 - self.to)
 
     def run(self, rig):
@@ -260,16 +268,22 @@ class Failover(Move):
         old = volume.writer
         self.netem(rig, old.host, "loss 100%")
         rig.crew.sleep(self.after)
-        new, writes = self.challenge(rig, volume)
+        new, writes = self.challenge(rig, volume, self.flag)
         if not writes:
             new.wait(new.start("write"))
         rig.appoint(volume, new)
         old.start("write")
         rig.crew.sleep(1)
         self.netem(rig, old.host, "")
-        self.retire(rig, volume, old)
+        rig.retire(volume, old)
+        new.sweep()
 
     def netem(self, rig, host, rule):
         in_parallel(lambda port: rig.command(port.guest, port.netem, rule),
                     [getattr(cable, end) for cable in host.cables
                      for end in ENDS])
+
+
+class CutOffHandover(Failover):
+    kind = "handover from a cut-off host"
+    flag = "--handover"

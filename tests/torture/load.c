@@ -2,9 +2,13 @@
 /*
  * Runs the I/O that load.py orders over a terminal, many requests at a time.
  *
- * An order is a line: "ID VERB FD ADDRESS COUNT SEQUENCE", or "ID open PATH".
- * Its answer is "ID ERRNO", then the descriptor after an open, or a word for
- * each block after a read. blocks.py describes addresses and blocks.
+ * An order is a line: "ID VERB FD ADDRESS COUNT SEQUENCE", "ID open PATH" or
+ * "ID open-ro PATH". Its answer is "ID ERRNO", then the descriptor after an
+ * open, or a word for each block after a read. blocks.py describes addresses
+ * and blocks.
+ *
+ * It uses a disk as QEMU does: it keeps one descriptor open whatever happens to
+ * the disk, and takes a read that ends early for a success.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -22,7 +26,7 @@
 #include <termios.h>
 #include <unistd.h>
 
-#define THREADS 48
+#define THREADS 64
 #define MAX_BLOCKS 96
 #define BLOCK 4096UL
 #define WORDS (BLOCK / sizeof(uint64_t))
@@ -69,7 +73,10 @@ static int block_describe(char *text, const uint64_t *block, uint64_t address)
 	return sprintf(text, " %lu", tag >> ADDRESS_BITS);
 }
 
-/* By AIO, since the kernel would follow a synchronous FUA with a flush. */
+/*
+ * Returns how many bytes were moved, or a negative errno. It uses AIO, since
+ * the kernel would follow a synchronous FUA with a flush.
+ */
 static int transfer(struct worker *worker, const struct order *order,
 		    int opcode, int flags)
 {
@@ -85,35 +92,45 @@ static int transfer(struct worker *worker, const struct order *order,
 	struct io_event event;
 
 	if (syscall(SYS_io_submit, worker->aio, 1, &list) != 1)
-		return errno;
+		return -errno;
 	if (syscall(SYS_io_getevents, worker->aio, 1, 1, &event, NULL) != 1)
 		err(1, "io_getevents");
-	if (event.res < 0)
-		return (int)-event.res;
-	return (uint64_t)event.res == iocb.aio_nbytes ? 0 : EMSGSIZE;
+	return (int)event.res;
 }
 
 static int run_read(struct worker *worker, const struct order *order)
 {
 	char *text = worker->answer;
-	int error;
+	int bytes;
 
 	/* Or a read that moves no data could pass with what was here. */
 	memset(worker->data, 0xff, order->count * BLOCK);
-	error = transfer(worker, order, IOCB_CMD_PREAD, 0);
-	for (size_t i = 0; !error && i < order->count; i++)
-		text += block_describe(text, worker->data[i],
-				       order->address + i);
-	return error;
+	bytes = transfer(worker, order, IOCB_CMD_PREAD, 0);
+	if (bytes < 0)
+		return -bytes;
+	for (size_t i = 0; i < order->count; i++) {
+		/* QEMU would give its guest zeros for the missing blocks. */
+		if (i >= bytes / BLOCK)
+			text += sprintf(text, " padding");
+		else
+			text += block_describe(text, worker->data[i],
+					       order->address + i);
+	}
+	return 0;
 }
 
 static int run_write(struct worker *worker, const struct order *order,
 		     int flags)
 {
+	int bytes;
+
 	for (size_t i = 0; i < order->count; i++)
 		block_fill(worker->data[i], order->address + i,
 			   order->sequence);
-	return transfer(worker, order, IOCB_CMD_PWRITE, flags);
+	bytes = transfer(worker, order, IOCB_CMD_PWRITE, flags);
+	if (bytes < 0)
+		return -bytes;
+	return (uint64_t)bytes == order->count * BLOCK ? 0 : EMSGSIZE;
 }
 
 static int run_zero(const struct order *order)
@@ -123,9 +140,9 @@ static int run_zero(const struct order *order)
 	return ioctl(order->fd, BLKZEROOUT, range) ? errno : 0;
 }
 
-static int run_open(struct worker *worker, const char *path)
+static int run_open(struct worker *worker, const char *path, int mode)
 {
-	int fd = open(path, O_RDWR | O_DIRECT);
+	int fd = open(path, mode | O_DIRECT);
 
 	if (fd < 0)
 		return errno;
@@ -138,7 +155,9 @@ static int run(struct worker *worker, const char *verb, char *operands)
 	struct order order;
 
 	if (!strcmp(verb, "open"))
-		return run_open(worker, operands);
+		return run_open(worker, operands, O_RDWR);
+	if (!strcmp(verb, "open-ro"))
+		return run_open(worker, operands, O_RDONLY);
 	order.fd = (int)strtol(operands, &operands, 10);
 	order.address = strtoull(operands, &operands, 10);
 	order.count = strtoull(operands, &operands, 10);

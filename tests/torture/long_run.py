@@ -3,11 +3,9 @@
 
 import os
 
-import pytest
-
 from .run import torture
 
 
-@pytest.mark.connect(paths=2)
-def test_torture(lab, server, host, host2):
-    torture(lab, int(os.environ["RBDMA_SEED"]), int(os.environ["RBDMA_FAULTS"]))
+def test_torture(cluster):
+    torture(cluster, int(os.environ["RBDMA_SEED"]),
+            int(os.environ["RBDMA_FAULTS"]))

@@ -1,23 +1,28 @@
 # SPDX-License-Identifier: GPL-2.0
 """The guests, exports and loads that the faults act on."""
 
+import contextlib
 import itertools
 
+from lab.block import MIB
 from lab.errors import CommandFailed
 from lab.waiting import in_parallel
 
 from . import blocks, load
 from .checker import Checker
 from .crew import Crew, Hang
-from .power import Power
-from .workload import MIXED, SIZE, TICK, Workload
+from .gate import Gate
+from .workload import MIXED, READS, SIZE, TICK, Workload
 
 LEASE = 5
 OPTIONS = "/etc/modprobe.d/rbdma-torture.conf"
 # With every fault mended, I/O has this long to flow again.
 RECOVERY = 60
-# Busy, denied (as a copy of the host's last boot) and unreachable.
-TRY_AGAIN = (4, 5, 6)
+STATE = "/var/lib/rbdma"
+
+# Exit statuses. A host is denied while it looks like a copy of its last boot.
+BUSY, DENIED, UNREACHABLE, DEGRADED = range(4, 8)
+TRY_AGAIN = (BUSY, DENIED, UNREACHABLE)
 
 # The exports, by what their backing devices can do.
 VOLUMES = range(4)
@@ -31,7 +36,7 @@ def first_writer(volume):
 
 
 class Volume:
-    """An export, with its checker and the workload of its writer."""
+    """An export, with its checker and the workloads on its disks."""
 
     def __init__(self, server, index):
         make = server.data_disk if index == HOLDING else server.volatile_disk
@@ -40,48 +45,64 @@ class Volume:
         if index in STALLING:
             self.backing = server.dm_disk(self.medium)
         through = index == WRITE_THROUGH
-        self.export = server.export(self.backing, "--cache",
-                                    "write-through" if through else "replay")
+        self.settings = ("--allow", "pve1,pve2,backup:ro", "--cache",
+                         "write-through" if through else "replay")
+        self.export = server.export(self.backing, *self.settings)
         self.checker = Checker(self.export.name, SIZE, through)
         self.maps = itertools.count(1)
-        self.writer = None
+        self.writer = self.reader = None
+        self.backup = bytes(SIZE * blocks.BLOCK)  # as it was last checked
+
+    @property
+    def device(self):
+        """A virtio disk can have another name once it has been unplugged."""
+        return self.medium.link if self.index == HOLDING else self.backing.path
 
 
 class Rig:
     def __init__(self, lab, seed, history):
-        self.lab, self.server, self.hosts = lab, lab.server, lab.hosts
+        self.lab, self.server, self.hosts = lab, lab.server, lab.hosts[:2]
         self.seed = seed
         self.history = history
         self.crew = Crew()
-        self.power = {guest: Power() for guest in lab.guests}
+        self.power = {guest: Gate() for guest in lab.guests}
+        # The server's config and modules. It is taken before the power.
+        self.config = Gate()
+        self.state = self.decoy = None
+        self.state_full = False
         self.volumes = []
         self.loads = {}
         self.workloads = []
         self._program = load.build(lab.directory)
 
     def start(self):
-        def start_host(number):
-            self.start_load(self.hosts[number])
+        def start_host(host):
+            self.start_load(host)
             for volume in self.volumes:
-                if first_writer(volume.index) == number:
-                    self.claim(volume, self.hosts[number])
+                if host is self.lab.backup:
+                    self.watch(volume)
+                elif host is self.hosts[first_writer(volume.index)]:
+                    self.claim(volume, host)
 
-        self.server.run(
-            f"echo {LEASE} >/sys/module/rbdma_server/parameters/lease\n"
-            "mkdir -p /etc/modprobe.d\n"
-            f"echo options rbdma_server lease={LEASE} >{OPTIONS}; sync")
+        self.server.run("mkdir -p /etc/modprobe.d\n"
+                        f"echo options rbdma_server lease={LEASE} >{OPTIONS}\n"
+                        "sync")
+        self.state = self.server.filesystem(STATE, 16 * MIB)
+        self.decoy = self.server.data_disk(SIZE * blocks.BLOCK)
+        in_parallel(lambda guest: guest.start_daemon(), self.lab.guests)
+        in_parallel(lambda host: host.connect(self.server, len(host.cables)),
+                    self.lab.hosts)
         self.volumes = [Volume(self.server, index) for index in VOLUMES]
         self.crew.start(self._pace)
-        in_parallel(start_host, range(len(self.hosts)))
+        in_parallel(start_host, self.lab.hosts)
 
     def finish(self):
         for volume in self.volumes:
             writer = volume.writer
             writer.pause(seconds=RECOVERY)
-            writer.wait(*writer.sweep(), seconds=RECOVERY)
             writer.wait(writer.start("flush"), seconds=RECOVERY)
+            volume.reader.pause(seconds=RECOVERY)
         self.check_stored()
-        self.server.run(f"rm {OPTIONS}")
 
     def stop(self):
         self.crew.stop()
@@ -93,16 +114,47 @@ class Rig:
 
     def command(self, guest, function, *arguments):
         """Call a function that needs the guest to be up."""
-        with self.power[guest].steady():
+        with self.power[guest].shared():
             function(*arguments)
+
+    @contextlib.contextmanager
+    def operating(self, alone=False):
+        """The server stays up, so a command and the news of it are one step."""
+        with self.config.exclusive() if alone else self.config.shared():
+            with self.power[self.server].shared():
+                yield
+
+    def attempt(self, guest, *words):
+        result = guest.rbdma(*words, check=False, timeout=90)
+        self.history.note(" ".join(str(result).split())[:400])
+        return result
+
+    def insist(self, guest, *words, until=(0,)):
+        """Repeat a command that other faults may be in the way of."""
+        results = []
+
+        def settled():
+            was_full = self.state_full
+            result = self.attempt(guest, *words)
+            results.append(result)
+            if not (result.status in (*until, *TRY_AGAIN) or was_full or
+                    self.state_full):
+                raise CommandFailed(result)
+            return result.status in until
+
+        try:
+            self.crew.until(settled, "a command", interval=0.3)
+        except Hang as hang:
+            raise Hang(f"{hang}: {results[-1]}") from None
+        return results[-1]
 
     def tell(self, volume, event, *arguments):
         self.history.tell(volume.checker, event, *arguments)
 
     def map(self, volume, host, *flags):
         """Return a paused workload, and whether its disk is the writer."""
-        disk = self._insist(host, "map", volume.export, *flags)
-        workload = Workload(self, volume, host, disk["device"])
+        disk = self.insist(host, "map", volume.export, *flags, "--json").json()
+        workload = Workload(self, volume, host, disk["device"], "--ro" in flags)
         self.workloads.append(workload)
         if disk["role"] == "writer":
             self.tell(volume, "take_over", workload.name)
@@ -116,10 +168,36 @@ class Rig:
         workload.mix = MIXED
         volume.writer = workload
 
-    def unmap(self, volume, workload):
+    def watch(self, volume):
+        """The backup host maps the export, and keeps reading it."""
+        reader, _ = self.map(volume, self.lab.backup, "--ro")
+        reader.sweep()
+        reader.mix = READS
+        volume.reader = reader
+
+    def trespass(self, volume, *flags):
+        """The other host tries to take the export from its live writer."""
+        host, = set(self.hosts) - {volume.writer.host}
+        if not self.insist(host, "map", volume.export, *flags,
+                           until=(0, BUSY)).status:
+            self.tell(volume, "take_over", host.name)
+
+    def dismiss(self, workload):
+        """A program keeps trying a disk that is dead, and then closes it."""
+        workload.wait(*workload.probe())
         workload.close()
         self.workloads.remove(workload)
-        self._insist(workload.host, "unmap", volume.export)
+
+    def retire(self, volume, workload):
+        self.dismiss(workload)
+        self.insist(workload.host, "unmap", volume.export)
+
+    def map_afresh(self, volume, host):
+        """Replace both of the export's disks, which have to be dead."""
+        in_parallel(lambda workload: self.retire(volume, workload),
+                    [volume.writer, volume.reader])
+        self.watch(volume)
+        self.claim(volume, host)
 
     def await_paths(self, host, **limit):
         def all_active():
@@ -131,39 +209,25 @@ class Rig:
 
     def await_recovery(self):
         """With no fault left, every path and every disk has to work."""
-        for host in self.hosts:
-            self.await_paths(host, seconds=RECOVERY)
-        for volume in self.volumes:
-            writer = volume.writer
+        def recover(volume):
+            writer, reader = volume.writer, volume.reader
             writer.pause(seconds=RECOVERY)
-            writer.wait(*writer.sweep(), writer.start("write"),
-                        seconds=RECOVERY)
+            reads = reader.sweep()
+            writer.wait(*writer.sweep(), seconds=RECOVERY)
+            reader.wait(*reads, seconds=RECOVERY)
+            writer.wait(writer.start("write"), seconds=RECOVERY)
             writer.mix = MIXED
 
-    def check_stored(self):
-        """Only while nothing can change the backing devices."""
-        for volume in self.volumes:
-            data = volume.medium.stored(0, SIZE * blocks.BLOCK)
-            self.tell(volume, "stored", blocks.values(data, volume.index))
+        in_parallel(lambda host: self.await_paths(host, seconds=RECOVERY),
+                    self.lab.hosts)
+        in_parallel(recover, self.volumes)
 
-    def _insist(self, host, *words):
-        """Repeat a command that other faults may be in the way of."""
-        results = []
-
-        def succeeds():
-            result = host.rbdma(*words, "--json", check=False, timeout=90)
-            results.append(result)
-            if result.status:
-                self.history.note(" ".join(str(result).split()))
-                if result.status not in TRY_AGAIN:
-                    raise CommandFailed(result)
-            return not result.status
-
-        try:
-            self.crew.until(succeeds, "a command", interval=0.3)
-        except Hang as hang:
-            raise Hang(f"{hang}: {results[-1]}") from None
-        return results[-1].json()
+    def check_stored(self, volumes=None):
+        """Only while nothing can change those backing devices."""
+        for volume in volumes or self.volumes:
+            volume.backup = volume.medium.stored(0, SIZE * blocks.BLOCK)
+            self.tell(volume, "stored",
+                      blocks.values(volume.backup, volume.index))
 
     def _pace(self):
         while True:

@@ -34,6 +34,8 @@ def torture(lab, seed, count):
     report("checked", checked)
     if rig.crew.failure:
         raise rig.crew.failure
+    lab.clean()
+    lab.check_leaks()
     return faults + checked
 
 

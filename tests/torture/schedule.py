@@ -3,7 +3,7 @@
 
 import random
 
-from . import faults
+from . import faults, mishaps, orders
 from .rig import VOLUMES, first_writer
 
 AT_ONCE = 4
@@ -17,13 +17,26 @@ ROUND = {
     faults.HostPowerCut: 1,
     faults.Handover: 3,
     faults.Failover: 1,
-    faults.CablePull: 8,
-    faults.Loss: 6,
-    faults.Delay: 5,
-    faults.HostDeviceRemoval: 3,
-    faults.ServerDeviceRemoval: 3,
-    faults.Stall: 4,
-    faults.HeldWrite: 4,
+    faults.CablePull: 7,
+    faults.Loss: 5,
+    faults.Delay: 4,
+    faults.HostDeviceRemoval: 2,
+    faults.ServerDeviceRemoval: 2,
+    faults.Stall: 3,
+    faults.HeldWrite: 3,
+    orders.ForcedUnmap: 1,
+    orders.RefusedFailover: 1,
+    mishaps.Restore: 1,
+    mishaps.Vanish: 1,
+    orders.StopAndStart: 2,
+    orders.Fence: 2,
+    orders.RemoveAndAdd: 1,
+    orders.Apply: 2,
+    orders.Reload: 1,
+    mishaps.Swap: 2,
+    mishaps.LostRecord: 1,
+    mishaps.FullState: 1,
+    faults.CutOffHandover: 1,
 }
 
 
@@ -39,13 +52,17 @@ def plan(seed, count):
                             counts=ROUND.values())
 
 
+def conflict(one, other):
+    return one.claims & (other.claims | other.needs) or other.claims & one.needs
+
+
 def next_free(waiting, running):
-    """Faults that share a claim keep their order. Others may overtake."""
-    taken = {claim for fault in running for claim in fault.claims}
+    """Faults that conflict keep their order. Others may overtake."""
+    ahead = list(running)
     for fault, gap in waiting if len(running) < AT_ONCE else ():
-        if taken.isdisjoint(fault.claims):
+        if not any(conflict(fault, other) for other in ahead):
             return fault, gap
-        taken |= fault.claims
+        ahead.append(fault)
     return None
 
 

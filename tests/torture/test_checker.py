@@ -9,13 +9,20 @@ import pytest
 from . import blocks
 from .checker import Checker, Operation, Violation
 
-CANDIDATES = (0, 1, 2, 3, blocks.TORN, "stray:1000001")
+CANDIDATES = (0, 1, 2, 3, blocks.TORN, blocks.PADDING, "stray:1000001")
+USES = [("read", "old"), ("write", "old"), ("read", "backup")]
 
 
 class Export(Checker):
     def __init__(self, **options):
         super().__init__("vm100", 1, **options)
+        self.map("old")
+        self.map("backup", read_only=True)
         self.take_over("old")
+
+    def fail_over(self):
+        self.challenge()
+        self.take_over("new")
 
     def start(self, verb, value=0, disk="old"):
         op = Operation(disk, verb, 0, int(verb != "flush"), value)
@@ -109,13 +116,13 @@ def test_losing_the_cache_alone_loses_nothing(export):
 
 
 def test_losing_the_log_alone_loses_nothing(export):
-    export.take_over("new")
+    export.fail_over()
     assert export.may_read("new") == export.may_store() == {2}
 
 
 def test_losing_both_may_lose_unflushed_writes_once(export):
     export.lose_cache()
-    export.take_over("new")
+    export.fail_over()
     assert export.may_read("new") == {1, 2}
     export.do("read", 1, "new")
     assert export.may_read("new") == {1}
@@ -124,7 +131,7 @@ def test_losing_both_may_lose_unflushed_writes_once(export):
 def test_io_after_a_lost_cache_proves_the_replay(export):
     export.lose_cache()
     export.do("read", 2)
-    export.take_over("new")
+    export.fail_over()
     assert export.may_read("new") == {2}
 
 
@@ -132,7 +139,7 @@ def test_a_late_answer_does_not_prove_the_replay(export):
     read = export.start("read")
     export.lose_cache()
     export.end(read, 0, [2])
-    export.take_over("new")
+    export.fail_over()
     assert export.may_read("new") == {1, 2}
 
 
@@ -145,7 +152,7 @@ def test_a_successor_may_miss_what_the_holder_has_yet_to_replay(export):
 
 def test_an_unanswered_write_lands_before_the_takeover_or_never(export):
     export.start("write", 3)
-    export.take_over("new")
+    export.fail_over()
     assert export.may_read("new") == {2, 3}
     export.do("read", 2, "new")
     assert export.may_read("new") == {2}
@@ -153,6 +160,7 @@ def test_an_unanswered_write_lands_before_the_takeover_or_never(export):
 
 def test_a_first_write_takes_over_and_no_ghost_follows_it(export):
     export.start("write", 3)
+    export.challenge()
     export.do("write", 1, "new")
     export.do("zero", 0, "new")
     assert export.may_read("new") == {0}
@@ -160,7 +168,7 @@ def test_a_first_write_takes_over_and_no_ghost_follows_it(export):
 
 def test_a_replaced_writer_changes_nothing(export):
     earlier = export.start("zero")
-    export.take_over("new")
+    export.fail_over()
     export.end(earlier)
     export.do("write", 3, error=errno.EIO)
     assert export.may_read("new") == export.may_store() == {0, 2}
@@ -179,6 +187,135 @@ def test_a_handover_excuses_errors_only_if_it_fences(export):
     export.do("write", 3, error=errno.EIO)
     with pytest.raises(Violation, match="nothing had fenced"):
         export.spare()
+
+
+def test_a_reader_waits_for_the_replay(export):
+    read = export.start("read", disk="backup")
+    export.lose_cache()
+    assert export.may_return(read) == export.may_read("backup") == {2}
+
+
+def test_a_reader_may_miss_writes_that_may_never_be_replayed(export):
+    export.lose_cache()
+    read = export.start("read", disk="backup")
+    export.challenge()
+    assert export.may_return(read) == export.may_read("backup") == {1, 2}
+
+
+def test_a_reader_outlasts_a_change_of_writer(export):
+    read = export.start("read", disk="backup")
+    export.fail_over()
+    export.do("write", 3, "new")
+    assert export.may_return(read) == {2, 3, blocks.TORN}
+    assert export.may_read("backup") == {3}
+
+
+def test_a_challenge_excuses_no_error_of_a_reader(export):
+    export.challenge()
+    with pytest.raises(Violation, match="nothing had fenced"):
+        export.do("read", disk="backup", error=errno.EIO)
+
+
+def test_a_stop_flushes(export):
+    export.close()
+    assert export.may_store() == {2}
+
+
+def test_a_stop_cannot_flush_what_has_yet_to_be_replayed(export):
+    export.lose_cache()
+    export.close()
+    assert export.may_store() == {1, 2}
+    assert export.may_read() == {2}
+
+
+def test_the_padding_of_a_short_read_is_not_data(export):
+    export.do("zero")
+    with pytest.raises(Violation, match="has padding in block 0"):
+        export.do("read", blocks.PADDING)
+
+
+@pytest.mark.parametrize("verb, disk", USES)
+def test_io_waits_while_the_contents_are_missing(export, verb, disk):
+    earlier = export.start("read", disk=disk)
+    export.withdraw()
+    export.end(earlier, 0, [2])
+    with pytest.raises(Violation, match="contents were missing"):
+        export.do(verb, 2, disk)
+    with pytest.raises(Violation, match="nothing had fenced"):
+        export.do(verb, 2, disk, errno.EIO)
+
+
+def test_io_that_has_waited_goes_on_with_the_same_contents(export):
+    export.withdraw()
+    read = export.start("read")
+    export.bring_back()
+    assert export.may_return(read) == {2}
+
+
+@pytest.mark.parametrize("verb, disk", USES)
+def test_io_fails_once_the_contents_are_replaced(export, verb, disk):
+    export.withdraw()
+    waiting = export.start(verb, 1, disk)
+    export.replace([1])
+    export.do(verb, 1, disk, errno.EIO)
+    with pytest.raises(Violation, match="contents were missing"):
+        export.end(waiting, 0, [1])
+    with pytest.raises(Violation, match="contents had been replaced"):
+        export.do(verb, 1, disk)
+
+
+def test_nothing_is_replayed_into_replaced_contents(export):
+    export.withdraw()
+    export.start("write", 3)
+    export.replace([0])
+    export.take_over("new")
+    assert export.may_read("new") == export.may_store() == {0}
+
+
+@pytest.mark.parametrize("verb, disk", USES)
+def test_a_removed_export_fails_its_disks_and_keeps_its_data(export, verb,
+                                                             disk):
+    export.condemn()
+    export.do("read", disk=disk, error=errno.EIO)
+    export.remove()
+    export.take_over("new")
+    assert export.may_read("new") == export.may_store() == {2}
+    with pytest.raises(Violation, match="had been removed"):
+        export.do(verb, 2, disk)
+
+
+def test_a_disk_that_is_unmapped_by_force_returns_nothing(export):
+    export.start("write", 3)
+    export.challenge()
+    export.abandon()
+    assert export.may_read() == set()
+    assert export.may_read("backup") == {2, 3, blocks.TORN}
+
+
+def test_a_fenced_writer_changes_nothing(export):
+    export.challenge()
+    export.fence()
+    with pytest.raises(Violation, match="had been replaced"):
+        export.do("write", 3)
+    assert export.may_store() == {2}
+
+
+def test_no_map_takes_the_export_from_a_live_writer(export):
+    with pytest.raises(Violation, match="no migration and no order"):
+        export.take_over("new")
+
+
+def test_no_write_takes_the_export_once_a_migration_is_off(export):
+    export.challenge()
+    export.spare()
+    with pytest.raises(Violation, match="no migration and no order"):
+        export.do("write", 3, "new")
+
+
+def test_one_order_allows_one_takeover(export):
+    export.fail_over()
+    with pytest.raises(Violation, match="no migration and no order"):
+        export.take_over("third")
 
 
 def test_a_block_tells_its_write_and_its_address():

@@ -1,15 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A short torture: one fault of each kind."""
+"""Short tortures, with at most one fault of each kind."""
 
 import pytest
 
+from .mishaps import Vanish
 from .run import torture
 from .schedule import ROUND
 from .workload import MIXED
 
+pytestmark = [pytest.mark.lab, pytest.mark.rxe_only]
 
-@pytest.mark.rxe_only
-@pytest.mark.connect(paths=2)
-def test_promises_hold_through_each_kind_of_fault(lab, server, host, host2):
-    counts = torture(lab, seed=1, count=len(ROUND))
+
+def test_promises_hold_through_the_main_faults(cluster):
+    counts = torture(cluster, seed=1, count=list(ROUND).index(Vanish) + 1)
     assert set(MIXED) <= set(counts)
+
+
+@pytest.mark.slow
+def test_promises_hold_through_each_kind_of_fault(cluster):
+    counts = torture(cluster, seed=1, count=len(ROUND))
+    assert {kind.kind for kind in ROUND} <= set(counts)

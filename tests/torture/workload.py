@@ -8,7 +8,7 @@ from lab.errors import LabError
 from lab.waiting import SLOWDOWN
 
 from .blocks import address
-from .checker import Operation
+from .checker import WRITES, Operation
 
 SIZE = 512  # of an export, in blocks
 HOT = range(128, 384)
@@ -27,8 +27,9 @@ sequence = itertools.count(1)
 
 
 class Workload:
-    def __init__(self, rig, volume, host, path):
+    def __init__(self, rig, volume, host, path, read_only):
         self.host = host
+        self.read_only = read_only
         self.name = f"{host.name}.{next(volume.maps)}"
         self.mix = None  # what tick() draws from; None pauses it
         self._crew, self._history = rig.crew, rig.history
@@ -37,7 +38,8 @@ class Workload:
         self._random = random.Random(f"{rig.seed} {volume.index} {self.name}")
         self._pending = set()
         self._cached_ticks = 0
-        self._fd, = self._call(f"open {path}")
+        self._history.tell(volume.checker, "map", self.name, read_only)
+        self._fd, = self._call(f"{'open-ro' if read_only else 'open'} {path}")
 
     def __str__(self):
         return f"{self._volume.export.name} on {self.host.name}"
@@ -48,7 +50,8 @@ class Workload:
             # Long enough, at times, for the host to flush by itself.
             if self._random.random() < 0.005:
                 self.avoid_flushes(self._random.uniform(1, 8))
-            for _ in range(self._random.randint(1, BURST)):
+            burst = (0, 1) if self.read_only else (1, BURST)
+            for _ in range(self._random.randint(*burst)):
                 if self.mix and len(self._pending) < DEPTH:
                     cached = self._cached_ticks and self.mix is MIXED
                     self.start(self._draw(CACHED if cached else self.mix))
@@ -73,6 +76,11 @@ class Workload:
         """Start to read every block that is ever written."""
         return [self.start("read", HOT[first:first + SWEEP])
                 for first in range(0, len(HOT), SWEEP)]
+
+    def probe(self):
+        """Start one operation of each kind that needs the server."""
+        verbs = READS if self.read_only else ("read", *WRITES)
+        return [self.start(verb) for verb in verbs]
 
     def done(self, *ops):
         return self._pending.isdisjoint(ops)

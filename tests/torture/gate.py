@@ -1,19 +1,19 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Lets a power cut fall between the commands of other faults."""
+"""Lets a power cut, or an unload, fall between other faults' commands."""
 
 import contextlib
 import threading
 
 
-class Power:
-    """One guest's. A command never waits for another, only for a boot."""
+class Gate:
+    """Commands share it. One never waits for another, only for its owner."""
 
     def __init__(self):
         self._changed = threading.Condition()
         self._commands = 0
 
     @contextlib.contextmanager
-    def steady(self):
+    def shared(self):
         with self._changed:
             self._commands += 1
         try:
@@ -24,7 +24,7 @@ class Power:
                 self._changed.notify_all()
 
     @contextlib.contextmanager
-    def cycling(self):
+    def exclusive(self):
         with self._changed:
             self._changed.wait_for(lambda: not self._commands)
             yield

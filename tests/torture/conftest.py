@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The torture has a lab of its own, for the sake of its third host."""
+
+import pytest
+
+from lab.topology import WithBackup
+
+
+@pytest.fixture
+def own_lab():
+    with WithBackup() as lab:
+        yield lab
+
+
+@pytest.fixture
+def cluster(own_lab, watch, transport):
+    watch(own_lab)
+    own_lab.prepare(own_lab.guests, transport)
+    return own_lab
