@@ -181,8 +181,11 @@ class ServerPowerCut(Fault):
         self.claims = {SERVER_POWER}
 
     def run(self, rig):
-        for volume in rig.volumes:
-            volume.writer.avoid_flushes(self.unflushed_seconds + 1)
+        with rig.history.lock:
+            for writer in (volume.writer for volume in rig.volumes):
+                writer.avoid_flushes(self.unflushed_seconds + 1)
+                for _ in range(3 if writer.mix else 0):
+                    writer.start("write")
         rig.crew.sleep(self.unflushed_seconds)
         with rig.power[rig.server].exclusive():
             rig.server.power_cut()

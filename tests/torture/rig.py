@@ -3,6 +3,7 @@
 
 import contextlib
 import itertools
+import os
 
 from lab.block import MIB
 from lab.errors import CommandFailed
@@ -18,6 +19,7 @@ LEASE = 5
 OPTIONS = "/etc/modprobe.d/rbdma-torture.conf"
 # With every fault mended, I/O has this long to flow again.
 RECOVERY = 60
+MAX_CROWDING = 6
 STATE = "/var/lib/rbdma"
 
 # Exit statuses. A host is denied while it looks like a copy of its last boot.
@@ -230,7 +232,13 @@ class Rig:
                       blocks.values(volume.backup, volume.index))
 
     def _pace(self):
+        """On a busy machine the bursts are as large, but further apart.
+
+        I/O that takes all of a guest's time starves its commands, so the same
+        faults would take several times as long.
+        """
         while True:
-            self.crew.sleep(TICK)
+            crowding = os.getloadavg()[0] / len(os.sched_getaffinity(0))
+            self.crew.sleep(TICK * min(max(crowding, 1), MAX_CROWDING))
             for workload in list(self.workloads):
                 workload.tick()

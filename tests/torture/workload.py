@@ -3,6 +3,7 @@
 
 import itertools
 import random
+import time
 
 from lab.errors import LabError
 from lab.waiting import SLOWDOWN
@@ -37,7 +38,7 @@ class Workload:
         self._volume = volume
         self._random = random.Random(f"{rig.seed} {volume.index} {self.name}")
         self._pending = set()
-        self._cached_ticks = 0
+        self._cached_until = 0
         self._history.tell(volume.checker, "map", self.name, read_only)
         self._fd, = self._call(f"{'open-ro' if read_only else 'open'} {path}")
 
@@ -46,18 +47,17 @@ class Workload:
 
     def tick(self):
         with self._history.lock:
-            self._cached_ticks = max(self._cached_ticks - 1, 0)
+            cached = self.mix is MIXED and time.monotonic() < self._cached_until
             # Long enough, at times, for the host to flush by itself.
             if self._random.random() < 0.005:
                 self.avoid_flushes(self._random.uniform(1, 8))
             burst = (0, 1) if self.read_only else (1, BURST)
             for _ in range(self._random.randint(*burst)):
                 if self.mix and len(self._pending) < DEPTH:
-                    cached = self._cached_ticks and self.mix is MIXED
                     self.start(self._draw(CACHED if cached else self.mix))
 
     def avoid_flushes(self, seconds):
-        self._cached_ticks = max(self._cached_ticks, seconds // TICK)
+        self._cached_until = max(self._cached_until, time.monotonic() + seconds)
 
     def start(self, verb, blocks=None):
         """Start an operation, by default on random blocks."""
