@@ -144,7 +144,7 @@ def test_server_is_upgraded_under_unflushed_writes(server, host, host2, way):
     fenced = server.export(server.loop_disk(), "--block-size", "4096")
     stopped = server.export(server.data_disk(), "--cache", "write-through")
     # The first release took a device that has no identity without --force.
-    nameless = server.export(server.null_disk(), force=False)
+    nameless = server.export(server.null_disk(memory_backed=1).path)
     exports = (busy, fenced, stopped, nameless)
     disk, waiting, empty = map(host.map, (busy, stopped, nameless))
     waiting.write(0, block("S"))
