@@ -228,6 +228,14 @@ static void resolve_host(const struct access_list *allow,
 		access_set(hosts, host->name, best->read_only);
 }
 
+static bool is_group(const struct server_config *config, const char *name)
+{
+	for (size_t i = 0; i < config->host_count; i++)
+		if (words_have(&config->host[i].groups, name))
+			return true;
+	return false;
+}
+
 static int resolve(const struct server_config *config, int section,
 		   const struct access_list *allow, struct access_list *hosts)
 {
@@ -236,6 +244,8 @@ static int resolve(const struct server_config *config, int section,
 
 		if (*name != '@' && !config_host(config, name)) {
 			error_set("there is no [host %s]", name);
+			if (is_group(config, name))
+				error_hint("That is a group: write @%s.", name);
 			return ini_blame(&config->ini,
 					 ini_find_key(&config->ini, section,
 						      "allow"));
@@ -251,11 +261,8 @@ void note_empty_groups(const struct server_config *config,
 {
 	for (size_t i = 0; i < export->allow.count; i++) {
 		const char *name = export->allow.entry[i].name;
-		bool empty = *name == '@';
 
-		for (size_t n = 0; empty && n < config->host_count; n++)
-			empty = !words_have(&config->host[n].groups, name + 1);
-		if (empty)
+		if (*name == '@' && !is_group(config, name + 1))
 			note("export %s allows %s, which has no hosts",
 			     export->name, name);
 	}
