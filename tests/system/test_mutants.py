@@ -29,7 +29,7 @@ MUTANTS = {
         "flush_covers_writes": "to be replaying"}),
     "new_cache_id": (
         "server/backing.c",
-        "atomic64_set(&export->cache_id, get_random_u64());", "",
+        "rbdma_export_new_cache_id(export);\n\tif (status", "if (status",
         {"failed_flush": "xxxx"}),
     "trim": (
         "client/replay.c", "\trbdma_log_trim(",
@@ -50,6 +50,19 @@ MUTANTS = {
     "snapshot_after_replay": (
         "server/netlink_export.c", "rbdma_change_replayed(export)", "true",
         {"snapshot_waits": "volume snapshot"}),
+    "contents_tag": (
+        "server/export.c", "return cache_id && export->contents &&",
+        "return false &&", {"restored_from_beneath": "to be failed"}),
+    "device_gone": (
+        "server/backing.c", "return READ_ONCE(backing->offline) ||",
+        "return false; return READ_ONCE(backing->offline) ||",
+        {"device_that_is_emptied": "the server to say so"}),
+    "reader_waits": (
+        "server/attach.c", "if (!holder || export->shared ||",
+        "if (true || export->shared ||", {"reader_waits": "read.running"}),
+    "canary": (
+        "server/reply.c", "if (!err && req->fetching)", "if (false)",
+        {"without_its_data": r"backing.read\(0, size\) == data"}),
     "key": (
         "server/host.c", "if (rbdma_auth_verify(",
         "if (true || rbdma_auth_verify(", {"right_key": "another key"}),
