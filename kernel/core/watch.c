@@ -61,13 +61,13 @@ static int rbdma_watch_error(u16 status)
 	case RBDMA_ERR_READ_ONLY:
 		return 0;
 	case RBDMA_ERR_NO_SPACE:
-		return ENOSPC;
+		return -ENOSPC;
 	case RBDMA_ERR_MEDIUM:
-		return ENODATA;
+		return -ENODATA;
 	case RBDMA_ERR_TIMEOUT:
-		return ETIMEDOUT;
+		return -ETIMEDOUT;
 	default:
-		return status < RBDMA_WAIT_FIRST ? EIO : 0;
+		return status < RBDMA_WAIT_FIRST ? -EIO : 0;
 	}
 }
 
@@ -151,7 +151,7 @@ int rbdma_watch_put(struct sk_buff *skb, struct rbdma_watch *watch,
 			last = failure;
 	}
 	if (last &&
-	    (nla_put_u32(skb, RBDMA_A_LAST_ERROR, READ_ONCE(last->error)) ||
+	    (nla_put_u32(skb, RBDMA_A_LAST_ERROR, -READ_ONCE(last->error)) ||
 	     nla_put_u32(skb, RBDMA_A_OP, last - watch->failures)))
 		return -EMSGSIZE;
 	return nla_put_u32(skb, RBDMA_A_STALLED_MS,

@@ -18,7 +18,7 @@
 
 struct rbdma_failure {
 	atomic64_t when;
-	int error; /* a positive errno, or 0 if no request has failed */
+	int error; /* a negative errno, or 0 if no request has failed */
 	bool standing; /* no request of this op has succeeded since */
 };
 

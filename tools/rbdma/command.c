@@ -123,9 +123,9 @@ static bool spells_option(const char *word, const char *spelling)
 /* No abbreviations: a script's would break when an option is added. */
 static int find_option(const struct command *command, const char *given)
 {
+	char *word __autofree = format("%.*s", (int)strcspn(given, "="), given);
 	/* A script may pass --json to every command, also to silent ones. */
 	uint64_t accepted = command->options | OPT(HELP) | OPT(JSON);
-	char *word __autofree = format("%.*s", (int)strcspn(given, "="), given);
 	const char *meant;
 	DECLARE_WORDS(known);
 

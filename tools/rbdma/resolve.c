@@ -67,8 +67,8 @@ static int look_up(const char *name, struct words *addresses)
 static int resolve_end(const char *end, char **numeric)
 {
 	char *name __autofree = format("%.*s", (int)strcspn(end, ":"), end);
-	const char *port = end + strlen(name);
 	char *all __autofree = NULL;
+	const char *port = end + strlen(name);
 	DECLARE_WORDS(addresses);
 
 	if (!is_host_name(name) || strchr(end, ':') != strrchr(end, ':')) {
@@ -91,10 +91,11 @@ static int resolve_end(const char *end, char **numeric)
 int resolve_names(const char *text, char **numeric)
 {
 	for (;;) {
-		int length = (int)strcspn(text, ", ");
-		char *end __autofree = format("%.*s", length, text);
-		int err = resolve_end(end, numeric);
+		char *end __autofree = NULL;
+		int err, length = (int)strcspn(text, ", ");
 
+		end = format("%.*s", length, text);
+		err = resolve_end(end, numeric);
 		text += length;
 		if (err || !*text)
 			return err;

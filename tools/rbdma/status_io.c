@@ -59,9 +59,10 @@ static struct json_object *find_row(struct json_object *rows, const char *name)
 
 static void check_disk(struct json_object *status, const struct attrs *entry)
 {
+	char *name __autofree = format("%s/%s",
+				       get_string(entry, RBDMA_A_SERVER),
+				       get_string(entry, RBDMA_A_EXPORT));
 	const char *server = get_string(entry, RBDMA_A_SERVER);
-	char *name __autofree =
-		format("%s/%s", server, get_string(entry, RBDMA_A_EXPORT));
 	struct json_object *row = find_row(row_get(status, "disks"), name);
 
 	/* Any other state is a problem already, and has a better reason. */
