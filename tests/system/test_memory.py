@@ -23,6 +23,12 @@ def reads_in_flight(device):
     return int(device.sysfs("inflight").split()[0])
 
 
+def reads_delayed(backing):
+    """A read that dm-delay holds is not yet counted as in flight."""
+    status = backing.guest.run(f"dmsetup status {backing.name}")
+    return int(status.stdout.split()[3])
+
+
 @pytest.mark.rxe_only
 def test_large_io_keeps_to_a_bound_below_a_cpus_batch(server, host):
     backing = server.dm_disk(server.null_disk(1024 * MIB))
@@ -30,17 +36,23 @@ def test_large_io_keeps_to_a_bound_below_a_cpus_batch(server, host):
     tune(server, "rbdma_server", data_mib=1)
     lanes = int(server.run("nproc").stdout)
     disk.sysfs("queue/nomerges", 2)
-    server.run("udevadm settle")
-    backing.load(f"delay {backing.lower} 0 600000")
-
-    job = host.start(fio_command(
-        [disk], "--rw=read --bs=256k --size=4M --iodepth=16 --cpus_allowed=0"))
-    wait_until(lambda: reads_in_flight(disk) == 16 and
-               reads_in_flight(backing) >= 4, "the reads to arrive")
-    time.sleep(2)
-    # Four fill the bound, and each other lane may still have one.
-    assert reads_in_flight(backing) <= 4 + lanes - 1
-    backing.mend()
+    # udev's own reads of the device would be counted too.
+    server.run("udevadm settle; udevadm control --stop-exec-queue")
+    try:
+        backing.load(f"delay {backing.lower} 0 600000")
+        job = host.start(fio_command(
+            [disk], "--rw=read --bs=256k --size=4M --iodepth=16 "
+            "--cpus_allowed=0"))
+        wait_until(lambda: not job.running() or reads_in_flight(disk) == 16,
+                   "the reads to leave", 120)
+        assert job.running(), job.wait(check=False)
+        wait_until(lambda: reads_delayed(backing), "the reads to arrive")
+        time.sleep(2)
+        # Four fill the bound, and each other lane may still have one.
+        assert 4 <= reads_delayed(backing) <= 4 + lanes - 1
+    finally:
+        backing.mend()
+        server.run("udevadm control --start-exec-queue")
     assert fio_report(job.wait())["read"]["io_bytes"] == 4 * MIB
 
 
