@@ -37,7 +37,8 @@ probe-names := $(sort $(basename $(notdir $(wildcard $(src)/kernel/probe/*.c))))
 probe-results := $(probe-names:%=kernel/probe/%.result)
 
 # A stray warning must not hide a feature, whatever the build's own flags are.
-probe-cc = $(CC) $(filter-out $(CFLAGS_GCOV),$(c_flags)) \
+# Nor must -w invent one, by silencing the call of an undeclared function.
+probe-cc = $(CC) $(filter-out $(CFLAGS_GCOV) -w,$(c_flags)) \
 	   -Wno-error -Werror=implicit-function-declaration \
 	   -Werror=incompatible-pointer-types -Werror=int-conversion \
 	   -S -o /dev/null
@@ -48,11 +49,13 @@ quiet_cmd_probe = PROBE   $*
 		echo "$(pound)define RBDMA_HAVE_$$(echo $* | tr a-z- A-Z_) 1"; \
 	fi >$@
 
-# Broken probing would otherwise look like a kernel that has no features.
+# Broken probing would otherwise look like a kernel with no features, or all.
 quiet_cmd_probe_sanity = PROBE   the compiler
       cmd_probe_sanity = \
 	echo 'void f(void); void f(void) { bio_put(NULL); }' | \
-		$(probe-cc) -include linux/blkdev.h -x c - || \
+		$(probe-cc) -include linux/blkdev.h -x c - && \
+	! echo 'void f(void); void f(void) { undeclared(); }' | \
+		$(probe-cc) -x c - 2>/dev/null || \
 		{ echo "rbdma: cannot probe this kernel's features" >&2; \
 		  exit 1; }; \
 	touch $@

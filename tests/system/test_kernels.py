@@ -1,13 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The data tests pass on the other kernels that users run."""
+"""The modules suit the other kernels that users run."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pytest
 
+from lab.image import run
 from lab.paths import TOP
+
+
+@pytest.mark.slow
+def test_probes_are_not_fooled_by_a_build_without_warnings(tmp_path):
+    """Some kernels are built with -w, and so are their modules."""
+    shutil.copytree(TOP / "kernel/probe", tmp_path / "kernel/probe")
+    for name in "Kbuild", "dkms.conf":
+        shutil.copy(TOP / name, tmp_path)
+    for name in "core", "client", "server":
+        (tmp_path / "kernel" / name).mkdir()
+        (tmp_path / "kernel" / name / "Kbuild").touch()
+    release = run(TOP / "scripts/kernel-release", "6.1").strip()
+    run("make", "-s", "-C", f"/lib/modules/{release}/build", f"M={tmp_path}",
+        "KCFLAGS=-w -g0", "modules")
+    found = (tmp_path / "probes.h").read_text()
+    assert "RBDMA_HAVE_SHOULD_MERGE" in found
+    assert "RBDMA_HAVE_BDEV_ROT" not in found
 
 
 # The lab has no siw for the newest kernel.
