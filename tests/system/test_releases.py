@@ -66,7 +66,8 @@ def upgrade(guest):
 
 
 def secrets(guest):
-    return guest.run("grep -r '' /etc/rbdma/*/ | sort").stdout
+    return guest.run("grep -r --include='*.key' --include='*.token' '' "
+                     "/etc/rbdma | sort").stdout
 
 
 def essentials(export):
