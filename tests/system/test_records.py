@@ -5,7 +5,7 @@ import pytest
 
 from lab.waiting import wait_until
 
-from helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, block, fails,
+from helpers import (BLOCK, BUSY, NOT_FOUND, block, fails,
                      refused, shorten_lease, show, wait_for_state)
 
 pytestmark = pytest.mark.rxe_only
@@ -149,7 +149,7 @@ def test_backup_from_before_the_map_changes_nothing(server, host):
 def test_fence_needs_the_copy_once_the_record_has_gone(server, host):
     host.map(server.export(server.data_disk()))
     server.run(f"{LOSE_EVERY_TRACE}; touch {COPIES}")
-    refused(server, "fence pve1 --timeout 3", UNREACHABLE, COPIES)
+    refused(server, "fence pve1 --timeout 3", BUSY, COPIES)
     server.run(f"rm {COPIES}")
     server.rbdma("fence", "pve1")
 
@@ -165,7 +165,7 @@ def test_fence_is_not_stored_under_a_mountpoint(server, host):
     try:
         host.cables[0].pull()
         server.run("rbdma export stop --all; umount /tmp/dir")
-        refused(server, "fence pve1 --timeout 3", UNREACHABLE, "is it mounted")
+        refused(server, "fence pve1 --timeout 3", BUSY, "is it mounted")
         assert server.run("ls /tmp/dir").stdout == ""
 
         server.run(mount)
@@ -192,7 +192,7 @@ def test_full_filesystem_does_not_block_a_fence(server, host, host2):
 
         # An export's first record does need space.
         host2.rbdma("map", new, "--timeout", "1", check=False)
-        refused(server, "fence pve2 --timeout 3", UNREACHABLE, "No space left")
+        refused(server, "fence pve2 --timeout 3", BUSY, "No space left")
         server.run("rm /tmp/dir/ballast")
         server.rbdma("fence", "pve2")
     finally:

@@ -7,7 +7,7 @@ import pytest
 
 from lab.waiting import wait_until
 
-from helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, block, disk_status,
+from helpers import (BLOCK, BUSY, NOT_FOUND, block, disk_status,
                      exists, fails, keep_writes_unflushed, refused,
                      shorten_lease, show, tune, wait_for_state)
 
@@ -149,7 +149,7 @@ def test_reader_waits_for_the_writers_replay(server, host, host2):
     assert read.running(), read.wait().data[:8]
 
     # The end of the lease changes nothing, since the writer may yet return.
-    refused(host2, f"map {exports[1]} --ro --timeout 7", UNREACHABLE,
+    refused(host2, f"map {exports[1]} --ro --timeout 7", BUSY,
             f"rbdma fence pve1 {exports[1].name}")
     server.rbdma("fence", "pve1", exports[1].name)
     host2.map(exports[1], "--ro")
@@ -168,7 +168,7 @@ def test_host_is_told_that_it_waits_out_its_lease(server, host):
     host.run("rmmod rbdma")
     time.sleep(4)
     host.cables[0].plug()
-    refused(host, f"map {export} --timeout 5", UNREACHABLE,
+    refused(host, f"map {export} --timeout 5", BUSY,
             "Nothing needs fixing")
     shorten_lease(server)
     host.map(export)
