@@ -120,7 +120,8 @@ static char *tally_line(dev_t number)
 
 static bool sample(int fd, uint64_t offset, uint32_t *sum)
 {
-	_Alignas(SAMPLE_SIZE) char block[SAMPLE_SIZE];
+	/* null_blk completes a read without filling it. */
+	_Alignas(SAMPLE_SIZE) char block[SAMPLE_SIZE] = {};
 
 	if (pread(fd, block, sizeof(block), (off_t)offset) != sizeof(block))
 		return false;
