@@ -107,22 +107,25 @@ static int no_such_device(const char *path)
 	return -ENOENT;
 }
 
+int dataset_check_unlocked(const char *dataset)
+{
+	char *key __autofree = dataset_property(dataset, "keystatus");
+	char *root __autofree = NULL;
+
+	if (!key || !streq(key, "unavailable"))
+		return 0;
+	root = dataset_property(dataset, "encryptionroot");
+	error_set("%s is encrypted, and its key is not loaded", dataset);
+	error_hint("Run 'zfs load-key %s' on the server.", root ?: dataset);
+	return -ENOKEY;
+}
+
+/* A pool's name starts with a letter, so it cannot pass for an option. */
 void device_explain_absence(const char *path)
 {
-	char *root __autofree = NULL;
-	char *key __autofree = NULL;
-
-	if (!starts_with(path, ZVOL_DIR))
-		return;
-	path += strlen(ZVOL_DIR);
-	key = isalpha((unsigned char)*path) ?
-		      dataset_property(path, "keystatus") :
-		      NULL;
-	if (!key || !streq(key, "unavailable"))
-		return;
-	root = dataset_property(path, "encryptionroot");
-	error_set("the zvol %s is encrypted, and its key is not loaded", path);
-	error_hint("zfs load-key %s", root ?: path);
+	if (starts_with(path, ZVOL_DIR) &&
+	    isalpha((unsigned char)path[strlen(ZVOL_DIR)]))
+		dataset_check_unlocked(path + strlen(ZVOL_DIR));
 }
 
 int device_open(struct device *device, const char *path)

@@ -41,6 +41,8 @@ int device_check_free(const struct device *device, const char *path);
 char *device_dataset(const struct device *device);
 char *zvol_dataset(dev_t number);
 char *dataset_property(const char *dataset, const char *name);
+/* Fails with ENOKEY if it is encrypted, and its key is not loaded. */
+int dataset_check_unlocked(const char *dataset);
 
 /* Its directory in sysfs. */
 struct text device_dir(dev_t number);

@@ -6,6 +6,7 @@
 #include "lib/device.h"
 #include "lib/program.h"
 #include "lib/reservation.h"
+#include "lib/zfs_history.h"
 #include "volume/volume.h"
 
 /* The property by which a second try knows a rename that is done. */
@@ -65,9 +66,9 @@ static int choose_pool(struct zvol *zvol, const struct order *order)
 /* ZFS counts a write in its properties only once its transaction group ends. */
 static int sync_pool(const struct pool *pool)
 {
-	char *name __autofree = pool_zpool(pool);
+	struct text name = dataset_pool(pool->dataset);
 
-	return zfs_run(ARGV("zpool", "sync", name));
+	return zfs_run(ARGV("zpool", "sync", name.s));
 }
 
 /* For a step that needs space, of which rbdmad may be about to free some. */

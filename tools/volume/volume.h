@@ -101,8 +101,6 @@ int zvol_find(struct zvol *zvol, const struct order *order, const char *name);
 void zvol_name(struct zvol *zvol, const struct pool *pool, const char *name);
 struct json_object *zvol_snapshot(const struct zvol *zvol, const char *name);
 void zvol_free(struct zvol *zvol);
-/* Fails if it is encrypted, and its key is not loaded. */
-int dataset_check_unlocked(const char *dataset);
 
 /* exports.c. These leave alone an export of the same name and another device. */
 int volume_check_name(const struct order *order, const char *name);

@@ -290,16 +290,3 @@ void zvol_free(struct zvol *zvol)
 	free(zvol->device);
 	json_object_put(zvol->row);
 }
-
-int dataset_check_unlocked(const char *dataset)
-{
-	char *key __autofree = dataset_property(dataset, "keystatus");
-	char *root __autofree = NULL;
-
-	if (!key || !streq(key, "unavailable"))
-		return 0;
-	root = dataset_property(dataset, "encryptionroot");
-	error_set("%s is encrypted, and its key is not loaded", dataset);
-	error_hint("Run 'zfs load-key %s' on the server.", root ?: dataset);
-	return -ENOKEY;
-}
