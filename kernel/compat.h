@@ -42,9 +42,9 @@
 #endif
 
 #ifdef RBDMA_HAVE_RELEASE_NO_MODE
-#define RBDMA_COMPAT_RELEASE(name) struct gendisk *name
+#define RBDMA_COMPAT_RELEASE_ARGS struct gendisk *gendisk
 #else
-#define RBDMA_COMPAT_RELEASE(name) struct gendisk *name, fmode_t mode
+#define RBDMA_COMPAT_RELEASE_ARGS struct gendisk *gendisk, fmode_t mode
 #endif
 
 /* Returns the page cache of @bdev. */

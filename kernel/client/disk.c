@@ -346,7 +346,7 @@ static void rbdma_disk_reap_orphans(struct work_struct *work)
 static DECLARE_WORK(rbdma_orphans_work, rbdma_disk_reap_orphans);
 
 /* This runs under open_mutex, which del_gendisk() takes too. */
-static void rbdma_disk_close(RBDMA_COMPAT_RELEASE(gendisk))
+static void rbdma_disk_close(RBDMA_COMPAT_RELEASE_ARGS)
 {
 	struct rbdma_disk *disk = gendisk->private_data;
 

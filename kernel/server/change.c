@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Changing a writer record: stop, drain, flush, store, and only then apply. */
-#include <linux/timekeeping.h>
+#include <linux/ktime.h>
 
 #include "export.h"
 #include "host.h"

@@ -434,7 +434,6 @@ static int rbdma_nl_limit_put(struct sk_buff *skb,
 		rbdma_nl_put_u64(skb, RBDMA_A_BANDWIDTH, bandwidth));
 }
 
-/* They are hints, so it does not matter that a lane may be adding one. */
 static int rbdma_nl_last_writes_put(struct sk_buff *skb,
 				    const struct rbdma_export *export)
 {
@@ -446,6 +445,7 @@ static int rbdma_nl_last_writes_put(struct sk_buff *skb,
 
 		if (!READ_ONCE(lane->nr_writes) || count == ARRAY_SIZE(offsets))
 			continue;
+		/* They are hints, so a lane may be adding one meanwhile. */
 		data_race(memcpy(&offsets[count], lane->last_writes,
 				 sizeof(lane->last_writes)));
 		count += RBDMA_LAST_WRITES;

@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "lib/contents.h"
@@ -50,7 +49,7 @@ int contents_load(struct contents *contents, const struct id *export)
 		return 0;
 	if (file_read(path, &text))
 		return -EIO;
-	words_split(&words, text, " \n");
+	words_split(&words, text, "\n ");
 	for (size_t i = 0; i + 1 < words.count; i += 2)
 		parse_field(contents, words.word[i], words.word[i + 1]);
 	expected = contents_text(contents);
@@ -335,7 +334,6 @@ static int seal_export(const struct export_config *export,
 {
 	char *identity __autofree = export_identity(export);
 	int lock __autoclose = contents_lock(&export->id);
-	int claim __autoclose = -1;
 	DECLARE_DEVICE(device);
 	DECLARE_STACK(stack);
 	int err = lock < 0 ? lock : 0;
@@ -346,9 +344,9 @@ static int seal_export(const struct export_config *export,
 	if (err)
 		return err;
 	/* Another command may have given it back to the kernel meanwhile. */
-	claim = device_reopen(&device, O_EXCL);
-	if (claim < 0)
-		return fail_errno("cannot open %s", export->device);
+	err = device_check_free(&device, export->device);
+	if (err)
+		return err;
 	if (has(live, RBDMA_A_FLUSH_FAILED))
 		return seal_note_closed(&export->id, &device);
 	stack_read(&stack, device.number);

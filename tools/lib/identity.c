@@ -118,8 +118,8 @@ char *identity_find_loop(const char *identity)
 		return NULL;
 	files_find(&files, "/sys/class/block/loop*/dev");
 	for (size_t i = 0; i < files.count; i++) {
-		dev_t number = device_number_in(files.word[i]);
 		char *found __autofree = NULL;
+		dev_t number = device_number_in(files.word[i]);
 
 		if (!identity_read(number, &found) && streq(found, identity))
 			return device_node(number);

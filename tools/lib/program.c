@@ -154,8 +154,8 @@ char *program_line(const char *const argv[])
 
 int stream_start(struct stream *stream, const char *const argv[])
 {
-	int null __autoclose = open("/dev/null", O_RDWR | O_CLOEXEC);
 	char *path __autofree = program_path(argv[0]);
+	int null __autoclose = open("/dev/null", O_RDWR | O_CLOEXEC);
 	DECLARE_WORDS(words);
 	int ends[2], err;
 
@@ -170,7 +170,7 @@ int stream_start(struct stream *stream, const char *const argv[])
 		words_add(&words, *argv);
 	words.word = grow(words.word, words.count, sizeof(*words.word));
 	err = spawn(&stream->pid, (const char *const *)words.word,
-		    (int[STREAMS]){ null, ends[1], null });
+		    (int[]){ null, ends[1], null });
 	close(ends[1]);
 	stream->output = must(fdopen(ends[0], "r"));
 	if (err)

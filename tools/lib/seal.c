@@ -141,11 +141,11 @@ static void add_sample(char **text, int fd, uint64_t offset)
 int seal_take(const struct id *export, const struct device *device,
 	      const struct attrs *live)
 {
-	const struct nlattr *writes = live->a[RBDMA_A_LAST_WRITES];
-	int fd __autoclose = device_reopen(device, O_DIRECT);
 	char *tally __autofree = tally_line(device->number);
 	char *path __autofree = seal_path(export);
 	char *text __autofree = format("rbdma-seal 1\n%s", tally);
+	int fd __autoclose = device_reopen(device, O_DIRECT);
+	const struct nlattr *writes = live->a[RBDMA_A_LAST_WRITES];
 	uint64_t offset;
 
 	if (fd < 0)
@@ -202,9 +202,9 @@ enum verdict {
 static enum verdict compare(const char *path, const struct device *device,
 			    const struct tally *tally)
 {
+	char *text __autofree = NULL;
 	int fd __autoclose = device_reopen(device, O_DIRECT);
 	enum verdict verdict = UNKNOWN;
-	char *text __autofree = NULL;
 	DECLARE_WORDS(lines);
 
 	file_read(path, &text);

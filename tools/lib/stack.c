@@ -85,9 +85,9 @@ void stack_free(struct stack *stack)
 static int check_hidden_cache(dev_t disk)
 {
 	char *believed __autofree = device_attribute(disk, "queue/write_cache");
-	struct text dir = device_dir(disk);
 	char *actual __autofree = NULL;
 	char *node __autofree = NULL;
+	struct text dir = device_dir(disk);
 	DECLARE_WORDS(files);
 
 	if (!believed || !streq(believed, "write through") ||

@@ -30,8 +30,8 @@ static struct swap *find_swap(const struct history *history,
 
 void history_add(struct history *history, const char *clone, uint64_t txg)
 {
-	const char *end = strstr(clone, "/%");
 	char *dataset __autofree = NULL;
+	const char *end = strstr(clone, "/%");
 	struct swap *swap;
 
 	if (!end)
@@ -79,7 +79,7 @@ static void follow_rename(struct history *history, const char *from,
 /* The pool may have been imported under another name since. */
 static char *present_name(const char *pool, const char *name, size_t length)
 {
-	size_t skip = strcspn(name, "/@ \n");
+	size_t skip = strcspn(name, " /@\n");
 
 	return format("%s%.*s", pool, skip < length ? (int)(length - skip) : 0,
 		      name + skip);
@@ -89,10 +89,10 @@ static char *present_name(const char *pool, const char *name, size_t length)
 static void add_rename(struct history *history, const char *pool,
 		       const char *text)
 {
-	const char *id = strstr(text, " (");
-	const char *name = strstr(text, RENAME_ARROW);
 	char *from __autofree = NULL;
 	char *to __autofree = NULL;
+	const char *id = strstr(text, " (");
+	const char *name = strstr(text, RENAME_ARROW);
 
 	if (!id || !name || strchr(text, '@'))
 		return;
@@ -106,8 +106,8 @@ static void add_rename(struct history *history, const char *pool,
 static void add_line(struct history *history, const char *pool,
 		     const char *line)
 {
-	const char *rest = strchrnul(line, ' ');
 	char *clone __autofree = NULL;
+	const char *rest = strchrnul(line, ' ');
 	uint64_t txg;
 	char *end;
 
@@ -125,8 +125,8 @@ static void add_line(struct history *history, const char *pool,
 
 int history_read(struct history *history, const char *dataset)
 {
-	struct text pool = dataset_pool(dataset);
 	char *line __autofree = NULL;
+	struct text pool = dataset_pool(dataset);
 	DECLARE_STREAM(zpool);
 	size_t size = 0;
 	int err;

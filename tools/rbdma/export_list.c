@@ -96,9 +96,9 @@ static const char *waiting_reason(const struct server_view *view,
 static const char *ready_reason(const struct export_config *stored,
 				const struct attrs *live)
 {
-	dev_t number = get_u32(live, RBDMA_A_DEVICE);
 	char *node __autofree = NULL;
 	char *path __autofree = NULL;
+	dev_t number = get_u32(live, RBDMA_A_DEVICE);
 	DECLARE_DEVICE(device);
 	struct stat file;
 
@@ -127,10 +127,10 @@ static const char *export_reason(const struct server_view *view,
 		return ready_reason(stored, live);
 	if (state == RBDMA_EXPORT_WAITING)
 		return waiting_reason(view, stored);
+	if (stored->stopped && export_lacks_writes(live))
+		return "its last flush failed, so its device may lack writes until it starts again";
 	if (stored->stopped)
-		return export_lacks_writes(live) ?
-			       "its last flush failed, so its device may lack writes until it is started again" :
-			       NULL;
+		return NULL;
 	record_get(live, RBDMA_A_RECORD, &record);
 	if (record.count && stored->shared != has(live, RBDMA_A_SHARED))
 		return SHARING_EDITED;
@@ -220,14 +220,16 @@ settings_in_force(const struct export_config *stored, const struct attrs *live)
 static void export_row(struct json_object *row, const struct server_view *view,
 		       const char *name)
 {
+	char *identity __autofree = NULL;
+	char *loop __autofree = NULL;
 	const struct attrs *live =
 		replies_find(&view->exports, RBDMA_A_EXPORT, name);
 	const struct export_config *stored = config_export(&view->config, name);
 	struct export_config export = settings_in_force(stored, live);
-	char *identity __autofree = stored ? export_identity(stored) : NULL;
 	dev_t number = get_u32(live, RBDMA_A_DEVICE);
-	char *loop __autofree = NULL;
 
+	if (stored)
+		identity = export_identity(stored);
 	/* The export follows its loop device to whatever number that has. */
 	if (number && starts_with(export.device, "/dev/loop"))
 		loop = device_node(number);

@@ -84,8 +84,6 @@ char *ticket_path(const char *server, const char *part);
 
 /* zvol.c */
 int zfs_run(const char *const argv[]);
-/* The name of the ZFS pool that holds its dataset. */
-char *pool_zpool(const struct pool *pool);
 int pool_row(struct json_object *row, const struct pool *pool);
 /* Adds to that row the names of the volumes that have yet to become thin. */
 int pool_row_reserved(struct json_object *row, const struct order *order,

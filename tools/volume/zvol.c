@@ -3,6 +3,7 @@
 #include "lib/device.h"
 #include "lib/program.h"
 #include "lib/reservation.h"
+#include "lib/zfs_history.h"
 #include "volume/volume.h"
 
 /* udev opens a zvol for a moment after it appears, and after it is closed. */
@@ -55,21 +56,15 @@ static void row_field(struct json_object *row, const char *key,
 	row_number(row, key, strtoull(field, NULL, 10));
 }
 
-char *pool_zpool(const struct pool *pool)
-{
-	return format("%.*s", (int)strcspn(pool->dataset, "/"), pool->dataset);
-}
-
 /* ZFS's commands would hang, and could not be killed. This file takes no lock. */
 static int check_not_suspended(const struct pool *pool)
 {
-	char *name __autofree = pool_zpool(pool);
-	char *state __autofree =
-		file_line("/proc/spl/kstat/zfs/%s/state", name);
+	char *state __autofree = file_line("/proc/spl/kstat/zfs/%s/state",
+					   dataset_pool(pool->dataset).s);
 
 	if (state && streq(state, "SUSPENDED"))
 		return fail(EIO, "ZFS has suspended %s; see 'zpool status'",
-			    name);
+			    dataset_pool(pool->dataset).s);
 	return 0;
 }
 
