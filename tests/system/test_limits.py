@@ -58,7 +58,7 @@ def wait_for_backlog(export, action):
 def test_limits_are_stored_kept_to_and_lifted(server, host):
     export = server.export(server.null_disk(), "--iops", "40",
                            "--bandwidth", "1m")
-    refused(server, f"export set {export.name} --bandwidth 1X", USAGE, "K, M")
+    refused(server, f"export set {export.name} --bandwidth 1X", USAGE, "200M")
     server.stop_daemon()
     server.run("rmmod rbdma_server")
     server.start_daemon()

@@ -12,7 +12,7 @@ static unsigned int page_size;
 
 #include "client/mr_limits.h"
 
-#define KIB 1024
+#define KIB 1024UL
 #define MIB (1024 * KIB)
 
 #define ANY_SIZE (~0xfffULL)

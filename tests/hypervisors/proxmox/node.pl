@@ -21,7 +21,7 @@ my $scfg = {
 };
 
 my %id_first = map { $_ => 1 } qw(alloc_image free_image list_images status
-    activate_volume deactivate_volume create_base);
+    activate_volume deactivate_volume map_volume create_base);
 
 # An offline "move disk". Like qemu-img there, dd calls no fsync.
 sub move_disk ($vmid, $mib, $sparse) {
