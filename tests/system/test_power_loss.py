@@ -127,17 +127,13 @@ def test_failed_flush_is_reported_and_its_losses_are_replayed(server, host):
 
 @pytest.mark.rxe_only
 def test_replay_does_not_undo_a_later_fua_write(server, host):
-    backing = server.volatile_disk()
-    export = server.export(backing)
-    disk = host.map(export)
+    disk = host.map(server.export(server.volatile_disk()))
     disk.write(0, block("A", 3))
     write_fua(disk, BLOCK, "B")
 
-    # Opening the device again draws a new cache id.
-    server.rbdma("export", "stop", export.name)
+    server.power_cut()
     read = disk.start_read(0, 3 * BLOCK)
-    wait_until(lambda: disk_status(disk)["reason"] == "the export is stopped")
-    server.rbdma("export", "start", export.name)
+    server.boot()
     assert read.wait().data == block("A") + block("B") + block("A")
     assert counter(disk, "replayed_writes") == 2
 
