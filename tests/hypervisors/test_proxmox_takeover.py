@@ -87,7 +87,7 @@ def stop_swtpm(host, name, swtpm, state):
     Node(host)("deactivate_volume", name, None, {})
     assert not exists(host, state)
     assert not exists(host, f"/dev/rbdma/nas/{name}")
-    wait_until(lambda: not host.run("losetup -n").stdout, "the copy to go")
+    wait_until(lambda: not host.run("losetup -a").stdout, "the copy to go")
 
 
 @pytest.mark.slow
