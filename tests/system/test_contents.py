@@ -141,6 +141,8 @@ def test_devices_that_are_restored_after_a_power_cut(server, host):
         disk.write(0, block("A"))
     server.power_cut()
     server.boot(daemon=False)
+    # An earlier time could be that of the host's write, by a clock that is off.
+    wait_until(lambda: float(server.get("/proc/uptime").split()[0]) > 11)
     for backing in backings:
         backing.write(0, block("R"))
     server.start_daemon()

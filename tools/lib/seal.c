@@ -17,6 +17,11 @@
 #define SAMPLE_SIZE 4096
 #define SPREAD_SAMPLES 8
 #define NSEC_PER_SEC INT64_C(1000000000)
+/*
+ * The clock may come back a little behind, which would date our own last writes
+ * into this boot. Nobody restores a file so soon after it.
+ */
+#define CLOCK_SLACK_NS (10 * NSEC_PER_SEC)
 /* Of the fields in a device's "stat" file. */
 #define STAT_WRITTEN_SECTORS 6
 #define STAT_DISCARDED_SECTORS 13
@@ -85,7 +90,7 @@ static bool changed_since_boot(const struct loop *loop)
 	clock_gettime(CLOCK_REALTIME, &now);
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
 	age = nanoseconds(now) - nanoseconds(loop->stat.st_ctim);
-	return age >= 0 && age < nanoseconds(uptime) &&
+	return age >= 0 && age < nanoseconds(uptime) - CLOCK_SLACK_NS &&
 	       !file_is_on_zfs(loop->file);
 }
 
