@@ -3,27 +3,31 @@
 #include "rbdma/status.h"
 #include "volume/volume.h"
 
+static void __printf(3, 0) add_text(struct json_object *status, const char *key,
+				    const char *fmt, va_list ap)
+{
+	char *text __autofree = vformat(fmt, ap);
+
+	rows_add_string(row_get(status, key), text);
+}
+
 void status_problem(struct json_object *status, const char *fmt, ...)
 {
-	char *text __autofree = NULL;
 	va_list ap;
 
 	va_start(ap, fmt);
-	text = vformat(fmt, ap);
+	add_text(status, "problems", fmt, ap);
 	va_end(ap);
-	rows_add_string(row_get(status, "problems"), text);
 }
 
 static void __printf(2, 3)
 	notice(struct json_object *status, const char *fmt, ...)
 {
-	char *text __autofree = NULL;
 	va_list ap;
 
 	va_start(ap, fmt);
-	text = vformat(fmt, ap);
+	add_text(status, "notices", fmt, ap);
 	va_end(ap);
-	rows_add_string(row_get(status, "notices"), text);
 }
 
 static void state_problem(struct json_object *status, const char *kind,
