@@ -58,13 +58,16 @@ install-tools: tools
 	+$(tools_make) DESTDIR=$(abspath $(DESTDIR)) install
 
 install-libvirt: ## install the hook that maps a domain's disks
-	install -D -t $(DESTDIR)/etc/libvirt/hooks/qemu.d tools/libvirt/rbdma
+	install -D -t $(DESTDIR)/etc/libvirt/hooks/qemu.d \
+		tools/integrations/libvirt/rbdma
 	sed -i 's|/usr/sbin/|$(PREFIX)/sbin/|' \
 		$(DESTDIR)/etc/libvirt/hooks/qemu.d/rbdma
 
 install-proxmox: ## install the storage plugin for Proxmox VE
-	install -D -m 644 -t $(plugins) tools/proxmox/RbdmaPlugin.pm
-	install -D -m 644 -t $(plugins)/Rbdma tools/proxmox/Rbdma/Standby.pm
+	install -D -m 644 -t $(plugins) \
+		tools/integrations/proxmox/RbdmaPlugin.pm
+	install -D -m 644 -t $(plugins)/Rbdma \
+		tools/integrations/proxmox/Rbdma/Standby.pm
 	sed -i 's|/usr/sbin/|$(PREFIX)/sbin/|' $(plugins)/RbdmaPlugin.pm
 
 install-dkms: ## install the modules' source where DKMS looks for it

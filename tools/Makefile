@@ -18,7 +18,7 @@ cppflags := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	    -DRBDMA_VERSION='"$(RBDMA_VERSION)"' -I$(top)/include -I$(CURDIR) \
 	    $(patsubst -I%,-isystem %,$(includes))
 
-sources := $(wildcard lib/*.c rbdma/*.c doctor/*.c volume/*.c rbdmad/*.c)
+sources := $(wildcard lib/*/*.c rbdma/*.c rbdma/*/*.c volume/*.c rbdmad/*.c)
 objects = $(patsubst %.c,$(O)/obj/%.o,$(filter $(1)/%,$(sources)))
 
 pages := $(addprefix $(O)/man/,rbdma.8 rbdmad.8 rbdma.conf.5)
@@ -42,8 +42,7 @@ $(O)/lib.a: $(call objects,lib)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-$(O)/rbdma: $(call objects,rbdma) $(call objects,doctor) \
-	    $(call objects,volume) $(O)/lib.a
+$(O)/rbdma: $(call objects,rbdma) $(call objects,volume) $(O)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -pthread \
 		$(shell $(PKG_CONFIG) --libs libnl-genl-3.0 json-c smartcols \
 			libibverbs librdmacm)
@@ -62,17 +61,18 @@ $(pages): man/rst2man.py ../dkms.conf
 
 install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/sbin $(O)/rbdma $(O)/rbdmad
-	install -D -m 644 -t $(rules) udev/*.rules
-	install -D -m 644 -t $(units) systemd/*.service
+	install -D -m 644 -t $(rules) packaging/udev/*.rules
+	install -D -m 644 -t $(units) packaging/systemd/*.service
 	sed -i 's|/usr/sbin/|$(PREFIX)/sbin/|' $(rules)/*-rbdma*.rules \
 		$(units)/rbdma*.service
 	install -d $(units)/shutdown.target.wants
 	ln -sf ../rbdma-shutdown.service $(units)/shutdown.target.wants
 	install -D -m 644 -t $(share)/man/man5 $(filter %.5,$(pages))
 	install -D -m 644 -t $(share)/man/man8 $(filter %.8,$(pages))
-	install -D -m 644 completion/rbdma.bash $(completions)/rbdma
+	install -D -m 644 packaging/completion/rbdma.bash $(completions)/rbdma
 	ln -sf rbdma $(completions)/rbdmad
-	install -D -m 644 -t $(share)/rbdma prometheus/rbdma.rules.yml
+	install -D -m 644 -t $(share)/rbdma \
+		integrations/prometheus/rbdma.rules.yml
 
 tidy: $(sources:%=tidy-%)
 

@@ -13,9 +13,10 @@ libraries := libnl-genl-3.0 json-c smartcols
 
 product := kernel/core/frame kernel/core/message tools/rbdma/output \
 	   tools/volume/request tools/volume/rights tools/volume/ticket \
-	   $(addprefix tools/lib/,access address attr dataset error file \
-		host_config ini ini_edit keys program record server_config \
-		token util value)
+	   $(addprefix tools/lib/base/,address error file program util value) \
+	   $(addprefix tools/lib/config/,access host_config ini ini_edit keys \
+		record server_config token) \
+	   tools/lib/netlink/attr tools/lib/volume/dataset
 
 CC := clang
 CFLAGS := -O1 -g1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined \
@@ -66,4 +67,4 @@ explore-%: $(O)/%
 tidy-%: %.c
 	clang-tidy --quiet '--checks=-clang-analyzer-*' $< -- $(CPPFLAGS)
 
--include $(wildcard $(O)/obj/*/*/*.d)
+-include $(wildcard $(O)/obj/*/*/*.d $(O)/obj/*/*/*/*.d)

@@ -4,7 +4,7 @@
  * which may be empty, is edited to say what the first does, and has to.
  */
 #include "harness.h"
-#include "lib/host_config.h"
+#include "lib/config/host_config.h"
 
 static void check_server(const struct server *server)
 {

@@ -3,7 +3,7 @@
 #include <netlink/genl/genl.h>
 
 #include "harness.h"
-#include "lib/record.h"
+#include "lib/config/record.h"
 
 static const struct id export = { { 1 } };
 

@@ -4,7 +4,7 @@
  * which may be empty, is edited to say what the first does, and has to.
  */
 #include "harness.h"
-#include "lib/server_config.h"
+#include "lib/config/server_config.h"
 
 /* The rule for access, said another way. Returns "ro", "rw" or "". */
 static const char *rights(const struct access_list *allow,

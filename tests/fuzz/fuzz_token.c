@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A token, as it came and again with the right checksum after it. */
 #include "harness.h"
-#include "lib/token.h"
+#include "lib/config/token.h"
 
 /* Its addresses are written to host.conf as paths. */
 static void check_address(const union address *address)

@@ -7,7 +7,7 @@
 #include <fcntl.h>
 
 #include "harness.h"
-#include "lib/device.h"
+#include "lib/base/device.h"
 #include "volume/serve.c"
 
 #define A_KEY "0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d00000001"

@@ -3,8 +3,8 @@
 #ifndef RBDMA_FUZZ_HARNESS_H
 #define RBDMA_FUZZ_HARNESS_H
 
-#include "lib/ini.h"
-#include "lib/value.h"
+#include "lib/config/ini.h"
+#include "lib/base/value.h"
 
 /* Each target has these two. The first calls seed() for some good inputs. */
 void fuzz_seeds(void);

@@ -11,7 +11,7 @@ from lab.paths import BUILD, TOP
 
 DRIVER = f"""
     . /usr/share/bash-completion/bash_completion
-    . {TOP}/tools/completion/rbdma.bash
+    . {TOP}/tools/packaging/completion/rbdma.bash
     PATH={BUILD}/tools:$PATH
     COMP_LINE=$1 COMP_POINT=${{#1}} COMP_CWORD=$(($# - 2))
     COMP_WORDS=("${{@:2}}")

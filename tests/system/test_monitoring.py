@@ -63,7 +63,7 @@ def test_alerts_use_only_metrics_that_exist(server, host):
     disk.flush()
     printed = {key.split("{")[0] for guest in (server, host)
                for key in metrics(guest)}
-    rules = (TOP / "tools/prometheus/rbdma.rules.yml").read_text()
+    rules = (TOP / "tools/integrations/prometheus/rbdma.rules.yml").read_text()
     used = set(re.findall(r"\brbdma_\w+", rules))
     assert used and not used - printed
 

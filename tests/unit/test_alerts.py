@@ -14,7 +14,7 @@ import pytest
 
 from lab.paths import TOP
 
-RULES = TOP / "tools/prometheus/rbdma.rules.yml"
+RULES = TOP / "tools/integrations/prometheus/rbdma.rules.yml"
 DISK = 'server="nas",export="vm"'
 PATH = 'server="nas",source="",destination="192.0.2.1:7471"'
 SEAT = 'host="pve1",export="vm"'
@@ -133,7 +133,7 @@ def test_every_alert_has_its_cases():
 
 
 def test_rules_use_only_metrics_that_are_printed():
-    source = (TOP / "tools/rbdma/metrics.c").read_text()
+    source = (TOP / "tools/rbdma/cmd/metrics.c").read_text()
     printed = set(re.findall(r'"rbdma_(\w+)"', source))
     printed |= set(re.findall(r'(?:GAUGE|COUNTER)\(\s*"(\w+)"', source))
     used = re.findall(r"\brbdma_(\w+?)(?:_bucket|_count)?\b",

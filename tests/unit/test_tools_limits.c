@@ -7,17 +7,17 @@
 #include <cmocka.h>
 #undef fail
 
-#include "lib/access.c"
-#include "lib/address.c"
-#include "lib/error.c"
-#include "lib/file.c"
-#include "lib/host_config.c"
-#include "lib/ini.c"
-#include "lib/ini_edit.c"
-#include "lib/server_config.c"
-#include "lib/token.c"
-#include "lib/util.c"
-#include "lib/value.c"
+#include "lib/config/access.c"
+#include "lib/base/address.c"
+#include "lib/base/error.c"
+#include "lib/base/file.c"
+#include "lib/config/host_config.c"
+#include "lib/config/ini.c"
+#include "lib/config/ini_edit.c"
+#include "lib/config/server_config.c"
+#include "lib/config/token.c"
+#include "lib/base/util.c"
+#include "lib/base/value.c"
 
 #define SERVER "[server]\nid = 11111111-1111-4111-8111-111111111111\n"
 

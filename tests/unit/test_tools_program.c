@@ -7,9 +7,9 @@
 #include <cmocka.h>
 #undef fail
 
-#include "lib/error.c"
-#include "lib/program.c"
-#include "lib/util.c"
+#include "lib/base/error.c"
+#include "lib/base/program.c"
+#include "lib/base/util.c"
 
 /* rbdmad blocks SIGTERM, which systemd also sends to its children. */
 static void test_blocked_signals_are_not_inherited(void **state)

@@ -7,13 +7,13 @@
 #include <cmocka.h>
 #undef fail
 
-#include "lib/address.c"
-#include "lib/attr.c"
-#include "lib/error.c"
-#include "lib/file.c"
-#include "lib/record.c"
-#include "lib/util.c"
-#include "lib/value.c"
+#include "lib/base/address.c"
+#include "lib/netlink/attr.c"
+#include "lib/base/error.c"
+#include "lib/base/file.c"
+#include "lib/config/record.c"
+#include "lib/base/util.c"
+#include "lib/base/value.c"
 
 static char *dir;
 static const struct id export_id = { { 1 } }, other_id = { { 2 } };

@@ -7,12 +7,12 @@
 #include <cmocka.h>
 #undef fail
 
-#include "lib/address.c"
-#include "lib/error.c"
-#include "lib/file.c"
-#include "lib/token.c"
-#include "lib/util.c"
-#include "lib/value.c"
+#include "lib/base/address.c"
+#include "lib/base/error.c"
+#include "lib/base/file.c"
+#include "lib/config/token.c"
+#include "lib/base/util.c"
+#include "lib/base/value.c"
 
 #define KEY "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
 

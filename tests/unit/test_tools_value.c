@@ -7,11 +7,11 @@
 #include <cmocka.h>
 #undef fail
 
-#include "lib/address.c"
-#include "lib/error.c"
-#include "lib/spelling.c"
-#include "lib/util.c"
-#include "lib/value.c"
+#include "lib/base/address.c"
+#include "lib/base/error.c"
+#include "lib/base/spelling.c"
+#include "lib/base/util.c"
+#include "lib/base/value.c"
 
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "lib/record.h"
-#include "lib/spelling.h"
+#include "lib/config/record.h"
+#include "lib/base/spelling.h"
 #include "rbdma/change.h"
 
 int no_such_host(const char *name)

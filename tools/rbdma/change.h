@@ -3,7 +3,7 @@
 #ifndef RBDMA_CHANGE_H
 #define RBDMA_CHANGE_H
 
-#include "lib/server_apply.h"
+#include "lib/reconcile/server_apply.h"
 #include "rbdma/command.h"
 
 struct change {

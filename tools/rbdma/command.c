@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <unistd.h>
 
-#include "lib/file.h"
-#include "lib/spelling.h"
+#include "lib/base/file.h"
+#include "lib/base/spelling.h"
 #include "rbdma/command.h"
 
 #define LOCK_WAIT_SECONDS 120

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "lib/value.h"
+#include "lib/base/value.h"
 
 enum option_id {
 	OPT_ALL,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "rbdma/connection.h"
-#include "lib/interface.h"
-#include "lib/spelling.h"
+#include "lib/base/interface.h"
+#include "lib/base/spelling.h"
 
 int host_edit_begin(struct host_edit *edit)
 {

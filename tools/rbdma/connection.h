@@ -3,7 +3,7 @@
 #ifndef RBDMA_CONNECTION_H
 #define RBDMA_CONNECTION_H
 
-#include "lib/host_apply.h"
+#include "lib/reconcile/host_apply.h"
 #include "rbdma/command.h"
 
 /* host.conf, locked, with a copy to edit. */

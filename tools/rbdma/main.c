@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "lib/file.h"
-#include "lib/netlink.h"
-#include "lib/spelling.h"
+#include "lib/base/file.h"
+#include "lib/netlink/netlink.h"
+#include "lib/base/spelling.h"
 #include "rbdma/command.h"
 
 /* Scripts depend on these. */

@@ -3,7 +3,7 @@
 #ifndef RBDMA_NODE_H
 #define RBDMA_NODE_H
 
-#include "lib/netlink.h"
+#include "lib/netlink/netlink.h"
 
 struct text node_path(const struct attrs *disk);
 struct disk_name node_disk_name(const struct attrs *disk);

@@ -8,7 +8,7 @@
 
 #include <json.h>
 
-#include "lib/netlink.h"
+#include "lib/netlink/netlink.h"
 #include "rbdma/command.h"
 
 #define DECLARE_JSON(name, value) \

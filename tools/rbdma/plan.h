@@ -6,8 +6,8 @@
 #ifndef RBDMA_PLAN_H
 #define RBDMA_PLAN_H
 
-#include "lib/host_apply.h"
-#include "lib/server_apply.h"
+#include "lib/reconcile/host_apply.h"
+#include "lib/reconcile/server_apply.h"
 #include "rbdma/view.h"
 
 struct plan;

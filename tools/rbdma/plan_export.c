@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The plan for the exports. */
-#include "lib/record.h"
+#include "lib/config/record.h"
 #include "rbdma/plan.h"
 
 static int step_remove(struct plan *plan, const char *name)

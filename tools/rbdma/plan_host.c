@@ -2,7 +2,7 @@
 /* The plan for host.conf. A disk that was never persistent is not its business. */
 #include <stdatomic.h>
 
-#include "lib/parallel.h"
+#include "lib/base/parallel.h"
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
 #include "rbdma/plan.h"

@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <netdb.h>
 
-#include "lib/address.h"
+#include "lib/base/address.h"
 #include "rbdma/command.h"
 
 /* getaddrinfo() would also take a mistyped address, such as "192.0.2". */

@@ -3,7 +3,7 @@
 #ifndef RBDMA_STATS_H
 #define RBDMA_STATS_H
 
-#include "lib/netlink.h"
+#include "lib/netlink/netlink.h"
 
 #define OPS (RBDMA_OP_OTHER + 1)
 

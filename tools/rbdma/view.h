@@ -6,8 +6,8 @@
 #ifndef RBDMA_VIEW_H
 #define RBDMA_VIEW_H
 
-#include "lib/host_config.h"
-#include "lib/server_config.h"
+#include "lib/config/host_config.h"
+#include "lib/config/server_config.h"
 #include "rbdma/output.h"
 
 struct server_view {

@@ -6,7 +6,7 @@
  */
 #include <fcntl.h>
 
-#include "lib/file.h"
+#include "lib/base/file.h"
 #include "rbdma/node.h"
 #include "rbdma/writeback.h"
 

@@ -3,7 +3,7 @@
 #ifndef RBDMA_WRITEBACK_H
 #define RBDMA_WRITEBACK_H
 
-#include "lib/netlink.h"
+#include "lib/netlink/netlink.h"
 
 /*
  * Sets @lost, and says so, if a writeback to @disk has failed and no program has

@@ -7,8 +7,8 @@
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
 
-#include "lib/host_config.h"
-#include "lib/netlink.h"
+#include "lib/config/host_config.h"
+#include "lib/netlink/netlink.h"
 
 #define TICK_MS 1000
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Applies host.conf. */
-#include "lib/host_apply.h"
+#include "lib/reconcile/host_apply.h"
 #include "rbdmad/daemon.h"
 
 struct host_side {

@@ -6,7 +6,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#include "lib/file.h"
+#include "lib/base/file.h"
 #include "rbdmad/daemon.h"
 
 #define READY_FILE RUN_DIR "/ready"

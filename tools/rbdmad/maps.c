@@ -5,8 +5,8 @@
  */
 #include <stdatomic.h>
 
-#include "lib/host_apply.h"
-#include "lib/parallel.h"
+#include "lib/reconcile/host_apply.h"
+#include "lib/base/parallel.h"
 #include "rbdmad/daemon.h"
 
 #define DISCOVER_WAIT_MS 5000

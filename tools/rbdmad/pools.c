@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Makes new volumes thin, once they have been filled. */
-#include "lib/file.h"
-#include "lib/reservation.h"
+#include "lib/base/file.h"
+#include "lib/volume/reservation.h"
 #include "rbdmad/daemon.h"
 
 #define POOLS_TICK_MS 10000

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "lib/state.h"
+#include "lib/config/state.h"
 #include "rbdmad/daemon.h"
 
 /* Carries each newly attached socket to the thread, which then owns it. */

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <stdatomic.h>
 
-#include "lib/server_apply.h"
+#include "lib/reconcile/server_apply.h"
 #include "rbdmad/daemon.h"
 
 struct server_side {

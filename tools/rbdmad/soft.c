@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Keeps up the soft RDMA devices, whose interfaces may come at any time. */
-#include "lib/interface.h"
-#include "lib/server_config.h"
+#include "lib/base/interface.h"
+#include "lib/config/server_config.h"
 #include "rbdmad/daemon.h"
 
 struct soft_side {

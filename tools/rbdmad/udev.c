@@ -2,7 +2,7 @@
 /* Answers 63-rbdma-exports.rules, by names alone: a pool may be mid-import. */
 #include <fnmatch.h>
 
-#include "lib/server_config.h"
+#include "lib/config/server_config.h"
 #include "rbdmad/daemon.h"
 
 static bool names_device(const char *link, const char *device)

@@ -7,10 +7,10 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "lib/contents.h"
-#include "lib/events.h"
-#include "lib/program.h"
-#include "lib/seal.h"
+#include "lib/reconcile/contents.h"
+#include "lib/netlink/events.h"
+#include "lib/base/program.h"
+#include "lib/reconcile/seal.h"
 #include "rbdmad/daemon.h"
 
 /* Settings in sysfs change with no event, so they are read this often. */

@@ -2,8 +2,8 @@
 /* A volume's export, which has its name. */
 #include <fcntl.h>
 
-#include "lib/device.h"
-#include "lib/program.h"
+#include "lib/base/device.h"
+#include "lib/base/program.h"
 #include "volume/volume.h"
 
 #define APPEAR_WAIT_MS 60000

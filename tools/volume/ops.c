@@ -2,11 +2,11 @@
 /* The operations that change volumes, on the server. */
 #include <time.h>
 
-#include "lib/dataset.h"
-#include "lib/device.h"
-#include "lib/program.h"
-#include "lib/reservation.h"
-#include "lib/zfs_history.h"
+#include "lib/volume/dataset.h"
+#include "lib/base/device.h"
+#include "lib/base/program.h"
+#include "lib/volume/reservation.h"
+#include "lib/base/zfs_history.h"
 #include "volume/volume.h"
 
 /* The property by which a second try knows a rename that is done. */

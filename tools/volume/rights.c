@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A host may do to a volume what both its pool's and its export's list allow. */
-#include "lib/dataset.h"
+#include "lib/volume/dataset.h"
 #include "volume/volume.h"
 
 static enum right list_right(const struct access_list *hosts, const char *host)

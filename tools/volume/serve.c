@@ -6,8 +6,8 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "lib/keys.h"
-#include "lib/reservation.h"
+#include "lib/config/keys.h"
+#include "lib/volume/reservation.h"
 #include "volume/volume.h"
 
 enum needs {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A host's call to "volume serve". The request is ssh's input, never a word. */
-#include "lib/program.h"
+#include "lib/base/program.h"
 #include "rbdma/connection.h"
 #include "volume/volume.h"
 

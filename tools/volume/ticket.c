@@ -7,7 +7,7 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "lib/program.h"
+#include "lib/base/program.h"
 #include "volume/volume.h"
 
 #define KEY_BEGIN "-----BEGIN OPENSSH PRIVATE KEY-----"

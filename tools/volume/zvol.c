@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What ZFS has, by way of its command: libzfs has no stable interface. */
-#include "lib/device.h"
-#include "lib/program.h"
-#include "lib/reservation.h"
-#include "lib/zfs_history.h"
+#include "lib/base/device.h"
+#include "lib/base/program.h"
+#include "lib/volume/reservation.h"
+#include "lib/base/zfs_history.h"
 #include "volume/volume.h"
 
 /* udev opens a zvol for a moment after it appears, and after it is closed. */

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "lib/base/address.h"
+
+/* Cuts @text in two, and returns the address, or NULL if it is malformed. */
+static char *split_port(char *text, char **port)
+{
+	char *end = strchr(text, ']');
+
+	*port = NULL;
+	if (*text == '[') {
+		if (!end || (end[1] && end[1] != ':'))
+			return NULL;
+		if (end[1])
+			*port = end + 2;
+		*end = '\0';
+		return text + 1;
+	}
+	end = strchr(text, ':');
+	if (end && end == strrchr(text, ':')) {
+		*end = '\0';
+		*port = end + 1;
+	}
+	return text;
+}
+
+/* An interface's address may carry its prefix length, as "ip" prints it. */
+static int check_prefix(const char *text, const char *prefix,
+			const union address *address)
+{
+	bool v6 = address->any.sa_family == AF_INET6;
+	const uint8_t *bytes = v6 ? address->v6.sin6_addr.s6_addr :
+				    (const uint8_t *)&address->v4.sin_addr;
+	uint32_t bits = v6 ? 128 : 32, length;
+
+	if (number_parse(prefix, bits, &length))
+		return fail(EINVAL,
+			    "the prefix length of %s is not from 0 to %u", text,
+			    bits);
+	/* A point-to-point subnet of two uses both of its addresses. */
+	if (length >= bits - 1)
+		return 0;
+	for (uint32_t bit = length; bit < bits; bit++)
+		if (bytes[bit / 8] & 0x80 >> bit % 8)
+			return 0;
+	error_set("%s is a network, not an address", text);
+	error_hint("Give one that 'ip -brief address' lists.");
+	return -EINVAL;
+}
+
+static int parse_with_port(const char *text, uint32_t port,
+			   union address *address)
+{
+	char *copy __autofree = format("%s", text);
+	char *port_text;
+	char *prefix = split_port(copy, &port_text);
+	const char *ip = strsep(&prefix, "/");
+
+	memset(address, 0, sizeof(*address));
+	if (ip && inet_pton(AF_INET, ip, &address->v4.sin_addr) == 1) {
+		address->any.sa_family = AF_INET;
+	} else if (ip && inet_pton(AF_INET6, ip, &address->v6.sin6_addr) == 1) {
+		address->any.sa_family = AF_INET6;
+	} else {
+		error_set("'%s' is not an IP address", text);
+		error_hint(
+			"Write it as 192.0.2.1, 192.0.2.1:7471, 2001:db8::1 or [2001:db8::1]:7471.");
+		if (ip && isalpha((unsigned char)*ip) && !strchr(ip, ':'))
+			error_hint(
+				"A file takes no host name, since storage starts before DNS. 'getent hosts NAME' prints the address.");
+		return -EINVAL;
+	}
+	if (prefix && check_prefix(text, prefix, address))
+		return -EINVAL;
+	if (address_is_link_local(address))
+		return fail(EINVAL, "%s is link-local, which is not supported",
+			    text);
+	if (port_text && !port)
+		return fail(EINVAL, "the source address %s takes no port",
+			    text);
+	if (port_text && (number_parse(port_text, UINT16_MAX, &port) || !port))
+		return fail(EINVAL, "the port of %s is not from 1 to 65535",
+			    text);
+	/* Both families keep the port in the same place. */
+	address->v4.sin_port = htons(port);
+	return 0;
+}
+
+int address_parse(const char *text, union address *address)
+{
+	return parse_with_port(text, RBDMA_DEFAULT_PORT, address);
+}
+
+struct text address_text(const union address *address)
+{
+	unsigned int port = ntohs(address->v4.sin_port);
+	bool v6 = address->any.sa_family == AF_INET6;
+	char ip[INET6_ADDRSTRLEN] = "";
+	struct text text;
+
+	if (v6)
+		inet_ntop(AF_INET6, &address->v6.sin6_addr, ip, sizeof(ip));
+	else
+		inet_ntop(AF_INET, &address->v4.sin_addr, ip, sizeof(ip));
+	if (port)
+		sprintf(text.s, v6 ? "[%s]:%u" : "%s:%u", ip, port);
+	else
+		sprintf(text.s, "%s", ip);
+	return text;
+}
+
+struct text address_host_text(const union address *address)
+{
+	union address bare = *address;
+
+	bare.v4.sin_port = 0;
+	return address_text(&bare);
+}
+
+socklen_t address_size(const union address *address)
+{
+	return address->any.sa_family == AF_INET6 ? sizeof(address->v6) :
+						    sizeof(address->v4);
+}
+
+bool address_equal(const union address *a, const union address *b)
+{
+	return a->any.sa_family == b->any.sa_family &&
+	       streq(address_text(a).s, address_text(b).s);
+}
+
+bool address_is_wildcard(const union address *address)
+{
+	if (address->any.sa_family == AF_INET6)
+		return IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
+	return !address->v4.sin_addr.s_addr;
+}
+
+bool address_is_link_local(const union address *address)
+{
+	return address->any.sa_family == AF_INET6 &&
+	       IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
+}
+
+int path_parse(const char *text, struct path *path)
+{
+	char *source __autofree = format("%s", text);
+	char *comma = strchr(source, ',');
+	int err;
+
+	memset(&path->source, 0, sizeof(path->source));
+	err = address_parse(comma ? comma + 1 : text, &path->destination);
+	if (err)
+		return err;
+	if (address_is_wildcard(&path->destination))
+		return fail(EINVAL, "path %s leads to no one machine", text);
+	if (!comma)
+		return 0;
+	*comma = '\0';
+	err = parse_with_port(source, 0, &path->source);
+	if (!err &&
+	    path->source.any.sa_family != path->destination.any.sa_family)
+		return fail(EINVAL, "path %s mixes IPv4 and IPv6", text);
+	return err;
+}
+
+struct text path_text(const struct path *path)
+{
+	struct text text = address_text(&path->destination);
+
+	if (path->source.any.sa_family)
+		sprintf(text.s, "%.60s,%.60s", address_text(&path->source).s,
+			address_text(&path->destination).s);
+	return text;
+}
+
+bool path_equal(const struct path *a, const struct path *b)
+{
+	return address_equal(&a->source, &b->source) &&
+	       address_equal(&a->destination, &b->destination);
+}
+
+/* Takes the options off the end, and joins the rest. */
+static int line_split(const char *text, char **rest, enum soft *soft,
+		      uint32_t *priority)
+{
+	DECLARE_WORDS(words);
+	size_t count;
+	int err = 0;
+
+	words_split(&words, text, " \t=");
+	for (count = words.count; !err && count > 2; count -= 2) {
+		const char *key = words.word[count - 2];
+		const char *value = words.word[count - 1];
+
+		for (size_t later = count; later < words.count; later += 2)
+			if (!strcasecmp(key, words.word[later]))
+				return fail(EINVAL, "'%s' is given twice", key);
+		if (priority && !strcasecmp(key, "priority"))
+			err = number_parse(value, UINT32_MAX, priority);
+		else if (!strcasecmp(key, "soft"))
+			err = soft_parse(value, soft);
+		else
+			break;
+	}
+	*rest = format("%s", "");
+	for (size_t i = 0; i < count; i++) {
+		bool apart = i && *words.word[i] != ',' &&
+			     (*rest)[strlen(*rest) - 1] != ',';
+
+		append(rest, "%s%s", apart ? " " : "", words.word[i]);
+	}
+	return err;
+}
+
+static char *line_join(const char *addresses, enum soft soft, uint32_t priority)
+{
+	char *text = format("%s", addresses);
+
+	if (priority)
+		append(&text, " priority %u", priority);
+	if (soft)
+		append(&text, " soft %s", soft_name(soft));
+	return text;
+}
+
+int path_line_parse(const char *text, struct path *path)
+{
+	char *addresses __autofree = NULL;
+
+	*path = (struct path){};
+	return line_split(text, &addresses, &path->soft, &path->priority) ?:
+		       path_parse(addresses, path);
+}
+
+char *path_line(const struct path *path)
+{
+	return line_join(path_text(path).s, path->soft, path->priority);
+}
+
+int listener_check(const struct listener *listener)
+{
+	if (listener->soft && address_is_wildcard(&listener->address))
+		return fail(EINVAL,
+			    "soft RDMA needs the address of one interface");
+	return 0;
+}
+
+int listener_line_parse(const char *text, struct listener *listener)
+{
+	char *address __autofree = NULL;
+	int err;
+
+	*listener = (struct listener){};
+	err = line_split(text, &address, &listener->soft, NULL) ?:
+		      address_parse(address, &listener->address);
+	return err ?: listener_check(listener);
+}
+
+char *listener_line(const struct listener *listener)
+{
+	return line_join(address_text(&listener->address).s, listener->soft, 0);
+}

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Where files live, and how they are read, replaced and locked. */
+#ifndef RBDMA_LIB_FILE_H
+#define RBDMA_LIB_FILE_H
+
+#include <sys/stat.h>
+
+#include "lib/base/util.h"
+
+#define RUN_DIR "/run/rbdma"
+/* A link to the argument of "rbdmad --dir". It outlives the daemon. */
+#define DIR_LINK RUN_DIR "/dir"
+/* Written to make rbdmad try the persistent maps anew. */
+#define MAPS_STAMP RUN_DIR "/maps"
+/* file_read() turns it into a space. */
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+extern const char *config_dir;
+extern const char *state_dir;
+
+/* Puts config and state under @dir. */
+void dirs_set(const char *dir);
+/* Follows DIR_LINK, if there is one. */
+void dirs_find(void);
+/* Makes the parents too. */
+int dir_make(const char *path);
+
+/* Reads text, without a byte order mark. A @path of "-" is standard input. */
+int file_read(const char *path, char **text);
+/* The same without any white space, for a key or a token. */
+int file_read_word(const char *path, char **text);
+/* The first line of a small file, as in sysfs, or NULL. */
+char *__printf(1, 2) file_line(const char *fmt, ...);
+/* The same as a decimal number, or 0. */
+uintmax_t __printf(1, 2) file_number(const char *fmt, ...);
+/* Adds the paths that match a shell pattern. */
+__printf(2, 3) void files_find(struct words *paths, const char *fmt, ...);
+/* Unless it is known not to. */
+bool file_exists(const char *path);
+/* Whether it differs from @seen, which then describes it. */
+bool file_changed(const char *path, struct stat *seen);
+
+/*
+ * A file's next contents, durable but not yet in place. All that can run out
+ * of space happens in file_stage(), before the kernel is told of a change.
+ * Writers of one file must hold its lock.
+ */
+struct staged {
+	char *path;
+	char *temporary;
+};
+
+#define DECLARE_STAGED(name) struct staged name __cleanup(file_discard) = {}
+
+/* A file that exists keeps its owner and mode, unless @mode is 0600. */
+int file_stage(struct staged *file, const char *path, const char *text,
+	       mode_t mode);
+/* Does nothing if nothing is staged. */
+int file_commit(struct staged *file);
+void file_discard(struct staged *file);
+int file_write(const char *path, const char *text, mode_t mode);
+/*
+ * Rewrites a small file that exists, in the space that it has. A crash can tear
+ * it, so this is for a file with a checksum, on a filesystem that is full.
+ */
+int file_overwrite(const char *path, const char *text);
+/* Durably. It need not exist. */
+int file_remove(const char *path);
+
+/* Returns a descriptor that holds the lock. Any signal ends the wait. */
+int lock_take(const char *name, bool wait);
+
+#endif /* RBDMA_LIB_FILE_H */

@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <fcntl.h>
+
+#include "lib/base/device.h"
+#include "lib/base/file.h"
+#include "lib/base/identity.h"
+#include "lib/base/stack.h"
+
+#define LOOP_PREFIX "loop:"
+
+static int dataset_identity(const char *kind, const char *dataset,
+			    char **identity)
+{
+	char *guid __autofree = dataset ? dataset_property(dataset, "guid") :
+					  NULL;
+
+	if (!guid || !isdigit((unsigned char)*guid))
+		return fail(EIO, "'zfs get guid' failed");
+	append(identity, "%s:%llu", kind, strtoull(guid, NULL, 10));
+	return 0;
+}
+
+static char *sysfs_identity(dev_t number)
+{
+	static const struct {
+		const char *kind, *file;
+	} sources[] = {
+		{ "dm", "dm/uuid" },	{ "md", "md/uuid" },
+		{ "wwid", "wwid" },	{ "wwid", "device/wwid" },
+		{ "serial", "serial" }, {},
+	};
+
+	for (size_t i = 0; sources[i].kind; i++) {
+		char *value __autofree =
+			device_attribute(number, sources[i].file);
+
+		if (!value || !*value)
+			continue;
+		for (char *c = value; *c; c++)
+			if (!isgraph((unsigned char)*c) || strchr("\"'#;", *c))
+				*c = '_';
+		return format("%s:%s", sources[i].kind, value);
+	}
+	return format("%s", "");
+}
+
+/*
+ * An inode's number is used again, but not with the same birth time. Both stay
+ * when the file is renamed, or its filesystem gets another device number. A ZFS
+ * replica has them too, so there the dataset's guid is added.
+ */
+static int file_identity(const char *path, char **identity)
+{
+	char *dataset __autofree = NULL;
+	struct statx file;
+
+	if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &file) ||
+	    !(file.stx_mask & STATX_BTIME)) {
+		*identity = format("%s", "");
+		return 0;
+	}
+	*identity = format("file:%ju:%jd.%09u", (uintmax_t)file.stx_ino,
+			   (intmax_t)file.stx_btime.tv_sec,
+			   file.stx_btime.tv_nsec);
+	if (!file_is_on_zfs(path))
+		return 0;
+	dataset = file_dataset(path);
+	return dataset_identity(":zfs", dataset, identity);
+}
+
+/* A loop device's number means nothing, so it is known by what it shows. */
+static int loop_identity(const struct loop *loop, char **identity)
+{
+	char *lower __autofree = NULL;
+	int err = S_ISBLK(loop->stat.st_mode) ?
+			  identity_read(loop->stat.st_rdev, &lower) :
+			  file_identity(loop->file, &lower);
+
+	if (err)
+		return err;
+	*identity = format("%s%s", *lower ? LOOP_PREFIX : "", lower);
+	if (*lower && loop->offset)
+		append(identity, ":offset%ju", loop->offset);
+	return 0;
+}
+
+static int disk_identity(dev_t number, char **identity)
+{
+	char *dataset __autofree = NULL;
+	DECLARE_LOOP(loop);
+
+	if (loop_read(&loop, number))
+		return loop_identity(&loop, identity);
+	if (device_is(number, "zd")) {
+		dataset = zvol_dataset(number);
+		return dataset_identity("zvol", dataset, identity);
+	}
+	*identity = sysfs_identity(number);
+	return 0;
+}
+
+int identity_read(dev_t number, char **identity)
+{
+	char *partition __autofree = device_attribute(number, "partition");
+	int err = disk_identity(device_disk(number), identity);
+
+	if (!err && partition && **identity)
+		append(identity, ":part%s", partition);
+	return err;
+}
+
+char *identity_find_loop(const char *identity)
+{
+	DECLARE_WORDS(files);
+
+	if (!starts_with(identity, LOOP_PREFIX))
+		return NULL;
+	files_find(&files, "/sys/class/block/loop*/dev");
+	for (size_t i = 0; i < files.count; i++) {
+		char *found __autofree = NULL;
+		dev_t number = device_number_in(files.word[i]);
+
+		if (!identity_read(number, &found) && streq(found, identity))
+			return device_node(number);
+	}
+	return NULL;
+}

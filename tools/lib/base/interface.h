@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Network interfaces, their RDMA devices, and soft ones for those with none. */
+#ifndef RBDMA_LIB_INTERFACE_H
+#define RBDMA_LIB_INTERFACE_H
+
+#include <ifaddrs.h>
+
+#include "lib/base/address.h"
+
+#define RDMA_CLASS "/sys/class/infiniband/"
+
+/* As getifaddrs(), with a message. */
+int interfaces_list(struct ifaddrs **all);
+/* Without a label such as ":1". */
+struct text interface_name(const struct ifaddrs *entry);
+/* The family is AF_UNSPEC unless it is an IP address. */
+union address interface_address(const struct ifaddrs *entry);
+/* Fails with EADDRNOTAVAIL if no interface has the address. */
+int interface_of_address(const union address *address, struct text *name);
+/* The one that the path leaves by. No packet is sent. */
+int interface_of_path(const struct path *path, struct text *name);
+/* Not by a default route, which may only stand in for an address that is late. */
+int interface_of_soft_path(const struct path *path, struct text *name);
+bool interface_subnet_has(const struct ifaddrs *entry,
+			  const union address *address);
+/* Returns its name, or NULL. */
+char *interface_rdma_device(const char *name);
+
+/* Does nothing where there is a device. Adds the interface to @made if not. */
+int soft_add(const char *interface, enum soft soft, struct words *made);
+/* Takes back what soft_add() has made, and keeps the pending error. */
+void soft_remove(const char *interface);
+/* Whether the path's interface has a device that soft_add() did not make. */
+bool soft_is_needless(const struct path *path);
+
+#endif /* RBDMA_LIB_INTERFACE_H */

@@ -1,0 +1,200 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "lib/base/program.h"
+
+#define STREAMS 3
+
+static char *program_path(const char *name)
+{
+	static const char *const dirs[] = { "/usr/sbin", "/sbin",
+					    "/usr/local/sbin", "/usr/bin",
+					    NULL };
+
+	for (const char *const *dir = dirs; *dir; dir++) {
+		char *path = format("%s/%s", *dir, name);
+
+		if (!access(path, X_OK))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+static int spawn(pid_t *pid, const char *const argv[], const int *streams)
+{
+	/* Some of what they print is parsed. */
+	static char *const environment[] = {
+		"LC_ALL=C", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL
+	};
+	char *path __autofree = program_path(argv[0]);
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none;
+	int err;
+
+	if (!path)
+		return fail(ENOPKG, "%s is not installed", argv[0]);
+	posix_spawn_file_actions_init(&actions);
+	for (int i = 0; i < STREAMS; i++)
+		posix_spawn_file_actions_adddup2(&actions, streams[i], i);
+	/* It would inherit the signals that rbdmad blocks, and not stop. */
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+	err = posix_spawn(pid, path, &actions, &attributes, (char **)argv,
+			  environment);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&actions);
+	return err ? fail(EIO, "cannot run %s: %s", path, strerror(err)) : 0;
+}
+
+/* Returns as poll() does. Without a pidfd, waitpid() waits with no limit. */
+static int poll_end(pid_t pid, uint32_t timeout_ms)
+{
+	int fd __autoclose = (int)syscall(SYS_pidfd_open, pid, 0);
+	int limit = timeout_ms > INT32_MAX ? INT32_MAX : (int)timeout_ms;
+
+	if (fd < 0)
+		return 1;
+	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, limit ?: -1);
+}
+
+static int await(struct program *program, pid_t pid, const char *name)
+{
+	int ready = poll_end(pid, program->timeout_ms);
+	int status;
+
+	if (ready <= 0)
+		kill(pid, SIGKILL);
+	if (waitpid(pid, &status, 0) != pid || ready < 0)
+		return fail(EINTR, "interrupted");
+	if (!ready)
+		return fail(EAGAIN, "%s took too long", name);
+	program->status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+	return 0;
+}
+
+static char *stream_text(int fd)
+{
+	struct stat file = {};
+	char *text;
+
+	fstat(fd, &file);
+	text = must(calloc(file.st_size + 1, 1));
+	if (pread(fd, text, file.st_size, 0) < 0)
+		*text = '\0';
+	return text;
+}
+
+/* Its streams are files in memory, so that none of them can fill up. */
+int program_run(struct program *program, const char *const argv[])
+{
+	const char *input = program->input ?: "";
+	int streams[STREAMS], err = 0;
+	pid_t pid = 0;
+
+	for (int i = 0; i < STREAMS; i++) {
+		streams[i] = memfd_create(argv[0], MFD_CLOEXEC);
+		if (streams[i] < 0)
+			err = fail_errno("cannot run %s", argv[0]);
+	}
+	if (!err && pwrite(streams[0], input, strlen(input), 0) < 0)
+		err = fail_errno("cannot run %s", argv[0]);
+	if (!err)
+		err = spawn(&pid, argv, streams);
+	if (!err)
+		err = await(program, pid, argv[0]);
+	program_free(program);
+	program->output = stream_text(streams[STDOUT_FILENO]);
+	program->errors = stream_text(streams[STDERR_FILENO]);
+	for (int i = 0; i < STREAMS; i++)
+		close_fd(&streams[i]);
+	return err;
+}
+
+int program_check(const struct program *program, const char *name)
+{
+	char *complaint __autofree = NULL;
+	DECLARE_WORDS(lines);
+
+	if (!program->status)
+		return 0;
+	words_split(&lines, program->errors, "\r\n");
+	complaint = words_join(&lines, "; ");
+	return fail(EIO, "%s: %s", name, lines.count ? complaint : "it failed");
+}
+
+void program_free(struct program *program)
+{
+	free(program->output);
+	free(program->errors);
+	program->output = NULL;
+	program->errors = NULL;
+}
+
+char *program_line(const char *const argv[])
+{
+	DECLARE_PROGRAM(program);
+
+	if (program_run(&program, argv) || program.status)
+		return NULL;
+	return format("%.*s", (int)strcspn(program.output, "\n"),
+		      program.output);
+}
+
+int stream_start(struct stream *stream, const char *const argv[])
+{
+	char *path __autofree = program_path(argv[0]);
+	int null __autoclose = open("/dev/null", O_RDWR | O_CLOEXEC);
+	DECLARE_WORDS(words);
+	int ends[2], err;
+
+	if (!path)
+		return fail(ENOPKG, "%s is not installed", argv[0]);
+	if (null < 0 || pipe2(ends, O_CLOEXEC))
+		return fail_errno("cannot run %s", argv[0]);
+	/* posix_spawn() has no way to ask for that signal. */
+	words_split(&words, "setpriv --pdeathsig KILL", " ");
+	words_add(&words, path);
+	while (*++argv)
+		words_add(&words, *argv);
+	words.word = grow(words.word, words.count, sizeof(*words.word));
+	err = spawn(&stream->pid, (const char *const *)words.word,
+		    (int[]){ null, ends[1], null });
+	close(ends[1]);
+	stream->output = must(fdopen(ends[0], "r"));
+	if (err)
+		stream_end(stream);
+	return err;
+}
+
+bool stream_succeeded(struct stream *stream)
+{
+	int status;
+
+	if (waitpid(stream->pid, &status, 0) != stream->pid)
+		return false;
+	stream->pid = 0;
+	return !status;
+}
+
+void stream_end(struct stream *stream)
+{
+	if (stream->pid) {
+		kill(stream->pid, SIGKILL);
+		stream_succeeded(stream);
+	}
+	if (stream->output)
+		fclose(stream->output);
+	*stream = (struct stream){};
+}

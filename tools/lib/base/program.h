@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Runs the system's programs, with no shell and whatever PATH is. */
+#ifndef RBDMA_LIB_PROGRAM_H
+#define RBDMA_LIB_PROGRAM_H
+
+#include <stdio.h>
+
+#include "lib/base/util.h"
+
+struct program {
+	const char *input; /* may be NULL */
+	uint32_t timeout_ms; /* 0 for none */
+	/* What it left. */
+	char *output, *errors;
+	int status;
+};
+
+#define DECLARE_PROGRAM(name) struct program name __cleanup(program_free) = {}
+#define ARGV(...) ((const char *[]){ __VA_ARGS__, NULL })
+
+/* Succeeds if it ran to its end, whatever its exit status. */
+int program_run(struct program *program, const char *const argv[]);
+/* Makes its complaint the error, unless its exit status was 0. */
+int program_check(const struct program *program, const char *name);
+void program_free(struct program *program);
+
+/* Returns the first line that it printed, or NULL if it failed. */
+char *program_line(const char *const argv[]);
+
+/* A program whose output is long, or never ends. It dies with its thread. */
+struct stream {
+	pid_t pid;
+	FILE *output;
+};
+
+#define DECLARE_STREAM(name) struct stream name __cleanup(stream_end) = {}
+
+int stream_start(struct stream *stream, const char *const argv[]);
+/* Waits for it to end. */
+bool stream_succeeded(struct stream *stream);
+/* Kills it, if it still runs. */
+void stream_end(struct stream *stream);
+
+#endif /* RBDMA_LIB_PROGRAM_H */

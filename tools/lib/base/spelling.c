@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <ctype.h>
+#include <sys/param.h>
+
+#include "lib/base/spelling.h"
+
+#define LETTERS_PER_MISTAKE 6
+#define MAX_MISTAKES 2
+
+static bool same_letter(char a, char b)
+{
+	return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+/* Whether adding, dropping, changing or swapping @edits letters makes @b. */
+static bool within_edits(const char *a, const char *b, size_t edits)
+{
+	for (; *a && same_letter(*a, *b); b++)
+		a++;
+	if (!*a || !*b)
+		return strlen(a) + strlen(b) <= edits;
+	if (!edits--)
+		return false;
+	if (same_letter(a[0], b[1]) && same_letter(a[1], b[0]) &&
+	    within_edits(a + 2, b + 2, edits))
+		return true;
+	return within_edits(a + 1, b, edits) || within_edits(a, b + 1, edits) ||
+	       within_edits(a + 1, b + 1, edits);
+}
+
+const char *spelling_closest(const char *typed, const struct words *known)
+{
+	size_t length = strlen(typed);
+	size_t most = MIN(1 + length / LETTERS_PER_MISTAKE, MAX_MISTAKES);
+
+	/* With as many edits as letters, nothing of the name would be left. */
+	for (size_t edits = 0; edits <= most && edits < length; edits++)
+		for (size_t i = 0; i < known->count; i++)
+			if (within_edits(typed, known->word[i], edits))
+				return known->word[i];
+	return NULL;
+}

@@ -1,0 +1,105 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Soft RoCE and soft iWARP devices, made as "rdma link add" makes them. */
+#include <rdma/rdma_netlink.h>
+
+#include "lib/base/interface.h"
+#include "lib/netlink/netlink.h"
+
+#define NLDEV(cmd) RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_##cmd)
+
+static struct nl_msg *soft_message(int type, int flags)
+{
+	return must(nlmsg_alloc_simple(type, flags));
+}
+
+static int soft_call(struct nl_msg *msg, struct replies *replies)
+{
+	DECLARE_NETLINK(nl);
+	int err = netlink_open_protocol(&nl, NETLINK_RDMA);
+
+	if (!err)
+		return netlink_call(&nl, msg, replies);
+	nlmsg_free(msg);
+	return err;
+}
+
+static char *soft_device_name(const char *interface)
+{
+	return format("soft_%s", interface);
+}
+
+bool soft_is_needless(const struct path *path)
+{
+	char *device __autofree = NULL;
+	char *ours __autofree = NULL;
+	struct text interface;
+
+	if (interface_of_soft_path(path, &interface))
+		return false;
+	device = interface_rdma_device(interface.s);
+	ours = soft_device_name(interface.s);
+	return device && !streq(device, ours);
+}
+
+int soft_add(const char *interface, enum soft soft, struct words *made)
+{
+	char *device __autofree = interface_rdma_device(interface);
+	const char *type = soft == SOFT_ROCE ? "rxe" : "siw";
+	struct nl_msg *msg;
+	int err;
+
+	if (device)
+		return 0;
+	device = soft_device_name(interface);
+	msg = soft_message(NLDEV(NEWLINK), 0);
+	put_string(msg, RDMA_NLDEV_ATTR_DEV_NAME, device);
+	put_string(msg, RDMA_NLDEV_ATTR_LINK_TYPE, type);
+	put_string(msg, RDMA_NLDEV_ATTR_NDEV_NAME, interface);
+	err = soft_call(msg, NULL);
+	/* rbdmad and a command may both be at it. */
+	if (err == -EEXIST || err == -ENFILE)
+		return 0;
+	if (!err) {
+		words_add(made, interface);
+		return 0;
+	}
+	error_prefix("cannot set up soft %s on %s",
+		     soft == SOFT_ROCE ? "RoCE" : "iWARP", interface);
+	error_hint("Check that this kernel has the driver: 'modinfo %s'.",
+		   soft == SOFT_ROCE ? "rdma_rxe" : "siw");
+	return -ENOPKG;
+}
+
+static int soft_delete(const char *name)
+{
+	DECLARE_REPLIES(devices);
+	int err = soft_call(soft_message(NLDEV(GET), NLM_F_DUMP), &devices);
+
+	for (size_t i = 0; !err && i < devices.count; i++) {
+		struct nlmsghdr *device = devices.message[i];
+		struct nlattr *index =
+			nlmsg_find_attr(device, 0, RDMA_NLDEV_ATTR_DEV_INDEX);
+		struct nlattr *its =
+			nlmsg_find_attr(device, 0, RDMA_NLDEV_ATTR_DEV_NAME);
+		struct nl_msg *msg;
+
+		if (!index || !its || nla_strcmp(its, name))
+			continue;
+		msg = soft_message(NLDEV(DELLINK), 0);
+		put_u32(msg, RDMA_NLDEV_ATTR_DEV_INDEX, nla_get_u32(index));
+		err = soft_call(msg, NULL);
+	}
+	return err;
+}
+
+void soft_remove(const char *interface)
+{
+	char *name __autofree = soft_device_name(interface);
+	struct error cause;
+
+	error_save(&cause);
+	if (soft_delete(name))
+		note("cannot remove the RDMA device %s: %s", name,
+		     error_text());
+	error_restore(&cause);
+}

@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Ties an export to its contents. A file in the state directory, for each export
+ * id, says which device that is, and has a tag that is drawn anew when the
+ * contents turn out to have been replaced. The kernel gets the tag with the
+ * device, and fails the disks that were mapped under another.
+ */
+#ifndef RBDMA_LIB_CONTENTS_H
+#define RBDMA_LIB_CONTENTS_H
+
+#include "lib/base/device.h"
+#include "lib/netlink/netlink.h"
+#include "lib/config/server_config.h"
+#include "lib/base/stack.h"
+#include "lib/base/zfs_history.h"
+
+struct contents {
+	bool stored;
+	uint32_t tag; /* 0 until they are first replaced */
+	uint64_t txg; /* a rollback in a later one is news */
+	/* The device ignored flushes in use, and may not have stored all yet. */
+	bool at_risk;
+	char *identity;
+};
+
+#define DECLARE_CONTENTS(name) \
+	struct contents name __cleanup(contents_free) = {}
+
+/* It is no error if there is no file. */
+int contents_load(struct contents *contents, const struct id *export);
+void contents_free(struct contents *contents);
+/* Whether that export has ever had its device. */
+bool contents_known(const struct id *export);
+void contents_remove(const struct id *export);
+
+/* What its device has to be: as in the config, or else as first seen, or "". */
+char *export_identity(const struct export_config *export);
+/* Fails with EMEDIUMTYPE if a write that is flushed to @device could be lost. */
+int export_check_flushes(const struct export_config *export,
+			 const struct device *device);
+
+/* Hold this from contents_admit() until the kernel has the device. */
+int contents_lock(const struct id *export);
+/*
+ * Readies @device for the kernel to open, and gives the tag that goes with it.
+ * @live is the export as the kernel has dumped it, or NULL.
+ */
+int contents_admit(const struct export_config *export,
+		   const struct device *device, const struct attrs *live,
+		   struct history *history, uint32_t *tag);
+/* Whether contents_admit() has something to store, though it will refuse. */
+bool contents_unsettled(const struct id *export);
+/*
+ * For a device that the kernel has open, but that contents_admit() left no trace
+ * of: it was opened before an upgrade, or the state directory was full or absent.
+ */
+bool contents_adopted(const struct id *export);
+int contents_adopt(const struct id *export, dev_t number,
+		   const struct stack *stack);
+/* Whether it has had its device open in this boot, and no seal was tried since. */
+bool contents_need_seal(const struct id *export);
+/* For an export whose device the kernel has just closed. A failure is noted. */
+void contents_seal(const struct export_config *export,
+		   const struct attrs *live);
+
+#endif /* RBDMA_LIB_CONTENTS_H */

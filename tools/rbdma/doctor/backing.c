@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Whether the backing devices can be had, and honour flushes. */
+#include "rbdma/doctor/doctor.h"
+#include "lib/reconcile/server_apply.h"
+
+static void check_flushes(struct doctor *doctor,
+			  const struct export_config *export, dev_t number)
+{
+	DECLARE_STACK(stack);
+
+	stack_read(&stack, number);
+	if (export->read_only || !stack_check_flushes(&stack))
+		return;
+	error_prefix("export %s", export->name);
+	if (export->unsafe_sync) {
+		found_warning(doctor, "%s", error_text());
+		found_fix(
+			doctor,
+			"Make it honour flushes, and run 'rbdma export set %s --safe-sync'.",
+			export->name);
+	} else {
+		found_error(doctor, "See 'zpool status'.");
+	}
+}
+
+static void check_export(struct doctor *doctor,
+			 const struct export_config *export)
+{
+	const struct replies *exports = &doctor->server.exports;
+	bool open = has(replies_find(exports, RBDMA_A_EXPORT, export->name),
+			RBDMA_A_DEVICE);
+	char *fix __autofree = format(
+		"Import its pool, or run 'rbdma export set %s --device PATH'.",
+		export->name);
+	DECLARE_DEVICE(device);
+
+	if (open ? export_check_device(export, &device) :
+		   export_open_device(export, exports, &device)) {
+		device_explain_absence(export->device);
+		error_prefix("export %s", export->name);
+		found_error(doctor, fix);
+		return;
+	}
+	check_flushes(doctor, export, device.number);
+}
+
+void check_backing(struct doctor *doctor)
+{
+	const struct server_config *config = &doctor->server.config;
+
+	for (size_t i = 0; i < config->export_count && !interrupted(); i++)
+		if (!config->export[i].stopped)
+			check_export(doctor, &config->export[i]);
+}
