@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 
-rbdma-dirs := kernel/core kernel/client kernel/server
 rbdma-version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' \
 			 $(src)/dkms.conf)
 
-obj-m += $(addsuffix /,$(rbdma-dirs))
+obj-m += kernel/
 
 subdir-ccflags-y += -I$(src)/include -I$(src)/kernel -I$(obj)
 subdir-ccflags-y += -DRBDMA_VERSION='"$(rbdma-version)"'
@@ -73,7 +72,7 @@ $(obj)/probes.h: $(obj)/probes.ok $(addprefix $(obj)/,$(probe-results)) FORCE
 
 # "make clean" descends through the same targets, and can compile nothing.
 ifeq ($(filter %/Makefile.clean,$(MAKEFILE_LIST)),)
-$(addprefix $(obj)/,$(rbdma-dirs)): $(obj)/probes.h
+$(obj)/kernel: $(obj)/probes.h
 endif
 
 targets += probes.ok $(probe-results)

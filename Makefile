@@ -12,7 +12,7 @@ KDIR ?= /lib/modules/$(KVER)/build
 version := $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' dkms.conf)
 out := $(abspath $(BUILD))
 kernel_out := $(out)/$(KVER)
-modules := core/rbdma_core.ko client/rbdma.ko server/rbdma_server.ko
+modules := rbdma_core.ko client/rbdma.ko server/rbdma_server.ko
 
 plugins = $(DESTDIR)/usr/share/perl5/PVE/Storage/Custom
 tools_make = $(MAKE) -C tools O=$(out)/tools PREFIX=$(PREFIX) \

@@ -4,8 +4,8 @@
 
 #include <linux/kref.h>
 
-#include "core/event.h"
-#include "core/watch.h"
+#include "common/event.h"
+#include "common/watch.h"
 #include "handover.h"
 #include "replay.h"
 #include "window.h"

@@ -14,7 +14,7 @@
  */
 #include <linux/module.h>
 
-#include "core/param.h"
+#include "common/param.h"
 #include "disk.h"
 #include "main.h"
 #include "map.h"

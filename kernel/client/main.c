@@ -4,7 +4,7 @@
 #include <linux/sizes.h>
 
 #include "connection.h"
-#include "core/param.h"
+#include "common/param.h"
 #include "main.h"
 #include "netlink.h"
 #include "replay.h"

@@ -6,7 +6,7 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 
-#include "core/event.h"
+#include "common/event.h"
 
 /*
  * For commands: guards the sets of connections and paths, and each disk's

@@ -2,7 +2,7 @@
 #ifndef RBDMA_CLIENT_MAP_H
 #define RBDMA_CLIENT_MAP_H
 
-#include "core/job.h"
+#include "common/job.h"
 #include "disk.h"
 
 /* A command's patience, and why it failed. */

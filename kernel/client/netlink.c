@@ -3,7 +3,7 @@
 #include <linux/module.h>
 
 #include "connection.h"
-#include "core/job.h"
+#include "common/job.h"
 #include "main.h"
 #include "netlink.h"
 

@@ -2,8 +2,8 @@
 #ifndef RBDMA_CLIENT_NETLINK_H
 #define RBDMA_CLIENT_NETLINK_H
 
-#include "core/netlink.h"
-#include "core/policy.h"
+#include "common/netlink.h"
+#include "common/policy.h"
 #include "map.h"
 
 extern const struct nla_policy rbdma_policies[][RBDMA_POLICY_SIZE];

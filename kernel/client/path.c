@@ -5,7 +5,7 @@
 
 #include "call.h"
 #include "connection.h"
-#include "core/netlink.h"
+#include "common/netlink.h"
 #include "main.h"
 #include "sysfs.h"
 #include "trace.h"

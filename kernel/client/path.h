@@ -4,8 +4,8 @@
 
 #include <linux/ratelimit.h>
 
-#include "core/message.h"
-#include "core/queue.h"
+#include "proto/message.h"
+#include "transport/queue.h"
 #include "mr.h"
 #include "status.h"
 

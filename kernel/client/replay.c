@@ -4,7 +4,7 @@
 #include <linux/slab.h>
 
 #include "connection.h"
-#include "core/usage.h"
+#include "common/usage.h"
 #include "disk.h"
 #include "main.h"
 

@@ -4,7 +4,7 @@
 
 #include <linux/blk_types.h>
 
-#include "core/wire.h"
+#include "proto/wire.h"
 
 /* Why something does not work, as netlink tells it. */
 struct rbdma_reason {

@@ -4,7 +4,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
-#include "core/param.h"
+#include "common/param.h"
 #include "host.h"
 #include "link.h"
 #include "main.h"

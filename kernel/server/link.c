@@ -6,8 +6,8 @@
 #include <net/ipv6.h>
 #include <rdma/ib_cm.h>
 
-#include "core/message.h"
-#include "core/reject.h"
+#include "proto/message.h"
+#include "proto/reject.h"
 #include "host.h"
 #include "link.h"
 #include "listener.h"

@@ -5,7 +5,7 @@
 #include <linux/kref.h>
 #include <linux/llist.h>
 
-#include "core/queue.h"
+#include "transport/queue.h"
 
 /*
  * RDMA READs and WRITEs that one link has under way. Frames queue behind their

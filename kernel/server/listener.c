@@ -2,7 +2,7 @@
 /* Addresses that accept queues. They and their cards may come and go. */
 #include <linux/slab.h>
 
-#include "core/netlink.h"
+#include "common/netlink.h"
 #include "host.h"
 #include "link.h"
 #include "listener.h"

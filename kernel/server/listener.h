@@ -4,7 +4,7 @@
 
 #include <rdma/rdma_cm.h>
 
-#include "core/fault.h"
+#include "transport/fault.h"
 
 struct rbdma_listener {
 	struct sockaddr_storage addr;

@@ -7,7 +7,7 @@
 #include <linux/workqueue.h>
 #include <uapi/rbdma.h>
 
-#include "core/event.h"
+#include "common/event.h"
 
 /*
  * Guards the server's configuration and control state: listeners, hosts, the

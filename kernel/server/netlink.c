@@ -3,7 +3,7 @@
 #include <linux/module.h>
 #include <linux/wait.h>
 
-#include "core/job.h"
+#include "common/job.h"
 #include "export.h"
 #include "host.h"
 #include "listener.h"

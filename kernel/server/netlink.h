@@ -2,8 +2,8 @@
 #ifndef RBDMA_SERVER_NETLINK_H
 #define RBDMA_SERVER_NETLINK_H
 
-#include "core/netlink.h"
-#include "core/policy.h"
+#include "common/netlink.h"
+#include "common/policy.h"
 
 struct rbdma_export;
 struct rbdma_writers;

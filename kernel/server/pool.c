@@ -7,7 +7,7 @@
 #include <linux/mempool.h>
 #include <linux/module.h>
 
-#include "core/usage.h"
+#include "common/usage.h"
 #include "export.h"
 #include "main.h"
 #include "pool.h"

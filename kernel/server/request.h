@@ -11,7 +11,7 @@
 #include <linux/sizes.h>
 #include <rdma/rw.h>
 
-#include "core/message.h"
+#include "proto/message.h"
 #include "link.h"
 
 /* No more than the 256 pages of one of rdma_rw's registrations. */

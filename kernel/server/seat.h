@@ -2,7 +2,7 @@
 #ifndef RBDMA_SERVER_SEAT_H
 #define RBDMA_SERVER_SEAT_H
 
-#include "core/watch.h"
+#include "common/watch.h"
 #include "request.h"
 #include "writer.h"
 

@@ -2,7 +2,7 @@
 #ifndef RBDMA_SERVER_WRITER_H
 #define RBDMA_SERVER_WRITER_H
 
-#include "core/wire.h"
+#include "proto/wire.h"
 
 struct rbdma_writer {
 	char host[RBDMA_NAME_SIZE];

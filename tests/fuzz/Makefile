@@ -11,7 +11,7 @@ DURATION ?= 60
 names := $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
 libraries := libnl-genl-3.0 json-c smartcols
 
-product := kernel/core/frame kernel/core/message tools/rbdma/output \
+product := kernel/proto/frame kernel/proto/message tools/rbdma/output \
 	   tools/volume/request tools/volume/rights tools/volume/ticket \
 	   $(addprefix tools/lib/base/,address error file program util value) \
 	   $(addprefix tools/lib/config/,access host_config ini ini_edit keys \

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A frame's records lie within it, and come through another frame unchanged. */
-#include "core/frame.h"
+#include "proto/frame.h"
 #include "harness.h"
 
 #define MAX_RECORDS (RBDMA_FRAME_SIZE / sizeof(struct rbdma_wire_record))

@@ -5,7 +5,7 @@
  */
 #include <ctype.h>
 
-#include "core/message.h"
+#include "proto/message.h"
 #include "harness.h"
 
 /* The bytes after its end mean nothing, so they are cleared. */

@@ -17,7 +17,7 @@ def assert_in_c(conditions):
                      for condition in conditions)
     result = subprocess.run(
         ["gcc", "-fsyntax-only", "-Ikernel", "-Iinclude",
-         "-Itests/unit/include", "-include", "core/wire.h", "-xc", "-"],
+         "-Itests/unit/include", "-include", "proto/wire.h", "-xc", "-"],
         input=source, text=True, cwd=TOP, capture_output=True)
     assert result.returncode == 0, result.stderr
 
@@ -42,7 +42,7 @@ def test_wire_fields_keep_their_places():
 
 
 def test_events_keep_their_kinds():
-    source = "".join(path.read_text() for path in TOP.glob("kernel/*/*.c"))
+    source = "".join(path.read_text() for path in TOP.glob("kernel/**/*.c"))
     for level, kinds in table("events").items():
         assert set(kinds) <= set(
             re.findall(rf'RBDMA_{level.upper()}\(\s*"([\w-]+)"', source))

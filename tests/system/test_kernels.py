@@ -18,9 +18,7 @@ def test_probes_are_not_fooled_by_a_build_without_warnings(tmp_path):
     shutil.copytree(TOP / "kernel/probe", tmp_path / "kernel/probe")
     for name in "Kbuild", "dkms.conf":
         shutil.copy(TOP / name, tmp_path)
-    for name in "core", "client", "server":
-        (tmp_path / "kernel" / name).mkdir()
-        (tmp_path / "kernel" / name / "Kbuild").touch()
+    (tmp_path / "kernel/Kbuild").touch()
     release = run(TOP / "scripts/kernel-release", "6.1").strip()
     run("make", "-s", "-C", f"/lib/modules/{release}/build", f"M={tmp_path}",
         "KCFLAGS=-w -g0", "modules")

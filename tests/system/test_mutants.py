@@ -70,7 +70,7 @@ MUTANTS = {
         "server/link.c", "if (!(hello->flags & RBDMA_HELLO_CANDIDATE))",
         "if (true)", {"old_key_lasts": r"assert rekeying\(server\)"}),
     "keepalive": (
-        "core/queue.c", "#define RBDMA_SILENT_TICKS 4",
+        "transport/queue.c", "#define RBDMA_SILENT_TICKS 4",
         "#define RBDMA_SILENT_TICKS 400",
         {"either_path": "paths to be|worst_seconds"}),
     "share": (
@@ -99,11 +99,11 @@ MUTANTS = {
         "client/attach.c", "if (!rbdma_call_done(call))", "if (false)",
         {"restless_server": "case of stops that get no answer"}),
     "sync_for_cpu": (
-        "core/buffer.c", "ib_dma_sync_single_for_cpu(",
+        "transport/buffer.c", "ib_dma_sync_single_for_cpu(",
         "if (false) ib_dma_sync_single_for_cpu(",
         {"unequal_cards and bounced": "rbdma server add"}),
     "sync_for_device": (
-        "core/buffer.c", "ib_dma_sync_single_for_device(",
+        "transport/buffer.c", "ib_dma_sync_single_for_device(",
         "if (false) ib_dma_sync_single_for_device(",
         {"unequal_cards and bounced": "rbdma server add"}),
     "padding": (

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "core/fair.c"
+#include "transport/fair.c"
 
 #define KIB 1024
 

@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "core/frame.c"
+#include "proto/frame.c"
 
 #define RECORD 56
 #define FOOTER 16

@@ -10,8 +10,8 @@
 
 #include <cmocka.h>
 
-#include "core/frame.c"
-#include "core/message.c"
+#include "proto/frame.c"
+#include "proto/message.c"
 
 #define ID_HEX "a0a1a2a3a4a5a6a7a8a9aaabacadaeaf "
 #define ID_BYTES                                                            \

@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "core/message.c"
+#include "proto/message.c"
 
 /* Static, so that padding is zero and whole structs can be compared. */
 static const struct rbdma_hello hello = {

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "core/reject.c"
+#include "proto/reject.c"
 
 static char text[RBDMA_REJECT_TEXT_SIZE];
 

@@ -14,7 +14,7 @@
 
 #include <linux/atomic.h>
 
-#include "core/meter.h"
+#include "common/meter.h"
 
 struct rbdma_failure {
 	atomic64_t when;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "core/meter.h"
-#include "core/netlink.h"
+#include "common/meter.h"
+#include "common/netlink.h"
 
 /* @backing_ns may be a peer's word, and is believed no further than @ns. */
 void rbdma_meter_count(struct rbdma_meter __percpu *meter, enum rbdma_type type,

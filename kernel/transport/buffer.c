@@ -3,7 +3,7 @@
 #include <linux/highmem.h>
 #include <linux/vmalloc.h>
 
-#include "core/buffer.h"
+#include "transport/buffer.h"
 
 #define RBDMA_CHUNK_PAGES DIV_ROUND_UP(RBDMA_CHUNK_SIZE, PAGE_SIZE)
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/module.h>
 
-#include "core/auth.h"
-#include "core/event.h"
-#include "core/job.h"
+#include "proto/auth.h"
+#include "common/event.h"
+#include "common/job.h"
 
 static int __init rbdma_core_init(void)
 {

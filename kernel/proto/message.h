@@ -3,7 +3,7 @@
 #ifndef RBDMA_MESSAGE_H
 #define RBDMA_MESSAGE_H
 
-#include "core/wire.h"
+#include "proto/wire.h"
 
 struct rbdma_hello {
 	u64 instance;

@@ -5,8 +5,8 @@
 #include <linux/kernel.h>
 #include <linux/string.h>
 
-#include "core/decode.h"
-#include "core/message.h"
+#include "proto/decode.h"
+#include "proto/message.h"
 
 /* Names reach sysfs, udev rules and file names, so they are kept tame. */
 bool rbdma_name_valid(const char *name)

@@ -4,9 +4,9 @@
 #include <rdma/ib_cache.h>
 #include <rdma/ib_cm.h>
 
-#include "core/message.h"
-#include "core/queue.h"
-#include "core/reject.h"
+#include "proto/message.h"
+#include "transport/queue.h"
+#include "proto/reject.h"
 
 /* One more would double the size of each of mlx4's work requests. */
 #define RBDMA_MAX_SEND_SGES 12

@@ -3,9 +3,9 @@
 #include <linux/export.h>
 #include <linux/kernel.h>
 
-#include "core/decode.h"
-#include "core/reject.h"
-#include "core/wire.h"
+#include "proto/decode.h"
+#include "proto/reject.h"
+#include "proto/wire.h"
 
 void rbdma_reject_encode(struct rbdma_wire_reject *wire, const char *text)
 {

@@ -13,11 +13,11 @@
 
 #include <rdma/rdma_cm.h>
 
-#include "core/auth.h"
-#include "core/buffer.h"
-#include "core/fair.h"
-#include "core/fault.h"
-#include "core/frame.h"
+#include "proto/auth.h"
+#include "transport/buffer.h"
+#include "transport/fair.h"
+#include "transport/fault.h"
+#include "proto/frame.h"
 
 /* The frames of a busy queue, and those that it keeps when idle. */
 #define RBDMA_RECV_FRAMES 6

@@ -2,7 +2,7 @@
 #ifndef RBDMA_FRAME_H
 #define RBDMA_FRAME_H
 
-#include "core/wire.h"
+#include "proto/wire.h"
 
 struct rbdma_record {
 	u8 type;

@@ -6,7 +6,7 @@
 #include <linux/sched/mm.h>
 
 #include "compat.h"
-#include "core/queue.h"
+#include "transport/queue.h"
 
 /*
  * With fewer, a frame that only returns credits, and the reply behind it, would

@@ -4,8 +4,8 @@
 #include <linux/kernel.h>
 #include <linux/string.h>
 
-#include "core/decode.h"
-#include "core/frame.h"
+#include "proto/decode.h"
+#include "proto/frame.h"
 
 /* Counts one more record, unless the frame has no room for it. */
 bool rbdma_frame_plan_add(struct rbdma_frame_plan *plan, u32 payload_length)

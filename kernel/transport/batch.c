@@ -9,7 +9,7 @@
  * kind come in order. So a completion that is lost or late, as they are on a
  * dying queue pair, cannot reach memory that its owner has taken back.
  */
-#include "core/queue.h"
+#include "transport/queue.h"
 
 /* RDMA that takes so long that another frame costs little beside it. */
 #define RBDMA_BULK SZ_256K

@@ -5,8 +5,8 @@
 #include <linux/mutex.h>
 #include <linux/random.h>
 
-#include "core/auth.h"
-#include "core/message.h"
+#include "proto/auth.h"
+#include "proto/message.h"
 
 /* Allocated once: a reconnect must not wait for memory or for modprobe. */
 static struct crypto_shash *rbdma_hmac;

@@ -2,7 +2,7 @@
 #ifndef RBDMA_AUTH_H
 #define RBDMA_AUTH_H
 
-#include "core/wire.h"
+#include "proto/wire.h"
 
 enum rbdma_side {
 	RBDMA_SIDE_HOST,

@@ -6,7 +6,7 @@
 #include <linux/ktime.h>
 #include <linux/spinlock.h>
 
-#include "core/fault.h"
+#include "transport/fault.h"
 
 /* How long a path or a listener that works again still shows its failure. */
 #define RBDMA_FAULT_RECENT_SECONDS 600

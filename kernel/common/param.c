@@ -3,7 +3,7 @@
 #include <linux/kstrtox.h>
 #include <linux/sysfs.h>
 
-#include "core/param.h"
+#include "common/param.h"
 
 static int rbdma_range_set(const char *text, const struct kernel_param *kp)
 {

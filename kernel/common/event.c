@@ -2,8 +2,8 @@
 /* The family is the core's, so that it hears a module's last words too. */
 #include <linux/module.h>
 
-#include "core/event.h"
-#include "core/netlink.h"
+#include "common/event.h"
+#include "common/netlink.h"
 
 #define RBDMA_EVENT_TEXT_SIZE 512
 

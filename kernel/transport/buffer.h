@@ -5,7 +5,7 @@
 #include <linux/sizes.h>
 #include <rdma/ib_verbs.h>
 
-#include "core/wire.h"
+#include "proto/wire.h"
 
 /*
  * 32 KiB is the largest size for which the page allocator tries hard, and a

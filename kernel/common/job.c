@@ -7,9 +7,9 @@
 #include <linux/slab.h>
 #include <net/sock.h>
 
-#include "core/fault.h"
-#include "core/job.h"
-#include "core/netlink.h"
+#include "transport/fault.h"
+#include "common/job.h"
+#include "common/netlink.h"
 
 struct rbdma_job {
 	struct work_struct work;

@@ -3,9 +3,9 @@
 #include <linux/in6.h>
 #include <rdma/ib_addr.h>
 
-#include "core/auth.h"
-#include "core/message.h"
-#include "core/netlink.h"
+#include "proto/auth.h"
+#include "proto/message.h"
+#include "common/netlink.h"
 
 /* For a netlink notifier: the port of a socket of ours that closed, or 0. */
 u32 rbdma_nl_closed_port(unsigned long event, const void *data)

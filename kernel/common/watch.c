@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/jiffies.h>
 
-#include "core/netlink.h"
-#include "core/watch.h"
+#include "common/netlink.h"
+#include "common/watch.h"
 
 /*
  * How long a failure is reported although later requests succeed. Without it, a

@@ -5,7 +5,7 @@
 
 #include <linux/percpu.h>
 
-#include "core/wire.h"
+#include "proto/wire.h"
 
 struct sk_buff;
 

@@ -5,7 +5,7 @@
  */
 #include <linux/export.h>
 
-#include "core/fair.h"
+#include "transport/fair.h"
 
 #define RBDMA_FAIR_TURN 16384
 
