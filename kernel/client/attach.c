@@ -5,7 +5,7 @@
  */
 #include <linux/sched/mm.h>
 
-#include "call.h"
+#include "admin.h"
 #include "connection.h"
 #include "disk.h"
 #include "main.h"
@@ -20,7 +20,7 @@
 	static const struct rbdma_reason rbdma_reason_##name = { err, text }
 
 RBDMA_REASON(draining, -EAGAIN, "the server has not answered the attach yet");
-RBDMA_REASON(terms, -EPROTO, "the server's answer makes no sense");
+RBDMA_REASON(attach_rsp, -EPROTO, "the server's answer makes no sense");
 RBDMA_REASON(other, -EPROTO, "the server has answered for another export");
 RBDMA_REASON(blocks, -EINVAL, "the export's block size has changed");
 RBDMA_REASON(lost, -EIO, "the server has lost unflushed writes (cache=detect)");
@@ -55,7 +55,7 @@ static bool rbdma_attach_move(struct rbdma_disk *disk, enum rbdma_disk_state to)
 	trace_rbdma_disk_state(disk);
 	disk->failing = disk->failing || (BIT(to) & ends);
 	disk->retry_at = jiffies;
-	rbdma_disk_poke(disk);
+	rbdma_disk_schedule(disk);
 	return true;
 }
 
@@ -163,7 +163,7 @@ static u32 rbdma_attach_flags(const struct rbdma_disk *disk)
 	if (!disk->claimed)
 		flags |= RBDMA_ATTACH_CLAIM;
 	if ((disk->handover || disk->failover) &&
-	    disk->terms.role != RBDMA_ROLE_HOLDER)
+	    disk->attach_rsp.role != RBDMA_ROLE_HOLDER)
 		flags |= RBDMA_ATTACH_HANDOVER;
 	if (disk->takeover)
 		flags |= RBDMA_ATTACH_TAKEOVER;
@@ -177,40 +177,40 @@ static void rbdma_attach_send(struct rbdma_disk *disk)
 {
 	struct rbdma_attach attach = { .map_id = disk->map_id };
 	struct rbdma_connection *conn = disk->conn;
-	struct rbdma_call *call;
+	struct rbdma_admin_cmd *admin;
 
-	call = rbdma_call_alloc(conn, RBDMA_ATTACH,
-				sizeof(struct rbdma_wire_terms));
-	if (!call)
+	admin = rbdma_admin_alloc(conn, RBDMA_ATTACH,
+				  sizeof(struct rbdma_wire_attach_rsp));
+	if (!admin)
 		return;
 	strscpy(attach.export, disk->export, sizeof(attach.export));
-	call->send.rec.disk = disk->number;
-	call->send.rec.generation = atomic64_inc_return(&conn->generation);
-	call->send.rec.payload_length = sizeof(call->attach);
+	admin->send.cap.disk = disk->number;
+	admin->send.cap.generation = atomic64_inc_return(&conn->generation);
+	admin->send.cap.payload_length = sizeof(admin->attach);
 
 	spin_lock_bh(&disk->lock);
 	if (disk->state == RBDMA_DISK_DETACHING)
-		call->send.rec.type = RBDMA_DETACH;
-	memcpy(attach.export_id, disk->terms.export_id, RBDMA_ID_SIZE);
-	attach.epoch = disk->generation ? disk->terms.epoch :
+		admin->send.cap.type = RBDMA_DETACH;
+	memcpy(attach.export_id, disk->attach_rsp.export_id, RBDMA_ID_SIZE);
+	attach.epoch = disk->generation ? disk->attach_rsp.epoch :
 					  RBDMA_EPOCH_UNKNOWN;
 	attach.cache_id = disk->replay.cache_id;
 	attach.flags = rbdma_attach_flags(disk);
 	attach.options = disk->failover ? RBDMA_ATTACH_OPT_FAILOVER : 0;
-	rbdma_attach_encode(&call->attach, &attach);
+	rbdma_attach_encode(&admin->attach, &attach);
 
-	if (rbdma_call_send(call, &disk->work)) {
+	if (rbdma_admin_send(admin, &disk->work)) {
 		rbdma_attach_stall(disk, NULL);
 	} else {
-		disk->terms.epoch = attach.epoch;
-		disk->generation = call->send.rec.generation;
+		disk->attach_rsp.epoch = attach.epoch;
+		disk->generation = admin->send.cap.generation;
 		disk->again = false;
-		disk->call = call;
+		disk->admin = admin;
 		disk->called_at = jiffies;
 	}
 	spin_unlock_bh(&disk->lock);
-	if (!disk->call)
-		rbdma_call_drop(call);
+	if (!disk->admin)
+		rbdma_admin_drop(admin);
 }
 
 /*
@@ -231,49 +231,50 @@ static void rbdma_attach_shrunk(struct rbdma_disk *disk, u64 size)
 }
 
 static void rbdma_attach_accepted(struct rbdma_disk *disk,
-				  const struct rbdma_terms *terms)
+				  const struct rbdma_attach_rsp *attach_rsp)
 {
 	struct rbdma_replay *replay = &disk->replay;
-	bool reader = terms->role == RBDMA_ROLE_READER;
-	u32 block_size = disk->terms.logical_block_size;
+	bool reader = attach_rsp->role == RBDMA_ROLE_READER;
+	u32 block_size = disk->attach_rsp.logical_block_size;
 
-	if (!rbdma_terms_usable(terms) || disk->read_only != reader ||
-	    (disk->takeover && terms->role != RBDMA_ROLE_HOLDER)) {
-		rbdma_attach_fail(disk, &rbdma_reason_terms);
+	if (!rbdma_attach_rsp_usable(attach_rsp) || disk->read_only != reader ||
+	    (disk->takeover && attach_rsp->role != RBDMA_ROLE_HOLDER)) {
+		rbdma_attach_fail(disk, &rbdma_reason_attach_rsp);
 		return;
 	}
 	/* A server may ignore the option. A successor's holder is alive. */
-	if (disk->failover && terms->role == RBDMA_ROLE_SUCCESSOR) {
+	if (disk->failover && attach_rsp->role == RBDMA_ROLE_SUCCESSOR) {
 		rbdma_attach_fail(disk, rbdma_status_reason(RBDMA_DENIED_BUSY));
 		return;
 	}
-	if (block_size && block_size != terms->logical_block_size) {
+	if (block_size && block_size != attach_rsp->logical_block_size) {
 		rbdma_attach_fail(disk, &rbdma_reason_blocks);
 		return;
 	}
-	if (replay->uncopied_bytes && replay->cache_id != terms->cache_id) {
+	if (replay->uncopied_bytes &&
+	    replay->cache_id != attach_rsp->cache_id) {
 		rbdma_attach_fail(disk, &rbdma_reason_lost);
 		return;
 	}
-	if (rbdma_log_from(&replay->log, terms->size)) {
+	if (rbdma_log_from(&replay->log, attach_rsp->size)) {
 		rbdma_attach_fail(disk, &rbdma_reason_cut);
 		return;
 	}
 
-	if (disk->gendisk && terms->size < disk->terms.size)
-		rbdma_attach_shrunk(disk, terms->size);
-	disk->terms = *terms;
-	rbdma_window_divide(disk);
+	if (disk->gendisk && attach_rsp->size < disk->attach_rsp.size)
+		rbdma_attach_shrunk(disk, attach_rsp->size);
+	disk->attach_rsp = *attach_rsp;
+	rbdma_tag_table_divide(disk);
 	disk->claimed = true;
 	disk->takeover = false;
 	disk->stalled = false;
 	disk->failing = false;
 	disk->stats.attaches++;
 	if (!replay->log.bytes)
-		replay->cache_id = terms->cache_id;
+		replay->cache_id = attach_rsp->cache_id;
 	if (disk->again) {
 		disk->retry_at = jiffies;
-	} else if (replay->cache_id != terms->cache_id) {
+	} else if (replay->cache_id != attach_rsp->cache_id) {
 		rbdma_replay_begin(disk);
 		rbdma_attach_move(disk, RBDMA_DISK_REPLAYING);
 	} else {
@@ -291,53 +292,54 @@ static void rbdma_attach_accepted(struct rbdma_disk *disk,
  * effect: or a map that was granted, unheard, and fenced would come back.
  */
 static void rbdma_attach_new_epoch(struct rbdma_disk *disk,
-				   const struct rbdma_terms *terms)
+				   const struct rbdma_attach_rsp *attach_rsp)
 {
 	if (disk->claim_unsure || disk->claimed) {
 		rbdma_attach_fail(disk, &rbdma_reason_raced);
 		return;
 	}
-	memcpy(disk->terms.export_id, terms->export_id, RBDMA_ID_SIZE);
-	disk->terms.epoch = terms->epoch;
+	memcpy(disk->attach_rsp.export_id, attach_rsp->export_id,
+	       RBDMA_ID_SIZE);
+	disk->attach_rsp.epoch = attach_rsp->epoch;
 	disk->retry_at = jiffies;
 }
 
 /* The first answer tells the id, and each later attach asks for that one. */
 static bool rbdma_attach_same_export(const struct rbdma_disk *disk,
-				     const struct rbdma_terms *terms)
+				     const struct rbdma_attach_rsp *attach_rsp)
 {
-	const u8 *id = disk->terms.export_id;
+	const u8 *id = disk->attach_rsp.export_id;
 
 	return !memchr_inv(id, 0, RBDMA_ID_SIZE) ||
-	       !memcmp(id, terms->export_id, RBDMA_ID_SIZE);
+	       !memcmp(id, attach_rsp->export_id, RBDMA_ID_SIZE);
 }
 
 static void rbdma_attach_answered(struct rbdma_disk *disk,
-				  const struct rbdma_call *call)
+				  const struct rbdma_admin_cmd *admin)
 {
-	u16 status = call->lost ? RBDMA_WAIT_STALE : call->reply.status;
-	struct rbdma_terms terms;
+	u16 status = admin->lost ? RBDMA_WAIT_STALE : admin->reply.status;
+	struct rbdma_attach_rsp attach_rsp;
 
 	/* Of the writers, only a successor is told to wait for a replay. */
 	if (disk->failover && status == RBDMA_WAIT_REPLAY)
 		status = RBDMA_DENIED_BUSY;
 	if (status == RBDMA_OK || status == RBDMA_WAIT_EPOCH) {
-		if (rbdma_terms_decode(&terms, call->answer,
-				       call->answer_length))
-			rbdma_attach_fail(disk, &rbdma_reason_terms);
-		else if (!rbdma_attach_same_export(disk, &terms))
+		if (rbdma_attach_rsp_decode(&attach_rsp, admin->answer,
+					    admin->answer_length))
+			rbdma_attach_fail(disk, &rbdma_reason_attach_rsp);
+		else if (!rbdma_attach_same_export(disk, &attach_rsp))
 			rbdma_attach_fail(disk, &rbdma_reason_other);
 		else if (status == RBDMA_OK)
-			rbdma_attach_accepted(disk, &terms);
+			rbdma_attach_accepted(disk, &attach_rsp);
 		else
-			rbdma_attach_new_epoch(disk, &terms);
+			rbdma_attach_new_epoch(disk, &attach_rsp);
 	} else if (rbdma_status_waits(status)) {
 		if (status != RBDMA_WAIT_LEASE &&
-		    disk->terms.epoch != RBDMA_EPOCH_UNKNOWN)
+		    disk->attach_rsp.epoch != RBDMA_EPOCH_UNKNOWN)
 			disk->claim_unsure = true;
 		rbdma_attach_stall(
-			disk, call->lost ? NULL : rbdma_status_reason(status));
-		if (call->lost)
+			disk, admin->lost ? NULL : rbdma_status_reason(status));
+		if (admin->lost)
 			disk->retry_at = jiffies;
 	} else {
 		rbdma_attach_fail(disk, rbdma_status_reason(status));
@@ -346,30 +348,30 @@ static void rbdma_attach_answered(struct rbdma_disk *disk,
 
 static void rbdma_attach_collect(struct rbdma_disk *disk)
 {
-	struct rbdma_call *call = disk->call;
-	bool detach = call->send.rec.type == RBDMA_DETACH;
+	struct rbdma_admin_cmd *admin = disk->admin;
+	bool detach = admin->send.cap.type == RBDMA_DETACH;
 	bool wanted;
 
 	spin_lock_bh(&disk->lock);
 	wanted = detach || disk->state == RBDMA_DISK_ATTACHING;
-	if (wanted && !rbdma_call_done(call)) {
+	if (wanted && !rbdma_admin_done(admin)) {
 		spin_unlock_bh(&disk->lock);
 		return;
 	}
 	/* The server may have been waiting for a slow backing device. */
 	disk->stalled_since += jiffies - disk->called_at;
 	if (!detach && wanted)
-		rbdma_attach_answered(disk, call);
-	else if (detach && call->lost)
+		rbdma_attach_answered(disk, admin);
+	else if (detach && admin->lost)
 		rbdma_attach_stall(disk, NULL);
-	else if (detach && rbdma_status_waits(call->reply.status))
+	else if (detach && rbdma_status_waits(admin->reply.status))
 		rbdma_attach_stall(disk,
-				   rbdma_status_reason(call->reply.status));
+				   rbdma_status_reason(admin->reply.status));
 	else if (detach)
 		disk->generation = 0;
 	spin_unlock_bh(&disk->lock);
-	disk->call = NULL;
-	rbdma_call_drop(call);
+	disk->admin = NULL;
+	rbdma_admin_drop(admin);
 }
 
 /* Returns the error for the I/O that waits, if the replay has failed. */
@@ -383,7 +385,7 @@ static blk_status_t rbdma_attach_replayed(struct rbdma_disk *disk)
 	/* The next attach tells the server that the export is whole again. */
 	rbdma_attach_move(disk, RBDMA_DISK_ATTACHING);
 	if (replay->status == RBDMA_OK) {
-		replay->cache_id = disk->terms.cache_id;
+		replay->cache_id = disk->attach_rsp.cache_id;
 		disk->stats.replayed_writes += replay->writes;
 		disk->stats.replayed_bytes += replay->bytes;
 		if (__ratelimit(&disk->events))
@@ -403,7 +405,7 @@ static blk_status_t rbdma_attach_replayed(struct rbdma_disk *disk)
 
 static void rbdma_attach_resize(struct rbdma_disk *disk)
 {
-	u64 size = disk->terms.size;
+	u64 size = disk->attach_rsp.size;
 	struct gendisk *gendisk;
 
 	if (size == READ_ONCE(disk->shown_size) || rbdma_disk_cut(disk))
@@ -427,28 +429,28 @@ static void rbdma_attach_resize(struct rbdma_disk *disk)
  */
 static void rbdma_attach_hurry(struct rbdma_disk *disk)
 {
-	struct rbdma_call *call = disk->stop;
+	struct rbdma_admin_cmd *admin = disk->stop;
 
-	if (call) {
+	if (admin) {
 		/* One at a time: a call that is dropped stays until it ends. */
-		if (!rbdma_call_done(call))
+		if (!rbdma_admin_done(admin))
 			return;
-		if (call->send.rec.generation == disk->generation &&
-		    !call->lost)
+		if (admin->send.cap.generation == disk->generation &&
+		    !admin->lost)
 			return;
 		disk->stop = NULL;
-		rbdma_call_drop(call);
+		rbdma_admin_drop(admin);
 	}
-	call = rbdma_call_alloc(disk->conn, RBDMA_STOP, 0);
-	if (!call)
+	admin = rbdma_admin_alloc(disk->conn, RBDMA_STOP, 0);
+	if (!admin)
 		return;
-	call->send.rec.disk = disk->number;
-	call->send.rec.handle = disk->terms.handle;
-	call->send.rec.generation = disk->generation;
-	if (rbdma_call_send(call, NULL))
-		rbdma_call_drop(call);
+	admin->send.cap.disk = disk->number;
+	admin->send.cap.handle = disk->attach_rsp.handle;
+	admin->send.cap.generation = disk->generation;
+	if (rbdma_admin_send(admin, NULL))
+		rbdma_admin_drop(admin);
 	else
-		disk->stop = call;
+		disk->stop = admin;
 }
 
 /* For a disk that is not live: gets its requests back, and then acts. */
@@ -460,7 +462,7 @@ static void rbdma_attach_settled(struct rbdma_disk *disk)
 
 	spin_lock_bh(&disk->lock);
 	state = disk->state;
-	if (state == RBDMA_DISK_LIVE || !rbdma_window_all_empty(disk)) {
+	if (state == RBDMA_DISK_LIVE || !rbdma_tag_table_all_empty(disk)) {
 		spin_unlock_bh(&disk->lock);
 		if (state != RBDMA_DISK_LIVE && state != RBDMA_DISK_REPLAYING)
 			rbdma_attach_hurry(disk);
@@ -471,7 +473,7 @@ static void rbdma_attach_settled(struct rbdma_disk *disk)
 	if (disk->failing)
 		result = BLK_STS_IOERR;
 	state = disk->state;
-	due = !disk->call && time_after_eq(jiffies, disk->retry_at);
+	due = !disk->admin && time_after_eq(jiffies, disk->retry_at);
 	spin_unlock_bh(&disk->lock);
 
 	if (result)
@@ -502,15 +504,15 @@ void rbdma_attach_work(struct work_struct *work)
 	if (disk->gone)
 		return;
 	noio = memalloc_noio_save();
-	if (disk->call)
+	if (disk->admin)
 		rbdma_attach_collect(disk);
 	rbdma_attach_resize(disk);
 	rbdma_attach_settled(disk);
 	if (disk->gone) {
-		if (disk->call)
-			rbdma_call_drop(disk->call);
+		if (disk->admin)
+			rbdma_admin_drop(disk->admin);
 		if (disk->stop)
-			rbdma_call_drop(disk->stop);
+			rbdma_admin_drop(disk->stop);
 		xa_erase(&disk->conn->disks, disk->number);
 		rbdma_disk_put(disk);
 	} else {

@@ -2,7 +2,7 @@
 /* A connection: which of its paths carries what, and when its disks attach. */
 #include <linux/random.h>
 
-#include "call.h"
+#include "admin.h"
 #include "connection.h"
 #include "disk.h"
 #include "main.h"
@@ -59,7 +59,7 @@ rbdma_connection_add(const char *name, const char *host, const u8 *server_id)
 	ida_init(&conn->path_ids);
 	xa_init_flags(&conn->disks, XA_FLAGS_ALLOC);
 	spin_lock_init(&conn->lock);
-	INIT_LIST_HEAD(&conn->calls);
+	INIT_LIST_HEAD(&conn->admin_cmds);
 	conn->max_pages = RBDMA_MAX_PAGES;
 	conn->max_bytes = RBDMA_MAX_REGISTERED;
 	conn->mr_page_size = PAGE_SIZE;
@@ -87,14 +87,15 @@ void rbdma_connection_set_key(struct rbdma_connection *conn, const u8 *key)
 /* Lets the server release our exports, and take a new instance, at once. */
 static void rbdma_connection_goodbye(struct rbdma_connection *conn)
 {
-	struct rbdma_call *call = rbdma_call_alloc(conn, RBDMA_GOODBYE, 0);
+	struct rbdma_admin_cmd *admin =
+		rbdma_admin_alloc(conn, RBDMA_GOODBYE, 0);
 
-	if (!call)
+	if (!admin)
 		return;
-	if (!rbdma_call_send(call, NULL))
-		wait_event_timeout(rbdma_wait, rbdma_call_done(call),
+	if (!rbdma_admin_send(admin, NULL))
+		wait_event_timeout(rbdma_wait, rbdma_admin_done(admin),
 				   RBDMA_GOODBYE_TIMEOUT);
-	rbdma_call_drop(call);
+	rbdma_admin_drop(admin);
 }
 
 /* It has no mapped disks. Drops the lock for a while. */
@@ -119,7 +120,7 @@ void rbdma_connection_del(struct rbdma_connection *conn)
 						node));
 	rcu_read_lock();
 	xa_for_each(&conn->disks, i, disk)
-		rbdma_disk_poke(disk);
+		rbdma_disk_schedule(disk);
 	rcu_read_unlock();
 	rbdma_connection_put(conn);
 }
@@ -141,22 +142,22 @@ void rbdma_connection_del_all(void)
 }
 
 /* The working paths of the best priority share the load, by bytes in flight. */
-struct rbdma_channel *rbdma_connection_pick(struct rbdma_connection *conn,
-					    unsigned int index)
+struct rbdma_client_queue *rbdma_connection_pick(struct rbdma_connection *conn,
+						 unsigned int index)
 {
-	struct rbdma_channel *channel, *best = NULL;
+	struct rbdma_client_queue *queue, *best = NULL;
 	u32 priority, best_priority = U32_MAX;
 	struct rbdma_path *path;
 
 	list_for_each_entry_rcu(path, &conn->paths, node) {
-		channel = rbdma_path_channel(path, index);
+		queue = rbdma_path_queue(path, index);
 		priority = READ_ONCE(path->priority);
-		if (!channel || priority > best_priority)
+		if (!queue || priority > best_priority)
 			continue;
 		if (!best || priority < best_priority ||
-		    atomic_long_read(&channel->load) <
+		    atomic_long_read(&queue->load) <
 			    atomic_long_read(&best->load)) {
-			best = channel;
+			best = queue;
 			best_priority = priority;
 		}
 	}
@@ -165,26 +166,26 @@ struct rbdma_channel *rbdma_connection_pick(struct rbdma_connection *conn,
 
 void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index)
 {
-	struct rbdma_channel *channel;
+	struct rbdma_client_queue *queue;
 	struct rbdma_path *path;
 
 	list_for_each_entry_rcu(path, &conn->paths, node) {
-		channel = rbdma_path_channel(path, index);
-		if (channel)
-			rbdma_queue_kick(&channel->queue);
+		queue = rbdma_path_queue(path, index);
+		if (queue)
+			rbdma_queue_kick(&queue->base);
 	}
 }
 
 int rbdma_connection_poll(struct rbdma_connection *conn, unsigned int index)
 {
-	struct rbdma_channel *channel;
+	struct rbdma_client_queue *queue;
 	struct rbdma_path *path;
 	int found = 0;
 
 	list_for_each_entry_rcu(path, &conn->paths, node) {
-		channel = rbdma_path_channel(path, index);
-		if (channel)
-			found += rbdma_queue_poll(&channel->queue);
+		queue = rbdma_path_queue(path, index);
+		if (queue)
+			found += rbdma_queue_poll(&queue->base);
 	}
 	return found;
 }
@@ -192,9 +193,9 @@ int rbdma_connection_poll(struct rbdma_connection *conn, unsigned int index)
 /* The NUMA node of the card that a request would take now. */
 int rbdma_connection_node(struct rbdma_connection *conn, unsigned int index)
 {
-	struct rbdma_channel *channel = rbdma_connection_pick(conn, index);
+	struct rbdma_client_queue *queue = rbdma_connection_pick(conn, index);
 
-	return channel ? ibdev_to_node(channel->queue.dev) : NUMA_NO_NODE;
+	return queue ? ibdev_to_node(queue->base.dev) : NUMA_NO_NODE;
 }
 
 bool rbdma_connection_up(struct rbdma_connection *conn)
@@ -311,7 +312,7 @@ static void rbdma_connection_wake_disks(struct rbdma_connection *conn, bool all)
 			rbdma_attach_again(disk);
 		disk->retry_at = jiffies;
 		spin_unlock_bh(&disk->lock);
-		rbdma_disk_poke(disk);
+		rbdma_disk_schedule(disk);
 	}
 	rcu_read_unlock();
 	wake_up_all(&rbdma_wait);
@@ -337,7 +338,7 @@ void rbdma_connection_path_down(struct rbdma_path *path)
 	struct rbdma_disk *disk;
 	unsigned long i;
 
-	rbdma_call_abort(path);
+	rbdma_admin_abort(path);
 	for (i = 0; (disk = rbdma_disk_get_next(conn, &i)); i++) {
 		rbdma_request_reclaim(disk, path);
 		rbdma_disk_put(disk);

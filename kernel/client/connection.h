@@ -37,8 +37,8 @@ struct rbdma_connection {
 	unsigned int max_bytes;
 	unsigned int mr_page_size;
 	bool sized; /* a disk was made for those, so they cannot change */
-	struct list_head calls;
-	u32 next_call;
+	struct list_head admin_cmds;
+	u32 next_admin_tag;
 };
 
 extern struct xarray rbdma_connections;
@@ -65,8 +65,8 @@ void rbdma_connection_path_up(struct rbdma_connection *conn,
 void rbdma_connection_path_down(struct rbdma_path *path);
 
 /* Under rcu_read_lock(). @index picks one of a path's queues. */
-struct rbdma_channel *rbdma_connection_pick(struct rbdma_connection *conn,
-					    unsigned int index);
+struct rbdma_client_queue *rbdma_connection_pick(struct rbdma_connection *conn,
+						 unsigned int index);
 void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index);
 int rbdma_connection_poll(struct rbdma_connection *conn, unsigned int index);
 int rbdma_connection_node(struct rbdma_connection *conn, unsigned int index);

@@ -5,7 +5,7 @@
 #include "request.h"
 
 /* Calls @fn for each piece, none of which crosses a page. */
-void rbdma_data_for_each(struct rbdma_request *req,
+void rbdma_data_for_each(struct rbdma_client_request *req,
 			 void (*fn)(const struct bio_vec *bvec, void *arg),
 			 void *arg)
 {
@@ -36,7 +36,7 @@ static void rbdma_data_from_page(const struct bio_vec *bvec, void *arg)
 	*to += bvec->bv_len;
 }
 
-void rbdma_data_gather(struct rbdma_request *req, void *to)
+void rbdma_data_gather(struct rbdma_client_request *req, void *to)
 {
 	rbdma_data_for_each(req, rbdma_data_from_page, &to);
 }
@@ -49,7 +49,7 @@ static void rbdma_data_to_page(const struct bio_vec *bvec, void *arg)
 	*from += bvec->bv_len;
 }
 
-void rbdma_data_scatter(struct rbdma_request *req, const void *from)
+void rbdma_data_scatter(struct rbdma_client_request *req, const void *from)
 {
 	rbdma_data_for_each(req, rbdma_data_to_page, &from);
 }
@@ -74,7 +74,7 @@ static void rbdma_data_to_copy(const struct bio_vec *bvec, void *arg)
 }
 
 /* From the caller's pages: the request has no extent yet. */
-void rbdma_data_copy(struct rbdma_request *req, struct rbdma_copy *copy)
+void rbdma_data_copy(struct rbdma_client_request *req, struct rbdma_copy *copy)
 {
 	struct rbdma_data_cursor cursor = { .copy = copy };
 

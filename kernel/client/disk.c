@@ -25,7 +25,7 @@ static void rbdma_disk_free(struct work_struct *work)
 	flush_work(&disk->replay.reap_work);
 	cancel_delayed_work_sync(&disk->work);
 	rbdma_connection_put(disk->conn);
-	free_percpu(disk->meter);
+	free_percpu(disk->io_stats);
 	kvfree(disk);
 }
 
@@ -59,7 +59,7 @@ void rbdma_disk_event(const struct rbdma_disk *disk,
 }
 
 /* Any context. */
-void rbdma_disk_poke(struct rbdma_disk *disk)
+void rbdma_disk_schedule(struct rbdma_disk *disk)
 {
 	mod_delayed_work(rbdma_io_wq, &disk->work, 0);
 }
@@ -102,19 +102,19 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	unsigned int cpus = num_possible_cpus();
 	unsigned int queues = min(rbdma_wanted_queues(), cpus);
 	unsigned int polled = min(rbdma_tunable(poll_queues), cpus);
-	unsigned int windows = queues + polled + 1;
+	unsigned int tables = queues + polled + 1;
 	struct rbdma_disk *disk;
 	u32 number;
 
 	lockdep_assert_held(&rbdma_lock);
-	disk = kvzalloc(struct_size(disk, windows, windows), GFP_KERNEL);
+	disk = kvzalloc(struct_size(disk, tables, tables), GFP_KERNEL);
 	if (!disk)
 		return NULL;
-	disk->meter = alloc_percpu(struct rbdma_meter);
-	if (!disk->meter ||
+	disk->io_stats = alloc_percpu(struct rbdma_io_stats);
+	if (!disk->io_stats ||
 	    xa_alloc_cyclic(&conn->disks, &number, NULL, xa_limit_32b,
 			    &conn->next_disk, GFP_KERNEL) < 0) {
-		free_percpu(disk->meter);
+		free_percpu(disk->io_stats);
 		kvfree(disk);
 		return NULL;
 	}
@@ -129,7 +129,7 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	disk->failover = map->failover;
 	disk->host_use = map->host_use;
 	disk->nr_queues = queues;
-	disk->nr_windows = windows;
+	disk->nr_tables = tables;
 	disk->fail_after = map->fail_after;
 	disk->inline_size = rbdma_tunable(inline_size);
 	disk->retry_at = jiffies;
@@ -140,12 +140,12 @@ struct rbdma_disk *rbdma_disk_create(struct rbdma_connection *conn,
 	ratelimit_default_init(&disk->resizes);
 	spin_lock_init(&disk->lock);
 	INIT_LIST_HEAD(&disk->waiting);
-	rbdma_window_init_all(disk);
+	rbdma_tag_table_init_all(disk);
 	rbdma_replay_setup(disk);
 
 	kref_get(&disk->ref);
 	xa_store(&conn->disks, number, disk, GFP_KERNEL);
-	rbdma_disk_poke(disk);
+	rbdma_disk_schedule(disk);
 	return disk;
 }
 
@@ -188,12 +188,12 @@ static void rbdma_disk_commit_rqs(struct blk_mq_hw_ctx *hctx)
 static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 					const struct blk_mq_queue_data *bd)
 {
-	struct rbdma_request *req = blk_mq_rq_to_pdu(bd->rq);
+	struct rbdma_client_request *req = blk_mq_rq_to_pdu(bd->rq);
 	struct rbdma_disk *disk = hctx->queue->queuedata;
 	unsigned int index = rbdma_disk_index(hctx);
 	struct request *rq = bd->rq;
 
-	memset(req, 0, offsetof(struct rbdma_request, send));
+	memset(req, 0, offsetof(struct rbdma_client_request, send));
 	req->disk = disk;
 	req->origin = RBDMA_FROM_BLOCK;
 	req->type = rbdma_disk_type(rq);
@@ -212,12 +212,12 @@ static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 	if (req->type == RBDMA_WRITE_ZEROES && (rq->cmd_flags & REQ_NOUNMAP))
 		req->flags |= RBDMA_F_NOUNMAP;
 	req->began = ktime_get_ns();
-	rbdma_meter_enter(disk->meter);
+	rbdma_io_stats_enter(disk->io_stats);
 	blk_mq_start_request(rq);
 
 	rcu_read_lock();
 	rbdma_replay_prepare(req);
-	rbdma_request_submit(req, &disk->windows[hctx->queue_num], index);
+	rbdma_request_submit(req, &disk->tables[hctx->queue_num], index);
 	if (bd->last)
 		rbdma_connection_kick(disk->conn, index);
 	rcu_read_unlock();
@@ -226,16 +226,17 @@ static blk_status_t rbdma_disk_queue_rq(struct blk_mq_hw_ctx *hctx,
 
 static void rbdma_disk_complete(struct request *rq)
 {
-	struct rbdma_request *req = blk_mq_rq_to_pdu(rq);
-	struct rbdma_meter __percpu *meter = req->disk->meter;
+	struct rbdma_client_request *req = blk_mq_rq_to_pdu(rq);
+	struct rbdma_io_stats __percpu *io_stats = req->disk->io_stats;
 	struct bio *bio;
 
-	rbdma_meter_leave(meter);
+	rbdma_io_stats_leave(io_stats);
 	if (req->result)
-		rbdma_meter_count_error(meter, req->type);
+		rbdma_io_stats_count_error(io_stats, req->type);
 	else
-		rbdma_meter_count(meter, req->type, req->length,
-				  ktime_get_ns() - req->began, req->backing_ns);
+		rbdma_io_stats_count(io_stats, req->type, req->length,
+				     ktime_get_ns() - req->began,
+				     req->backing_ns);
 	/* Bottom halves are off, where older kernels cannot cache a polled bio. */
 	if (rq->cmd_flags & REQ_POLLED)
 		for (bio = rq->bio; bio; bio = bio->bi_next)
@@ -366,37 +367,39 @@ static const struct block_device_operations rbdma_disk_ops = {
 	.free_disk = rbdma_disk_free_gendisk,
 };
 
-static struct gendisk *rbdma_disk_alloc(struct rbdma_disk *disk,
-					const struct rbdma_terms *terms)
+static struct gendisk *
+rbdma_disk_alloc(struct rbdma_disk *disk,
+		 const struct rbdma_attach_rsp *attach_rsp)
 {
 	struct queue_limits lim = {
-		.logical_block_size = terms->logical_block_size,
-		.physical_block_size = terms->physical_block_size,
-		.io_min = terms->io_min,
-		.io_opt = terms->io_opt,
-		.max_hw_discard_sectors = terms->max_discard >> SECTOR_SHIFT,
-		.discard_granularity = terms->discard_granularity,
-		.max_write_zeroes_sectors = terms->max_write_zeroes >>
+		.logical_block_size = attach_rsp->logical_block_size,
+		.physical_block_size = attach_rsp->physical_block_size,
+		.io_min = attach_rsp->io_min,
+		.io_opt = attach_rsp->io_opt,
+		.max_hw_discard_sectors = attach_rsp->max_discard >>
+					  SECTOR_SHIFT,
+		.discard_granularity = attach_rsp->discard_granularity,
+		.max_write_zeroes_sectors = attach_rsp->max_write_zeroes >>
 					    SECTOR_SHIFT,
 	};
 
-	rbdma_connection_set_limits(disk->conn, terms->max_transfer, &lim);
-	return rbdma_compat_alloc_disk(&disk->tag_set, &lim,
-				       terms->flags & RBDMA_EXPORT_F_ROTATIONAL,
-				       disk);
+	rbdma_connection_set_limits(disk->conn, attach_rsp->max_transfer, &lim);
+	return rbdma_compat_alloc_disk(
+		&disk->tag_set, &lim,
+		attach_rsp->flags & RBDMA_EXPORT_F_ROTATIONAL, disk);
 }
 
 /* Makes /dev/rbdmaN of a disk that has attached. */
 int rbdma_disk_add(struct rbdma_disk *disk)
 {
 	struct blk_mq_tag_set *set = &disk->tag_set;
-	struct rbdma_terms terms;
+	struct rbdma_attach_rsp attach_rsp;
 	struct gendisk *gendisk;
 	u32 index;
 	int err;
 
 	spin_lock_bh(&disk->lock);
-	terms = disk->terms;
+	attach_rsp = disk->attach_rsp;
 	spin_unlock_bh(&disk->lock);
 
 	err = xa_alloc(&rbdma_indexes, &index, NULL, XA_LIMIT(0, MINORMASK),
@@ -405,10 +408,10 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 		return err;
 	disk->index = index;
 	set->ops = &rbdma_mq_ops;
-	set->nr_hw_queues = disk->nr_windows - 1;
+	set->nr_hw_queues = disk->nr_tables - 1;
 	set->nr_maps = set->nr_hw_queues > disk->nr_queues ? HCTX_MAX_TYPES : 1;
 	set->queue_depth = rbdma_tunable(queue_depth);
-	set->cmd_size = sizeof(struct rbdma_request);
+	set->cmd_size = sizeof(struct rbdma_client_request);
 	set->numa_node = NUMA_NO_NODE;
 	/*
 	 * Without BLK_MQ_F_STACKING, a CPU that goes offline first waits for the
@@ -420,7 +423,7 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 	err = blk_mq_alloc_tag_set(set);
 	if (err)
 		goto err_index;
-	gendisk = rbdma_disk_alloc(disk, &terms);
+	gendisk = rbdma_disk_alloc(disk, &attach_rsp);
 	err = PTR_ERR_OR_ZERO(gendisk);
 	if (err)
 		goto err_set;
@@ -437,8 +440,8 @@ int rbdma_disk_add(struct rbdma_disk *disk)
 		gendisk->minors = 1;
 	}
 	set_disk_ro(gendisk, disk->read_only);
-	set_capacity(gendisk, terms.size >> SECTOR_SHIFT);
-	disk->shown_size = terms.size;
+	set_capacity(gendisk, attach_rsp.size >> SECTOR_SHIFT);
+	disk->shown_size = attach_rsp.size;
 	err = device_add_disk(NULL, gendisk, rbdma_disk_groups);
 	if (err)
 		goto err_gendisk;

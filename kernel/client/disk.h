@@ -8,7 +8,7 @@
 #include "common/watch.h"
 #include "handover.h"
 #include "replay.h"
-#include "window.h"
+#include "tag_table.h"
 
 /* How far the commands are with it. Its state tells how I/O fares. */
 enum rbdma_phase {
@@ -53,8 +53,8 @@ struct rbdma_disk {
 	bool failover;
 	bool host_use;
 	unsigned int nr_queues; /* hardware queues that are not polled */
-	unsigned int nr_windows;
-	struct rbdma_meter __percpu *meter;
+	unsigned int nr_tables;
+	struct rbdma_io_stats __percpu *io_stats;
 	struct rbdma_watch watch; /* of the requests that are out */
 	struct rcu_work free_work;
 
@@ -70,8 +70,8 @@ struct rbdma_disk {
 
 	/* The work's: attach.c. */
 	struct delayed_work work;
-	struct rbdma_call *call;
-	struct rbdma_call *stop; /* the last that was sent */
+	struct rbdma_admin_cmd *admin;
+	struct rbdma_admin_cmd *stop; /* the last that was sent */
 	bool claimed;
 	bool claim_unsure; /* it may have taken effect without our knowing */
 	bool stalled;
@@ -91,7 +91,7 @@ struct rbdma_disk {
 	u64 cut_at; /* the export has shrunk to this; U64_MAX if it has not */
 	unsigned int closers; /* unmaps that keep it from being opened */
 	u64 generation;
-	struct rbdma_terms terms;
+	struct rbdma_attach_rsp attach_rsp;
 
 	/* Guards the rest. Taken with bottom halves off, before a window's. */
 	spinlock_t lock ____cacheline_aligned_in_smp;
@@ -108,12 +108,12 @@ struct rbdma_disk {
 	struct rbdma_disk_stats stats;
 
 	/* One for each hardware queue, and then the common one. */
-	struct rbdma_window windows[];
+	struct rbdma_tag_table tables[];
 };
 
-static inline struct rbdma_window *rbdma_disk_common(struct rbdma_disk *disk)
+static inline struct rbdma_tag_table *rbdma_disk_common(struct rbdma_disk *disk)
 {
-	return &disk->windows[disk->nr_windows - 1];
+	return &disk->tables[disk->nr_tables - 1];
 }
 
 static inline bool rbdma_disk_cut(const struct rbdma_disk *disk)
@@ -132,7 +132,7 @@ void rbdma_disk_put(struct rbdma_disk *disk);
 __printf(3, 4) void rbdma_disk_event(const struct rbdma_disk *disk,
 				     const struct rbdma_event *event,
 				     const char *fmt, ...);
-void rbdma_disk_poke(struct rbdma_disk *disk);
+void rbdma_disk_schedule(struct rbdma_disk *disk);
 int rbdma_disk_add(struct rbdma_disk *disk);
 struct gendisk *rbdma_disk_get_gendisk(struct rbdma_disk *disk);
 void rbdma_disk_del(struct rbdma_disk *disk);

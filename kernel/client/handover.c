@@ -41,7 +41,7 @@ static void rbdma_handover_drop_cache(struct gendisk *gendisk)
 
 static bool rbdma_handover_pending(const struct rbdma_disk *disk)
 {
-	return disk->terms.role == RBDMA_ROLE_SUCCESSOR &&
+	return disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR &&
 	       disk->state != RBDMA_DISK_FAILED && !disk->pending.stopped;
 }
 

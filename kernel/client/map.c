@@ -3,7 +3,7 @@
 #include <linux/delay.h>
 #include <linux/module.h>
 
-#include "call.h"
+#include "admin.h"
 #include "connection.h"
 #include "main.h"
 #include "map.h"
@@ -97,23 +97,23 @@ int rbdma_map_try_path(struct rbdma_connection *conn,
 	return err;
 }
 
-static bool rbdma_map_call_done(void *call)
+static bool rbdma_map_admin_done(void *admin)
 {
-	return rbdma_call_done(call);
+	return rbdma_admin_done(admin);
 }
 
-/* Sends @call as soon as there is a path, and waits for its end. */
-int rbdma_map_call(struct rbdma_call *call, struct rbdma_command *cmd)
+/* Sends @admin as soon as there is a path, and waits for its end. */
+int rbdma_map_admin(struct rbdma_admin_cmd *admin, struct rbdma_command *cmd)
 {
-	int err = rbdma_map_await_path(call->conn, cmd);
+	int err = rbdma_map_await_path(admin->conn, cmd);
 
 	if (err)
 		return err;
-	err = rbdma_call_send(call, NULL) ?:
-		      rbdma_command_wait(cmd, rbdma_map_call_done, call);
+	err = rbdma_admin_send(admin, NULL) ?:
+		      rbdma_command_wait(cmd, rbdma_map_admin_done, admin);
 	if (err)
 		return rbdma_command_explain(
-			cmd, err, rbdma_connection_reason(call->conn));
+			cmd, err, rbdma_connection_reason(admin->conn));
 	return 0;
 }
 
@@ -125,7 +125,8 @@ static bool rbdma_map_decided(void *arg)
 	return state == RBDMA_DISK_FAILED || state == RBDMA_DISK_DETACHING ||
 	       (state == RBDMA_DISK_LIVE &&
 		(!READ_ONCE(disk->gendisk) || rbdma_disk_cut(disk) ||
-		 READ_ONCE(disk->shown_size) == READ_ONCE(disk->terms.size)));
+		 READ_ONCE(disk->shown_size) ==
+			 READ_ONCE(disk->attach_rsp.size)));
 }
 
 static int rbdma_map_await_attach(struct rbdma_disk *disk,
@@ -203,7 +204,7 @@ static int rbdma_map_replace_successor(struct rbdma_disk *disk,
 		return err ?: 1;
 	/* It is open. But the holder may have left a moment ago. */
 	err = rbdma_rescan(disk, cmd);
-	if (err || READ_ONCE(disk->terms.role) == RBDMA_ROLE_HOLDER)
+	if (err || READ_ONCE(disk->attach_rsp.role) == RBDMA_ROLE_HOLDER)
 		return err;
 	return rbdma_command_fail(cmd, -EBUSY,
 				  "its disk is open, and waits for a handover");
@@ -234,7 +235,7 @@ static int rbdma_map_existing(struct rbdma_disk *disk,
 	    disk->host_use != map->host_use)
 		return rbdma_command_fail(cmd, -EEXIST,
 					  "it is mapped with other options");
-	if (READ_ONCE(disk->terms.role) != RBDMA_ROLE_SUCCESSOR)
+	if (READ_ONCE(disk->attach_rsp.role) != RBDMA_ROLE_SUCCESSOR)
 		return 0;
 	if (!map->handover)
 		return rbdma_map_replace_successor(disk, cmd);
@@ -293,7 +294,7 @@ static void rbdma_unmap_bar(struct rbdma_disk *disk, int change)
 	spin_lock_bh(&disk->lock);
 	WRITE_ONCE(disk->closers, disk->closers + change);
 	spin_unlock_bh(&disk->lock);
-	rbdma_disk_poke(disk);
+	rbdma_disk_schedule(disk);
 }
 
 static bool rbdma_unmap_flushed(void *arg)
@@ -302,7 +303,7 @@ static bool rbdma_unmap_flushed(void *arg)
 	bool idle;
 
 	spin_lock_bh(&disk->lock);
-	idle = rbdma_window_all_empty(disk) && !rbdma_replay_unflushed(disk);
+	idle = rbdma_tag_table_all_empty(disk) && !rbdma_replay_unflushed(disk);
 	spin_unlock_bh(&disk->lock);
 	return idle;
 }
@@ -363,9 +364,9 @@ static u64 rbdma_unmap_by_force(struct rbdma_disk *disk)
 	spin_unlock_bh(&disk->lock);
 
 	rbdma_attach_abandon(disk);
-	if (!wait_event_timeout(rbdma_wait, rbdma_window_all_empty(disk),
+	if (!wait_event_timeout(rbdma_wait, rbdma_tag_table_all_empty(disk),
 				RBDMA_FORCE_GRACE / 2))
-		rbdma_window_cut_off(disk);
+		rbdma_tag_table_cut_off(disk);
 	wait_event_idle(rbdma_wait, READ_ONCE(disk->phase) != RBDMA_MAPPING);
 	return given_up;
 }
@@ -447,6 +448,6 @@ int rbdma_rescan(struct rbdma_disk *disk, struct rbdma_command *cmd)
 	spin_lock_bh(&disk->lock);
 	WRITE_ONCE(disk->cut_at, U64_MAX);
 	spin_unlock_bh(&disk->lock);
-	rbdma_disk_poke(disk);
+	rbdma_disk_schedule(disk);
 	return rbdma_map_await_attach(disk, cmd);
 }

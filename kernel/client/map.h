@@ -21,7 +21,7 @@ int rbdma_map_try_path(struct rbdma_connection *conn,
 		       const struct sockaddr_storage *src,
 		       const struct sockaddr_storage *dst, const u8 *key,
 		       struct rbdma_command *cmd);
-int rbdma_map_call(struct rbdma_call *call, struct rbdma_command *cmd);
+int rbdma_map_admin(struct rbdma_admin_cmd *admin, struct rbdma_command *cmd);
 struct rbdma_disk *rbdma_map(struct rbdma_connection *conn,
 			     const struct rbdma_map *map,
 			     struct rbdma_command *cmd);

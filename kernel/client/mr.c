@@ -32,7 +32,7 @@ struct rbdma_mr {
 
 static struct rbdma_queue *rbdma_mr_queue(struct rbdma_mr_pool *pool)
 {
-	return &container_of(pool, struct rbdma_channel, mrs)->queue;
+	return &container_of(pool, struct rbdma_client_queue, mrs)->base;
 }
 
 static void rbdma_mr_give(struct rbdma_mr_pool *pool, struct rbdma_mr *mr)
@@ -186,9 +186,9 @@ static int rbdma_mr_map_padded(struct rbdma_mr *mr, struct ib_device *dev)
 }
 
 /* -ENOMEM is worth another try. The disk's limits rule out other errors. */
-static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_request *req)
+static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_client_request *req)
 {
-	struct ib_device *dev = req->channel->queue.dev;
+	struct ib_device *dev = req->queue->base.dev;
 	int err;
 
 	mr->nents = 0;
@@ -216,8 +216,8 @@ static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_request *req)
 				  IB_ACCESS_REMOTE_READ,
 	};
 	req->mr = mr;
-	req->send.rec.rkey = mr->ib->rkey;
-	req->send.rec.addr = mr->ib->iova + mr->head.bv_offset;
+	req->send.cap.rkey = mr->ib->rkey;
+	req->send.cap.addr = mr->ib->iova + mr->head.bv_offset;
 	req->send.wr = &mr->reg.wr;
 	req->send.nr_wrs = 1;
 	return 0;
@@ -226,7 +226,7 @@ static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_request *req)
 /* Pushes waiting requests for as long as there are registrations for them. */
 static void rbdma_mr_serve(struct rbdma_mr_pool *pool)
 {
-	struct rbdma_request *req;
+	struct rbdma_client_request *req;
 	unsigned long delay = 0;
 	struct rbdma_mr *mr;
 	int err = 0;
@@ -284,9 +284,9 @@ static void rbdma_mr_work(struct work_struct *work)
 }
 
 /* Registers the request's pages and pushes it, now or when that can be done. */
-void rbdma_mr_send(struct rbdma_request *req)
+void rbdma_mr_send(struct rbdma_client_request *req)
 {
-	struct rbdma_mr_pool *pool = &req->channel->mrs;
+	struct rbdma_mr_pool *pool = &req->queue->mrs;
 
 	spin_lock_bh(&pool->lock);
 	list_add_tail(&req->node, &pool->waiting);
@@ -295,21 +295,22 @@ void rbdma_mr_send(struct rbdma_request *req)
 }
 
 /* The key is dead. The caller kicks the queue. */
-void rbdma_mr_put(struct rbdma_request *req)
+void rbdma_mr_put(struct rbdma_client_request *req)
 {
-	struct rbdma_channel *channel = req->channel;
+	struct rbdma_client_queue *queue = req->queue;
 
-	rbdma_mr_unmap(req->mr, channel->queue.dev);
-	rbdma_mr_give(&channel->mrs, req->mr);
+	rbdma_mr_unmap(req->mr, queue->base.dev);
+	rbdma_mr_give(&queue->mrs, req->mr);
 	req->mr = NULL;
-	if (!list_empty(&channel->mrs.waiting))
-		rbdma_mr_serve(&channel->mrs);
+	if (!list_empty(&queue->mrs.waiting))
+		rbdma_mr_serve(&queue->mrs);
 }
 
 static void rbdma_mr_invalidated(struct rbdma_send *send, int err)
 {
-	struct rbdma_request *req = container_of(send, typeof(*req), send);
-	struct rbdma_channel *channel = req->channel;
+	struct rbdma_client_request *req =
+		container_of(send, typeof(*req), send);
+	struct rbdma_client_queue *queue = req->queue;
 
 	/* The path is going down, and will send the request again. */
 	if (err)
@@ -317,12 +318,12 @@ static void rbdma_mr_invalidated(struct rbdma_send *send, int err)
 	rbdma_mr_put(req);
 	rcu_read_lock();
 	rbdma_request_settle(req, req->status);
-	rbdma_connection_kick(channel->path->conn, channel->index);
+	rbdma_connection_kick(queue->path->conn, queue->index);
 	rcu_read_unlock();
 }
 
 /* Kills a key that the reply did not, and then settles the request. */
-void rbdma_mr_invalidate(struct rbdma_request *req)
+void rbdma_mr_invalidate(struct rbdma_client_request *req)
 {
 	struct rbdma_mr *mr = req->mr;
 
@@ -330,17 +331,17 @@ void rbdma_mr_invalidate(struct rbdma_request *req)
 		.opcode = IB_WR_LOCAL_INV,
 		.ex.invalidate_rkey = mr->ib->rkey,
 	};
-	req->send.rec.type = 0;
+	req->send.cap.type = 0;
 	req->send.wr = &mr->inv;
 	req->send.done = rbdma_mr_invalidated;
-	rbdma_queue_push(&req->channel->queue, &req->send);
+	rbdma_queue_push(&req->queue->base, &req->send);
 }
 
 /* For a stopped queue, whose keys are in no known state. It sleeps. */
-void rbdma_mr_destroy(struct rbdma_request *req)
+void rbdma_mr_destroy(struct rbdma_client_request *req)
 {
 	ib_dereg_mr(req->mr->ib);
-	rbdma_mr_unmap(req->mr, req->channel->queue.dev);
+	rbdma_mr_unmap(req->mr, req->queue->base.dev);
 	kfree(req->mr);
 	req->mr = NULL;
 }
@@ -357,8 +358,8 @@ void rbdma_mr_pool_init(struct rbdma_mr_pool *mrs)
 /* Finds what the card of an open queue can register. */
 int rbdma_mr_pool_measure(struct rbdma_mr_pool *pool)
 {
-	struct rbdma_queue *queue = rbdma_mr_queue(pool);
-	struct ib_device *dev = queue->dev;
+	struct rbdma_queue *base = rbdma_mr_queue(pool);
+	struct ib_device *dev = base->dev;
 	u64 page_sizes = dev->attrs.page_size_cap;
 
 	/*
@@ -372,7 +373,7 @@ int rbdma_mr_pool_measure(struct rbdma_mr_pool *pool)
 	if (!rbdma_mr_limits_init(&pool->limits, page_sizes,
 				  dev->attrs.max_fast_reg_page_list_len))
 		return rbdma_queue_fail_with(
-			queue, -EMEDIUMTYPE,
+			base, -EMEDIUMTYPE,
 			"page_size_cap %#llx, %u pages in a key",
 			dev->attrs.page_size_cap,
 			dev->attrs.max_fast_reg_page_list_len);

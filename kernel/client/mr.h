@@ -6,7 +6,7 @@
 
 #include "mr_limits.h"
 
-struct rbdma_request;
+struct rbdma_client_request;
 
 /* One channel's registrations. It grows on demand, and shrinks when idle. */
 struct rbdma_mr_pool {
@@ -29,9 +29,9 @@ int rbdma_mr_pool_start(struct rbdma_mr_pool *pool);
 void rbdma_mr_pool_stop(struct rbdma_mr_pool *pool);
 void rbdma_mr_pool_empty(struct rbdma_mr_pool *pool);
 
-void rbdma_mr_send(struct rbdma_request *req);
-void rbdma_mr_invalidate(struct rbdma_request *req);
-void rbdma_mr_put(struct rbdma_request *req);
-void rbdma_mr_destroy(struct rbdma_request *req);
+void rbdma_mr_send(struct rbdma_client_request *req);
+void rbdma_mr_invalidate(struct rbdma_client_request *req);
+void rbdma_mr_put(struct rbdma_client_request *req);
+void rbdma_mr_destroy(struct rbdma_client_request *req);
 
 #endif

@@ -208,18 +208,18 @@ static int rbdma_nl_path_try(struct genl_info *info,
 
 static int rbdma_nl_path_put_state(struct sk_buff *skb, struct rbdma_path *path)
 {
-	struct rbdma_channel *best = rbdma_connection_pick(path->conn, 0);
+	struct rbdma_client_queue *best = rbdma_connection_pick(path->conn, 0);
 	char text[RBDMA_FAULT_TEXT_SIZE];
 	char device[IB_DEVICE_NAME_MAX];
 
-	if (!best || !rbdma_path_channel(path, 0))
+	if (!best || !rbdma_path_queue(path, 0))
 		return nla_put_u32(skb, RBDMA_A_QUEUES, 0) ||
 		       nla_put_string(skb, RBDMA_A_REASON,
 				      rbdma_path_describe(path, text));
 	spin_lock(&path->lock);
 	strscpy(device, path->device, sizeof(device));
 	spin_unlock(&path->lock);
-	return nla_put_u32(skb, RBDMA_A_QUEUES, path->nr_channels) ||
+	return nla_put_u32(skb, RBDMA_A_QUEUES, path->nr_queues) ||
 	       nla_put_string(skb, RBDMA_A_RDMA_DEVICE, device) ||
 	       nla_put_flag(skb, RBDMA_A_UP) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_REASON,

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Netlink commands for disks, and for the exports that could become disks. */
-#include "call.h"
+#include "admin.h"
 #include "connection.h"
 #include "main.h"
 #include "netlink.h"
@@ -48,23 +48,23 @@ static int rbdma_nl_cursor_fill(struct sk_buff *skb, void *cursor)
 }
 
 static int rbdma_nl_entries(struct genl_info *info,
-			    const struct rbdma_call *call, u32 *cursor)
+			    const struct rbdma_admin_cmd *admin, u32 *cursor)
 {
-	u32 size = call->reply.length, at;
+	u32 size = admin->reply.length, at;
 	struct rbdma_entry entry;
 	int err = 0;
 
-	if (call->lost || call->reply.status != RBDMA_OK)
+	if (admin->lost || admin->reply.status != RBDMA_OK)
 		return rbdma_nl_error(info, -EAGAIN, "the server gave no list");
-	if (!size || call->answer_length % size ||
-	    call->reply.offset > U32_MAX ||
-	    (call->reply.offset && call->reply.offset <= *cursor))
+	if (!size || admin->answer_length % size ||
+	    admin->reply.offset > U32_MAX ||
+	    (admin->reply.offset && admin->reply.offset <= *cursor))
 		return -EPROTO;
-	for (at = 0; !err && at < call->answer_length; at += size)
-		err = rbdma_entry_decode(&entry, call->answer + at, size) ?:
+	for (at = 0; !err && at < admin->answer_length; at += size)
+		err = rbdma_entry_decode(&entry, admin->answer + at, size) ?:
 			      rbdma_nl_reply(info, rbdma_nl_new(),
 					     rbdma_nl_entry_fill, &entry);
-	*cursor = call->reply.offset;
+	*cursor = admin->reply.offset;
 	return err;
 }
 
@@ -72,15 +72,16 @@ static int rbdma_nl_discover_page(struct genl_info *info,
 				  struct rbdma_connection *conn,
 				  struct rbdma_command *cmd, u32 *cursor)
 {
-	struct rbdma_call *call =
-		rbdma_call_alloc(conn, RBDMA_LIST, RBDMA_FRAME_SIZE);
+	struct rbdma_admin_cmd *admin =
+		rbdma_admin_alloc(conn, RBDMA_LIST, RBDMA_FRAME_SIZE);
 	int err;
 
-	if (!call)
+	if (!admin)
 		return -ENOMEM;
-	call->send.rec.offset = *cursor;
-	err = rbdma_map_call(call, cmd) ?: rbdma_nl_entries(info, call, cursor);
-	rbdma_call_drop(call);
+	admin->send.cap.offset = *cursor;
+	err = rbdma_map_admin(admin, cmd) ?:
+					    rbdma_nl_entries(info, admin, cursor);
+	rbdma_admin_drop(admin);
 	return err;
 }
 
@@ -101,26 +102,26 @@ int rbdma_nl_discover(struct genl_info *info, struct rbdma_connection *conn)
 
 static int rbdma_nl_disk_put_state(struct sk_buff *skb, struct rbdma_disk *disk)
 {
-	const struct rbdma_terms *terms = &disk->terms;
+	const struct rbdma_attach_rsp *attach_rsp = &disk->attach_rsp;
 
 	lockdep_assert_held(&disk->lock);
 	return nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE,
-		       terms->export_id) ||
+		       attach_rsp->export_id) ||
 	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE,
 				rbdma_disk_cut(disk) ?
 					READ_ONCE(disk->shown_size) :
-					terms->size) ||
+					attach_rsp->size) ||
 	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE,
-			   terms->logical_block_size) ||
+			   attach_rsp->logical_block_size) ||
 	       nla_put_u32(skb, RBDMA_A_DISK_STATE, disk->state) ||
-	       nla_put_u32(skb, RBDMA_A_ROLE, terms->role) ||
-	       nla_put_u32(skb, RBDMA_A_CACHE, terms->cache) ||
+	       nla_put_u32(skb, RBDMA_A_ROLE, attach_rsp->role) ||
+	       nla_put_u32(skb, RBDMA_A_CACHE, attach_rsp->cache) ||
 	       rbdma_nl_put_u64(skb, RBDMA_A_UNFLUSHED,
 				rbdma_replay_unflushed(disk)) ||
 	       nla_put_u32(skb, RBDMA_A_OPENERS,
 			   disk->gendisk ? disk_openers(disk->gendisk) : 0) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED,
-				 terms->flags & RBDMA_EXPORT_F_SHARED);
+				 attach_rsp->flags & RBDMA_EXPORT_F_SHARED);
 }
 
 static int rbdma_nl_disk_fill(struct sk_buff *skb, void *object)
@@ -155,8 +156,8 @@ static int rbdma_nl_stats_fill(struct sk_buff *skb, void *object)
 
 	return nla_put_string(skb, RBDMA_A_SERVER, disk->conn->name) ||
 	       nla_put_string(skb, RBDMA_A_EXPORT, disk->export) ||
-	       rbdma_meter_put(skb, disk->meter) ||
-	       rbdma_watch_put(skb, &disk->watch, disk->meter);
+	       rbdma_io_stats_put(skb, disk->io_stats) ||
+	       rbdma_watch_put(skb, &disk->watch, disk->io_stats);
 }
 
 static int rbdma_nl_disks_dump(struct sk_buff *skb, struct netlink_callback *cb,

@@ -3,7 +3,7 @@
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 
-#include "call.h"
+#include "admin.h"
 #include "connection.h"
 #include "common/netlink.h"
 #include "main.h"
@@ -31,7 +31,7 @@ static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
 	WARN_ON_ONCE(!(allowed[path->state] & BIT(to)));
 	if (!path->trial)
 		trace_rbdma_path_state(path, to);
-	/* Publishes the channels to rbdma_path_channel(). */
+	/* Publishes the channels to rbdma_path_queue(). */
 	smp_store_release(&path->state, to);
 }
 
@@ -143,12 +143,12 @@ int rbdma_path_tick(struct rbdma_path *path)
 
 	if (due)
 		path->next_tick = jiffies + RBDMA_TICK;
-	for (i = 0; i < path->nr_channels; i++) {
-		struct rbdma_queue *queue = &path->channels[i].queue;
+	for (i = 0; i < path->nr_queues; i++) {
+		struct rbdma_queue *base = &path->queues[i].base;
 
-		if (due && queue->running)
-			rbdma_queue_tick(queue);
-		err = err ?: READ_ONCE(queue->error);
+		if (due && base->running)
+			rbdma_queue_tick(base);
+		err = err ?: READ_ONCE(base->error);
 	}
 	return err;
 }
@@ -175,9 +175,9 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	/* Whoever saw the path up has now pushed all that it was going to. */
 	if (was_up)
 		synchronize_rcu();
-	for (i = 0; i < path->nr_channels; i++) {
-		rbdma_mr_pool_stop(&path->channels[i].mrs);
-		rbdma_queue_stop(&path->channels[i].queue);
+	for (i = 0; i < path->nr_queues; i++) {
+		rbdma_mr_pool_stop(&path->queues[i].mrs);
+		rbdma_queue_stop(&path->queues[i].base);
 	}
 	/* The completion that names the cause may have come with the drain. */
 	if (rbdma_path_set_reason(path, err, refusal) || was_up)
@@ -185,12 +185,12 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	if (was_up)
 		rbdma_connection_path_down(path);
 	else
-		rbdma_call_abort(path);
-	for (i = 0; i < path->nr_channels; i++) {
-		rbdma_mr_pool_empty(&path->channels[i].mrs);
-		rbdma_queue_close(&path->channels[i].queue);
+		rbdma_admin_abort(path);
+	for (i = 0; i < path->nr_queues; i++) {
+		rbdma_mr_pool_empty(&path->queues[i].mrs);
+		rbdma_queue_close(&path->queues[i].base);
 	}
-	path->nr_channels = 0;
+	path->nr_queues = 0;
 	path->fault = (struct rbdma_fault){};
 
 	path->backoff = clamp_t(unsigned long, was_up ? 0 : 2 * path->backoff,
@@ -219,54 +219,54 @@ static bool rbdma_path_memory_is_ample(void)
  * waiting for this path. So it draws on the reserves, for no more than the path
  * has just freed.
  */
-static int rbdma_path_add_channel(struct rbdma_path *path, unsigned int index,
-				  struct rbdma_welcome *welcome)
+static int rbdma_path_add_queue(struct rbdma_path *path, unsigned int index,
+				struct rbdma_welcome *welcome)
 {
-	struct rbdma_channel *channel = &path->channels[path->nr_channels++];
+	struct rbdma_client_queue *queue = &path->queues[path->nr_queues++];
 	unsigned int flags;
 	int err;
 
-	channel->index = index;
+	queue->index = index;
 	if (rbdma_path_memory_is_ample()) {
 		flags = memalloc_nofs_save();
-		err = rbdma_channel_connect(channel, welcome);
+		err = rbdma_client_queue_connect(queue, welcome);
 		memalloc_nofs_restore(flags);
 	} else if (!path->connects) {
 		flags = memalloc_noio_save();
-		err = rbdma_channel_connect(channel, welcome);
+		err = rbdma_client_queue_connect(queue, welcome);
 		memalloc_noio_restore(flags);
 	} else {
 		flags = memalloc_noreclaim_save();
-		err = rbdma_channel_connect(channel, welcome);
+		err = rbdma_client_queue_connect(queue, welcome);
 		memalloc_noreclaim_restore(flags);
 	}
 	return err;
 }
 
-static int rbdma_path_add_channels(struct rbdma_path *path,
-				   struct rbdma_welcome *welcome)
+static int rbdma_path_add_queues(struct rbdma_path *path,
+				 struct rbdma_welcome *welcome)
 {
 	unsigned int i, wanted = rbdma_wanted_queues();
 	int err = 0;
 
 	for (i = 0; !err && i < wanted; i++) {
-		err = rbdma_path_add_channel(path, i, welcome);
+		err = rbdma_path_add_queue(path, i, welcome);
 		/* A number that the operator chose holds whatever the CPUs. */
 		if (!rbdma_tunable(queues))
 			wanted = min_t(unsigned int, wanted,
 				       welcome->max_queues);
 	}
-	path->nr_unpolled = path->nr_channels;
+	path->nr_unpolled = path->nr_queues;
 	wanted = rbdma_tunable(poll_queues);
 	for (i = 0; !err && i < wanted; i++)
-		err = rbdma_path_add_channel(path, RBDMA_POLLED | i, welcome);
+		err = rbdma_path_add_queue(path, RBDMA_POLLED | i, welcome);
 	return err;
 }
 
 static void rbdma_path_run_trial(struct rbdma_path *path)
 {
 	struct rbdma_welcome welcome = {};
-	int err = rbdma_path_add_channel(path, 0, &welcome);
+	int err = rbdma_path_add_queue(path, 0, &welcome);
 
 	rbdma_path_take_down(path, err, welcome.status);
 	WRITE_ONCE(path->tried, true);
@@ -284,7 +284,7 @@ static void rbdma_path_connect(struct rbdma_path *path)
 		rbdma_path_run_trial(path);
 		return;
 	}
-	err = rbdma_path_add_channels(path, &welcome);
+	err = rbdma_path_add_queues(path, &welcome);
 	if (err) {
 		rbdma_path_take_down(path, err, welcome.status);
 		return;
@@ -292,7 +292,7 @@ static void rbdma_path_connect(struct rbdma_path *path)
 
 	spin_lock(&path->lock);
 	rbdma_path_forget_reason(path);
-	strscpy(path->device, dev_name(&path->channels[0].queue.dev->dev),
+	strscpy(path->device, dev_name(&path->queues[0].base.dev->dev),
 		sizeof(path->device));
 	spin_unlock(&path->lock);
 	path->connects++;
@@ -311,8 +311,8 @@ static void rbdma_path_free(struct work_struct *work)
 	int i;
 
 	cancel_delayed_work_sync(&path->work);
-	for (i = 0; i < RBDMA_MAX_CHANNELS; i++)
-		rbdma_queue_destroy(&path->channels[i].queue);
+	for (i = 0; i < RBDMA_MAX_PATH_QUEUES; i++)
+		rbdma_queue_destroy(&path->queues[i].base);
 	rbdma_connection_put(path->conn);
 	kvfree_sensitive(path, sizeof(*path));
 }
@@ -396,8 +396,8 @@ static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
 	init_waitqueue_head(&path->wait);
 	spin_lock_init(&path->lock);
 	ratelimit_default_init(&path->events);
-	for (i = 0; i < RBDMA_MAX_CHANNELS; i++)
-		rbdma_channel_init(&path->channels[i], path);
+	for (i = 0; i < RBDMA_MAX_PATH_QUEUES; i++)
+		rbdma_client_queue_init(&path->queues[i], path);
 	return path;
 }
 

@@ -9,13 +9,13 @@
 #include "mr.h"
 #include "status.h"
 
-#define RBDMA_MAX_CHANNELS (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES)
+#define RBDMA_MAX_PATH_QUEUES (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES)
 /* In the index of a queue: it is among the polled ones. */
 #define RBDMA_POLLED BIT(8)
 
 /* The host's end of one queue. */
-struct rbdma_channel {
-	struct rbdma_queue queue;
+struct rbdma_client_queue {
+	struct rbdma_queue base;
 	struct rbdma_path *path;
 	unsigned int index;
 	atomic_long_t load; /* bytes in flight */
@@ -53,7 +53,7 @@ struct rbdma_path {
 	bool ended;
 	bool tried; /* a trial is over, and the reason is its result */
 	u8 tos;
-	unsigned int nr_channels;
+	unsigned int nr_queues;
 	unsigned int nr_unpolled; /* the first ones */
 	unsigned long next_tick;
 	unsigned long retry_at;
@@ -71,22 +71,22 @@ struct rbdma_path {
 	struct rbdma_fault last_local; /* the last from this host's own card */
 	char device[IB_DEVICE_NAME_MAX];
 
-	struct rbdma_channel channels[RBDMA_MAX_CHANNELS];
+	struct rbdma_client_queue queues[RBDMA_MAX_PATH_QUEUES];
 };
 
 /* Under rcu_read_lock(). NULL unless the path is up. */
-static inline struct rbdma_channel *rbdma_path_channel(struct rbdma_path *path,
-						       unsigned int index)
+static inline struct rbdma_client_queue *
+rbdma_path_queue(struct rbdma_path *path, unsigned int index)
 {
 	unsigned int number = index & ~RBDMA_POLLED, polled;
 
 	/* Pairs with the release in rbdma_path_move(). */
 	if (smp_load_acquire(&path->state) != RBDMA_PATH_UP)
 		return NULL;
-	polled = path->nr_channels - path->nr_unpolled;
+	polled = path->nr_queues - path->nr_unpolled;
 	if ((index & RBDMA_POLLED) && polled)
-		return &path->channels[path->nr_unpolled + number % polled];
-	return &path->channels[number % path->nr_unpolled];
+		return &path->queues[path->nr_unpolled + number % polled];
+	return &path->queues[number % path->nr_unpolled];
 }
 
 /* These need rbdma_lock. */
@@ -112,10 +112,11 @@ struct rbdma_reason rbdma_path_reason(struct rbdma_path *path);
 const char *rbdma_path_describe(struct rbdma_path *path, char *text);
 const char *rbdma_path_describe_recent(struct rbdma_path *path, char *text);
 
-/* Between path.c and channel.c, in the path's work. */
+/* Between path.c and queue.c, in the path's work. */
 int rbdma_path_tick(struct rbdma_path *path);
-void rbdma_channel_init(struct rbdma_channel *channel, struct rbdma_path *path);
-int rbdma_channel_connect(struct rbdma_channel *channel,
-			  struct rbdma_welcome *welcome);
+void rbdma_client_queue_init(struct rbdma_client_queue *queue,
+			     struct rbdma_path *path);
+int rbdma_client_queue_connect(struct rbdma_client_queue *queue,
+			       struct rbdma_welcome *welcome);
 
 #endif

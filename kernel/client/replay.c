@@ -133,13 +133,13 @@ static bool rbdma_extent_add_copy(struct rbdma_disk *disk,
  * Copies a write before it is sent, since a guest may change its buffer. Under
  * rcu_read_lock().
  */
-void rbdma_replay_prepare(struct rbdma_request *req)
+void rbdma_replay_prepare(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 	struct rbdma_extent *extent;
 
 	if (!rbdma_request_writes(req) || (req->flags & RBDMA_F_FUA) ||
-	    READ_ONCE(disk->terms.cache) != RBDMA_CACHE_REPLAY ||
+	    READ_ONCE(disk->attach_rsp.cache) != RBDMA_CACHE_REPLAY ||
 	    rbdma_replay_full(disk, 0))
 		return;
 	extent = rbdma_extent_alloc(disk, RBDMA_LOG_GFP);
@@ -162,7 +162,7 @@ void rbdma_replay_prepare(struct rbdma_request *req)
 }
 
 /* Frees what a block request has not handed to the log. */
-void rbdma_replay_release(struct rbdma_request *req)
+void rbdma_replay_release(struct rbdma_client_request *req)
 {
 	if (req->extent)
 		rbdma_extent_free(req->disk, req->extent);
@@ -237,7 +237,7 @@ static void rbdma_replay_reap_work(struct work_struct *work)
 
 	rbdma_replay_reap(disk);
 	/* An unmap, a write or the next flush may have been waiting for this. */
-	rbdma_disk_poke(disk);
+	rbdma_disk_schedule(disk);
 }
 
 void rbdma_replay_setup(struct rbdma_disk *disk)
@@ -303,7 +303,7 @@ void rbdma_replay_consider_flush(struct rbdma_disk *disk)
  * Takes the memory that the write's acknowledgment will need. Without it the
  * write stays behind a flush, which leaves nothing to split.
  */
-bool rbdma_replay_reserve(struct rbdma_request *req)
+bool rbdma_replay_reserve(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 
@@ -318,25 +318,25 @@ bool rbdma_replay_reserve(struct rbdma_request *req)
 }
 
 /* The flags that the state of the log adds to a request as it goes out. */
-u8 rbdma_replay_flags(struct rbdma_request *req)
+u8 rbdma_replay_flags(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 
 	/* A successor cannot know what its holder has unflushed. */
 	if (req->type == RBDMA_READ &&
-	    (disk->terms.role == RBDMA_ROLE_SUCCESSOR ||
+	    (disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR ||
 	     disk->replay.uncopied_bytes ||
 	     rbdma_log_overlaps(&disk->replay.log, req->offset, req->length)))
 		return RBDMA_F_UNFLUSHED;
 	if (!rbdma_request_writes(req) || req->extent ||
 	    (req->flags & RBDMA_F_FUA) ||
-	    disk->terms.cache != RBDMA_CACHE_REPLAY)
+	    disk->attach_rsp.cache != RBDMA_CACHE_REPLAY)
 		return 0;
 	disk->stats.unlogged_writes++;
 	return RBDMA_F_FUA;
 }
 
-static void rbdma_replay_written(struct rbdma_request *req,
+static void rbdma_replay_written(struct rbdma_client_request *req,
 				 struct list_head *dead)
 {
 	struct rbdma_replay *replay = &req->disk->replay;
@@ -344,14 +344,14 @@ static void rbdma_replay_written(struct rbdma_request *req,
 	rbdma_log_trim(&replay->log, req->offset, req->length, &req->spare,
 		       dead);
 	/* It may have been copied under earlier terms. */
-	if (rbdma_terms_write_through(&req->disk->terms))
+	if (rbdma_attach_rsp_write_through(&req->disk->attach_rsp))
 		return;
 	if (req->extent) {
 		req->extent->sequence = ++replay->sequence;
 		req->extent->born = jiffies;
 		rbdma_log_append(&replay->log, req->extent);
 		req->extent = NULL;
-	} else if (req->disk->terms.cache == RBDMA_CACHE_DETECT &&
+	} else if (req->disk->attach_rsp.cache == RBDMA_CACHE_DETECT &&
 		   !(req->flags & RBDMA_F_FUA)) {
 		if (!replay->uncopied_bytes)
 			replay->uncopied_since = jiffies;
@@ -365,7 +365,7 @@ static void rbdma_replay_written(struct rbdma_request *req,
  * extents that are left to the work count as unflushed for a moment longer,
  * which is safe: the log still has the newest data for their ranges.
  */
-static void rbdma_replay_flushed(struct rbdma_request *req,
+static void rbdma_replay_flushed(struct rbdma_client_request *req,
 				 struct list_head *dead)
 {
 	struct rbdma_replay *replay = &req->disk->replay;
@@ -382,7 +382,7 @@ static void rbdma_replay_flushed(struct rbdma_request *req,
 
 /* Nothing changes the log during a replay, so the extent can be borrowed. */
 static void rbdma_replay_next(struct rbdma_disk *disk,
-			      struct rbdma_request *req)
+			      struct rbdma_client_request *req)
 {
 	struct rbdma_replay *replay = &disk->replay;
 	struct rbdma_extent *extent =
@@ -427,7 +427,7 @@ void rbdma_replay_begin(struct rbdma_disk *disk)
 }
 
 /* A request has its final answer. Extents that it ends go on @dead. */
-void rbdma_replay_account(struct rbdma_request *req, u16 status,
+void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 			  struct list_head *dead)
 {
 	struct rbdma_disk *disk = req->disk;

@@ -26,12 +26,12 @@ struct rbdma_replay {
 	u64 uncopied_sequence;
 	unsigned long uncopied_since;
 
-	struct rbdma_request flusher;
+	struct rbdma_client_request flusher;
 	bool flushing;
 	unsigned long next_flush;
 
 	/* A replay under way. */
-	struct rbdma_request requests[RBDMA_REPLAY_DEPTH];
+	struct rbdma_client_request requests[RBDMA_REPLAY_DEPTH];
 	struct list_head ready;
 	u64 cursor;
 	u16 status;
@@ -42,16 +42,16 @@ int rbdma_replay_init(void);
 void rbdma_replay_exit(void);
 
 void rbdma_replay_setup(struct rbdma_disk *disk);
-void rbdma_replay_prepare(struct rbdma_request *req);
-void rbdma_replay_release(struct rbdma_request *req);
+void rbdma_replay_prepare(struct rbdma_client_request *req);
+void rbdma_replay_release(struct rbdma_client_request *req);
 void rbdma_replay_free(struct rbdma_disk *disk, struct list_head *dead);
 void rbdma_replay_drop(struct rbdma_disk *disk);
 
 /* These need the disk's lock. */
 u64 rbdma_replay_unflushed(const struct rbdma_disk *disk);
-bool rbdma_replay_reserve(struct rbdma_request *req);
-u8 rbdma_replay_flags(struct rbdma_request *req);
-void rbdma_replay_account(struct rbdma_request *req, u16 status,
+bool rbdma_replay_reserve(struct rbdma_client_request *req);
+u8 rbdma_replay_flags(struct rbdma_client_request *req);
+void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 			  struct list_head *dead);
 void rbdma_replay_consider_flush(struct rbdma_disk *disk);
 void rbdma_replay_begin(struct rbdma_disk *disk);

@@ -6,24 +6,25 @@
 #include "disk.h"
 #include "trace.h"
 
-static u64 rbdma_request_first(const struct rbdma_request *req)
+static u64 rbdma_request_first(const struct rbdma_client_request *req)
 {
 	return req->offset;
 }
 
-static u64 rbdma_request_last(const struct rbdma_request *req)
+static u64 rbdma_request_last(const struct rbdma_client_request *req)
 {
 	return req->offset + req->length - 1;
 }
 
-INTERVAL_TREE_DEFINE(struct rbdma_request, rb, u64, rb_last,
+INTERVAL_TREE_DEFINE(struct rbdma_client_request, rb, u64, rb_last,
 		     rbdma_request_first, rbdma_request_last,
 		     static __maybe_unused, rbdma_writes)
 
 /* A write that lacks memory must not hold up the flush that frees some. */
-static struct rbdma_request *rbdma_request_flusher(struct rbdma_disk *disk)
+static struct rbdma_client_request *
+rbdma_request_flusher(struct rbdma_disk *disk)
 {
-	struct rbdma_request *req;
+	struct rbdma_client_request *req;
 
 	list_for_each_entry(req, &disk->waiting, node)
 		if (req->origin == RBDMA_FROM_FLUSHER)
@@ -32,9 +33,9 @@ static struct rbdma_request *rbdma_request_flusher(struct rbdma_disk *disk)
 }
 
 /* Returns the next request that may go out, if there is room. */
-static struct rbdma_request *rbdma_request_next(struct rbdma_disk *disk)
+static struct rbdma_client_request *rbdma_request_next(struct rbdma_disk *disk)
 {
-	struct rbdma_request *req, *earlier;
+	struct rbdma_client_request *req, *earlier;
 
 	if (disk->state == RBDMA_DISK_REPLAYING)
 		return list_first_entry_or_null(&disk->replay.ready,
@@ -43,7 +44,7 @@ static struct rbdma_request *rbdma_request_next(struct rbdma_disk *disk)
 		req = list_first_entry(&disk->waiting, typeof(*req), node);
 		if (!rbdma_request_writes(req))
 			return req;
-		if (disk->terms.role == RBDMA_ROLE_SUCCESSOR) {
+		if (disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR) {
 			disk->takeover = true;
 			rbdma_attach_again(disk);
 			break;
@@ -65,19 +66,19 @@ static struct rbdma_request *rbdma_request_next(struct rbdma_disk *disk)
 static void rbdma_request_pick(struct rbdma_disk *disk,
 			       struct list_head *picked)
 {
-	struct rbdma_window *window = rbdma_disk_common(disk);
-	struct rbdma_request *req;
+	struct rbdma_tag_table *table = rbdma_disk_common(disk);
+	struct rbdma_client_request *req;
 	bool entered;
 
 	lockdep_assert_held(&disk->lock);
 	while ((req = rbdma_request_next(disk))) {
-		spin_lock(&window->lock);
-		entered = rbdma_window_enter(window, req);
-		spin_unlock(&window->lock);
+		spin_lock(&table->lock);
+		entered = rbdma_tag_table_enter(table, req);
+		spin_unlock(&table->lock);
 		if (!entered)
 			break;
 		list_move_tail(&req->node, picked);
-		req->send.rec.flags |= rbdma_replay_flags(req);
+		req->send.cap.flags |= rbdma_replay_flags(req);
 		req->sequence = disk->replay.sequence;
 		INIT_LIST_HEAD(&req->blocked);
 		if (rbdma_request_writes(req))
@@ -86,23 +87,24 @@ static void rbdma_request_pick(struct rbdma_disk *disk,
 }
 
 /* The caller kicks the queues of @index later, so that a batch can gather. */
-static void rbdma_request_send(struct rbdma_request *req, unsigned int index)
+static void rbdma_request_send(struct rbdma_client_request *req,
+			       unsigned int index)
 {
-	struct rbdma_queue *queue = &req->channel->queue;
+	struct rbdma_queue *base = &req->queue->base;
 	bool kick = req->index != index;
 
 	trace_rbdma_request_issue(req);
 	if (rbdma_request_remote(req))
 		rbdma_mr_send(req);
 	else
-		rbdma_queue_push(queue, &req->send);
+		rbdma_queue_push(base, &req->send);
 	if (kick)
-		rbdma_queue_kick(queue);
+		rbdma_queue_kick(base);
 }
 
 static void rbdma_request_send_all(struct list_head *picked, unsigned int index)
 {
-	struct rbdma_request *req, *next;
+	struct rbdma_client_request *req, *next;
 
 	list_for_each_entry_safe(req, next, picked, node)
 		rbdma_request_send(req, index);
@@ -121,7 +123,7 @@ void rbdma_request_dispatch(struct rbdma_disk *disk)
 	rcu_read_unlock();
 }
 
-static void rbdma_request_complete(struct rbdma_request *req,
+static void rbdma_request_complete(struct rbdma_client_request *req,
 				   blk_status_t result)
 {
 	rbdma_replay_release(req);
@@ -134,7 +136,7 @@ static void rbdma_request_complete(struct rbdma_request *req,
  * as long as it is out, and the log stays empty under those that keep none. A
  * write that enters the log behind a read was not acknowledged before it.
  */
-static bool rbdma_request_unordered(const struct rbdma_request *req)
+static bool rbdma_request_unordered(const struct rbdma_client_request *req)
 {
 	const struct rbdma_disk *disk = req->disk;
 
@@ -143,9 +145,9 @@ static bool rbdma_request_unordered(const struct rbdma_request *req)
 	    READ_ONCE(disk->dirty))
 		return false;
 	if (req->type == RBDMA_READ)
-		return disk->terms.role != RBDMA_ROLE_SUCCESSOR;
-	return disk->terms.role == RBDMA_ROLE_HOLDER && !req->extent &&
-	       rbdma_terms_write_through(&disk->terms);
+		return disk->attach_rsp.role != RBDMA_ROLE_SUCCESSOR;
+	return disk->attach_rsp.role == RBDMA_ROLE_HOLDER && !req->extent &&
+	       rbdma_attach_rsp_write_through(&disk->attach_rsp);
 }
 
 /*
@@ -154,11 +156,11 @@ static bool rbdma_request_unordered(const struct rbdma_request *req)
  */
 static bool rbdma_request_may_flush(const struct rbdma_disk *disk)
 {
-	return disk->terms.role == RBDMA_ROLE_HOLDER ||
-	       (disk->terms.flags & RBDMA_EXPORT_F_SUCCESSOR_FLUSH);
+	return disk->attach_rsp.role == RBDMA_ROLE_HOLDER ||
+	       (disk->attach_rsp.flags & RBDMA_EXPORT_F_SUCCESSOR_FLUSH);
 }
 
-static void rbdma_request_submit_ordered(struct rbdma_request *req,
+static void rbdma_request_submit_ordered(struct rbdma_client_request *req,
 					 unsigned int index)
 {
 	struct rbdma_disk *disk = req->disk;
@@ -183,23 +185,23 @@ static void rbdma_request_submit_ordered(struct rbdma_request *req,
 		rbdma_request_complete(req, result);
 }
 
-/* Under rcu_read_lock(). @window is its hardware queue's. */
-void rbdma_request_submit(struct rbdma_request *req,
-			  struct rbdma_window *window, unsigned int index)
+/* Under rcu_read_lock(). @table is its hardware queue's. */
+void rbdma_request_submit(struct rbdma_client_request *req,
+			  struct rbdma_tag_table *table, unsigned int index)
 {
 	bool entered;
 
-	spin_lock_bh(&window->lock);
+	spin_lock_bh(&table->lock);
 	entered = rbdma_request_unordered(req) &&
-		  rbdma_window_enter(window, req);
-	spin_unlock_bh(&window->lock);
+		  rbdma_tag_table_enter(table, req);
+	spin_unlock_bh(&table->lock);
 	if (entered)
 		rbdma_request_send(req, index);
 	else
 		rbdma_request_submit_ordered(req, index);
 }
 
-static void rbdma_request_requeue(struct rbdma_request *req, u16 status)
+static void rbdma_request_requeue(struct rbdma_client_request *req, u16 status)
 {
 	struct rbdma_disk *disk = req->disk;
 
@@ -214,25 +216,26 @@ static void rbdma_request_requeue(struct rbdma_request *req, u16 status)
 }
 
 /* The disk's work, or an unmap, may be waiting for it to have nothing out. */
-static void rbdma_request_leave(struct rbdma_request *req)
+static void rbdma_request_leave(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 
-	if (rbdma_window_leave(req) &&
+	if (rbdma_tag_table_leave(req) &&
 	    (READ_ONCE(disk->state) != RBDMA_DISK_LIVE ||
 	     READ_ONCE(disk->closers)))
-		rbdma_disk_poke(disk);
+		rbdma_disk_schedule(disk);
 }
 
-static void rbdma_request_settle_ordered(struct rbdma_request *req, u16 status)
+static void rbdma_request_settle_ordered(struct rbdma_client_request *req,
+					 u16 status)
 {
-	unsigned int index = req->channel->index;
+	unsigned int index = req->queue->index;
 	struct rbdma_disk *disk = req->disk;
 	LIST_HEAD(picked);
 	LIST_HEAD(dead);
 
 	spin_lock_bh(&disk->lock);
-	if (req->window == rbdma_disk_common(disk)) {
+	if (req->table == rbdma_disk_common(disk)) {
 		if (rbdma_request_writes(req))
 			rbdma_writes_remove(req, &disk->writes);
 		list_splice(&req->blocked, &disk->waiting);
@@ -242,7 +245,8 @@ static void rbdma_request_settle_ordered(struct rbdma_request *req, u16 status)
 		rbdma_request_requeue(req, status);
 	else
 		rbdma_replay_account(req, status, &dead);
-	if (req->type == RBDMA_READ && disk->terms.role == RBDMA_ROLE_SUCCESSOR)
+	if (req->type == RBDMA_READ &&
+	    disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR)
 		rbdma_handover_read_done(disk);
 	rbdma_request_pick(disk, &picked);
 	spin_unlock_bh(&disk->lock);
@@ -252,7 +256,7 @@ static void rbdma_request_settle_ordered(struct rbdma_request *req, u16 status)
 }
 
 /* Its key is dead. The caller kicks the queues of its channel's index. */
-void rbdma_request_settle(struct rbdma_request *req, u16 status)
+void rbdma_request_settle(struct rbdma_client_request *req, u16 status)
 {
 	bool over = !rbdma_status_waits(status);
 	bool complete = over && req->origin == RBDMA_FROM_BLOCK;
@@ -261,7 +265,7 @@ void rbdma_request_settle(struct rbdma_request *req, u16 status)
 	rbdma_watch_result(&req->disk->watch, req->type, status);
 	/* Also keeps the disk, once its window has let it be unmapped. */
 	rcu_read_lock();
-	if (over && req->window != rbdma_disk_common(req->disk))
+	if (over && req->table != rbdma_disk_common(req->disk))
 		rbdma_request_leave(req);
 	else
 		rbdma_request_settle_ordered(req, status);
@@ -270,38 +274,39 @@ void rbdma_request_settle(struct rbdma_request *req, u16 status)
 	rcu_read_unlock();
 }
 
-int rbdma_request_reply(struct rbdma_disk *disk, struct rbdma_channel *channel,
-			const struct rbdma_record *rec)
+int rbdma_request_reply(struct rbdma_disk *disk,
+			struct rbdma_client_queue *queue,
+			const struct rbdma_capsule *cap)
 {
-	struct rbdma_queue *queue = &channel->queue;
-	struct rbdma_request *req = rbdma_window_match(disk, channel, rec);
+	struct rbdma_queue *base = &queue->base;
+	struct rbdma_client_request *req =
+		rbdma_tag_table_match(disk, queue, cap);
 
 	if (!req)
 		return -EPROTO;
 
-	req->backing_ns = rec->addr;
-	if (rec->payload_length) {
-		rbdma_data_scatter(req, rec->payload);
-	} else if (req->mr &&
-		   rbdma_queue_take_invalidation(queue, &req->send)) {
+	req->backing_ns = cap->addr;
+	if (cap->payload_length) {
+		rbdma_data_scatter(req, cap->payload);
+	} else if (req->mr && rbdma_queue_take_invalidation(base, &req->send)) {
 		rbdma_mr_put(req);
 	} else if (req->mr) {
-		req->status = rec->status;
+		req->status = cap->status;
 		rbdma_mr_invalidate(req);
 		return 0;
 	}
-	rbdma_request_settle(req, rec->status);
+	rbdma_request_settle(req, cap->status);
 	return 0;
 }
 
 /* The path's queues are stopped, so its requests are ours alone. */
 void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 {
-	struct rbdma_request *req, *next;
+	struct rbdma_client_request *req, *next;
 	LIST_HEAD(lost);
 
 	spin_lock_bh(&disk->lock);
-	rbdma_window_collect(disk, path, &lost);
+	rbdma_tag_table_collect(disk, path, &lost);
 	if (!list_empty(&lost))
 		rbdma_attach_again(disk);
 	spin_unlock_bh(&disk->lock);
@@ -316,7 +321,7 @@ void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 /* With nothing out, lest a failed write land after a later one's success. */
 void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result)
 {
-	struct rbdma_request *req, *next;
+	struct rbdma_client_request *req, *next;
 	LIST_HEAD(failed);
 
 	spin_lock_bh(&disk->lock);

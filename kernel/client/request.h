@@ -8,7 +8,7 @@
 #include "path.h"
 
 struct rbdma_disk;
-struct rbdma_window;
+struct rbdma_tag_table;
 
 enum rbdma_origin {
 	RBDMA_FROM_BLOCK, /* the pdu of a struct request */
@@ -21,7 +21,7 @@ enum rbdma_origin {
  * either ends or waits again. While out, it has a slot in a window, and only
  * its channel's completions, or that path's teardown, may settle it.
  */
-struct rbdma_request {
+struct rbdma_client_request {
 	struct rbdma_disk *disk;
 	enum rbdma_origin origin;
 	u8 type;
@@ -41,8 +41,8 @@ struct rbdma_request {
 	struct list_head node;
 
 	/* While it is out, under its window's lock. */
-	struct rbdma_window *window;
-	struct rbdma_channel *channel;
+	struct rbdma_tag_table *table;
+	struct rbdma_client_queue *queue;
 	bool answered;
 	bool watch_group;
 
@@ -58,32 +58,33 @@ struct rbdma_request {
 	struct rbdma_send send;
 };
 
-static inline bool rbdma_request_writes(const struct rbdma_request *req)
+static inline bool rbdma_request_writes(const struct rbdma_client_request *req)
 {
 	return req->type != RBDMA_READ && req->type != RBDMA_FLUSH;
 }
 
-static inline bool rbdma_request_remote(const struct rbdma_request *req)
+static inline bool rbdma_request_remote(const struct rbdma_client_request *req)
 {
-	return req->send.rec.flags & RBDMA_F_REMOTE;
+	return req->send.cap.flags & RBDMA_F_REMOTE;
 }
 
 /* request.c */
-void rbdma_request_submit(struct rbdma_request *req,
-			  struct rbdma_window *window, unsigned int index);
+void rbdma_request_submit(struct rbdma_client_request *req,
+			  struct rbdma_tag_table *table, unsigned int index);
 void rbdma_request_dispatch(struct rbdma_disk *disk);
-int rbdma_request_reply(struct rbdma_disk *disk, struct rbdma_channel *channel,
-			const struct rbdma_record *rec);
-void rbdma_request_settle(struct rbdma_request *req, u16 status);
+int rbdma_request_reply(struct rbdma_disk *disk,
+			struct rbdma_client_queue *queue,
+			const struct rbdma_capsule *cap);
+void rbdma_request_settle(struct rbdma_client_request *req, u16 status);
 void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path);
 void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result);
 
 /* data.c */
-void rbdma_data_for_each(struct rbdma_request *req,
+void rbdma_data_for_each(struct rbdma_client_request *req,
 			 void (*fn)(const struct bio_vec *bvec, void *arg),
 			 void *arg);
-void rbdma_data_gather(struct rbdma_request *req, void *to);
-void rbdma_data_scatter(struct rbdma_request *req, const void *from);
-void rbdma_data_copy(struct rbdma_request *req, struct rbdma_copy *copy);
+void rbdma_data_gather(struct rbdma_client_request *req, void *to);
+void rbdma_data_scatter(struct rbdma_client_request *req, const void *from);
+void rbdma_data_copy(struct rbdma_client_request *req, struct rbdma_copy *copy);
 
 #endif

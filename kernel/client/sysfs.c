@@ -45,7 +45,7 @@ static const char *const rbdma_disk_states[] = {
 
 RBDMA_DISK_VALUE(server, "%s\n", disk->conn->name);
 RBDMA_DISK_VALUE(export, "%s\n", disk->export);
-RBDMA_DISK_VALUE(uuid, "%pUb\n", disk->terms.export_id);
+RBDMA_DISK_VALUE(uuid, "%pUb\n", disk->attach_rsp.export_id);
 RBDMA_DISK_VALUE(host_use, "%d\n", disk->host_use);
 RBDMA_DISK_VALUE(state, "%s\n", rbdma_disk_states[READ_ONCE(disk->state)]);
 RBDMA_DISK_VALUE(log_bytes, "%ld\n", atomic_long_read(&disk->replay.memory));
@@ -88,23 +88,23 @@ RBDMA_DISK_COUNTER(replayed_bytes);
 RBDMA_DISK_COUNTER(unlogged_writes);
 RBDMA_DISK_COUNTER(background_flushes);
 
-static ssize_t rbdma_window_counter_show(struct device *dev,
-					 struct device_attribute *attr,
-					 char *buf)
+static ssize_t rbdma_tag_table_counter_show(struct device *dev,
+					    struct device_attribute *attr,
+					    char *buf)
 {
 	struct rbdma_disk *disk = rbdma_sysfs_disk(dev);
 	unsigned int i;
 	u64 sum = 0;
 
-	for (i = 0; i < disk->nr_windows; i++)
-		sum += rbdma_counter(attr, &disk->windows[i].stats);
+	for (i = 0; i < disk->nr_tables; i++)
+		sum += rbdma_counter(attr, &disk->tables[i].stats);
 	return sysfs_emit(buf, "%llu\n", sum);
 }
 
-RBDMA_COUNTER(inline_requests, rbdma_window_counter_show,
-	      struct rbdma_window_stats);
-RBDMA_COUNTER(rdma_requests, rbdma_window_counter_show,
-	      struct rbdma_window_stats);
+RBDMA_COUNTER(inline_requests, rbdma_tag_table_counter_show,
+	      struct rbdma_tag_table_stats);
+RBDMA_COUNTER(rdma_requests, rbdma_tag_table_counter_show,
+	      struct rbdma_tag_table_stats);
 
 static struct attribute *rbdma_disk_attrs[] = {
 	&dev_attr_server.attr,
@@ -140,8 +140,8 @@ static ssize_t rbdma_path_counter_show(struct device *dev,
 	u64 sum = 0;
 	int i;
 
-	for (i = 0; i < RBDMA_MAX_CHANNELS; i++)
-		sum += rbdma_counter(attr, &path->channels[i].queue.stats);
+	for (i = 0; i < RBDMA_MAX_PATH_QUEUES; i++)
+		sum += rbdma_counter(attr, &path->queues[i].base.stats);
 	return sysfs_emit(buf, "%llu\n", sum);
 }
 

@@ -77,7 +77,7 @@ TRACE_DEFINE_ENUM(RBDMA_FROM_REPLAY);
 TRACE_DEFINE_ENUM(RBDMA_FROM_FLUSHER);
 
 TRACE_EVENT(rbdma_request_issue,
-	TP_PROTO(const struct rbdma_request *req),
+	TP_PROTO(const struct rbdma_client_request *req),
 	TP_ARGS(req),
 	TP_STRUCT__entry(
 		__field(u64, offset)
@@ -92,9 +92,9 @@ TRACE_EVENT(rbdma_request_issue,
 	TP_fast_assign(
 		__entry->offset = req->offset;
 		__entry->disk = req->disk->index;
-		__entry->tag = req->send.rec.tag;
+		__entry->tag = req->send.cap.tag;
 		__entry->length = req->length;
-		__entry->path = req->channel->path->id;
+		__entry->path = req->queue->path->id;
 		__entry->type = req->type;
 		__entry->origin = req->origin;
 		__entry->rdma = rbdma_request_remote(req);
@@ -116,7 +116,7 @@ TRACE_EVENT(rbdma_request_issue,
 );
 
 TRACE_EVENT(rbdma_request_settle,
-	TP_PROTO(const struct rbdma_request *req, u16 status),
+	TP_PROTO(const struct rbdma_client_request *req, u16 status),
 	TP_ARGS(req, status),
 	TP_STRUCT__entry(
 		__field(int, disk)
@@ -125,7 +125,7 @@ TRACE_EVENT(rbdma_request_settle,
 	),
 	TP_fast_assign(
 		__entry->disk = req->disk->index;
-		__entry->tag = req->send.rec.tag;
+		__entry->tag = req->send.cap.tag;
 		__entry->status = status;
 	),
 	TP_printk("rbdma%d tag=%x status=%u", __entry->disk, __entry->tag,

@@ -10,19 +10,20 @@
  */
 #define RBDMA_FAILURE_HOLD (10 * HZ)
 
-static bool rbdma_watch_busy(struct rbdma_meter __percpu *meter, bool group)
+static bool rbdma_watch_busy(struct rbdma_io_stats __percpu *io_stats,
+			     bool group)
 {
 	long count = 0;
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		count += READ_ONCE(per_cpu_ptr(meter, cpu)->watched[group]);
+		count += READ_ONCE(per_cpu_ptr(io_stats, cpu)->watched[group]);
 	return count > 0;
 }
 
 /* Of the requests that find the second over, only one gets past the cmpxchg. */
 static void rbdma_watch_turn(struct rbdma_watch *watch,
-			     struct rbdma_meter __percpu *meter, s64 due)
+			     struct rbdma_io_stats __percpu *io_stats, s64 due)
 {
 	bool open;
 
@@ -30,7 +31,7 @@ static void rbdma_watch_turn(struct rbdma_watch *watch,
 				  get_jiffies_64() + HZ))
 		return;
 	open = READ_ONCE(watch->open);
-	if (rbdma_watch_busy(meter, !open))
+	if (rbdma_watch_busy(io_stats, !open))
 		return;
 	atomic64_set(&watch->closed_before, due);
 	/* Pairs with the barriers in rbdma_watch_stalled_ms(). */
@@ -39,15 +40,15 @@ static void rbdma_watch_turn(struct rbdma_watch *watch,
 
 /* Returns the request's group, for rbdma_watch_leave(). */
 bool rbdma_watch_enter(struct rbdma_watch *watch,
-		       struct rbdma_meter __percpu *meter)
+		       struct rbdma_io_stats __percpu *io_stats)
 {
 	u64 due = atomic64_read(&watch->open_before);
 	bool group;
 
 	if (unlikely(time_after_eq64(get_jiffies_64(), due)))
-		rbdma_watch_turn(watch, meter, due);
+		rbdma_watch_turn(watch, io_stats, due);
 	group = READ_ONCE(watch->open);
-	this_cpu_inc(meter->watched[group]);
+	this_cpu_inc(io_stats->watched[group]);
 	return group;
 }
 EXPORT_SYMBOL_GPL(rbdma_watch_enter);
@@ -79,7 +80,7 @@ static int rbdma_watch_error(u16 status)
 void rbdma_watch_result(struct rbdma_watch *watch, enum rbdma_type type,
 			u16 status)
 {
-	enum rbdma_op op = rbdma_meter_op(type);
+	enum rbdma_op op = rbdma_io_stats_op(type);
 	struct rbdma_failure *failure = &watch->failures[op];
 	int error;
 
@@ -109,16 +110,16 @@ EXPORT_SYMBOL_GPL(rbdma_watch_retire);
 
 /* The oldest request has waited for at least this long. */
 static u32 rbdma_watch_stalled_ms(struct rbdma_watch *watch,
-				  struct rbdma_meter __percpu *meter)
+				  struct rbdma_io_stats __percpu *io_stats)
 {
 	/* Pairs with the release in rbdma_watch_turn(). */
 	bool open = smp_load_acquire(&watch->open);
 	atomic64_t *before;
 	s64 age;
 
-	if (rbdma_watch_busy(meter, !open))
+	if (rbdma_watch_busy(io_stats, !open))
 		before = &watch->closed_before;
-	else if (rbdma_watch_busy(meter, open))
+	else if (rbdma_watch_busy(io_stats, open))
 		before = &watch->open_before;
 	else
 		return 0;
@@ -138,7 +139,7 @@ static bool rbdma_watch_failing(struct rbdma_failure *failure)
 }
 
 int rbdma_watch_put(struct sk_buff *skb, struct rbdma_watch *watch,
-		    struct rbdma_meter __percpu *meter)
+		    struct rbdma_io_stats __percpu *io_stats)
 {
 	struct rbdma_failure *failure, *last = NULL;
 	int op;
@@ -155,6 +156,6 @@ int rbdma_watch_put(struct sk_buff *skb, struct rbdma_watch *watch,
 	     nla_put_u32(skb, RBDMA_A_OP, last - watch->failures)))
 		return -EMSGSIZE;
 	return nla_put_u32(skb, RBDMA_A_STALLED_MS,
-			   rbdma_watch_stalled_ms(watch, meter));
+			   rbdma_watch_stalled_ms(watch, io_stats));
 }
 EXPORT_SYMBOL_GPL(rbdma_watch_put);

@@ -14,7 +14,7 @@
 
 #include <linux/atomic.h>
 
-#include "common/meter.h"
+#include "common/io_stats.h"
 
 struct rbdma_failure {
 	atomic64_t when;
@@ -31,19 +31,19 @@ struct rbdma_watch {
 };
 
 bool rbdma_watch_enter(struct rbdma_watch *watch,
-		       struct rbdma_meter __percpu *meter);
+		       struct rbdma_io_stats __percpu *io_stats);
 
 /* @group is what rbdma_watch_enter() returned for the request. */
-static inline void rbdma_watch_leave(struct rbdma_meter __percpu *meter,
+static inline void rbdma_watch_leave(struct rbdma_io_stats __percpu *io_stats,
 				     bool group)
 {
-	this_cpu_dec(meter->watched[group]);
+	this_cpu_dec(io_stats->watched[group]);
 }
 
 void rbdma_watch_result(struct rbdma_watch *watch, enum rbdma_type type,
 			u16 status);
 void rbdma_watch_retire(struct rbdma_watch *watch);
 int rbdma_watch_put(struct sk_buff *skb, struct rbdma_watch *watch,
-		    struct rbdma_meter __percpu *meter);
+		    struct rbdma_io_stats __percpu *io_stats);
 
 #endif

@@ -13,13 +13,13 @@ bool rbdma_frame_plan_add(struct rbdma_frame_plan *plan, u32 payload_length)
 	size_t payloads = plan->payload_bytes +
 			  ALIGN((size_t)payload_length, RBDMA_PAYLOAD_ALIGN);
 	size_t records =
-		(plan->nr_records + 1) * sizeof(struct rbdma_wire_record);
+		(plan->nr_capsules + 1) * sizeof(struct rbdma_wire_capsule);
 
 	if (payloads + records + sizeof(struct rbdma_wire_footer) >
 	    RBDMA_FRAME_SIZE)
 		return false;
 	plan->payload_bytes = payloads;
-	plan->nr_records++;
+	plan->nr_capsules++;
 	return true;
 }
 
@@ -27,41 +27,41 @@ void rbdma_frame_begin(struct rbdma_frame_writer *writer, void *buf,
 		       const struct rbdma_frame_plan *plan)
 {
 	writer->buf = buf;
-	writer->records_offset = plan->payload_bytes;
+	writer->capsules_offset = plan->payload_bytes;
 	writer->next_payload = 0;
-	writer->nr_records = 0;
+	writer->nr_capsules = 0;
 }
 
 static u32 rbdma_frame_end(const struct rbdma_frame_writer *writer)
 {
-	return writer->records_offset +
-	       writer->nr_records * sizeof(struct rbdma_wire_record);
+	return writer->capsules_offset +
+	       writer->nr_capsules * sizeof(struct rbdma_wire_capsule);
 }
 
 /* Adds the next planned record, and returns where its payload goes. */
 void *rbdma_frame_add(struct rbdma_frame_writer *writer,
-		      const struct rbdma_record *rec)
+		      const struct rbdma_capsule *cap)
 {
-	const struct rbdma_wire_record wire = {
-		.type = rec->type,
-		.flags = rec->flags,
-		.status = cpu_to_le16(rec->status),
-		.disk = cpu_to_le32(rec->disk),
-		.tag = cpu_to_le32(rec->tag),
-		.handle = cpu_to_le32(rec->handle),
-		.generation = cpu_to_le64(rec->generation),
-		.offset = cpu_to_le64(rec->offset),
-		.length = cpu_to_le32(rec->length),
-		.rkey = cpu_to_le32(rec->rkey),
-		.addr = cpu_to_le64(rec->addr),
+	const struct rbdma_wire_capsule wire = {
+		.type = cap->type,
+		.flags = cap->flags,
+		.status = cpu_to_le16(cap->status),
+		.disk = cpu_to_le32(cap->disk),
+		.tag = cpu_to_le32(cap->tag),
+		.handle = cpu_to_le32(cap->handle),
+		.generation = cpu_to_le64(cap->generation),
+		.offset = cpu_to_le64(cap->offset),
+		.length = cpu_to_le32(cap->length),
+		.rkey = cpu_to_le32(cap->rkey),
+		.addr = cpu_to_le64(cap->addr),
 		.payload_offset = cpu_to_le32(writer->next_payload),
-		.payload_length = cpu_to_le32(rec->payload_length),
+		.payload_length = cpu_to_le32(cap->payload_length),
 	};
 	void *payload = writer->buf + writer->next_payload;
 
 	memcpy(writer->buf + rbdma_frame_end(writer), &wire, sizeof(wire));
-	writer->nr_records++;
-	writer->next_payload += ALIGN(rec->payload_length, RBDMA_PAYLOAD_ALIGN);
+	writer->nr_capsules++;
+	writer->next_payload += ALIGN(cap->payload_length, RBDMA_PAYLOAD_ALIGN);
 	return payload;
 }
 
@@ -69,9 +69,9 @@ void *rbdma_frame_add(struct rbdma_frame_writer *writer,
 u32 rbdma_frame_finish(struct rbdma_frame_writer *writer, u32 credits)
 {
 	const struct rbdma_wire_footer footer = {
-		.records_offset = cpu_to_le32(writer->records_offset),
-		.nr_records = cpu_to_le16(writer->nr_records),
-		.record_size = cpu_to_le16(sizeof(struct rbdma_wire_record)),
+		.capsules_offset = cpu_to_le32(writer->capsules_offset),
+		.nr_capsules = cpu_to_le16(writer->nr_capsules),
+		.capsule_size = cpu_to_le16(sizeof(struct rbdma_wire_capsule)),
 		.credits = cpu_to_le16(credits),
 		.magic = cpu_to_le32(RBDMA_MAGIC),
 	};
@@ -91,48 +91,48 @@ int rbdma_frame_parse(struct rbdma_frame_reader *reader, const void *buf,
 	length -= sizeof(footer);
 	reader->buf = buf;
 	memcpy(&footer, reader->buf + length, sizeof(footer));
-	reader->records_offset = le32_to_cpu(footer.records_offset);
-	reader->nr_records = le16_to_cpu(footer.nr_records);
-	reader->record_size = le16_to_cpu(footer.record_size);
+	reader->capsules_offset = le32_to_cpu(footer.capsules_offset);
+	reader->nr_capsules = le16_to_cpu(footer.nr_capsules);
+	reader->capsule_size = le16_to_cpu(footer.capsule_size);
 	reader->credits = le16_to_cpu(footer.credits);
 
 	if (le32_to_cpu(footer.magic) != RBDMA_MAGIC ||
 	    reader->credits > RBDMA_MAX_CREDITS ||
-	    reader->record_size < RBDMA_RECORD_MIN ||
-	    reader->records_offset > length ||
-	    reader->nr_records * reader->record_size >
-		    length - reader->records_offset)
+	    reader->capsule_size < RBDMA_CAPSULE_MIN ||
+	    reader->capsules_offset > length ||
+	    reader->nr_capsules * reader->capsule_size >
+		    length - reader->capsules_offset)
 		return -EPROTO;
 	return 0;
 }
 
-int rbdma_frame_record(const struct rbdma_frame_reader *reader, u32 index,
-		       struct rbdma_record *rec)
+int rbdma_frame_capsule(const struct rbdma_frame_reader *reader, u32 index,
+			struct rbdma_capsule *cap)
 {
-	u32 start = reader->records_offset + index * reader->record_size;
-	struct rbdma_wire_record wire;
+	u32 start = reader->capsules_offset + index * reader->capsule_size;
+	struct rbdma_wire_capsule wire;
 	u32 offset;
 
-	if (!rbdma_decode(&wire, sizeof(wire), RBDMA_RECORD_MIN,
-			  reader->buf + start, reader->record_size))
+	if (!rbdma_decode(&wire, sizeof(wire), RBDMA_CAPSULE_MIN,
+			  reader->buf + start, reader->capsule_size))
 		return -EPROTO;
-	rec->type = wire.type;
-	rec->flags = wire.flags;
-	rec->status = le16_to_cpu(wire.status);
-	rec->disk = le32_to_cpu(wire.disk);
-	rec->tag = le32_to_cpu(wire.tag);
-	rec->handle = le32_to_cpu(wire.handle);
-	rec->generation = le64_to_cpu(wire.generation);
-	rec->offset = le64_to_cpu(wire.offset);
-	rec->length = le32_to_cpu(wire.length);
-	rec->rkey = le32_to_cpu(wire.rkey);
-	rec->addr = le64_to_cpu(wire.addr);
-	rec->payload_length = le32_to_cpu(wire.payload_length);
+	cap->type = wire.type;
+	cap->flags = wire.flags;
+	cap->status = le16_to_cpu(wire.status);
+	cap->disk = le32_to_cpu(wire.disk);
+	cap->tag = le32_to_cpu(wire.tag);
+	cap->handle = le32_to_cpu(wire.handle);
+	cap->generation = le64_to_cpu(wire.generation);
+	cap->offset = le64_to_cpu(wire.offset);
+	cap->length = le32_to_cpu(wire.length);
+	cap->rkey = le32_to_cpu(wire.rkey);
+	cap->addr = le64_to_cpu(wire.addr);
+	cap->payload_length = le32_to_cpu(wire.payload_length);
 
 	offset = le32_to_cpu(wire.payload_offset);
-	if (offset > reader->records_offset ||
-	    rec->payload_length > reader->records_offset - offset)
+	if (offset > reader->capsules_offset ||
+	    cap->payload_length > reader->capsules_offset - offset)
 		return -EPROTO;
-	rec->payload = reader->buf + offset;
+	cap->payload = reader->buf + offset;
 	return 0;
 }

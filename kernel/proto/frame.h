@@ -4,7 +4,7 @@
 
 #include "proto/wire.h"
 
-struct rbdma_record {
+struct rbdma_capsule {
 	u8 type;
 	u8 flags;
 	u16 status;
@@ -29,21 +29,21 @@ static inline bool rbdma_type_has_data(u8 type)
 /* What a frame will hold. Records follow all payloads, so this comes first. */
 struct rbdma_frame_plan {
 	u32 payload_bytes;
-	u32 nr_records;
+	u32 nr_capsules;
 };
 
 struct rbdma_frame_writer {
 	u8 *buf;
-	u32 records_offset;
+	u32 capsules_offset;
 	u32 next_payload;
-	u32 nr_records;
+	u32 nr_capsules;
 };
 
 struct rbdma_frame_reader {
 	const u8 *buf;
-	u32 records_offset;
-	u32 record_size;
-	u32 nr_records;
+	u32 capsules_offset;
+	u32 capsule_size;
+	u32 nr_capsules;
 	u32 credits;
 };
 
@@ -51,12 +51,12 @@ bool rbdma_frame_plan_add(struct rbdma_frame_plan *plan, u32 payload_length);
 void rbdma_frame_begin(struct rbdma_frame_writer *writer, void *buf,
 		       const struct rbdma_frame_plan *plan);
 void *rbdma_frame_add(struct rbdma_frame_writer *writer,
-		      const struct rbdma_record *rec);
+		      const struct rbdma_capsule *cap);
 u32 rbdma_frame_finish(struct rbdma_frame_writer *writer, u32 credits);
 
 int rbdma_frame_parse(struct rbdma_frame_reader *reader, const void *buf,
 		      u32 length);
-int rbdma_frame_record(const struct rbdma_frame_reader *reader, u32 index,
-		       struct rbdma_record *rec);
+int rbdma_frame_capsule(const struct rbdma_frame_reader *reader, u32 index,
+			struct rbdma_capsule *cap);
 
 #endif

@@ -153,40 +153,45 @@ int rbdma_attach_decode(struct rbdma_attach *attach, const void *buf,
 }
 EXPORT_SYMBOL_GPL(rbdma_attach_decode);
 
-void rbdma_terms_encode(struct rbdma_wire_terms *wire,
-			const struct rbdma_terms *terms)
+void rbdma_attach_rsp_encode(struct rbdma_wire_attach_rsp *wire,
+			     const struct rbdma_attach_rsp *attach_rsp)
 {
-	*wire = (struct rbdma_wire_terms){
-		.epoch = cpu_to_le64(terms->epoch),
-		.cache_id = cpu_to_le64(terms->cache_id),
-		.size = cpu_to_le64(terms->size),
-		.handle = cpu_to_le32(terms->handle),
-		.flags = cpu_to_le32(terms->flags),
-		.logical_block_size = cpu_to_le32(terms->logical_block_size),
-		.physical_block_size = cpu_to_le32(terms->physical_block_size),
-		.io_min = cpu_to_le32(terms->io_min),
-		.io_opt = cpu_to_le32(terms->io_opt),
-		.max_transfer = cpu_to_le32(terms->max_transfer),
-		.max_discard = cpu_to_le32(terms->max_discard),
-		.discard_granularity = cpu_to_le32(terms->discard_granularity),
-		.max_write_zeroes = cpu_to_le32(terms->max_write_zeroes),
-		.window_requests = cpu_to_le32(terms->window_requests),
-		.window_inline = cpu_to_le32(terms->window_inline),
-		.role = terms->role,
-		.cache = terms->cache,
+	*wire = (struct rbdma_wire_attach_rsp){
+		.epoch = cpu_to_le64(attach_rsp->epoch),
+		.cache_id = cpu_to_le64(attach_rsp->cache_id),
+		.size = cpu_to_le64(attach_rsp->size),
+		.handle = cpu_to_le32(attach_rsp->handle),
+		.flags = cpu_to_le32(attach_rsp->flags),
+		.logical_block_size =
+			cpu_to_le32(attach_rsp->logical_block_size),
+		.physical_block_size =
+			cpu_to_le32(attach_rsp->physical_block_size),
+		.io_min = cpu_to_le32(attach_rsp->io_min),
+		.io_opt = cpu_to_le32(attach_rsp->io_opt),
+		.max_transfer = cpu_to_le32(attach_rsp->max_transfer),
+		.max_discard = cpu_to_le32(attach_rsp->max_discard),
+		.discard_granularity =
+			cpu_to_le32(attach_rsp->discard_granularity),
+		.max_write_zeroes = cpu_to_le32(attach_rsp->max_write_zeroes),
+		.window_requests = cpu_to_le32(attach_rsp->window_requests),
+		.window_inline = cpu_to_le32(attach_rsp->window_inline),
+		.role = attach_rsp->role,
+		.cache = attach_rsp->cache,
 	};
-	memcpy(wire->export_id, terms->export_id, sizeof(wire->export_id));
+	memcpy(wire->export_id, attach_rsp->export_id, sizeof(wire->export_id));
 }
-EXPORT_SYMBOL_GPL(rbdma_terms_encode);
+EXPORT_SYMBOL_GPL(rbdma_attach_rsp_encode);
 
-int rbdma_terms_decode(struct rbdma_terms *terms, const void *buf, u32 length)
+int rbdma_attach_rsp_decode(struct rbdma_attach_rsp *attach_rsp,
+			    const void *buf, u32 length)
 {
-	struct rbdma_wire_terms wire;
+	struct rbdma_wire_attach_rsp wire;
 
-	if (!rbdma_decode(&wire, sizeof(wire), RBDMA_TERMS_MIN, buf, length) ||
+	if (!rbdma_decode(&wire, sizeof(wire), RBDMA_ATTACH_RSP_MIN, buf,
+			  length) ||
 	    wire.role > RBDMA_ROLE_SUCCESSOR || wire.cache > RBDMA_CACHE_NONE)
 		return -EPROTO;
-	*terms = (struct rbdma_terms){
+	*attach_rsp = (struct rbdma_attach_rsp){
 		.epoch = le64_to_cpu(wire.epoch),
 		.cache_id = le64_to_cpu(wire.cache_id),
 		.size = le64_to_cpu(wire.size),
@@ -205,30 +210,33 @@ int rbdma_terms_decode(struct rbdma_terms *terms, const void *buf, u32 length)
 		.role = wire.role,
 		.cache = wire.cache,
 	};
-	memcpy(terms->export_id, wire.export_id, sizeof(wire.export_id));
+	memcpy(attach_rsp->export_id, wire.export_id, sizeof(wire.export_id));
 	return 0;
 }
-EXPORT_SYMBOL_GPL(rbdma_terms_decode);
+EXPORT_SYMBOL_GPL(rbdma_attach_rsp_decode);
 
 /* Whether the block layer can be given these limits. */
-bool rbdma_terms_usable(const struct rbdma_terms *terms)
+bool rbdma_attach_rsp_usable(const struct rbdma_attach_rsp *attach_rsp)
 {
-	u32 limits = terms->io_min | terms->io_opt | terms->max_transfer |
-		     terms->max_discard | terms->discard_granularity |
-		     terms->max_write_zeroes;
+	u32 limits = attach_rsp->io_min | attach_rsp->io_opt |
+		     attach_rsp->max_transfer | attach_rsp->max_discard |
+		     attach_rsp->discard_granularity |
+		     attach_rsp->max_write_zeroes;
 
-	return rbdma_block_size_valid(terms->logical_block_size) &&
-	       rbdma_block_size_valid(terms->physical_block_size) &&
-	       terms->physical_block_size >= terms->logical_block_size &&
-	       !((limits | terms->size) & (terms->logical_block_size - 1)) &&
-	       !(limits >> 31) && !(terms->size >> 63) &&
-	       terms->max_transfer >= RBDMA_FRAME_SIZE &&
-	       terms->window_requests &&
-	       (!terms->max_discard ||
-		(terms->discard_granularity &&
-		 terms->discard_granularity <= terms->max_discard));
+	return rbdma_block_size_valid(attach_rsp->logical_block_size) &&
+	       rbdma_block_size_valid(attach_rsp->physical_block_size) &&
+	       attach_rsp->physical_block_size >=
+		       attach_rsp->logical_block_size &&
+	       !((limits | attach_rsp->size) &
+		 (attach_rsp->logical_block_size - 1)) &&
+	       !(limits >> 31) && !(attach_rsp->size >> 63) &&
+	       attach_rsp->max_transfer >= RBDMA_FRAME_SIZE &&
+	       attach_rsp->window_requests &&
+	       (!attach_rsp->max_discard ||
+		(attach_rsp->discard_granularity &&
+		 attach_rsp->discard_granularity <= attach_rsp->max_discard));
 }
-EXPORT_SYMBOL_GPL(rbdma_terms_usable);
+EXPORT_SYMBOL_GPL(rbdma_attach_rsp_usable);
 
 void rbdma_entry_encode(struct rbdma_wire_entry *wire,
 			const struct rbdma_entry *entry)

@@ -31,7 +31,7 @@ struct rbdma_attach {
 	u32 options;
 };
 
-struct rbdma_terms {
+struct rbdma_attach_rsp {
 	u8 export_id[RBDMA_ID_SIZE];
 	u64 epoch;
 	u64 cache_id;
@@ -68,10 +68,11 @@ static inline bool rbdma_block_size_valid(u32 size)
 }
 
 /* Whether every write is durable by the time that it is acknowledged. */
-static inline bool rbdma_terms_write_through(const struct rbdma_terms *terms)
+static inline bool
+rbdma_attach_rsp_write_through(const struct rbdma_attach_rsp *attach_rsp)
 {
-	return terms->cache == RBDMA_CACHE_WRITE_THROUGH ||
-	       terms->cache == RBDMA_CACHE_NONE;
+	return attach_rsp->cache == RBDMA_CACHE_WRITE_THROUGH ||
+	       attach_rsp->cache == RBDMA_CACHE_NONE;
 }
 
 bool rbdma_name_valid(const char *name);
@@ -91,10 +92,11 @@ void rbdma_attach_encode(struct rbdma_wire_attach *wire,
 			 const struct rbdma_attach *attach);
 int rbdma_attach_decode(struct rbdma_attach *attach, const void *buf,
 			u32 length);
-void rbdma_terms_encode(struct rbdma_wire_terms *wire,
-			const struct rbdma_terms *terms);
-int rbdma_terms_decode(struct rbdma_terms *terms, const void *buf, u32 length);
-bool rbdma_terms_usable(const struct rbdma_terms *terms);
+void rbdma_attach_rsp_encode(struct rbdma_wire_attach_rsp *wire,
+			     const struct rbdma_attach_rsp *attach_rsp);
+int rbdma_attach_rsp_decode(struct rbdma_attach_rsp *attach_rsp,
+			    const void *buf, u32 length);
+bool rbdma_attach_rsp_usable(const struct rbdma_attach_rsp *attach_rsp);
 void rbdma_entry_encode(struct rbdma_wire_entry *wire,
 			const struct rbdma_entry *entry);
 int rbdma_entry_decode(struct rbdma_entry *entry, const void *buf, u32 length);

@@ -34,9 +34,9 @@
  */
 #define RBDMA_HELLO_MIN 184
 #define RBDMA_WELCOME_MIN 72
-#define RBDMA_RECORD_MIN 56
+#define RBDMA_CAPSULE_MIN 56
 #define RBDMA_ATTACH_MIN 176
-#define RBDMA_TERMS_MIN 96
+#define RBDMA_ATTACH_RSP_MIN 96
 #define RBDMA_ENTRY_MIN 296
 /* An offer cannot grow: it comes padded, and the proofs cover just this much. */
 #define RBDMA_OFFER_SIZE 40
@@ -59,7 +59,7 @@ enum rbdma_type {
 	RBDMA_NOTICE = 129,
 };
 
-enum rbdma_record_flags {
+enum rbdma_capsule_flags {
 	RBDMA_F_FUA = 0x01,
 	RBDMA_F_REMOTE = 0x02, /* the data moves by RDMA, at rkey and addr */
 	RBDMA_F_NOUNMAP = 0x04,
@@ -153,15 +153,15 @@ struct rbdma_wire_welcome {
  * from the frame's end, so it cannot grow there.
  */
 struct rbdma_wire_footer {
-	__le32 records_offset;
-	__le16 nr_records;
-	__le16 record_size;
+	__le32 capsules_offset;
+	__le16 nr_capsules;
+	__le16 capsule_size;
 	__le16 credits;
 	__le16 reserved;
 	__le32 magic;
 };
 
-struct rbdma_wire_record {
+struct rbdma_wire_capsule {
 	__u8 type;
 	__u8 flags;
 	__le16 status;
@@ -211,7 +211,7 @@ enum rbdma_export_flags {
 };
 
 /* The answer to an attach. With RBDMA_WAIT_EPOCH only id and epoch are set. */
-struct rbdma_wire_terms {
+struct rbdma_wire_attach_rsp {
 	__u8 export_id[RBDMA_ID_SIZE];
 	__le64 epoch;
 	__le64 cache_id;

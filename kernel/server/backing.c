@@ -4,7 +4,7 @@
 
 #include "export.h"
 #include "main.h"
-#include "seat.h"
+#include "nexus.h"
 
 #define RBDMA_OPEN_TRIES 50
 /* How long after its first I/O error a device may take to show as removed. */
@@ -111,37 +111,37 @@ static u32 rbdma_backing_hint(u32 bytes, u32 block_size)
 
 /* Fills in what follows from the device, as it is now. */
 void rbdma_backing_describe(const struct rbdma_export *export,
-			    struct rbdma_terms *terms)
+			    struct rbdma_attach_rsp *attach_rsp)
 {
 	struct block_device *bdev = export->backing->handle.bdev;
 	u32 block = max(export->block_size, bdev_logical_block_size(bdev));
 	u32 granularity = roundup(bdev_discard_granularity(bdev) ?: 1, block);
 
-	terms->size = round_down(bdev_nr_bytes(bdev), (u64)block);
-	terms->logical_block_size = block;
-	terms->physical_block_size = clamp_t(u32,
-					     bdev_physical_block_size(bdev),
-					     block, RBDMA_MAX_PHYSICAL_BLOCK);
-	terms->io_min = rbdma_backing_hint(bdev_io_min(bdev), block);
-	terms->io_opt = rbdma_backing_hint(bdev_io_opt(bdev), block);
-	terms->max_transfer = RBDMA_MAX_TRANSFER;
-	terms->max_write_zeroes = RBDMA_MAX_WRITE_ZEROES;
-	terms->max_discard = round_down(
+	attach_rsp->size = round_down(bdev_nr_bytes(bdev), (u64)block);
+	attach_rsp->logical_block_size = block;
+	attach_rsp->physical_block_size =
+		clamp_t(u32, bdev_physical_block_size(bdev), block,
+			RBDMA_MAX_PHYSICAL_BLOCK);
+	attach_rsp->io_min = rbdma_backing_hint(bdev_io_min(bdev), block);
+	attach_rsp->io_opt = rbdma_backing_hint(bdev_io_opt(bdev), block);
+	attach_rsp->max_transfer = RBDMA_MAX_TRANSFER;
+	attach_rsp->max_write_zeroes = RBDMA_MAX_WRITE_ZEROES;
+	attach_rsp->max_discard = round_down(
 		min_t(u64, RBDMA_MAX_DISCARD,
 		      (u64)bdev_max_discard_sectors(bdev) << SECTOR_SHIFT),
 		block);
-	if (terms->max_discard)
-		terms->discard_granularity =
-			min(granularity, terms->max_discard);
+	if (attach_rsp->max_discard)
+		attach_rsp->discard_granularity =
+			min(granularity, attach_rsp->max_discard);
 	if (bdev_rot(bdev))
-		terms->flags |= RBDMA_EXPORT_F_ROTATIONAL;
+		attach_rsp->flags |= RBDMA_EXPORT_F_ROTATIONAL;
 
 	if (!bdev_write_cache(bdev))
-		terms->cache = RBDMA_CACHE_NONE;
+		attach_rsp->cache = RBDMA_CACHE_NONE;
 	else if (export->shared)
-		terms->cache = RBDMA_CACHE_WRITE_THROUGH;
+		attach_rsp->cache = RBDMA_CACHE_WRITE_THROUGH;
 	else
-		terms->cache = export->cache;
+		attach_rsp->cache = export->cache;
 }
 
 static enum rbdma_status rbdma_backing_status(int err)
@@ -168,12 +168,12 @@ static enum rbdma_status rbdma_backing_status(int err)
 
 static void rbdma_backing_end_io(struct bio *bio)
 {
-	struct rbdma_request *req = bio->bi_private;
+	struct rbdma_server_request *req = bio->bi_private;
 	int err = blk_status_to_errno(bio->bi_status);
 
 	bio_put(bio);
 	if (err)
-		rbdma_backing_note_error(req->seat->export->backing, err);
+		rbdma_backing_note_error(req->nexus->export->backing, err);
 	/* A device may learn only now that it cannot zero. */
 	if (err && req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
 		req->zero_pages = true;
@@ -190,7 +190,7 @@ static void rbdma_backing_end_io(struct bio *bio)
 
 /* Submits all but the last bio, which ends after the others and is returned. */
 static struct bio *rbdma_backing_build(struct block_device *bdev,
-				       struct rbdma_request *req)
+				       struct rbdma_server_request *req)
 {
 	/* Direct I/O's flags, so that writeback throttling leaves it alone. */
 	blk_opf_t opf = req->type == RBDMA_READ ?
@@ -218,18 +218,19 @@ static struct bio *rbdma_backing_build(struct block_device *bdev,
 	return bio;
 }
 
-static void rbdma_backing_note_write(struct rbdma_request *req)
+static void rbdma_backing_note_write(struct rbdma_server_request *req)
 {
-	struct rbdma_lane __percpu *lanes = req->seat->export->lanes;
-	unsigned int n = this_cpu_inc_return(lanes->nr_writes);
+	struct rbdma_worker __percpu *workers = req->nexus->export->workers;
+	unsigned int n = this_cpu_inc_return(workers->nr_writes);
 
-	this_cpu_write(lanes->last_writes[n % RBDMA_LAST_WRITES], req->offset);
+	this_cpu_write(workers->last_writes[n % RBDMA_LAST_WRITES],
+		       req->offset);
 }
 
 /* From the export's work. It ends in rbdma_request_landed(). */
-void rbdma_backing_submit(struct rbdma_request *req)
+void rbdma_backing_submit(struct rbdma_server_request *req)
 {
-	struct block_device *bdev = req->seat->export->backing->handle.bdev;
+	struct block_device *bdev = req->nexus->export->backing->handle.bdev;
 	sector_t count = req->length >> SECTOR_SHIFT;
 	sector_t sector = req->offset >> SECTOR_SHIFT;
 	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;

@@ -21,9 +21,9 @@ struct rbdma_backing *rbdma_backing_open(dev_t dev);
 void rbdma_backing_close(struct rbdma_backing *backing);
 bool rbdma_backing_gone(const struct rbdma_backing *backing);
 void rbdma_backing_describe(const struct rbdma_export *export,
-			    struct rbdma_terms *terms);
+			    struct rbdma_attach_rsp *attach_rsp);
 
-void rbdma_backing_submit(struct rbdma_request *req);
+void rbdma_backing_submit(struct rbdma_server_request *req);
 void rbdma_backing_flush(struct rbdma_export *export,
 			 struct rbdma_flush *flush);
 void rbdma_backing_flush_work(struct work_struct *work);

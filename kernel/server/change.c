@@ -6,7 +6,7 @@
 #include "host.h"
 #include "main.h"
 #include "netlink.h"
-#include "seat.h"
+#include "nexus.h"
 
 bool rbdma_change_replayed(const struct rbdma_export *export)
 {
@@ -22,7 +22,7 @@ static bool rbdma_change_removes(const struct rbdma_export *export,
 
 static void __rbdma_change_begin(struct rbdma_export *export, bool handover)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	struct rbdma_writer who;
 
 	lockdep_assert_held(&rbdma_server_lock);
@@ -32,14 +32,14 @@ static void __rbdma_change_begin(struct rbdma_export *export, bool handover)
 	/* The true holder may be another than the one that has replayed. */
 	if (export->next.lost)
 		export->replayed_id = 0;
-	list_for_each_entry(seat, &export->seats, node) {
-		rbdma_seat_writer(seat, &who);
+	list_for_each_entry(nexus, &export->nexuses, node) {
+		rbdma_nexus_writer(nexus, &who);
 		if (rbdma_writers_match(&export->record, &who) &&
 		    (export->next.lost || rbdma_change_removes(export, &who)))
-			rbdma_seat_stop(seat);
-		seat->bar_stored = seat->barred && export->next.lost;
+			rbdma_nexus_stop(nexus);
+		nexus->bar_stored = nexus->barred && export->next.lost;
 	}
-	rbdma_export_poke(export);
+	rbdma_export_schedule(export);
 }
 
 /*
@@ -57,14 +57,14 @@ void rbdma_change_begin(struct rbdma_export *export, bool handover)
 /* A stopped seat that could write may still have writes in the device. */
 static bool rbdma_change_drained(struct rbdma_export *export)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 
-	list_for_each_entry(seat, &export->seats, node) {
+	list_for_each_entry(nexus, &export->nexuses, node) {
 		const struct rbdma_writer *writer =
-			rbdma_writers_find(&export->record, seat->host->name);
+			rbdma_writers_find(&export->record, nexus->host->name);
 
 		if (writer && rbdma_change_removes(export, writer) &&
-		    seat->may_write && !rbdma_seat_drained(seat))
+		    nexus->may_write && !rbdma_nexus_drained(nexus))
 			return false;
 	}
 	return true;
@@ -85,7 +85,7 @@ static bool rbdma_change_removes_holder(const struct rbdma_export *export)
 static void rbdma_change_settle(struct rbdma_export *export)
 	__must_hold(&rbdma_server_lock)
 {
-	struct rbdma_bid bid = { .presence = rbdma_host_presence };
+	struct rbdma_write_claim claim = { .presence = rbdma_host_presence };
 
 	if (export->backing && rbdma_change_removes_holder(export)) {
 		mutex_unlock(&rbdma_server_lock);
@@ -93,9 +93,9 @@ static void rbdma_change_settle(struct rbdma_export *export)
 		mutex_lock(&rbdma_server_lock);
 	}
 	/* If writes were lost meanwhile, the holder gets to replay them. */
-	bid.replayed = rbdma_change_replayed(export);
+	claim.replayed = rbdma_change_replayed(export);
 	if (export->handover &&
-	    rbdma_writers_await_replay(&export->record, &bid))
+	    rbdma_writers_await_replay(&export->record, &claim))
 		export->step = RBDMA_CHANGE_NONE;
 	else
 		export->step = RBDMA_CHANGE_STORING;
@@ -104,30 +104,30 @@ static void rbdma_change_settle(struct rbdma_export *export)
 static bool rbdma_change_has_left(struct rbdma_export *export,
 				  const struct rbdma_writer *writer)
 {
-	struct rbdma_seat *seat = rbdma_seat_find(export, writer->host);
+	struct rbdma_nexus *nexus = rbdma_nexus_find(export, writer->host);
 
-	if (!seat || rbdma_seat_fencing(export, writer->host) ||
-	    seat->access != RBDMA_ACCESS_WRITE ||
-	    rbdma_host_outlived(seat->host, writer->instance))
+	if (!nexus || rbdma_nexus_fencing(export, writer->host) ||
+	    nexus->access != RBDMA_ACCESS_WRITE ||
+	    rbdma_host_outlived(nexus->host, writer->instance))
 		return true;
-	return seat->call && seat->call->type == RBDMA_DETACH &&
-	       seat->map_id == writer->map_id;
+	return nexus->admin_req && nexus->admin_req->type == RBDMA_DETACH &&
+	       nexus->map_id == writer->map_id;
 }
 
 /* Takes out the writers that have unmapped, rebooted or been fenced. */
 static void rbdma_change_release(struct rbdma_export *export)
 {
 	const struct rbdma_writers *record = &export->record;
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	bool any = false, fence = false;
 	unsigned int i;
 
-	list_for_each_entry(seat, &export->seats, node) {
-		if (seat->fence && record->lost && !seat->bar_stored)
+	list_for_each_entry(nexus, &export->nexuses, node) {
+		if (nexus->fence && record->lost && !nexus->bar_stored)
 			any = true;
-		else if (!rbdma_writers_find(record, seat->host->name))
-			seat->fence = false;
-		fence |= seat->fence;
+		else if (!rbdma_writers_find(record, nexus->host->name))
+			nexus->fence = false;
+		fence |= nexus->fence;
 	}
 	if (!rbdma_daemon_present())
 		return;
@@ -207,7 +207,7 @@ static void rbdma_change_announce(const struct rbdma_export *export)
 
 int rbdma_change_stored(struct rbdma_export *export, u64 epoch)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 
 	lockdep_assert_held(&rbdma_server_lock);
 	if (epoch <= export->record.epoch)
@@ -218,10 +218,10 @@ int rbdma_change_stored(struct rbdma_export *export, u64 epoch)
 	rbdma_change_announce(export);
 	export->record = export->next;
 	if (!export->record.lost)
-		list_for_each_entry(seat, &export->seats, node)
-			seat->lost_epoch = 0;
+		list_for_each_entry(nexus, &export->nexuses, node)
+			nexus->lost_epoch = 0;
 	export->step = RBDMA_CHANGE_NONE;
-	rbdma_export_poke(export);
+	rbdma_export_schedule(export);
 	return 0;
 }
 
@@ -235,17 +235,18 @@ RBDMA_REFUSAL(absent, -EBUSY, "a host that may have written later is not back");
 RBDMA_REFUSAL(changing, -EAGAIN, "the writer is changing");
 
 /* Returns the seat of @writer, if that very map has resumed and been answered. */
-static struct rbdma_seat *rbdma_change_caller(struct rbdma_export *export,
-					      const struct rbdma_writer *writer)
+static struct rbdma_nexus *
+rbdma_change_caller(struct rbdma_export *export,
+		    const struct rbdma_writer *writer)
 {
-	struct rbdma_seat *seat = rbdma_seat_find(export, writer->host);
+	struct rbdma_nexus *nexus = rbdma_nexus_find(export, writer->host);
 
-	if (!seat || !seat->mapped || seat->map_id != writer->map_id)
+	if (!nexus || !nexus->mapped || nexus->map_id != writer->map_id)
 		return NULL;
 	/* Until its first answer, a successor may prove to be the holder. */
-	if (writer->role == RBDMA_ROLE_SUCCESSOR && !seat->call)
-		return seat;
-	return seat->lost_epoch ? seat : NULL;
+	if (writer->role == RBDMA_ROLE_SUCCESSOR && !nexus->admin_req)
+		return nexus;
+	return nexus->lost_epoch ? nexus : NULL;
 }
 
 /**
@@ -263,7 +264,7 @@ const struct rbdma_refusal *rbdma_change_grant(struct rbdma_export *export,
 {
 	const struct rbdma_writers *record = &export->record;
 	const struct rbdma_writer *writer, *latest = NULL;
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	bool all_back = true;
 	u64 highest = 0;
 	unsigned int i;
@@ -274,11 +275,11 @@ const struct rbdma_refusal *rbdma_change_grant(struct rbdma_export *export,
 				       &rbdma_grant_nobody;
 	for (i = 0; i < record->count; i++) {
 		writer = &record->list[i];
-		seat = rbdma_change_caller(export, writer);
-		if (!seat) {
+		nexus = rbdma_change_caller(export, writer);
+		if (!nexus) {
 			all_back = false;
-		} else if (seat->lost_epoch > highest) {
-			highest = seat->lost_epoch;
+		} else if (nexus->lost_epoch > highest) {
+			highest = nexus->lost_epoch;
 			latest = writer;
 		}
 	}

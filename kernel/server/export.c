@@ -8,7 +8,7 @@
 
 #include "export.h"
 #include "main.h"
-#include "seat.h"
+#include "nexus.h"
 #include "sysfs.h"
 
 /*
@@ -38,12 +38,12 @@ static void rbdma_export_free(struct work_struct *work)
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		cancel_work_sync(&per_cpu_ptr(export->lanes, cpu)->work);
+		cancel_work_sync(&per_cpu_ptr(export->workers, cpu)->work);
 	cancel_work_sync(&export->flush_work);
-	rbdma_limit_destroy(&export->limit);
+	rbdma_throttle_destroy(&export->throttle);
 	cancel_delayed_work_sync(&export->work);
 	percpu_ref_exit(&export->ref);
-	free_percpu(export->lanes);
+	free_percpu(export->workers);
 	kfree(export);
 }
 
@@ -62,7 +62,7 @@ void rbdma_export_put(struct rbdma_export *export)
 }
 
 /* Any context. */
-void rbdma_export_poke(struct rbdma_export *export)
+void rbdma_export_schedule(struct rbdma_export *export)
 {
 	mod_delayed_work(rbdma_server_wq, &export->work, 0);
 }
@@ -78,18 +78,19 @@ void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
 		[RBDMA_DISCARD] = RBDMA_EXPORT_DISCARDS,
 		[RBDMA_WRITE_ZEROES] = RBDMA_EXPORT_WRITE_ZEROES,
 	};
-	struct rbdma_lane __percpu *lanes = export->lanes;
+	struct rbdma_worker __percpu *workers = export->workers;
 
 	if (status != RBDMA_OK) {
 		if (status < RBDMA_WAIT_FIRST)
-			this_cpu_inc(lanes->counters[RBDMA_EXPORT_ERRORS]);
+			this_cpu_inc(workers->counters[RBDMA_EXPORT_ERRORS]);
 		return;
 	}
-	this_cpu_inc(lanes->counters[counters[type]]);
+	this_cpu_inc(workers->counters[counters[type]]);
 	if (type == RBDMA_READ)
-		this_cpu_add(lanes->counters[RBDMA_EXPORT_READ_BYTES], bytes);
+		this_cpu_add(workers->counters[RBDMA_EXPORT_READ_BYTES], bytes);
 	else if (type == RBDMA_WRITE)
-		this_cpu_add(lanes->counters[RBDMA_EXPORT_WRITE_BYTES], bytes);
+		this_cpu_add(workers->counters[RBDMA_EXPORT_WRITE_BYTES],
+			     bytes);
 }
 
 /*
@@ -102,7 +103,7 @@ void rbdma_export_new_cache_id(struct rbdma_export *export)
 
 	u64p_replace_bits(&id, export->contents, RBDMA_CACHE_ID_CONTENTS);
 	atomic64_set(&export->cache_id, id);
-	rbdma_export_poke(export);
+	rbdma_export_schedule(export);
 }
 
 /*
@@ -139,13 +140,13 @@ void rbdma_export_serve(struct rbdma_export *export,
 /* The export's work closes the device once every seat has drained. */
 void rbdma_export_begin_close(struct rbdma_export *export)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 
 	lockdep_assert_held(&rbdma_server_lock);
 	export->state = RBDMA_EXPORT_CLOSING;
-	list_for_each_entry(seat, &export->seats, node)
-		rbdma_seat_stop(seat);
-	rbdma_export_poke(export);
+	list_for_each_entry(nexus, &export->nexuses, node)
+		rbdma_nexus_stop(nexus);
+	rbdma_export_schedule(export);
 }
 
 void rbdma_export_set_goal(struct rbdma_export *export,
@@ -159,15 +160,15 @@ void rbdma_export_set_goal(struct rbdma_export *export,
 					RBDMA_EXPORT_STOPPED;
 	else if (goal != RBDMA_GOAL_SERVE)
 		rbdma_export_begin_close(export);
-	rbdma_export_poke(export);
+	rbdma_export_schedule(export);
 }
 
 static bool rbdma_export_drained(struct rbdma_export *export)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 
-	list_for_each_entry(seat, &export->seats, node)
-		if (!rbdma_seat_drained(seat))
+	list_for_each_entry(nexus, &export->nexuses, node)
+		if (!rbdma_nexus_drained(nexus))
 			return false;
 	return true;
 }
@@ -207,10 +208,10 @@ static void rbdma_export_close(struct rbdma_export *export)
 
 static void rbdma_export_unlist(struct rbdma_export *export)
 {
-	struct rbdma_seat *seat, *next;
+	struct rbdma_nexus *nexus, *next;
 
-	list_for_each_entry_safe(seat, next, &export->seats, node)
-		rbdma_seat_destroy(seat);
+	list_for_each_entry_safe(nexus, next, &export->nexuses, node)
+		rbdma_nexus_destroy(nexus);
 	xa_erase(&rbdma_exports, export->handle);
 	rbdma_server_sysfs_del(export);
 	export->gone = true;
@@ -221,7 +222,7 @@ static void rbdma_export_work(struct work_struct *work)
 {
 	struct rbdma_export *export =
 		container_of(work, typeof(*export), work.work);
-	struct rbdma_seat *seat, *next;
+	struct rbdma_nexus *nexus, *next;
 
 	mutex_lock(&rbdma_server_lock);
 	if (export->gone)
@@ -239,8 +240,8 @@ static void rbdma_export_work(struct work_struct *work)
 		rbdma_export_close(export);
 	if (export->goal != RBDMA_GOAL_REMOVE)
 		rbdma_change_advance(export);
-	list_for_each_entry_safe(seat, next, &export->seats, node)
-		rbdma_seat_attend(seat);
+	list_for_each_entry_safe(nexus, next, &export->nexuses, node)
+		rbdma_nexus_process(nexus);
 
 	if (export->goal == RBDMA_GOAL_REMOVE &&
 	    export->state == RBDMA_EXPORT_STOPPED)
@@ -261,26 +262,26 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id)
 	lockdep_assert_held(&rbdma_server_lock);
 	if (!export)
 		return ERR_PTR(err);
-	export->lanes = alloc_percpu(struct rbdma_lane);
-	if (!export->lanes)
+	export->workers = alloc_percpu(struct rbdma_worker);
+	if (!export->workers)
 		goto err_free;
 	for_each_possible_cpu(cpu) {
-		struct rbdma_lane *lane = per_cpu_ptr(export->lanes, cpu);
+		struct rbdma_worker *worker = per_cpu_ptr(export->workers, cpu);
 
-		INIT_WORK(&lane->work, rbdma_request_lane_work);
-		rbdma_pool_init_share(&lane->share);
+		INIT_WORK(&worker->work, rbdma_request_worker_fn);
+		rbdma_memory_init_share(&worker->share);
 	}
 	err = percpu_ref_init(&export->ref, rbdma_export_release, 0,
 			      GFP_KERNEL);
 	if (err)
-		goto err_lanes;
+		goto err_workers;
 	strscpy(export->name, name, sizeof(export->name));
 	memcpy(export->id, id, sizeof(export->id));
 	INIT_DELAYED_WORK(&export->work, rbdma_export_work);
 	INIT_WORK(&export->flush_work, rbdma_backing_flush_work);
 	ratelimit_default_init(&export->flush_events);
-	INIT_LIST_HEAD(&export->seats);
-	rbdma_limit_init(&export->limit);
+	INIT_LIST_HEAD(&export->nexuses);
+	rbdma_throttle_init(&export->throttle);
 	export->state = RBDMA_EXPORT_WAITING;
 
 	/* A handle may be used again: no old generation runs in a new seat. */
@@ -295,8 +296,8 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id)
 	xa_erase(&rbdma_exports, export->handle);
 err_ref:
 	percpu_ref_exit(&export->ref);
-err_lanes:
-	free_percpu(export->lanes);
+err_workers:
+	free_percpu(export->workers);
 err_free:
 	kfree(export);
 	return ERR_PTR(err == -EBUSY ? -ERANGE : err);

@@ -5,8 +5,8 @@
 #include <linux/percpu-refcount.h>
 
 #include "backing.h"
-#include "limit.h"
-#include "pool.h"
+#include "throttle.h"
+#include "memory.h"
 #include "writer.h"
 
 enum rbdma_export_counter {
@@ -25,7 +25,7 @@ enum rbdma_export_counter {
 #define RBDMA_LAST_WRITES 4
 
 /* One CPU's way into an export. */
-struct rbdma_lane {
+struct rbdma_worker {
 	struct llist_head requests;
 	struct work_struct work;
 	struct rbdma_share share;
@@ -71,12 +71,12 @@ struct rbdma_export {
 	struct rbdma_backing *backing;
 	u32 contents; /* the tag in each of its cache ids */
 	atomic64_t cache_id;
-	struct rbdma_lane __percpu *lanes;
+	struct rbdma_worker __percpu *workers;
 	struct llist_head flushes;
 	struct work_struct flush_work;
 	bool flushing;
 	struct ratelimit_state flush_events;
-	struct rbdma_limit limit;
+	struct rbdma_throttle throttle;
 
 	/* Under rbdma_server_lock, as is the rest. */
 	char device_path[RBDMA_DEVICE_PATH_SIZE];
@@ -88,7 +88,7 @@ struct rbdma_export {
 	enum rbdma_export_state state;
 	enum rbdma_export_closed closed;
 	bool gone;
-	struct list_head seats;
+	struct list_head nexuses;
 
 	struct rbdma_writers record;
 	bool record_loaded; /* it may be from a backup: nobody has claimed since */
@@ -103,7 +103,7 @@ struct rbdma_export {
 extern struct xarray rbdma_exports;
 
 void rbdma_export_put(struct rbdma_export *export);
-void rbdma_export_poke(struct rbdma_export *export);
+void rbdma_export_schedule(struct rbdma_export *export);
 void rbdma_export_new_cache_id(struct rbdma_export *export);
 void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
 			u32 bytes, enum rbdma_status status);

@@ -6,9 +6,9 @@
 
 #include "common/param.h"
 #include "host.h"
-#include "link.h"
+#include "queue.h"
 #include "main.h"
-#include "seat.h"
+#include "nexus.h"
 
 /* A host that works is heard in every tick, and noted in the next. */
 #define RBDMA_PRESENT_WITHIN (3 * RBDMA_TICK)
@@ -22,7 +22,7 @@ DEFINE_XARRAY_ALLOC(rbdma_hosts);
 
 /* Both under rbdma_server_lock. */
 static unsigned long rbdma_reachable_since;
-static unsigned int rbdma_admitted_links;
+static unsigned int rbdma_admitted_queues;
 
 struct rbdma_host *rbdma_host_find(const char *name)
 {
@@ -40,7 +40,7 @@ static void rbdma_host_free(struct kref *ref)
 {
 	struct rbdma_host *host = container_of(ref, typeof(*host), ref);
 
-	xa_destroy(&host->seats);
+	xa_destroy(&host->nexuses);
 	percpu_counter_destroy(&host->held);
 	kfree_sensitive(host);
 }
@@ -50,12 +50,12 @@ void rbdma_host_put(struct rbdma_host *host)
 	kref_put(&host->ref, rbdma_host_free);
 }
 
-static void rbdma_host_close_links(struct rbdma_host *host)
+static void rbdma_host_close_queues(struct rbdma_host *host)
 {
-	struct rbdma_link *link;
+	struct rbdma_server_queue *queue;
 
-	list_for_each_entry(link, &host->links, host_node)
-		rbdma_queue_fail(&link->queue, -ECONNRESET);
+	list_for_each_entry(queue, &host->queues, host_node)
+		rbdma_queue_fail(&queue->base, -ECONNRESET);
 }
 
 static void rbdma_host_take_keys(struct rbdma_host *host, const u8 *key,
@@ -78,21 +78,21 @@ static void rbdma_host_change_keys(struct rbdma_host *host, const u8 *key,
 	if (!host->rekeying && rbdma_key_equal(host->key, key))
 		return;
 	if (!rbdma_key_equal(proved, key) && !rbdma_key_equal(proved, old_key))
-		rbdma_host_close_links(host);
+		rbdma_host_close_queues(host);
 	rbdma_host_take_keys(host, key, old_key);
 }
 
-/* Returns the key that has made the proof of @queue's greeting, or NULL. */
-const u8 *rbdma_host_verify(struct rbdma_host *host, struct rbdma_queue *queue,
+/* Returns the key that has made the proof of @base's greeting, or NULL. */
+const u8 *rbdma_host_verify(struct rbdma_host *host, struct rbdma_queue *base,
 			    u32 length)
 {
 	lockdep_assert_held(&rbdma_server_lock);
-	if (rbdma_auth_verify(&queue->auth, RBDMA_SIDE_HOST, host->key,
-			      queue->greeting_in, length))
+	if (rbdma_auth_verify(&base->auth, RBDMA_SIDE_HOST, host->key,
+			      base->greeting_in, length))
 		return host->key;
 	if (host->rekeying &&
-	    rbdma_auth_verify(&queue->auth, RBDMA_SIDE_HOST, host->old_key,
-			      queue->greeting_in, length))
+	    rbdma_auth_verify(&base->auth, RBDMA_SIDE_HOST, host->old_key,
+			      base->greeting_in, length))
 		return host->old_key;
 	return NULL;
 }
@@ -129,11 +129,11 @@ int rbdma_host_set(const char *name, const u8 *key, const u8 *old_key)
 		return err;
 	}
 	kref_init(&host->ref);
-	ratelimit_default_init(&host->link_events);
+	ratelimit_default_init(&host->queue_events);
 	strscpy(host->name, name, sizeof(host->name));
 	rbdma_host_take_keys(host, key, old_key);
-	xa_init(&host->seats);
-	INIT_LIST_HEAD(&host->links);
+	xa_init(&host->nexuses);
+	INIT_LIST_HEAD(&host->queues);
 	host->last_heard = jiffies;
 	err = xa_alloc(&rbdma_hosts, &host->index, host,
 		       XA_LIMIT(0, RBDMA_MAX_HOSTS - 1), GFP_KERNEL);
@@ -145,13 +145,13 @@ int rbdma_host_set(const char *name, const u8 *key, const u8 *old_key)
 /* Its links linger for a moment, so that its disks can learn of it. */
 void rbdma_host_del(struct rbdma_host *host)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	unsigned long i;
 
 	lockdep_assert_held(&rbdma_server_lock);
 	WRITE_ONCE(host->removed, true);
-	xa_for_each(&host->seats, i, seat)
-		rbdma_seat_set_access(seat, RBDMA_ACCESS_NONE);
+	xa_for_each(&host->nexuses, i, nexus)
+		rbdma_nexus_set_access(nexus, RBDMA_ACCESS_NONE);
 	xa_erase(&rbdma_hosts, host->index);
 	rbdma_host_put(host);
 }
@@ -179,7 +179,7 @@ static enum rbdma_presence __rbdma_host_presence(const struct rbdma_host *host)
 {
 	unsigned long silent = jiffies - READ_ONCE(host->last_heard);
 
-	if (host->nr_links && silent < RBDMA_PRESENT_WITHIN)
+	if (host->nr_queues && silent < RBDMA_PRESENT_WITHIN)
 		return RBDMA_PRESENT;
 	silent = min(silent, jiffies - rbdma_reachable_since);
 	return silent < READ_ONCE(rbdma_lease) * HZ ? RBDMA_SILENT :
@@ -211,11 +211,11 @@ void rbdma_host_expect(struct rbdma_host *host, u64 instance)
 
 static void rbdma_host_vacate(struct rbdma_host *host)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	unsigned long i;
 
-	xa_for_each(&host->seats, i, seat)
-		rbdma_seat_vacate(seat);
+	xa_for_each(&host->nexuses, i, nexus)
+		rbdma_nexus_vacate(nexus);
 }
 
 /* Admits an instance that has proved the host's key, or says why not. */
@@ -238,7 +238,7 @@ enum rbdma_status rbdma_host_meet(struct rbdma_host *host, u64 instance)
 		host->instance = instance;
 		host->session = get_random_u64() | 1;
 		host->left = false;
-		rbdma_host_close_links(host);
+		rbdma_host_close_queues(host);
 		rbdma_host_vacate(host);
 	}
 	WRITE_ONCE(host->last_heard, jiffies);
@@ -267,28 +267,31 @@ bool rbdma_host_all_back(unsigned long since)
 	       READ_ONCE(rbdma_lease) * HZ;
 }
 
-void rbdma_host_add_link(struct rbdma_host *host, struct rbdma_link *link)
+void rbdma_host_add_queue(struct rbdma_host *host,
+			  struct rbdma_server_queue *queue)
 {
 	/* The fabric may have been down, and the other hosts are on their way. */
-	if (!rbdma_admitted_links++)
+	if (!rbdma_admitted_queues++)
 		rbdma_host_restart_leases();
 	kref_get(&host->ref);
-	link->host = host;
-	list_add_tail(&link->host_node, &host->links);
-	if (!host->nr_links++ && __ratelimit(&host->link_events))
+	queue->host = host;
+	list_add_tail(&queue->host_node, &host->queues);
+	if (!host->nr_queues++ && __ratelimit(&host->queue_events))
 		rbdma_event(RBDMA_NEWS("host-connected", .host = host->name),
-			    "%s connected from %pISc", host->name, &link->peer);
+			    "%s connected from %pISc", host->name,
+			    &queue->peer);
 }
 
 /* The link keeps its reference, for the requests that it leaves behind. */
-void rbdma_host_del_link(struct rbdma_link *link)
+void rbdma_host_del_queue(struct rbdma_server_queue *queue)
 {
 	lockdep_assert_held(&rbdma_server_lock);
-	rbdma_admitted_links--;
-	list_del(&link->host_node);
-	if (!--link->host->nr_links && __ratelimit(&link->host->link_events))
+	rbdma_admitted_queues--;
+	list_del(&queue->host_node);
+	if (!--queue->host->nr_queues &&
+	    __ratelimit(&queue->host->queue_events))
 		rbdma_event(RBDMA_NEWS("host-disconnected",
-				       .host = link->host->name),
-			    "%s disconnected: %s", link->host->name,
-			    rbdma_queue_strerror(link->queue.error));
+				       .host = queue->host->name),
+			    "%s disconnected: %s", queue->host->name,
+			    rbdma_queue_strerror(queue->base.error));
 }

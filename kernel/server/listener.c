@@ -4,7 +4,7 @@
 
 #include "common/netlink.h"
 #include "host.h"
-#include "link.h"
+#include "queue.h"
 #include "listener.h"
 #include "main.h"
 
@@ -23,7 +23,7 @@ static int rbdma_listener_event(struct rdma_cm_id *id,
 	struct rbdma_listener *listener = id->context;
 
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		return rbdma_link_request(id, event, &listener->addr);
+		return rbdma_server_queue_request(id, event, &listener->addr);
 	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ||
 	    event->event == RDMA_CM_EVENT_ADDR_CHANGE) {
 		WRITE_ONCE(listener->lost, true);
@@ -75,7 +75,7 @@ static bool rbdma_listener_moved(struct rbdma_listener *listener)
 static void rbdma_listener_bind(struct rbdma_listener *listener,
 				struct rbdma_fault *fault)
 {
-	const char *call = "rdma_set_afonly";
+	const char *admin_req = "rdma_set_afonly";
 	struct rdma_cm_id *id;
 	int err;
 
@@ -88,15 +88,15 @@ static void rbdma_listener_bind(struct rbdma_listener *listener,
 	/* Lets 0.0.0.0 and :: both be listened on. */
 	err = rdma_set_afonly(id, 1);
 	if (!err) {
-		call = "rdma_bind_addr";
+		admin_req = "rdma_bind_addr";
 		err = rdma_bind_addr(id, (struct sockaddr *)&listener->addr);
 	}
 	if (!err) {
-		call = "rdma_listen";
+		admin_req = "rdma_listen";
 		err = rdma_listen(id, RBDMA_LISTEN_BACKLOG);
 	}
 	if (err) {
-		rbdma_fault_set_cm_call(fault, call, err);
+		rbdma_fault_set_cm_call(fault, admin_req, err);
 		rdma_destroy_id(id);
 		return;
 	}

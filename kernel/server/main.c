@@ -4,11 +4,11 @@
 #include "compat.h"
 #include "export.h"
 #include "host.h"
-#include "link.h"
+#include "queue.h"
 #include "listener.h"
 #include "main.h"
 #include "netlink.h"
-#include "pool.h"
+#include "memory.h"
 #include "sysfs.h"
 
 DEFINE_MUTEX(rbdma_server_lock); /* see main.h */
@@ -31,12 +31,12 @@ static int __init rbdma_server_init(void)
 		WQ_MAX_ACTIVE);
 	if (!rbdma_server_io_wq)
 		goto err_wq;
-	err = rbdma_pool_init();
+	err = rbdma_memory_init();
 	if (err)
 		goto err_io_wq;
 	err = rbdma_server_sysfs_init();
 	if (err)
-		goto err_pool;
+		goto err_memory;
 	err = rbdma_server_netlink_init();
 	if (err)
 		goto err_sysfs;
@@ -44,8 +44,8 @@ static int __init rbdma_server_init(void)
 
 err_sysfs:
 	rbdma_server_sysfs_exit();
-err_pool:
-	rbdma_pool_exit();
+err_memory:
+	rbdma_memory_exit();
 err_io_wq:
 	destroy_workqueue(rbdma_server_io_wq);
 err_wq:
@@ -58,7 +58,7 @@ static void __exit rbdma_server_exit(void)
 	rbdma_server_netlink_exit();
 	/* Links go before exports, or hosts would hear that those are gone. */
 	rbdma_listener_del(NULL);
-	rbdma_link_close_all();
+	rbdma_server_queue_close_all();
 	rbdma_export_del_all();
 	rbdma_host_del_all();
 
@@ -66,7 +66,7 @@ static void __exit rbdma_server_exit(void)
 	synchronize_rcu();
 	flush_workqueue(rbdma_server_wq);
 	flush_workqueue(rbdma_server_io_wq);
-	rbdma_pool_exit();
+	rbdma_memory_exit();
 	/* One for each export's last reference, and one for what that frees. */
 	rcu_barrier();
 	rcu_barrier();

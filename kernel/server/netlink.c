@@ -9,7 +9,7 @@
 #include "listener.h"
 #include "main.h"
 #include "netlink.h"
-#include "seat.h"
+#include "nexus.h"
 
 /* Waits, with no lock held, until @done is true under rbdma_server_lock. */
 int rbdma_nl_wait(struct genl_info *info, bool (*done)(const void *arg),
@@ -178,11 +178,11 @@ static int rbdma_nl_key_check(struct genl_info *info)
 
 static int rbdma_nl_host_may_go(struct genl_info *info, struct rbdma_host *host)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	unsigned long i;
 
-	xa_for_each(&host->seats, i, seat) {
-		if (!rbdma_writers_find(&seat->export->record, host->name))
+	xa_for_each(&host->nexuses, i, nexus) {
+		if (!rbdma_writers_find(&nexus->export->record, host->name))
 			continue;
 		if (!info->attrs[RBDMA_A_FORCE])
 			return rbdma_nl_error(info, -EBUSY,
@@ -215,7 +215,7 @@ static int rbdma_nl_host_fill(struct sk_buff *skb, void *object)
 	struct rbdma_host *host = object;
 
 	return nla_put_string(skb, RBDMA_A_HOST, host->name) ||
-	       nla_put_u32(skb, RBDMA_A_QUEUES, host->nr_links) ||
+	       nla_put_u32(skb, RBDMA_A_QUEUES, host->nr_queues) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_REKEYING, host->rekeying) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_PEER_VERSION, host->release) ||
 	       (host->instance && nla_put_u32(skb, RBDMA_A_SILENT_MS,

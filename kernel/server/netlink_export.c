@@ -4,7 +4,7 @@
 #include "host.h"
 #include "main.h"
 #include "netlink.h"
-#include "seat.h"
+#include "nexus.h"
 
 struct rbdma_settings {
 	const char *name;
@@ -34,12 +34,12 @@ struct rbdma_export *rbdma_nl_export_find(struct genl_info *info)
 static bool rbdma_export_settled(const void *arg)
 {
 	const struct rbdma_export *export = arg;
-	const struct rbdma_seat *seat;
+	const struct rbdma_nexus *nexus;
 
 	if (export->goal == RBDMA_GOAL_REMOVE)
 		return export->gone;
-	list_for_each_entry(seat, &export->seats, node)
-		if (seat->fence)
+	list_for_each_entry(nexus, &export->nexuses, node)
+		if (nexus->fence)
 			return false;
 	/* A grant replaces a lost record. */
 	return export->state != RBDMA_EXPORT_CLOSING &&
@@ -130,12 +130,12 @@ static bool rbdma_export_has_writer(const struct rbdma_export *export)
 static bool rbdma_settings_fence(const struct rbdma_settings *set,
 				 struct rbdma_export *export)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 
-	list_for_each_entry(seat, &export->seats, node)
-		if (seat->access == RBDMA_ACCESS_WRITE &&
-		    set->access[seat->host->index] != RBDMA_ACCESS_WRITE &&
-		    rbdma_writers_find(&export->record, seat->host->name))
+	list_for_each_entry(nexus, &export->nexuses, node)
+		if (nexus->access == RBDMA_ACCESS_WRITE &&
+		    set->access[nexus->host->index] != RBDMA_ACCESS_WRITE &&
+		    rbdma_writers_find(&export->record, nexus->host->name))
 			return true;
 	return false;
 }
@@ -248,20 +248,20 @@ static int rbdma_settings_apply(struct genl_info *info,
 				struct rbdma_export *export)
 {
 	struct rbdma_host *host;
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	unsigned long i;
 
 	xa_for_each(&rbdma_hosts, i, host)
 		if (set->access[i] != RBDMA_ACCESS_NONE &&
-		    !rbdma_seat_get(export, host))
+		    !rbdma_nexus_get(export, host))
 			return -ENOMEM;
-	list_for_each_entry(seat, &export->seats, node) {
-		if (!seat->host->removed)
-			rbdma_seat_set_access(seat,
-					      set->access[seat->host->index]);
+	list_for_each_entry(nexus, &export->nexuses, node) {
+		if (!nexus->host->removed)
+			rbdma_nexus_set_access(nexus,
+					       set->access[nexus->host->index]);
 		/* A reader learns of it by attaching. */
 		if (set->block_size != export->block_size)
-			rbdma_seat_stop(seat);
+			rbdma_nexus_stop(nexus);
 	}
 	if (rbdma_settings_load_record(info, set, export))
 		return -ENOMEM;
@@ -271,7 +271,7 @@ static int rbdma_settings_apply(struct genl_info *info,
 	export->shared = set->shared;
 	export->block_size = set->block_size;
 	export->cache = rbdma_nl_u32(info, RBDMA_A_CACHE, RBDMA_CACHE_REPLAY);
-	rbdma_limit_set(&export->limit, set->iops, set->bandwidth);
+	rbdma_throttle_set(&export->throttle, set->iops, set->bandwidth);
 	rbdma_export_set_goal(export, set->stopped ? RBDMA_GOAL_STOP :
 						     RBDMA_GOAL_SERVE);
 	return 0;
@@ -386,25 +386,26 @@ int rbdma_nl_export_release(struct genl_info *info)
 	return PTR_ERR_OR_ZERO(export);
 }
 
-static bool rbdma_nl_seat_mapped(const struct rbdma_seat *seat)
+static bool rbdma_nl_nexus_mapped(const struct rbdma_nexus *nexus)
 {
 	struct rbdma_writer who;
 
-	rbdma_seat_writer(seat, &who);
-	return seat->mapped && rbdma_host_presence(&who) != RBDMA_EXPIRED;
+	rbdma_nexus_writer(nexus, &who);
+	return nexus->mapped && rbdma_host_presence(&who) != RBDMA_EXPIRED;
 }
 
-static int rbdma_nl_seat_put(struct sk_buff *skb, const struct rbdma_seat *seat)
+static int rbdma_nl_nexus_put(struct sk_buff *skb,
+			      const struct rbdma_nexus *nexus)
 {
-	bool read_only = seat->access == RBDMA_ACCESS_READ;
+	bool read_only = nexus->access == RBDMA_ACCESS_READ;
 	struct nlattr *nest = nla_nest_start(skb, RBDMA_A_ALLOW);
 
-	if (!nest || nla_put_string(skb, RBDMA_A_HOST, seat->host->name) ||
+	if (!nest || nla_put_string(skb, RBDMA_A_HOST, nexus->host->name) ||
 	    rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, read_only) ||
-	    rbdma_nl_put_flag(skb, RBDMA_A_ATTACHED, seat->attached) ||
+	    rbdma_nl_put_flag(skb, RBDMA_A_ATTACHED, nexus->attached) ||
 	    rbdma_nl_put_flag(skb, RBDMA_A_MAPPED,
-			      rbdma_nl_seat_mapped(seat)) ||
-	    rbdma_nl_put_flag(skb, RBDMA_A_RECORD_LOST, seat->lost_epoch))
+			      rbdma_nl_nexus_mapped(nexus)) ||
+	    rbdma_nl_put_flag(skb, RBDMA_A_RECORD_LOST, nexus->lost_epoch))
 		return -EMSGSIZE;
 	nla_nest_end(skb, nest);
 	return 0;
@@ -414,20 +415,21 @@ static int rbdma_nl_backing_put(struct sk_buff *skb,
 				struct rbdma_export *export)
 {
 	struct block_device *bdev = export->backing->handle.bdev;
-	struct rbdma_terms terms = {};
+	struct rbdma_attach_rsp attach_rsp = {};
 
-	rbdma_backing_describe(export, &terms);
+	rbdma_backing_describe(export, &attach_rsp);
 	return nla_put_u32(skb, RBDMA_A_DEVICE, new_encode_dev(bdev->bd_dev)) ||
-	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, terms.size) ||
-	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE, terms.logical_block_size) ||
+	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, attach_rsp.size) ||
+	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE,
+			   attach_rsp.logical_block_size) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_VOLATILE, bdev_write_cache(bdev));
 }
 
-static int rbdma_nl_limit_put(struct sk_buff *skb,
-			      const struct rbdma_limit *limit)
+static int rbdma_nl_throttle_put(struct sk_buff *skb,
+				 const struct rbdma_throttle *throttle)
 {
-	u64 bandwidth = limit->bytes.rate;
-	u32 iops = limit->requests.rate;
+	u64 bandwidth = throttle->bytes.rate;
+	u32 iops = throttle->requests.rate;
 
 	return (iops && nla_put_u32(skb, RBDMA_A_IOPS, iops)) ||
 	       (bandwidth &&
@@ -441,13 +443,15 @@ static int rbdma_nl_last_writes_put(struct sk_buff *skb,
 	u64 offsets[16 * RBDMA_LAST_WRITES];
 
 	for_each_possible_cpu(cpu) {
-		const struct rbdma_lane *lane = per_cpu_ptr(export->lanes, cpu);
+		const struct rbdma_worker *worker =
+			per_cpu_ptr(export->workers, cpu);
 
-		if (!READ_ONCE(lane->nr_writes) || count == ARRAY_SIZE(offsets))
+		if (!READ_ONCE(worker->nr_writes) ||
+		    count == ARRAY_SIZE(offsets))
 			continue;
 		/* They are hints, so a lane may be adding one meanwhile. */
-		data_race(memcpy(&offsets[count], lane->last_writes,
-				 sizeof(lane->last_writes)));
+		data_race(memcpy(&offsets[count], worker->last_writes,
+				 sizeof(worker->last_writes)));
 		count += RBDMA_LAST_WRITES;
 	}
 	return count && nla_put(skb, RBDMA_A_LAST_WRITES,
@@ -457,11 +461,11 @@ static int rbdma_nl_last_writes_put(struct sk_buff *skb,
 static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 {
 	struct rbdma_export *export = object;
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 
-	list_for_each_entry(seat, &export->seats, node)
-		if (seat->access != RBDMA_ACCESS_NONE &&
-		    rbdma_nl_seat_put(skb, seat))
+	list_for_each_entry(nexus, &export->nexuses, node)
+		if (nexus->access != RBDMA_ACCESS_NONE &&
+		    rbdma_nl_nexus_put(skb, nexus))
 			return -EMSGSIZE;
 	return nla_put_string(skb, RBDMA_A_EXPORT, export->name) ||
 	       nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE, export->id) ||
@@ -478,7 +482,7 @@ static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 				 export->closed == RBDMA_CLOSED_FLUSH_FAILED) ||
 	       nla_put_u32(skb, RBDMA_A_CONTENTS, export->contents) ||
 	       rbdma_nl_last_writes_put(skb, export) ||
-	       rbdma_nl_limit_put(skb, &export->limit) ||
+	       rbdma_nl_throttle_put(skb, &export->throttle) ||
 	       (export->block_size && nla_put_u32(skb, RBDMA_A_FIXED_BLOCK_SIZE,
 						  export->block_size)) ||
 	       (export->backing && rbdma_nl_backing_put(skb, export)) ||

@@ -4,7 +4,7 @@
 #include "host.h"
 #include "main.h"
 #include "netlink.h"
-#include "seat.h"
+#include "nexus.h"
 
 /* Cleared with no lock, when that socket closes. */
 static u32 rbdma_daemon_portid;
@@ -98,7 +98,7 @@ int rbdma_nl_record_bar(struct genl_info *info, struct rbdma_export *export)
 {
 	const struct nlattr *attr;
 	struct rbdma_host *host;
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	int left;
 
 	nla_for_each_nested(attr, info->attrs[RBDMA_A_RECORD], left) {
@@ -107,10 +107,10 @@ int rbdma_nl_record_bar(struct genl_info *info, struct rbdma_export *export)
 		host = rbdma_host_find(nla_data(attr));
 		if (!host)
 			continue;
-		seat = rbdma_seat_get(export, host);
-		if (!seat)
+		nexus = rbdma_nexus_get(export, host);
+		if (!nexus)
 			return -ENOMEM;
-		seat->barred = true;
+		nexus->barred = true;
 	}
 	return 0;
 }
@@ -118,11 +118,11 @@ int rbdma_nl_record_bar(struct genl_info *info, struct rbdma_export *export)
 static int rbdma_nl_loss_put(struct sk_buff *skb, struct rbdma_export *export,
 			     const struct rbdma_writers *record)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 
-	list_for_each_entry(seat, &export->seats, node)
-		if (seat->barred &&
-		    nla_put_string(skb, RBDMA_A_HOST, seat->host->name))
+	list_for_each_entry(nexus, &export->nexuses, node)
+		if (nexus->barred &&
+		    nla_put_string(skb, RBDMA_A_HOST, nexus->host->name))
 			return -EMSGSIZE;
 	return rbdma_nl_put_u64(skb, RBDMA_A_KNOWN_EPOCH, record->known_epoch);
 }
@@ -242,7 +242,7 @@ static bool rbdma_fence_done(const void *arg)
 
 	xa_for_each(&rbdma_exports, i, export)
 		if (rbdma_fence_covers(scope, export) &&
-		    rbdma_seat_fencing(export, scope->host))
+		    rbdma_nexus_fencing(export, scope->host))
 			return false;
 	return true;
 }
@@ -260,23 +260,23 @@ int rbdma_nl_fence_wait(struct genl_info *info, const char *host)
  * the fence has to be stored. One that is connected resumes at once, and is
  * refused.
  */
-static bool rbdma_fence_may_miss(const struct rbdma_seat *seat)
+static bool rbdma_fence_may_miss(const struct rbdma_nexus *nexus)
 {
-	const struct rbdma_export *export = seat->export;
+	const struct rbdma_export *export = nexus->export;
 	struct rbdma_writer who;
 
-	rbdma_seat_writer(seat, &who);
+	rbdma_nexus_writer(nexus, &who);
 	return !export->record.count &&
 	       (!export->record.epoch || export->record_loaded) &&
-	       seat->access == RBDMA_ACCESS_WRITE &&
-	       (seat->mapped || rbdma_host_presence(&who) != RBDMA_PRESENT);
+	       nexus->access == RBDMA_ACCESS_WRITE &&
+	       (nexus->mapped || rbdma_host_presence(&who) != RBDMA_PRESENT);
 }
 
 static int rbdma_fence_begin(struct genl_info *info,
 			     const struct rbdma_fence_scope *scope)
 {
 	struct rbdma_export *export;
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	unsigned long i;
 
 	if (!rbdma_host_find(scope->host))
@@ -284,12 +284,12 @@ static int rbdma_fence_begin(struct genl_info *info,
 	if (scope->export && !rbdma_export_find(scope->export))
 		return rbdma_nl_error(info, -ENOENT, "no such export");
 	xa_for_each(&rbdma_exports, i, export) {
-		seat = rbdma_seat_find(export, scope->host);
-		if (!seat || !rbdma_fence_covers(scope, export))
+		nexus = rbdma_nexus_find(export, scope->host);
+		if (!nexus || !rbdma_fence_covers(scope, export))
 			continue;
-		if (rbdma_fence_may_miss(seat))
+		if (rbdma_fence_may_miss(nexus))
 			rbdma_writers_lose(&export->record);
-		rbdma_seat_fence(seat);
+		rbdma_nexus_fence(nexus);
 	}
 	return 0;
 }

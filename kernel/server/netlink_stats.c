@@ -4,29 +4,30 @@
 #include "host.h"
 #include "main.h"
 #include "netlink.h"
-#include "seat.h"
+#include "nexus.h"
 
 static int rbdma_nl_stats_fill(struct sk_buff *skb, void *object)
 {
-	struct rbdma_seat *seat = object;
+	struct rbdma_nexus *nexus = object;
 
-	return nla_put_string(skb, RBDMA_A_EXPORT, seat->export->name) ||
-	       nla_put_string(skb, RBDMA_A_HOST, seat->host->name) ||
-	       rbdma_meter_put(skb, seat->meter) ||
-	       rbdma_watch_put(skb, &seat->watch, seat->meter);
+	return nla_put_string(skb, RBDMA_A_EXPORT, nexus->export->name) ||
+	       nla_put_string(skb, RBDMA_A_HOST, nexus->host->name) ||
+	       rbdma_io_stats_put(skb, nexus->io_stats) ||
+	       rbdma_watch_put(skb, &nexus->watch, nexus->io_stats);
 }
 
-static int rbdma_nl_seats_dump(struct sk_buff *skb, struct netlink_callback *cb,
-			       struct rbdma_host *host)
+static int rbdma_nl_nexuses_dump(struct sk_buff *skb,
+				 struct netlink_callback *cb,
+				 struct rbdma_host *host)
 {
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	unsigned long handle;
 
-	xa_for_each_start(&host->seats, handle, seat, cb->args[1]) {
+	xa_for_each_start(&host->nexuses, handle, nexus, cb->args[1]) {
 		cb->args[1] = handle;
-		if (seat->meter &&
+		if (nexus->io_stats &&
 		    rbdma_nl_dump_one(&rbdma_server_family, skb, cb,
-				      rbdma_nl_stats_fill, seat))
+				      rbdma_nl_stats_fill, nexus))
 			return -EMSGSIZE;
 	}
 	return 0;
@@ -39,7 +40,7 @@ int rbdma_nl_stats_dump(struct sk_buff *skb, struct netlink_callback *cb)
 
 	mutex_lock(&rbdma_server_lock);
 	xa_for_each_start(&rbdma_hosts, index, host, cb->args[0]) {
-		if (rbdma_nl_seats_dump(skb, cb, host))
+		if (rbdma_nl_nexuses_dump(skb, cb, host))
 			break;
 		cb->args[0] = index + 1;
 		cb->args[1] = 0;

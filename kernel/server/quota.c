@@ -12,15 +12,16 @@
 #include <linux/ctype.h>
 
 #include "export.h"
-#include "seat.h"
+#include "nexus.h"
 
-static struct block_device *rbdma_quota_bdev(const struct rbdma_request *req)
+static struct block_device *
+rbdma_quota_bdev(const struct rbdma_server_request *req)
 {
-	return req->seat->export->backing->handle.bdev;
+	return req->nexus->export->backing->handle.bdev;
 }
 
 /* Whether a request that has failed with @err may have met a quota. */
-bool rbdma_quota_suspected(const struct rbdma_request *req, int err)
+bool rbdma_quota_suspected(const struct rbdma_server_request *req, int err)
 {
 	struct block_device *bdev = rbdma_quota_bdev(req);
 	const char *name = bdev->bd_disk->disk_name;
@@ -33,7 +34,7 @@ bool rbdma_quota_suspected(const struct rbdma_request *req, int err)
 
 static void rbdma_quota_end_io(struct bio *bio)
 {
-	struct rbdma_request *req = bio->bi_private;
+	struct rbdma_server_request *req = bio->bi_private;
 	bool readable = !bio->bi_status;
 
 	__free_page(bio_first_page_all(bio));
@@ -42,7 +43,7 @@ static void rbdma_quota_end_io(struct bio *bio)
 }
 
 /* From the export's work. It ends in rbdma_request_landed(). */
-void rbdma_quota_probe(struct rbdma_request *req)
+void rbdma_quota_probe(struct rbdma_server_request *req)
 {
 	struct block_device *bdev = rbdma_quota_bdev(req);
 	u32 block = bdev_logical_block_size(bdev);

@@ -6,91 +6,95 @@
 #include "export.h"
 #include "host.h"
 #include "main.h"
-#include "pool.h"
+#include "memory.h"
 #include "request.h"
-#include "seat.h"
+#include "nexus.h"
 
 /* What each CPU may add to a host's weight before the others see it. */
 #define RBDMA_HELD_BATCH SZ_4M
 
-static void rbdma_request_weigh(struct rbdma_link *link, s64 bytes)
+static void rbdma_request_weigh(struct rbdma_server_queue *queue, s64 bytes)
 {
-	percpu_counter_add_batch(&link->host->held, bytes, RBDMA_HELD_BATCH);
+	percpu_counter_add_batch(&queue->host->held, bytes, RBDMA_HELD_BATCH);
 }
 
-struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link, u32 payload)
+struct rbdma_server_request *
+rbdma_request_alloc(struct rbdma_server_queue *queue, u32 payload)
 {
-	struct rbdma_request *req = rbdma_pool_get_request();
+	struct rbdma_server_request *req = rbdma_memory_get_request();
 
 	if (!req)
 		return NULL;
 	memset(req, 0, sizeof(*req));
-	kref_get(&link->ref);
+	kref_get(&queue->ref);
 	req->weight = sizeof(*req) + payload;
-	rbdma_request_weigh(link, req->weight);
-	req->link = link;
+	rbdma_request_weigh(queue, req->weight);
+	req->queue = queue;
 	return req;
 }
 
-void rbdma_request_free(struct rbdma_request *req)
+void rbdma_request_free(struct rbdma_server_request *req)
 {
-	struct rbdma_link *link = req->link;
+	struct rbdma_server_queue *queue = req->queue;
 
-	rbdma_pool_put_pages(req);
+	rbdma_memory_put_pages(req);
 	kfree(req->attach);
 	kfree(req->answer);
-	rbdma_request_weigh(link, -(s64)req->weight);
-	rbdma_pool_put_request(req);
-	rbdma_link_put(link);
+	rbdma_request_weigh(queue, -(s64)req->weight);
+	rbdma_memory_put_request(req);
+	rbdma_server_queue_put(queue);
 }
 
-static void rbdma_request_count(struct rbdma_request *req,
+static void rbdma_request_count(struct rbdma_server_request *req,
 				enum rbdma_status status)
 {
-	struct rbdma_meter __percpu *meter = req->seat->meter;
+	struct rbdma_io_stats __percpu *io_stats = req->nexus->io_stats;
 	u64 ns;
 
-	rbdma_export_count(req->seat->export, req->type, req->length, status);
-	rbdma_meter_leave(meter);
-	rbdma_watch_leave(meter, req->watch_group);
-	rbdma_watch_result(&req->seat->watch, req->type, status);
+	rbdma_export_count(req->nexus->export, req->type, req->length, status);
+	rbdma_io_stats_leave(io_stats);
+	rbdma_watch_leave(io_stats, req->watch_group);
+	rbdma_watch_result(&req->nexus->watch, req->type, status);
 	if (status == RBDMA_OK) {
 		ns = ktime_get_ns() - req->began;
-		rbdma_meter_count(meter, req->type, req->length, ns, ns);
-		req->send.rec.addr = ns;
+		rbdma_io_stats_count(io_stats, req->type, req->length, ns, ns);
+		req->send.cap.addr = ns;
 	} else if (status < RBDMA_WAIT_FIRST) {
-		rbdma_meter_count_error(meter, req->type);
+		rbdma_io_stats_count_error(io_stats, req->type);
 	}
 }
 
 /* The request has left the backing device, or will never enter it. Any context. */
-void rbdma_request_finish(struct rbdma_request *req, enum rbdma_status status)
+void rbdma_request_finish(struct rbdma_server_request *req,
+			  enum rbdma_status status)
 {
 	rbdma_request_count(req, status);
 	/* Module exit waits for this section once the seat is drained. */
 	rcu_read_lock();
-	rbdma_seat_leave(req);
+	rbdma_nexus_leave(req);
 	rbdma_reply_send(req, status);
 	rcu_read_unlock();
 }
 
-static bool rbdma_request_outdated(const struct rbdma_request *req)
+static bool rbdma_request_outdated(const struct rbdma_server_request *req)
 {
 	return req->flush.cache_id !=
-	       atomic64_read(&req->seat->export->cache_id);
+	       atomic64_read(&req->nexus->export->cache_id);
 }
 
 static void rbdma_request_flushed(struct rbdma_flush *flush,
 				  enum rbdma_status status)
 {
-	rbdma_request_finish(container_of(flush, struct rbdma_request, flush),
+	rbdma_request_finish(container_of(flush, struct rbdma_server_request,
+					  flush),
 			     status);
 }
 
 /* The backing device has completed it, perhaps into its cache. Any context. */
-void rbdma_request_landed(struct rbdma_request *req, enum rbdma_status status)
+void rbdma_request_landed(struct rbdma_server_request *req,
+			  enum rbdma_status status)
 {
-	struct rbdma_export *export = req->seat->export;
+	struct rbdma_export *export = req->nexus->export;
 	bool flush;
 
 	/* The flush work may sleep, and so can see if the device is going. */
@@ -124,20 +128,20 @@ void rbdma_request_landed(struct rbdma_request *req, enum rbdma_status status)
 	}
 }
 
-static void rbdma_request_run(struct rbdma_request *req)
+static void rbdma_request_run(struct rbdma_server_request *req)
 {
 	/* Spares the device. What keeps the order is the drain, not this. */
 	if (rbdma_request_outdated(req) ||
-	    atomic64_read(&req->seat->running) != req->send.rec.generation) {
+	    atomic64_read(&req->nexus->running) != req->send.cap.generation) {
 		rbdma_request_finish(req, RBDMA_WAIT_STALE);
 		return;
 	}
-	if (!rbdma_limit_pass(&req->seat->export->limit, req))
+	if (!rbdma_throttle_pass(&req->nexus->export->throttle, req))
 		return;
 	if (rbdma_type_has_data(req->type) && !req->nr_sgs) {
-		if (rbdma_request_remote(req) && !rbdma_pool_charge(req))
+		if (rbdma_request_remote(req) && !rbdma_memory_charge(req))
 			return;
-		if (!rbdma_pool_get_pages(req))
+		if (!rbdma_memory_get_pages(req))
 			return;
 		if (req->type == RBDMA_WRITE) {
 			rbdma_reply_fetch(req);
@@ -151,12 +155,12 @@ static void rbdma_request_run(struct rbdma_request *req)
 }
 
 /* Submitting can sleep for minutes, which holds up this export alone. */
-void rbdma_request_lane_work(struct work_struct *work)
+void rbdma_request_worker_fn(struct work_struct *work)
 {
-	struct rbdma_lane *lane = container_of(work, typeof(*lane), work);
-	struct llist_node *batch = llist_del_all(&lane->requests);
+	struct rbdma_worker *worker = container_of(work, typeof(*worker), work);
+	struct llist_node *batch = llist_del_all(&worker->requests);
 	unsigned int noio = memalloc_noio_save();
-	struct rbdma_request *req, *next;
+	struct rbdma_server_request *req, *next;
 	struct blk_plug plug;
 
 	blk_start_plug(&plug);
@@ -167,53 +171,54 @@ void rbdma_request_lane_work(struct work_struct *work)
 }
 
 /* Hands an admitted request to its export. Any context. */
-void rbdma_request_queue(struct rbdma_request *req)
+void rbdma_request_queue(struct rbdma_server_request *req)
 {
-	struct rbdma_lane *lane = raw_cpu_ptr(req->seat->export->lanes);
+	struct rbdma_worker *worker = raw_cpu_ptr(req->nexus->export->workers);
 
 	/* The request may be over, and the export removed, before we queue. */
 	rcu_read_lock();
-	if (llist_add(&req->node, &lane->requests))
-		queue_work(rbdma_server_io_wq, &lane->work);
+	if (llist_add(&req->node, &worker->requests))
+		queue_work(rbdma_server_io_wq, &worker->work);
 	rcu_read_unlock();
 }
 
 /* Whether a host that keeps to the protocol could have sent this. */
-static bool rbdma_request_well_formed(const struct rbdma_record *rec)
+static bool rbdma_request_well_formed(const struct rbdma_capsule *cap)
 {
-	bool remote = rec->flags & RBDMA_F_REMOTE;
-	bool carries = rec->type == RBDMA_WRITE && !remote;
+	bool remote = cap->flags & RBDMA_F_REMOTE;
+	bool carries = cap->type == RBDMA_WRITE && !remote;
 
-	if (!rec->generation ||
-	    rec->payload_length != (carries ? rec->length : 0))
+	if (!cap->generation ||
+	    cap->payload_length != (carries ? cap->length : 0))
 		return false;
-	switch (rec->type) {
+	switch (cap->type) {
 	case RBDMA_READ:
 	case RBDMA_WRITE:
-		return rec->length &&
-		       rec->length <=
+		return cap->length &&
+		       cap->length <=
 			       (remote ? RBDMA_MAX_TRANSFER : RBDMA_MAX_INLINE);
 	case RBDMA_FLUSH:
-		return !remote && !rec->length && !rec->offset;
+		return !remote && !cap->length && !cap->offset;
 	default:
-		return !remote && rec->length;
+		return !remote && cap->length;
 	}
 }
 
-static enum rbdma_status rbdma_request_permitted(struct rbdma_request *req)
+static enum rbdma_status
+rbdma_request_permitted(struct rbdma_server_request *req)
 {
-	const struct rbdma_seat *seat = req->seat;
-	u64 size = bdev_nr_bytes(seat->export->backing->handle.bdev);
+	const struct rbdma_nexus *nexus = req->nexus;
+	u64 size = bdev_nr_bytes(nexus->export->backing->handle.bdev);
 
 	if (req->type == RBDMA_FLUSH ?
-		    !seat->may_flush :
-		    req->type != RBDMA_READ && !seat->may_write)
+		    !nexus->may_flush :
+		    req->type != RBDMA_READ && !nexus->may_write)
 		return RBDMA_ERR_READ_ONLY;
 	/* The device is gone, which the host learns when it attaches again. */
 	if (!size)
 		return RBDMA_WAIT_STALE;
 	if (req->offset > size || req->length > size - req->offset ||
-	    ((req->offset | req->length) & (seat->block_size - 1)))
+	    ((req->offset | req->length) & (nexus->block_size - 1)))
 		return RBDMA_ERR_RANGE;
 	if ((req->type == RBDMA_DISCARD && req->length > RBDMA_MAX_DISCARD) ||
 	    (req->type == RBDMA_WRITE_ZEROES &&
@@ -222,28 +227,28 @@ static enum rbdma_status rbdma_request_permitted(struct rbdma_request *req)
 	return RBDMA_OK;
 }
 
-static void rbdma_request_start(struct rbdma_request *req,
-				const struct rbdma_record *rec)
+static void rbdma_request_start(struct rbdma_server_request *req,
+				const struct rbdma_capsule *cap)
 {
 	enum rbdma_status status = rbdma_request_permitted(req);
 
 	req->began = ktime_get_ns();
-	rbdma_meter_enter(req->seat->meter);
+	rbdma_io_stats_enter(req->nexus->io_stats);
 	req->watch_group =
-		rbdma_watch_enter(&req->seat->watch, req->seat->meter);
-	req->flush.cache_id = req->seat->cache_id;
-	if (req->type == RBDMA_FLUSH || req->seat->write_through)
+		rbdma_watch_enter(&req->nexus->watch, req->nexus->io_stats);
+	req->flush.cache_id = req->nexus->cache_id;
+	if (req->type == RBDMA_FLUSH || req->nexus->write_through)
 		req->flags |= RBDMA_F_FUA;
 	/* Only the holder knows which of its writes are unflushed. */
-	if (!req->seat->may_write)
+	if (!req->nexus->may_write)
 		req->flags |= RBDMA_F_UNFLUSHED;
 
 	/* The frame's buffer is posted again as soon as it has been parsed. */
-	if (status == RBDMA_OK && rec->payload_length) {
-		if (!rbdma_pool_try_pages(req))
+	if (status == RBDMA_OK && cap->payload_length) {
+		if (!rbdma_memory_try_pages(req))
 			status = RBDMA_WAIT_USE_RDMA;
 		else
-			sg_copy_from_buffer(req->sgl, req->nr_sgs, rec->payload,
+			sg_copy_from_buffer(req->sgl, req->nr_sgs, cap->payload,
 					    req->length);
 	}
 	if (status != RBDMA_OK)
@@ -254,21 +259,21 @@ static void rbdma_request_start(struct rbdma_request *req,
 		rbdma_request_queue(req);
 }
 
-static int rbdma_request_receive_io(struct rbdma_request *req,
-				    const struct rbdma_record *rec)
+static int rbdma_request_receive_io(struct rbdma_server_request *req,
+				    const struct rbdma_capsule *cap)
 {
 	int err;
 
-	if (!rbdma_request_well_formed(rec))
+	if (!rbdma_request_well_formed(cap))
 		return -EPROTO;
 	req->send.has_key = rbdma_request_remote(req);
-	req->send.invalidate = rec->rkey;
+	req->send.invalidate = cap->rkey;
 
-	err = rbdma_seat_enter(req, rec->handle);
+	err = rbdma_nexus_enter(req, cap->handle);
 	if (err)
 		return err;
-	if (req->seat)
-		rbdma_request_start(req, rec);
+	if (req->nexus)
+		rbdma_request_start(req, cap);
 	else
 		rbdma_reply_send(req, RBDMA_WAIT_STALE);
 	return 0;
@@ -277,54 +282,56 @@ static int rbdma_request_receive_io(struct rbdma_request *req,
 /* Bounds what a host that takes no replies can pile up, on all its links. */
 static bool rbdma_request_flooded(struct rbdma_host *host)
 {
-	const s64 window = RBDMA_WINDOW_INLINE +
-			   RBDMA_WINDOW_REQUESTS * sizeof(struct rbdma_request);
+	const s64 window =
+		RBDMA_WINDOW_INLINE +
+		RBDMA_WINDOW_REQUESTS * sizeof(struct rbdma_server_request);
 	/* A new window opens while replies from the last wait to be freed. */
-	s64 limit = 2 * window * (READ_ONCE(host->nr_seats) + 9);
+	s64 limit = 2 * window * (READ_ONCE(host->nr_nexuses) + 9);
 
 	return percpu_counter_read(&host->held) > limit &&
 	       percpu_counter_sum(&host->held) > limit;
 }
 
 /* The most that the request, or its reply, can carry. */
-static u32 rbdma_request_payload(const struct rbdma_record *rec)
+static u32 rbdma_request_payload(const struct rbdma_capsule *cap)
 {
-	if (rec->type > RBDMA_WRITE_ZEROES)
+	if (cap->type > RBDMA_WRITE_ZEROES)
 		return RBDMA_FRAME_SIZE;
-	if (!rbdma_type_has_data(rec->type) || (rec->flags & RBDMA_F_REMOTE))
+	if (!rbdma_type_has_data(cap->type) || (cap->flags & RBDMA_F_REMOTE))
 		return 0;
-	return min_t(u32, rec->length, RBDMA_MAX_INLINE);
+	return min_t(u32, cap->length, RBDMA_MAX_INLINE);
 }
 
-int rbdma_request_receive(struct rbdma_queue *queue,
-			  const struct rbdma_record *rec)
+int rbdma_request_receive(struct rbdma_queue *base,
+			  const struct rbdma_capsule *cap)
 {
-	struct rbdma_link *link = container_of(queue, typeof(*link), queue);
-	struct rbdma_request *req;
+	struct rbdma_server_queue *queue =
+		container_of(base, typeof(*queue), base);
+	struct rbdma_server_request *req;
 	int err = 0;
 
-	if (rbdma_request_flooded(link->host))
+	if (rbdma_request_flooded(queue->host))
 		return -EPROTO;
-	req = rbdma_request_alloc(link, rbdma_request_payload(rec));
+	req = rbdma_request_alloc(queue, rbdma_request_payload(cap));
 	if (!req)
 		return -ENOMEM;
-	req->type = rec->type;
-	req->flags = rec->flags;
-	req->offset = rec->offset;
-	req->length = rec->length;
-	req->rkey = rec->rkey;
-	req->addr = rec->addr;
-	req->send.rec.type = RBDMA_REPLY;
-	req->send.rec.disk = rec->disk;
-	req->send.rec.tag = rec->tag;
-	req->send.rec.generation = rec->generation;
+	req->type = cap->type;
+	req->flags = cap->flags;
+	req->offset = cap->offset;
+	req->length = cap->length;
+	req->rkey = cap->rkey;
+	req->addr = cap->addr;
+	req->send.cap.type = RBDMA_REPLY;
+	req->send.cap.disk = cap->disk;
+	req->send.cap.tag = cap->tag;
+	req->send.cap.generation = cap->generation;
 
-	if (rec->flags & ~RBDMA_F_KNOWN)
+	if (cap->flags & ~RBDMA_F_KNOWN)
 		rbdma_reply_send(req, RBDMA_ERR_UNSUPPORTED);
-	else if (rec->type >= RBDMA_READ && rec->type <= RBDMA_WRITE_ZEROES)
-		err = rbdma_request_receive_io(req, rec);
+	else if (cap->type >= RBDMA_READ && cap->type <= RBDMA_WRITE_ZEROES)
+		err = rbdma_request_receive_io(req, cap);
 	else
-		err = rbdma_control_receive(req, rec);
+		err = rbdma_admin_receive(req, cap);
 	if (err)
 		rbdma_request_free(req);
 	return err;

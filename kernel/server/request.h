@@ -12,7 +12,7 @@
 #include <rdma/rw.h>
 
 #include "proto/message.h"
-#include "link.h"
+#include "queue.h"
 
 /* No more than the 256 pages of one of rdma_rw's registrations. */
 #define RBDMA_MAX_TRANSFER SZ_1M
@@ -31,9 +31,9 @@ struct rbdma_flush {
 	void (*done)(struct rbdma_flush *flush, enum rbdma_status status);
 };
 
-struct rbdma_request {
+struct rbdma_server_request {
 	struct rbdma_send send; /* the reply */
-	struct rbdma_link *link;
+	struct rbdma_server_queue *queue;
 	struct llist_node node; /* in a lane, an outbox or the control inbox */
 	struct list_head wait_node; /* for a limit, or for memory */
 	u32 weight; /* the memory that it may pin until its reply has left */
@@ -41,7 +41,7 @@ struct rbdma_request {
 	u8 type;
 	u8 flags;
 	bool fetching; /* in the outbox for its data, not for its reply */
-	bool metered; /* it has been to its export's limit */
+	bool throttle_passed; /* it has been to its export's limit */
 	bool watch_group;
 	bool zero_pages; /* write-zeroes has fallen back to writing them */
 	bool probing; /* the write has failed, perhaps at a quota */
@@ -52,8 +52,8 @@ struct rbdma_request {
 	u64 began; /* moves on by the time that its data takes to fetch */
 
 	/* While set, the seat and its export's device stay. */
-	struct rbdma_seat *seat;
-	struct rbdma_door *door;
+	struct rbdma_nexus *nexus;
+	struct rbdma_nexus_cpu *nexus_cpu;
 	struct rbdma_flush flush;
 	/* Holds a reference on the export whose share the pages count in. */
 	struct rbdma_export *charged;
@@ -71,12 +71,13 @@ struct rbdma_request {
 	void *answer;
 };
 
-static inline bool rbdma_request_remote(const struct rbdma_request *req)
+static inline bool rbdma_request_remote(const struct rbdma_server_request *req)
 {
 	return req->flags & RBDMA_F_REMOTE;
 }
 
-static inline u32 rbdma_request_inline_bytes(const struct rbdma_request *req)
+static inline u32
+rbdma_request_inline_bytes(const struct rbdma_server_request *req)
 {
 	return rbdma_type_has_data(req->type) && !rbdma_request_remote(req) ?
 		       req->length :
@@ -84,27 +85,31 @@ static inline u32 rbdma_request_inline_bytes(const struct rbdma_request *req)
 }
 
 /* request.c */
-struct rbdma_request *rbdma_request_alloc(struct rbdma_link *link, u32 payload);
-void rbdma_request_free(struct rbdma_request *req);
-int rbdma_request_receive(struct rbdma_queue *queue,
-			  const struct rbdma_record *rec);
-void rbdma_request_queue(struct rbdma_request *req);
-void rbdma_request_lane_work(struct work_struct *work);
-void rbdma_request_landed(struct rbdma_request *req, enum rbdma_status status);
-void rbdma_request_finish(struct rbdma_request *req, enum rbdma_status status);
+struct rbdma_server_request *
+rbdma_request_alloc(struct rbdma_server_queue *queue, u32 payload);
+void rbdma_request_free(struct rbdma_server_request *req);
+int rbdma_request_receive(struct rbdma_queue *base,
+			  const struct rbdma_capsule *cap);
+void rbdma_request_queue(struct rbdma_server_request *req);
+void rbdma_request_worker_fn(struct work_struct *work);
+void rbdma_request_landed(struct rbdma_server_request *req,
+			  enum rbdma_status status);
+void rbdma_request_finish(struct rbdma_server_request *req,
+			  enum rbdma_status status);
 
 /* reply.c */
-void rbdma_reply_init(struct rbdma_link *link);
-void rbdma_reply_close(struct rbdma_link *link);
-void rbdma_reply_fetch(struct rbdma_request *req);
-void rbdma_reply_send(struct rbdma_request *req, enum rbdma_status status);
+void rbdma_reply_init(struct rbdma_server_queue *queue);
+void rbdma_reply_close(struct rbdma_server_queue *queue);
+void rbdma_reply_fetch(struct rbdma_server_request *req);
+void rbdma_reply_send(struct rbdma_server_request *req,
+		      enum rbdma_status status);
 
 /* quota.c */
-bool rbdma_quota_suspected(const struct rbdma_request *req, int err);
-void rbdma_quota_probe(struct rbdma_request *req);
+bool rbdma_quota_suspected(const struct rbdma_server_request *req, int err);
+void rbdma_quota_probe(struct rbdma_server_request *req);
 
-/* control.c */
-int rbdma_control_receive(struct rbdma_request *req,
-			  const struct rbdma_record *rec);
+/* admin.c */
+int rbdma_admin_receive(struct rbdma_server_request *req,
+			const struct rbdma_capsule *cap);
 
 #endif

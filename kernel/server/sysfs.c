@@ -14,7 +14,8 @@ static ssize_t rbdma_counter_show(struct device *dev,
 	int cpu;
 
 	for_each_possible_cpu(cpu)
-		sum += per_cpu_ptr(export->lanes, cpu)->counters[(long)ext->var];
+		sum += per_cpu_ptr(export->workers, cpu)
+			       ->counters[(long)ext->var];
 	return sysfs_emit(buf, "%llu\n", sum);
 }
 

@@ -88,36 +88,37 @@ void rbdma_writers_lose(struct rbdma_writers *record)
 
 /* Whether a successor would miss writes that the holder may yet bring back. */
 bool rbdma_writers_await_replay(const struct rbdma_writers *record,
-				const struct rbdma_bid *bid)
+				const struct rbdma_write_claim *claim)
 {
 	const struct rbdma_writer *holder =
 		rbdma_writers_role(record, RBDMA_ROLE_HOLDER);
 
-	return holder && !bid->replayed &&
-	       bid->presence(holder) != RBDMA_EXPIRED;
+	return holder && !claim->replayed &&
+	       claim->presence(holder) != RBDMA_EXPIRED;
 }
 
-static enum rbdma_status rbdma_writers_hand_over(struct rbdma_writers *next,
-						 const struct rbdma_bid *bid)
+static enum rbdma_status
+rbdma_writers_hand_over(struct rbdma_writers *next,
+			const struct rbdma_write_claim *claim)
 {
 	const struct rbdma_writer *writer;
 
 	writer = rbdma_writers_role(next, RBDMA_ROLE_SUCCESSOR);
-	if (writer && bid->presence(writer) != RBDMA_EXPIRED)
+	if (writer && claim->presence(writer) != RBDMA_EXPIRED)
 		return RBDMA_DENIED_HANDOVER;
 	if (writer)
 		rbdma_writers_remove(next, writer->host);
 
 	writer = rbdma_writers_role(next, RBDMA_ROLE_HOLDER);
-	switch (bid->presence(writer)) {
+	switch (claim->presence(writer)) {
 	case RBDMA_PRESENT:
-		if (bid->failover)
+		if (claim->failover)
 			return RBDMA_DENIED_BUSY;
-		rbdma_writers_add(next, &bid->who, RBDMA_ROLE_SUCCESSOR);
+		rbdma_writers_add(next, &claim->who, RBDMA_ROLE_SUCCESSOR);
 		return RBDMA_WAIT_CHANGE;
 	case RBDMA_EXPIRED:
 		rbdma_writers_remove(next, writer->host);
-		rbdma_writers_add(next, &bid->who, RBDMA_ROLE_HOLDER);
+		rbdma_writers_add(next, &claim->who, RBDMA_ROLE_HOLDER);
 		return RBDMA_WAIT_CHANGE;
 	default:
 		return RBDMA_WAIT_LEASE;
@@ -128,16 +129,17 @@ static enum rbdma_status rbdma_writers_hand_over(struct rbdma_writers *next,
  * Any map in a lost record may be the holder by now, and so may a host that has
  * yet to come back. No claim becomes a successor, since nobody can hand over.
  */
-static enum rbdma_status rbdma_writers_claim_lost(struct rbdma_writers *next,
-						  const struct rbdma_bid *bid)
+static enum rbdma_status
+rbdma_writers_claim_lost(struct rbdma_writers *next,
+			 const struct rbdma_write_claim *claim)
 {
-	bool wait = !bid->all_back;
+	bool wait = !claim->all_back;
 	unsigned int i;
 
-	if (next->count && !(bid->flags & RBDMA_ATTACH_HANDOVER))
+	if (next->count && !(claim->flags & RBDMA_ATTACH_HANDOVER))
 		return RBDMA_DENIED_BUSY;
 	for (i = 0; i < next->count; i++) {
-		enum rbdma_presence presence = bid->presence(&next->list[i]);
+		enum rbdma_presence presence = claim->presence(&next->list[i]);
 
 		if (presence == RBDMA_PRESENT)
 			return RBDMA_DENIED_BUSY;
@@ -147,26 +149,27 @@ static enum rbdma_status rbdma_writers_claim_lost(struct rbdma_writers *next,
 		return RBDMA_WAIT_LEASE;
 	next->lost = false;
 	next->count = 0;
-	rbdma_writers_add(next, &bid->who, RBDMA_ROLE_HOLDER);
+	rbdma_writers_add(next, &claim->who, RBDMA_ROLE_HOLDER);
 	return RBDMA_WAIT_CHANGE;
 }
 
-static enum rbdma_status rbdma_writers_claim(struct rbdma_writers *next,
-					     const struct rbdma_bid *bid)
+static enum rbdma_status
+rbdma_writers_claim(struct rbdma_writers *next,
+		    const struct rbdma_write_claim *claim)
 {
-	if (bid->epoch != next->epoch)
+	if (claim->epoch != next->epoch)
 		return RBDMA_WAIT_EPOCH;
 	/* A host maps an export once, so an earlier map of its own is over. */
-	rbdma_writers_remove(next, bid->who.host);
+	rbdma_writers_remove(next, claim->who.host);
 	if (next->lost)
-		return rbdma_writers_claim_lost(next, bid);
-	if (bid->shared || !next->count)
-		return rbdma_writers_add(next, &bid->who, RBDMA_ROLE_HOLDER) ?
+		return rbdma_writers_claim_lost(next, claim);
+	if (claim->shared || !next->count)
+		return rbdma_writers_add(next, &claim->who, RBDMA_ROLE_HOLDER) ?
 			       RBDMA_WAIT_CHANGE :
 			       RBDMA_DENIED_LIMIT;
-	if (!(bid->flags & RBDMA_ATTACH_HANDOVER))
+	if (!(claim->flags & RBDMA_ATTACH_HANDOVER))
 		return RBDMA_DENIED_BUSY;
-	return rbdma_writers_hand_over(next, bid);
+	return rbdma_writers_hand_over(next, claim);
 }
 
 /*
@@ -176,27 +179,28 @@ static enum rbdma_status rbdma_writers_claim(struct rbdma_writers *next,
  */
 static enum rbdma_status
 rbdma_writers_resume_unlisted(struct rbdma_writers *next,
-			      const struct rbdma_bid *bid)
+			      const struct rbdma_write_claim *claim)
 {
 	rbdma_writers_lose(next);
 	/* No server gives out an epoch that could wrap. */
-	if (bid->barred || bid->epoch <= next->known_epoch || bid->epoch >> 63)
+	if (claim->barred || claim->epoch <= next->known_epoch ||
+	    claim->epoch >> 63)
 		return RBDMA_DENIED_FENCED;
-	rbdma_writers_remove(next, bid->who.host);
-	if (!rbdma_writers_add(next, &bid->who,
-			       bid->flags & RBDMA_ATTACH_HANDOVER ?
+	rbdma_writers_remove(next, claim->who.host);
+	if (!rbdma_writers_add(next, &claim->who,
+			       claim->flags & RBDMA_ATTACH_HANDOVER ?
 				       RBDMA_ROLE_SUCCESSOR :
 				       RBDMA_ROLE_HOLDER))
 		return RBDMA_DENIED_LIMIT;
-	if (next->epoch < bid->epoch)
-		next->epoch = bid->epoch;
+	if (next->epoch < claim->epoch)
+		next->epoch = claim->epoch;
 	return RBDMA_WAIT_CHANGE;
 }
 
 /**
  * rbdma_writers_decide() - answer an attach that wants to write
  * @record: the record in force
- * @bid: the attach
+ * @claim: the attach
  * @next: scratch space
  *
  * Return: RBDMA_OK if @record admits it, in the role that it has there;
@@ -204,24 +208,25 @@ rbdma_writers_resume_unlisted(struct rbdma_writers *next,
  * raised; otherwise the answer to give.
  */
 enum rbdma_status rbdma_writers_decide(const struct rbdma_writers *record,
-				       const struct rbdma_bid *bid,
+				       const struct rbdma_write_claim *claim,
 				       struct rbdma_writers *next)
 {
-	const struct rbdma_writer *me = rbdma_writers_match(record, &bid->who);
+	const struct rbdma_writer *me =
+		rbdma_writers_match(record, &claim->who);
 
 	if (me && me->role == RBDMA_ROLE_HOLDER && !record->lost)
 		return RBDMA_OK;
 	*next = *record;
-	if ((!me || record->lost) && (bid->flags & RBDMA_ATTACH_CLAIM))
-		return rbdma_writers_claim(next, bid);
+	if ((!me || record->lost) && (claim->flags & RBDMA_ATTACH_CLAIM))
+		return rbdma_writers_claim(next, claim);
 	if (!me)
-		return rbdma_writers_resume_unlisted(next, bid);
+		return rbdma_writers_resume_unlisted(next, claim);
 	if (record->lost)
 		return RBDMA_WAIT_RECORD_LOST;
 
-	if (rbdma_writers_await_replay(record, bid))
+	if (rbdma_writers_await_replay(record, claim))
 		return RBDMA_WAIT_REPLAY;
-	if (!(bid->flags & RBDMA_ATTACH_TAKEOVER))
+	if (!(claim->flags & RBDMA_ATTACH_TAKEOVER))
 		return RBDMA_OK;
 	rbdma_writers_remove(
 		next, rbdma_writers_role(record, RBDMA_ROLE_HOLDER)->host);

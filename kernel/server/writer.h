@@ -38,7 +38,7 @@ struct rbdma_refusal {
 };
 
 /* An attach that wants to write, and what the server knows about it. */
-struct rbdma_bid {
+struct rbdma_write_claim {
 	struct rbdma_writer who;
 	u32 flags; /* enum rbdma_attach_flags */
 	u64 epoch;
@@ -63,9 +63,9 @@ void rbdma_writers_remove(struct rbdma_writers *record, const char *host);
 bool rbdma_writers_valid(const struct rbdma_writers *record, bool shared);
 void rbdma_writers_lose(struct rbdma_writers *record);
 bool rbdma_writers_await_replay(const struct rbdma_writers *record,
-				const struct rbdma_bid *bid);
+				const struct rbdma_write_claim *claim);
 enum rbdma_status rbdma_writers_decide(const struct rbdma_writers *record,
-				       const struct rbdma_bid *bid,
+				       const struct rbdma_write_claim *claim,
 				       struct rbdma_writers *next);
 
 #endif

@@ -48,10 +48,10 @@ static struct ib_send_wr *rbdma_batch_add_chain(struct rbdma_queue *queue,
 }
 
 /* Data that moves by RDMA counts too: holding that back gains nothing. */
-static u32 rbdma_batch_weight(const struct rbdma_record *rec)
+static u32 rbdma_batch_weight(const struct rbdma_capsule *cap)
 {
-	return sizeof(struct rbdma_wire_record) + rec->payload_length +
-	       (rec->flags & RBDMA_F_REMOTE ? rec->length : 0);
+	return sizeof(struct rbdma_wire_capsule) + cap->payload_length +
+	       (cap->flags & RBDMA_F_REMOTE ? cap->length : 0);
 }
 
 static bool rbdma_batch_frame_due(struct rbdma_queue *queue)
@@ -82,15 +82,15 @@ static void rbdma_batch_plan(struct rbdma_queue *queue,
 	while ((send = rbdma_send_next(&queue->records))) {
 		/* Each record in a frame waits for the data of all the others. */
 		bulk += send->bulk;
-		if (plan->nr_records && bulk > RBDMA_BULK)
+		if (plan->nr_capsules && bulk > RBDMA_BULK)
 			break;
 		if (tx->slots + send->nr_wrs > queue->slots ||
-		    !rbdma_frame_plan_add(plan, send->rec.payload_length))
+		    !rbdma_frame_plan_add(plan, send->cap.payload_length))
 			break;
 		tx->slots += send->nr_wrs;
-		weight = rbdma_batch_weight(&send->rec);
+		weight = rbdma_batch_weight(&send->cap);
 		queue->weight -= weight;
-		rbdma_fair_take(&queue->records, weight);
+		rbdma_rr_take(&queue->records, weight);
 		list_add_tail(&send->link, planned);
 	}
 	queue->slots -= tx->slots;
@@ -120,10 +120,10 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 	rbdma_batch_plan(queue, tx, &plan, &planned);
 	rbdma_frame_begin(&writer, tx->buf.data, &plan);
 	list_for_each_entry_safe(send, next, &planned, link) {
-		void *payload = rbdma_frame_add(&writer, &send->rec);
+		void *payload = rbdma_frame_add(&writer, &send->cap);
 
 		send->frame = queue->tx_done + queue->tx_busy;
-		if (send->rec.payload_length)
+		if (send->cap.payload_length)
 			send->fill(send, payload);
 		if (send->has_key) {
 			tx->wr.opcode = IB_WR_SEND_WITH_INV;
@@ -141,7 +141,7 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 	queue->owed = 0;
 	queue->keepalive = false;
 	queue->stats.frames_sent++;
-	queue->stats.records_sent += plan.nr_records;
+	queue->stats.records_sent += plan.nr_capsules;
 	queue->stats.bytes_sent += tx->length;
 }
 
@@ -265,7 +265,7 @@ void rbdma_batch_init(struct rbdma_queue *queue)
 {
 	int i;
 
-	rbdma_fair_init(&queue->records);
+	rbdma_rr_init(&queue->records);
 	INIT_LIST_HEAD(&queue->chains);
 	INIT_LIST_HEAD(&queue->posted_chains);
 	INIT_LIST_HEAD(&queue->tx_free);
@@ -291,7 +291,7 @@ void rbdma_batch_abort(struct rbdma_queue *queue)
 
 	spin_lock_bh(&queue->lock);
 	while ((send = rbdma_send_next(&queue->records))) {
-		rbdma_fair_take(&queue->records, 0);
+		rbdma_rr_take(&queue->records, 0);
 		list_add_tail(&send->link, &sends);
 	}
 	list_splice(&queue->chains, &sends);
@@ -307,9 +307,9 @@ void rbdma_batch_abort(struct rbdma_queue *queue)
 void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send)
 {
 	spin_lock_bh(&queue->lock);
-	if (send->rec.type) {
-		rbdma_fair_add(&queue->records, &send->link, send->rec.disk);
-		queue->weight += rbdma_batch_weight(&send->rec);
+	if (send->cap.type) {
+		rbdma_rr_add(&queue->records, &send->link, send->cap.disk);
+		queue->weight += rbdma_batch_weight(&send->cap);
 	} else {
 		list_add_tail(&send->link, &queue->chains);
 	}
@@ -320,7 +320,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_push);
 /* Sends what the caller has pushed, if the batching lets it leave now. */
 void rbdma_queue_kick(struct rbdma_queue *queue)
 {
-	if (rbdma_fair_empty(&queue->records) && list_empty(&queue->chains))
+	if (rbdma_rr_empty(&queue->records) && list_empty(&queue->chains))
 		return;
 	spin_lock_bh(&queue->lock);
 	rbdma_batch_pump(queue);
@@ -362,7 +362,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_posted);
 bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
 				   const struct rbdma_send *send)
 {
-	if (!queue->invalidated || queue->invalidated_key != send->rec.rkey)
+	if (!queue->invalidated || queue->invalidated_key != send->cap.rkey)
 		return false;
 	queue->invalidated = false;
 	return !queue->iwarp || (s32)(queue->tx_done - send->frame) >= 0;

@@ -23,7 +23,7 @@ void rbdma_queue_init(struct rbdma_queue *queue,
 	queue->fault = fault;
 	queue->cm_event = -1;
 	queue->greeting_length = -1;
-	INIT_WORK(&queue->stock_work, rbdma_stock_work);
+	INIT_WORK(&queue->frame_pool_work, rbdma_frame_pool_work);
 	spin_lock_init(&queue->poll_lock);
 	spin_lock_init(&queue->lock);
 	rbdma_batch_init(queue);
@@ -32,7 +32,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_init);
 
 void rbdma_queue_destroy(struct rbdma_queue *queue)
 {
-	rbdma_stock_free(queue);
+	rbdma_frame_pool_free(queue);
 	kfree(queue->greeting_in);
 	kfree(queue->greeting_out);
 }
@@ -276,14 +276,14 @@ static int rbdma_queue_post_recv(struct rbdma_queue *queue, struct ib_cqe *cqe,
 static int rbdma_queue_read_frame(struct rbdma_queue *queue,
 				  struct rbdma_frame_reader *reader)
 {
-	struct rbdma_record rec;
+	struct rbdma_capsule cap;
 	int err = 0;
 	u32 i;
 
-	for (i = 0; !err && i < reader->nr_records; i++) {
-		err = rbdma_frame_record(reader, i, &rec);
+	for (i = 0; !err && i < reader->nr_capsules; i++) {
+		err = rbdma_frame_capsule(reader, i, &cap);
 		if (!err)
-			err = queue->ops->record(queue, &rec);
+			err = queue->ops->record(queue, &cap);
 	}
 	if (queue->ops->frame_end)
 		queue->ops->frame_end(queue);
@@ -315,13 +315,13 @@ static void rbdma_queue_received(struct ib_cq *cq, struct ib_wc *wc)
 
 	spin_lock_bh(&queue->lock);
 	queue->stats.frames_received++;
-	queue->stats.records_received += reader.nr_records;
+	queue->stats.records_received += reader.nr_capsules;
 	queue->stats.bytes_received += wc->byte_len;
 	queue->credits += reader.credits;
 	if (queue->credits > RBDMA_MAX_CREDITS)
 		err = -EPROTO;
 	else if (queue->running)
-		err = rbdma_stock_return(queue, rx);
+		err = rbdma_frame_pool_return(queue, rx);
 	/* Sent with no credit. Such frames would keep a stuck queue alive. */
 	if (!err && queue->running && queue->owed > queue->nr_rx)
 		err = -EPROTO;
@@ -567,7 +567,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_greet);
 int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
 		      unsigned int owed)
 {
-	int err = rbdma_stock_start(queue);
+	int err = rbdma_frame_pool_start(queue);
 
 	if (err)
 		return err;
@@ -611,9 +611,9 @@ void rbdma_queue_tick(struct rbdma_queue *queue)
 
 	spin_lock_bh(&queue->lock);
 	if (queue->running)
-		rbdma_stock_tick(queue);
+		rbdma_frame_pool_tick(queue);
 	/* A peer that talks but grants no credits would pin all that waits. */
-	if (queue->progressed || rbdma_fair_empty(&queue->records))
+	if (queue->progressed || rbdma_rr_empty(&queue->records))
 		queue->stuck_ticks = 0;
 	else if (++queue->stuck_ticks >= 2 * RBDMA_SILENT_TICKS)
 		rbdma_queue_fail_with(queue, -ETIMEDOUT,
@@ -637,7 +637,7 @@ void rbdma_queue_stop(struct rbdma_queue *queue)
 	spin_lock_bh(&queue->lock);
 	queue->running = false;
 	spin_unlock_bh(&queue->lock);
-	cancel_work_sync(&queue->stock_work);
+	cancel_work_sync(&queue->frame_pool_work);
 
 	if (READ_ONCE(queue->connected)) {
 		rdma_disconnect(queue->cm_id);
@@ -657,7 +657,7 @@ void rbdma_queue_close(struct rbdma_queue *queue)
 		ib_destroy_qp(queue->qp);
 	if (queue->cq)
 		ib_free_cq(queue->cq);
-	rbdma_stock_close(queue);
+	rbdma_frame_pool_close(queue);
 	rbdma_queue_unmap_greeting(queue, &queue->greeting_sges[0],
 				   DMA_FROM_DEVICE);
 	rbdma_queue_unmap_greeting(queue, &queue->greeting_sges[1],

@@ -15,7 +15,7 @@
 
 #include "proto/auth.h"
 #include "transport/buffer.h"
-#include "transport/fair.h"
+#include "transport/round_robin.h"
 #include "transport/fault.h"
 #include "proto/frame.h"
 
@@ -37,7 +37,7 @@ struct rbdma_queue;
 /**
  * struct rbdma_send - a record to send, work requests to post, or both
  * @link: the queue's, from rbdma_queue_push() on
- * @rec: goes in a frame, unless its type is 0
+ * @cap: goes in a frame, unless its type is 0
  * @fill: writes the payload, under the queue's lock
  * @wr: a chain of @nr_wrs to post, ahead of the record if there is one
  * @nr_wrs: may be 0
@@ -51,7 +51,7 @@ struct rbdma_queue;
  */
 struct rbdma_send {
 	struct list_head link;
-	struct rbdma_record rec;
+	struct rbdma_capsule cap;
 	void (*fill)(struct rbdma_send *send, void *payload);
 	struct ib_send_wr *wr;
 	unsigned int nr_wrs;
@@ -64,9 +64,9 @@ struct rbdma_send {
 };
 
 /* The send whose turn it is in a line of them, or NULL. */
-static inline struct rbdma_send *rbdma_send_next(struct rbdma_fair *fair)
+static inline struct rbdma_send *rbdma_send_next(struct rbdma_rr *rr)
 {
-	struct list_head *link = rbdma_fair_next(fair);
+	struct list_head *link = rbdma_rr_next(rr);
 
 	return link ? list_entry(link, struct rbdma_send, link) : NULL;
 }
@@ -79,7 +79,7 @@ static inline struct rbdma_send *rbdma_send_next(struct rbdma_fair *fair)
  */
 struct rbdma_queue_ops {
 	int (*record)(struct rbdma_queue *queue,
-		      const struct rbdma_record *rec);
+		      const struct rbdma_capsule *cap);
 	void (*frame_end)(struct rbdma_queue *queue);
 	void (*event)(struct rbdma_queue *queue);
 };
@@ -87,12 +87,12 @@ struct rbdma_queue_ops {
 struct rbdma_rx_frame {
 	struct ib_cqe cqe;
 	struct rbdma_buffer buf;
-	bool stocked; /* under the queue's lock */
+	bool allocated; /* under the queue's lock */
 };
 
 struct rbdma_tx_frame {
 	struct rbdma_buffer buf;
-	bool stocked;
+	bool allocated;
 	struct list_head node;
 	struct ib_send_wr wr;
 	struct list_head sends; /* those with a ->done */
@@ -124,7 +124,7 @@ struct rbdma_queue {
 	bool iwarp;
 	unsigned int silent_ticks;
 	unsigned int stuck_ticks;
-	struct work_struct stock_work; /* queued only while it is running */
+	struct work_struct frame_pool_work; /* queued only while it is running */
 
 	/* Reported by callbacks, before ->event. */
 	int error; /* the first one stays */
@@ -154,9 +154,9 @@ struct rbdma_queue {
 	unsigned int owed; /* ours, that the peer has not been told of */
 	unsigned int nr_rx;
 	unsigned int idle_ticks;
-	u64 records_at_tick;
+	u64 capsules_at_tick;
 	unsigned int slots;
-	struct rbdma_fair records; /* pushed, not yet in a frame */
+	struct rbdma_rr records; /* pushed, not yet in a frame */
 	u64 weight; /* bytes that those stand for */
 	u64 bulk; /* bytes of RDMA posted with the last frame, or since */
 	struct list_head chains; /* pushed with no record, not yet posted */
@@ -201,7 +201,7 @@ bool rbdma_queue_posted(struct rbdma_queue *queue, struct rbdma_send *send);
 bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
 				   const struct rbdma_send *send);
 
-/* Between queue.c, batch.c and stock.c. */
+/* Between queue.c, batch.c and frame_pool.c. */
 bool rbdma_queue_check_wc(struct rbdma_queue *queue, const char *work,
 			  const struct ib_wc *wc);
 int rbdma_queue_post_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
@@ -209,12 +209,13 @@ int rbdma_queue_post_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
 void rbdma_batch_init(struct rbdma_queue *queue);
 void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock);
 void rbdma_batch_abort(struct rbdma_queue *queue);
-void rbdma_stock_work(struct work_struct *work);
-int rbdma_stock_start(struct rbdma_queue *queue);
-int rbdma_stock_return(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
+void rbdma_frame_pool_work(struct work_struct *work);
+int rbdma_frame_pool_start(struct rbdma_queue *queue);
+int rbdma_frame_pool_return(struct rbdma_queue *queue,
+			    struct rbdma_rx_frame *rx)
 	__must_hold(&queue->lock);
-void rbdma_stock_tick(struct rbdma_queue *queue) __must_hold(&queue->lock);
-void rbdma_stock_close(struct rbdma_queue *queue);
-void rbdma_stock_free(struct rbdma_queue *queue);
+void rbdma_frame_pool_tick(struct rbdma_queue *queue) __must_hold(&queue->lock);
+void rbdma_frame_pool_close(struct rbdma_queue *queue);
+void rbdma_frame_pool_free(struct rbdma_queue *queue);
 
 #endif

@@ -9,5 +9,5 @@ def test_the_locks_that_are_watched_exist():
 
 
 def test_each_way_to_declare_a_lock_is_found():
-    assert {"&conn->lock", "rbdma_lock", "rbdma_links_lock", "rbdma_wait.lock",
+    assert {"&conn->lock", "rbdma_lock", "rbdma_queues_lock", "rbdma_wait.lock",
             "rbdma_exports.xa_lock"} <= declared()

@@ -3,10 +3,10 @@
 #include "proto/frame.h"
 #include "harness.h"
 
-#define MAX_RECORDS (RBDMA_FRAME_SIZE / sizeof(struct rbdma_wire_record))
+#define MAX_RECORDS (RBDMA_FRAME_SIZE / sizeof(struct rbdma_wire_capsule))
 
 /* Encodes as many as fit, and returns the frame's length. */
-static u32 encode(u8 *frame, const struct rbdma_record *records, u32 *count,
+static u32 encode(u8 *frame, const struct rbdma_capsule *records, u32 *count,
 		  u32 credits)
 {
 	struct rbdma_frame_plan plan = {};
@@ -22,8 +22,8 @@ static u32 encode(u8 *frame, const struct rbdma_record *records, u32 *count,
 	return rbdma_frame_finish(&writer, credits);
 }
 
-static bool same_record(const struct rbdma_record *a,
-			const struct rbdma_record *b)
+static bool same_record(const struct rbdma_capsule *a,
+			const struct rbdma_capsule *b)
 {
 	return a->type == b->type && a->flags == b->flags &&
 	       a->status == b->status && a->disk == b->disk &&
@@ -34,48 +34,48 @@ static bool same_record(const struct rbdma_record *a,
 	       same(a->payload, b->payload, a->payload_length);
 }
 
-static void check_resent(const struct rbdma_record *records, u32 count,
+static void check_resent(const struct rbdma_capsule *records, u32 count,
 			 u32 credits)
 {
 	static u8 frame[RBDMA_FRAME_SIZE];
 	u32 length = encode(frame, records, &count, credits);
 	struct rbdma_frame_reader reader;
-	struct rbdma_record rec;
+	struct rbdma_capsule cap;
 
 	expect(!rbdma_frame_parse(&reader, frame, length));
-	expect(reader.nr_records == count && reader.credits == credits);
+	expect(reader.nr_capsules == count && reader.credits == credits);
 	for (u32 i = 0; i < count; i++) {
-		expect(!rbdma_frame_record(&reader, i, &rec));
-		expect(same_record(&rec, &records[i]));
-		expect(((u8 *)rec.payload - frame) % RBDMA_PAYLOAD_ALIGN == 0);
+		expect(!rbdma_frame_capsule(&reader, i, &cap));
+		expect(same_record(&cap, &records[i]));
+		expect(((u8 *)cap.payload - frame) % RBDMA_PAYLOAD_ALIGN == 0);
 	}
 }
 
 void fuzz_one(const char *data, size_t size)
 {
-	static struct rbdma_record records[MAX_RECORDS];
+	static struct rbdma_capsule records[MAX_RECORDS];
 	struct rbdma_frame_reader reader;
 	u32 count = 0;
 	u64 end;
 
 	if (rbdma_frame_parse(&reader, data, size))
 		return;
-	end = reader.records_offset +
-	      (u64)reader.nr_records * reader.record_size;
+	end = reader.capsules_offset +
+	      (u64)reader.nr_capsules * reader.capsule_size;
 	expect(end + sizeof(struct rbdma_wire_footer) <= size);
 	expect(size <= RBDMA_FRAME_SIZE && reader.credits <= RBDMA_MAX_CREDITS);
-	expect(reader.record_size >= sizeof(struct rbdma_wire_record));
+	expect(reader.capsule_size >= sizeof(struct rbdma_wire_capsule));
 
-	for (u32 i = 0; i < reader.nr_records; i++) {
-		struct rbdma_record *rec = &records[count];
+	for (u32 i = 0; i < reader.nr_capsules; i++) {
+		struct rbdma_capsule *cap = &records[count];
 		const char *payload;
 
-		if (rbdma_frame_record(&reader, i, rec))
+		if (rbdma_frame_capsule(&reader, i, cap))
 			continue;
-		payload = rec->payload;
+		payload = cap->payload;
 		expect(payload >= data);
-		expect(payload - data + rec->payload_length <=
-		       reader.records_offset);
+		expect(payload - data + cap->payload_length <=
+		       reader.capsules_offset);
 		count++;
 	}
 	check_resent(records, count, reader.credits);
@@ -85,23 +85,23 @@ void fuzz_one(const char *data, size_t size)
 static void seed_overrun(u8 *frame, u32 length)
 {
 	u8 *last = frame + length - sizeof(struct rbdma_wire_footer) -
-		   sizeof(struct rbdma_wire_record);
+		   sizeof(struct rbdma_wire_capsule);
 
-	last[offsetof(struct rbdma_wire_record, payload_length)]++;
+	last[offsetof(struct rbdma_wire_capsule, payload_length)]++;
 	seed(frame, length);
 }
 
 void fuzz_seeds(void)
 {
 	static u8 frame[RBDMA_FRAME_SIZE], block[RBDMA_PING_SIZE];
-	const struct rbdma_record records[] = {
+	const struct rbdma_capsule records[] = {
 		{ .type = RBDMA_FLUSH, .tag = 1, .payload = "" },
 		{ .type = RBDMA_REPLY, .payload = "odd", .payload_length = 3 },
 		{ .type = RBDMA_WRITE, .payload = block, .payload_length = 64 },
 	};
-	const struct rbdma_record ping = { .type = RBDMA_PING,
-					   .payload = block,
-					   .payload_length = sizeof(block) };
+	const struct rbdma_capsule ping = { .type = RBDMA_PING,
+					    .payload = block,
+					    .payload_length = sizeof(block) };
 	u32 one = 1, all = 3;
 
 	for (u32 count = 0; count <= all; count++)

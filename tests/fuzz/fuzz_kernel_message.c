@@ -91,44 +91,45 @@ static void check_attach(const char *data, size_t size)
 }
 
 /* What the block layer takes for granted. */
-static void check_limits(const struct rbdma_terms *terms)
+static void check_limits(const struct rbdma_attach_rsp *attach_rsp)
 {
-	const u32 block = terms->logical_block_size;
+	const u32 block = attach_rsp->logical_block_size;
 	const u32 limits[] = {
-		terms->physical_block_size,
-		terms->io_min,
-		terms->io_opt,
-		terms->max_transfer,
-		terms->max_discard,
-		terms->discard_granularity,
-		terms->max_write_zeroes,
+		attach_rsp->physical_block_size,
+		attach_rsp->io_min,
+		attach_rsp->io_opt,
+		attach_rsp->max_transfer,
+		attach_rsp->max_discard,
+		attach_rsp->discard_granularity,
+		attach_rsp->max_write_zeroes,
 	};
 
 	expect(block >= 512 && 4096 % block == 0);
-	expect(terms->size % block == 0 && terms->size <= INT64_MAX);
+	expect(attach_rsp->size % block == 0 && attach_rsp->size <= INT64_MAX);
 	for (size_t i = 0; i < sizeof(limits) / sizeof(*limits); i++)
 		expect(limits[i] % block == 0 && limits[i] <= INT32_MAX);
-	expect(terms->physical_block_size && terms->max_transfer &&
-	       terms->window_requests);
-	if (terms->max_discard)
-		expect(terms->discard_granularity &&
-		       terms->max_discard / terms->discard_granularity);
+	expect(attach_rsp->physical_block_size && attach_rsp->max_transfer &&
+	       attach_rsp->window_requests);
+	if (attach_rsp->max_discard)
+		expect(attach_rsp->discard_granularity &&
+		       attach_rsp->max_discard /
+			       attach_rsp->discard_granularity);
 }
 
-static void check_terms(const char *data, size_t size)
+static void check_attach_rsp(const char *data, size_t size)
 {
-	static struct rbdma_terms terms, again;
-	struct rbdma_wire_terms wire;
+	static struct rbdma_attach_rsp attach_rsp, again;
+	struct rbdma_wire_attach_rsp wire;
 
-	if (rbdma_terms_decode(&terms, data, size))
+	if (rbdma_attach_rsp_decode(&attach_rsp, data, size))
 		return;
-	expect(terms.role <= RBDMA_ROLE_SUCCESSOR &&
-	       terms.cache <= RBDMA_CACHE_NONE);
-	if (rbdma_terms_usable(&terms))
-		check_limits(&terms);
-	rbdma_terms_encode(&wire, &terms);
-	expect(!rbdma_terms_decode(&again, &wire, sizeof(wire)));
-	expect(same(&terms, &again, sizeof(terms)));
+	expect(attach_rsp.role <= RBDMA_ROLE_SUCCESSOR &&
+	       attach_rsp.cache <= RBDMA_CACHE_NONE);
+	if (rbdma_attach_rsp_usable(&attach_rsp))
+		check_limits(&attach_rsp);
+	rbdma_attach_rsp_encode(&wire, &attach_rsp);
+	expect(!rbdma_attach_rsp_decode(&again, &wire, sizeof(wire)));
+	expect(same(&attach_rsp, &again, sizeof(attach_rsp)));
 }
 
 static void check_entry(const char *data, size_t size)
@@ -156,7 +157,7 @@ void fuzz_one(const char *data, size_t size)
 	check_hello(data, size);
 	check_welcome(data, size);
 	check_attach(data, size);
-	check_terms(data, size);
+	check_attach_rsp(data, size);
 	check_entry(data, size);
 }
 
@@ -182,7 +183,7 @@ static void seed_handshake(void)
 
 static void seed_payloads(void)
 {
-	const struct rbdma_terms usable = {
+	const struct rbdma_attach_rsp usable = {
 		.size = 1 << 30,
 		.logical_block_size = 512,
 		.physical_block_size = 4096,
@@ -192,15 +193,15 @@ static void seed_payloads(void)
 		.window_requests = 1024,
 	};
 	struct rbdma_wire_attach attach;
-	struct rbdma_wire_terms terms;
+	struct rbdma_wire_attach_rsp attach_rsp;
 	struct rbdma_wire_entry entry;
 
 	rbdma_attach_encode(&attach, &(struct rbdma_attach){ .export = "vm-1.a",
 							     .map_id = 1 });
 	seed(&attach, sizeof(attach));
-	expect(rbdma_terms_usable(&usable));
-	rbdma_terms_encode(&terms, &usable);
-	seed(&terms, sizeof(terms));
+	expect(rbdma_attach_rsp_usable(&usable));
+	rbdma_attach_rsp_encode(&attach_rsp, &usable);
+	seed(&attach_rsp, sizeof(attach_rsp));
 	rbdma_entry_encode(&entry, &(struct rbdma_entry){ .export = "vm100",
 							  .holder = "pve1" });
 	seed(&entry, sizeof(entry));

@@ -16,7 +16,7 @@
 static u8 frame[RBDMA_FRAME_SIZE + 1];
 
 /* Each byte tells its own position. */
-static const struct rbdma_record sample = {
+static const struct rbdma_capsule sample = {
 	.type = 0x00,
 	.flags = 0x01,
 	.status = 0x0302,
@@ -41,41 +41,41 @@ static u32 build(const u32 *lengths, u32 count, u32 credits)
 {
 	struct rbdma_frame_plan plan = {};
 	struct rbdma_frame_writer writer;
-	struct rbdma_record rec = sample;
+	struct rbdma_capsule cap = sample;
 
 	memset(frame, 0, sizeof(frame));
 	for (u32 i = 0; i < count; i++)
 		assert_true(rbdma_frame_plan_add(&plan, lengths[i]));
 	rbdma_frame_begin(&writer, frame, &plan);
 	for (u32 i = 0; i < count; i++) {
-		rec.payload_length = lengths[i];
-		memset(rbdma_frame_add(&writer, &rec), (u8)(i + 1), lengths[i]);
+		cap.payload_length = lengths[i];
+		memset(rbdma_frame_add(&writer, &cap), (u8)(i + 1), lengths[i]);
 	}
 	return rbdma_frame_finish(&writer, credits);
 }
 
-static void assert_is_sample(const struct rbdma_record *rec)
+static void assert_is_sample(const struct rbdma_capsule *cap)
 {
-	assert_memory_equal(rec, &sample,
-			    offsetof(typeof(*rec), payload_length));
+	assert_memory_equal(cap, &sample,
+			    offsetof(typeof(*cap), payload_length));
 }
 
 static void assert_round_trip(const u32 *lengths, u32 count)
 {
 	u32 length = build(lengths, count, 5);
 	struct rbdma_frame_reader reader = {};
-	struct rbdma_record rec = { .payload = frame };
+	struct rbdma_capsule cap = { .payload = frame };
 
 	assert_int_equal(rbdma_frame_parse(&reader, frame, length), 0);
-	assert_int_equal(reader.nr_records, count);
+	assert_int_equal(reader.nr_capsules, count);
 	assert_int_equal(reader.credits, 5);
-	for (u32 i = 0; i < reader.nr_records && i < count; i++) {
-		assert_int_equal(rbdma_frame_record(&reader, i, &rec), 0);
-		assert_is_sample(&rec);
-		assert_int_equal(rec.payload_length, lengths[i]);
-		assert_int_equal(((const u8 *)rec.payload - frame) % 64, 0);
-		for (u32 at = 0; at < rec.payload_length; at++)
-			assert_int_equal(((const u8 *)rec.payload)[at], i + 1);
+	for (u32 i = 0; i < reader.nr_capsules && i < count; i++) {
+		assert_int_equal(rbdma_frame_capsule(&reader, i, &cap), 0);
+		assert_is_sample(&cap);
+		assert_int_equal(cap.payload_length, lengths[i]);
+		assert_int_equal(((const u8 *)cap.payload - frame) % 64, 0);
+		for (u32 at = 0; at < cap.payload_length; at++)
+			assert_int_equal(((const u8 *)cap.payload)[at], i + 1);
 	}
 }
 
@@ -84,17 +84,17 @@ static int receive(u32 length)
 {
 	struct rbdma_frame_reader reader;
 	u8 *buf = malloc(length + 1);
-	struct rbdma_record rec;
+	struct rbdma_capsule cap;
 	int err;
 
 	memcpy(buf + 1, frame, length);
 	err = rbdma_frame_parse(&reader, buf + 1, length);
-	for (u32 i = 0; !err && i < reader.nr_records; i++) {
-		err = rbdma_frame_record(&reader, i, &rec);
+	for (u32 i = 0; !err && i < reader.nr_capsules; i++) {
+		err = rbdma_frame_capsule(&reader, i, &cap);
 		if (!err)
-			assert_in_range((const u8 *)rec.payload - (buf + 1) +
-						rec.payload_length,
-					0, reader.records_offset);
+			assert_in_range((const u8 *)cap.payload - (buf + 1) +
+						cap.payload_length,
+					0, reader.capsules_offset);
 	}
 	free(buf);
 	return err;
@@ -144,7 +144,7 @@ static void test_frame_fills_to_its_last_byte(void **state)
 	assert_false(rbdma_frame_plan_add(&plan, 1));
 	assert_true(rbdma_frame_plan_add(&plan, 0));
 	assert_false(rbdma_frame_plan_add(&plan, 0));
-	assert_int_equal(plan.nr_records, 2);
+	assert_int_equal(plan.nr_capsules, 2);
 	assert_int_equal(plan.payload_bytes, lengths[0]);
 }
 
@@ -173,7 +173,7 @@ static void test_bad_frame_lengths(void **state)
 #define IN_FOOTER(field) \
 	(128 + 2 * RECORD + offsetof(struct rbdma_wire_footer, field))
 #define IN_RECORD(field) \
-	(128 + RECORD + offsetof(struct rbdma_wire_record, field))
+	(128 + RECORD + offsetof(struct rbdma_wire_capsule, field))
 
 static int receive_with(u32 at, u32 size, u32 value)
 {
@@ -192,18 +192,18 @@ static void test_bad_footers(void **state)
 	assert_int_equal(receive_with(IN_FOOTER(credits), 2, 1025), -EPROTO);
 
 	for (u32 value = 0; value <= UINT16_MAX; value++) {
-		const u32 fields[] = { IN_FOOTER(nr_records),
-				       IN_FOOTER(record_size),
-				       IN_FOOTER(records_offset) };
+		const u32 fields[] = { IN_FOOTER(nr_capsules),
+				       IN_FOOTER(capsule_size),
+				       IN_FOOTER(capsules_offset) };
 		const bool good[] = { value <= 2, value == RECORD,
 				      value <= 128 };
 		struct rbdma_frame_reader reader;
 
 		for (u32 i = 0; i < ARRAY_SIZE(fields); i++) {
 			put(IN_FOOTER(credits), 2, 0);
-			put(IN_FOOTER(nr_records), 2, 2);
-			put(IN_FOOTER(record_size), 2, RECORD);
-			put(IN_FOOTER(records_offset), 4, 128);
+			put(IN_FOOTER(nr_capsules), 2, 2);
+			put(IN_FOOTER(capsule_size), 2, RECORD);
+			put(IN_FOOTER(capsules_offset), 4, 128);
 			put(fields[i], 2, value);
 			assert_int_equal(
 				rbdma_frame_parse(&reader, frame,
@@ -211,10 +211,11 @@ static void test_bad_footers(void **state)
 				good[i] ? 0 : -EPROTO);
 		}
 	}
-	assert_int_equal(receive_with(IN_FOOTER(records_offset), 4, UINT32_MAX),
+	assert_int_equal(receive_with(IN_FOOTER(capsules_offset), 4,
+				      UINT32_MAX),
 			 -EPROTO);
 	/* The largest product of count and size. */
-	assert_int_equal(receive_with(IN_FOOTER(nr_records), 4, UINT32_MAX),
+	assert_int_equal(receive_with(IN_FOOTER(nr_capsules), 4, UINT32_MAX),
 			 -EPROTO);
 }
 
@@ -239,9 +240,9 @@ static void test_longer_records_of_a_newer_peer(void **state)
 	const u32 lengths[] = { 64, 7 }, more = 9, end = 128 + 2 * RECORD;
 	u32 length = build(lengths, 2, 0) + 2 * more;
 	struct rbdma_frame_reader reader = {};
-	struct rbdma_record rec = {};
+	struct rbdma_capsule cap = {};
 
-	put(IN_FOOTER(record_size), 2, RECORD + more);
+	put(IN_FOOTER(capsule_size), 2, RECORD + more);
 	for (u32 at = end; at > 128; at -= RECORD) {
 		memmove(frame + at + more, frame + at, length - at);
 		memset(frame + at, 0xff, more);
@@ -249,10 +250,10 @@ static void test_longer_records_of_a_newer_peer(void **state)
 	assert_int_equal(receive(length), 0);
 	assert_int_equal(rbdma_frame_parse(&reader, frame, length), 0);
 	for (size_t i = 0; i < 2; i++) {
-		assert_int_equal(rbdma_frame_record(&reader, i, &rec), 0);
-		assert_is_sample(&rec);
-		assert_ptr_equal(rec.payload, frame + 64 * i);
-		assert_int_equal(rec.payload_length, lengths[i]);
+		assert_int_equal(rbdma_frame_capsule(&reader, i, &cap), 0);
+		assert_is_sample(&cap);
+		assert_ptr_equal(cap.payload, frame + 64 * i);
+		assert_int_equal(cap.payload_length, lengths[i]);
 	}
 }
 
@@ -288,9 +289,9 @@ static void test_layout_of_handshake(void **state)
 static void test_layout_of_frames(void **state)
 {
 	assert_size(footer, FOOTER);
-	assert_at(footer, records_offset, 0);
-	assert_at(footer, nr_records, 4);
-	assert_at(footer, record_size, 6);
+	assert_at(footer, capsules_offset, 0);
+	assert_at(footer, nr_capsules, 4);
+	assert_at(footer, capsule_size, 6);
 	assert_at(footer, credits, 8);
 	assert_at(footer, magic, 12);
 
@@ -320,25 +321,25 @@ static void test_layout_of_control_payloads(void **state)
 	assert_at(attach, cache_id, 160);
 	assert_at(attach, flags, 168);
 
-	assert_size(terms, 96);
-	assert_at(terms, export_id, 0);
-	assert_at(terms, epoch, 16);
-	assert_at(terms, cache_id, 24);
-	assert_at(terms, size, 32);
-	assert_at(terms, handle, 40);
-	assert_at(terms, flags, 44);
-	assert_at(terms, logical_block_size, 48);
-	assert_at(terms, physical_block_size, 52);
-	assert_at(terms, io_min, 56);
-	assert_at(terms, io_opt, 60);
-	assert_at(terms, max_transfer, 64);
-	assert_at(terms, max_discard, 68);
-	assert_at(terms, discard_granularity, 72);
-	assert_at(terms, max_write_zeroes, 76);
-	assert_at(terms, window_requests, 80);
-	assert_at(terms, window_inline, 84);
-	assert_at(terms, role, 88);
-	assert_at(terms, cache, 89);
+	assert_size(attach_rsp, 96);
+	assert_at(attach_rsp, export_id, 0);
+	assert_at(attach_rsp, epoch, 16);
+	assert_at(attach_rsp, cache_id, 24);
+	assert_at(attach_rsp, size, 32);
+	assert_at(attach_rsp, handle, 40);
+	assert_at(attach_rsp, flags, 44);
+	assert_at(attach_rsp, logical_block_size, 48);
+	assert_at(attach_rsp, physical_block_size, 52);
+	assert_at(attach_rsp, io_min, 56);
+	assert_at(attach_rsp, io_opt, 60);
+	assert_at(attach_rsp, max_transfer, 64);
+	assert_at(attach_rsp, max_discard, 68);
+	assert_at(attach_rsp, discard_granularity, 72);
+	assert_at(attach_rsp, max_write_zeroes, 76);
+	assert_at(attach_rsp, window_requests, 80);
+	assert_at(attach_rsp, window_inline, 84);
+	assert_at(attach_rsp, role, 88);
+	assert_at(attach_rsp, cache, 89);
 
 	assert_size(entry, 296);
 	assert_at(entry, export, 0);

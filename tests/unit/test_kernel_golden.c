@@ -127,15 +127,15 @@ static void test_attach(void **state)
 		"0807060504030201 1817161514131211 2827262524232221 11000000 +4");
 }
 
-#define TERMS_HEX \
+#define ATTACH_RSP_HEX \
 	"0807060504030201 1817161514131211 0020262524232221 34333231 04000000 "
 #define LIMITS_HEX \
 	"00020000 00100000 00200000 00400000 00001000 00000040 00800000 00000002 "
 #define WINDOW_HEX "00040000 00004000 01 02 +6"
 
-static void test_terms(void **state)
+static void test_attach_rsp(void **state)
 {
-	static const struct rbdma_terms terms = {
+	static const struct rbdma_attach_rsp attach_rsp = {
 		.export_id = ID_BYTES,
 		.epoch = 0x0102030405060708,
 		.cache_id = 0x1112131415161718,
@@ -156,8 +156,9 @@ static void test_terms(void **state)
 		.cache = RBDMA_CACHE_DETECT,
 	};
 
-	assert_golden(terms, terms, ID_HEX TERMS_HEX LIMITS_HEX WINDOW_HEX);
-	assert_true(rbdma_terms_usable(&terms));
+	assert_golden(attach_rsp, attach_rsp,
+		      ID_HEX ATTACH_RSP_HEX LIMITS_HEX WINDOW_HEX);
+	assert_true(rbdma_attach_rsp_usable(&attach_rsp));
 }
 
 static void test_entry(void **state)
@@ -183,7 +184,7 @@ static void test_entry(void **state)
 	"4847464544434241 03000000 54535251 6867666564636261 00000000 03000000 "
 #define REPLY_HEX "80 00 4200 +44 40000000 02000000 "
 
-static const struct rbdma_record records[] = {
+static const struct rbdma_capsule records[] = {
 	{
 		.type = RBDMA_WRITE,
 		.flags = RBDMA_F_FUA,
@@ -210,14 +211,14 @@ static void assert_frame_reads(const char *text)
 {
 	const struct bytes bytes = golden(text);
 	struct rbdma_frame_reader reader = {};
-	struct rbdma_record got;
+	struct rbdma_capsule got;
 
 	assert_int_equal(rbdma_frame_parse(&reader, bytes.at, bytes.length), 0);
 	assert_int_equal(reader.credits, 0x0102);
-	assert_int_equal(reader.nr_records, ARRAY_SIZE(records));
+	assert_int_equal(reader.nr_capsules, ARRAY_SIZE(records));
 	for (u32 i = 0; i < ARRAY_SIZE(records); i++) {
 		memset(&got, 0, sizeof(got));
-		assert_int_equal(rbdma_frame_record(&reader, i, &got), 0);
+		assert_int_equal(rbdma_frame_capsule(&reader, i, &got), 0);
 		assert_memory_equal(got.payload, records[i].payload,
 				    records[i].payload_length);
 		got.payload = records[i].payload;
@@ -250,7 +251,7 @@ static void assert_next(const u8 **at, u32 size, const char *text)
 
 static void test_frame_is_written(void **state)
 {
-	const u32 size = sizeof(struct rbdma_wire_record);
+	const u32 size = sizeof(struct rbdma_wire_capsule);
 	struct rbdma_frame_writer writer;
 	struct rbdma_frame_plan plan = {};
 	u8 frame[1024] = {};
@@ -280,7 +281,7 @@ int main(void)
 		cmocka_unit_test(test_hello),
 		cmocka_unit_test(test_welcome),
 		cmocka_unit_test(test_attach),
-		cmocka_unit_test(test_terms),
+		cmocka_unit_test(test_attach_rsp),
 		cmocka_unit_test(test_entry),
 		cmocka_unit_test(test_frame_is_read),
 		cmocka_unit_test(test_frame_of_a_later_release_is_read),

@@ -36,7 +36,7 @@ static const struct rbdma_attach attach = {
 	.flags = 9 << 24 | 10,
 };
 
-static const struct rbdma_terms terms = {
+static const struct rbdma_attach_rsp attach_rsp = {
 	.export_id = { 1, [15] = 2 },
 	.epoch = 3ULL << 56 | 4,
 	.cache_id = 5ULL << 56 | 6,
@@ -267,11 +267,11 @@ static void test_attach(void **state)
 	assert_refused(attach, unterminate(wire.export));
 }
 
-static void test_terms(void **state)
+static void test_attach_rsp(void **state)
 {
-	assert_codec(terms);
-	assert_refused(terms, wire.role++);
-	assert_refused(terms, wire.cache++);
+	assert_codec(attach_rsp);
+	assert_refused(attach_rsp, wire.role++);
+	assert_refused(attach_rsp, wire.cache++);
 }
 
 static void test_entry(void **state)
@@ -284,11 +284,11 @@ static void test_entry(void **state)
 	assert_refused(entry, unterminate(wire.holder));
 }
 
-#define usable_with(change)                   \
-	({                                    \
-		struct rbdma_terms t = terms; \
-		(change);                     \
-		rbdma_terms_usable(&t);       \
+#define usable_with(change)                             \
+	({                                              \
+		struct rbdma_attach_rsp t = attach_rsp; \
+		(change);                               \
+		rbdma_attach_rsp_usable(&t);            \
 	})
 
 static void test_usable_block_sizes(void **state)
@@ -340,7 +340,7 @@ int main(void)
 		cmocka_unit_test(test_release_always_ends),
 		cmocka_unit_test(test_refusal_needs_no_credits),
 		cmocka_unit_test(test_attach),
-		cmocka_unit_test(test_terms),
+		cmocka_unit_test(test_attach_rsp),
 		cmocka_unit_test(test_entry),
 		cmocka_unit_test(test_usable_block_sizes),
 		cmocka_unit_test(test_usable_limits),

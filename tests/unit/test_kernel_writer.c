@@ -24,7 +24,7 @@
  */
 static enum rbdma_presence presences[26];
 static struct rbdma_writers record, next;
-static struct rbdma_bid bid;
+static struct rbdma_write_claim claim;
 
 static enum rbdma_presence presence(const struct rbdma_writer *writer)
 {
@@ -53,9 +53,9 @@ static void given(const char *text)
 						      RBDMA_ROLE_SUCCESSOR));
 	}
 	memset(presences, 0, sizeof(presences));
-	bid = (struct rbdma_bid){ .epoch = EPOCH,
-				  .replayed = true,
-				  .presence = presence };
+	claim = (struct rbdma_write_claim){ .epoch = EPOCH,
+					    .replayed = true,
+					    .presence = presence };
 }
 
 static const char *text_of(const struct rbdma_writers *writers)
@@ -75,12 +75,12 @@ static enum rbdma_status ask_as(struct rbdma_writer who, u32 flags)
 {
 	enum rbdma_status status;
 
-	bid.who = who;
-	bid.flags = flags;
+	claim.who = who;
+	claim.flags = flags;
 	memset(&next, 0xff, sizeof(next));
-	status = rbdma_writers_decide(&record, &bid, &next);
+	status = rbdma_writers_decide(&record, &claim, &next);
 	if (status == RBDMA_WAIT_CHANGE) {
-		assert_true(rbdma_writers_valid(&next, bid.shared));
+		assert_true(rbdma_writers_valid(&next, claim.shared));
 		assert_non_null(rbdma_writers_match(&next, &who));
 		assert_true(next.epoch >= record.epoch);
 	}
@@ -108,7 +108,7 @@ static void test_claim_must_name_the_epoch(void **state)
 
 	for (size_t i = 0; i < sizeof(others) / sizeof(*others); i++) {
 		given("");
-		bid.epoch = others[i];
+		claim.epoch = others[i];
 		assert_answer('a', CLAIM, RBDMA_WAIT_EPOCH);
 	}
 }
@@ -116,7 +116,7 @@ static void test_claim_must_name_the_epoch(void **state)
 static void test_claim_can_be_repeated(void **state)
 {
 	given("Ab");
-	bid.epoch = EPOCH - 2;
+	claim.epoch = EPOCH - 2;
 	assert_answer('a', CLAIM, RBDMA_OK);
 	assert_answer('b', HANDOVER, RBDMA_OK);
 }
@@ -158,7 +158,7 @@ static void test_handover_follows_the_presence_of_the_holder(void **state)
 static void test_failover_never_makes_a_successor(void **state)
 {
 	given("A");
-	bid.failover = true;
+	claim.failover = true;
 	assert_answer('b', HANDOVER, RBDMA_DENIED_BUSY);
 	host_is('a', RBDMA_SILENT);
 	assert_answer('b', HANDOVER, RBDMA_WAIT_LEASE);
@@ -190,7 +190,7 @@ static void test_successor_takes_over_only_when_it_asks(void **state)
 static void test_successor_waits_for_the_replay(void **state)
 {
 	given("Ab");
-	bid.replayed = false;
+	claim.replayed = false;
 	assert_answer('a', RESUME, RBDMA_OK);
 	assert_answer('b', RESUME, RBDMA_WAIT_REPLAY);
 	assert_answer('b', TAKEOVER, RBDMA_WAIT_REPLAY);
@@ -216,7 +216,7 @@ static void test_resume_needs_the_very_map(void **state)
 static void test_resume_never_claims(void **state)
 {
 	given("");
-	for (bid.epoch = EPOCH - 1; bid.epoch <= EPOCH; bid.epoch++) {
+	for (claim.epoch = EPOCH - 1; claim.epoch <= EPOCH; claim.epoch++) {
 		assert_answer('a', RESUME, RBDMA_DENIED_FENCED);
 		assert_answer('a', TAKEOVER, RBDMA_DENIED_FENCED);
 	}
@@ -225,17 +225,17 @@ static void test_resume_never_claims(void **state)
 static void test_later_epoch_shows_that_the_record_is_lost(void **state)
 {
 	given("A");
-	bid.epoch = EPOCH + 1;
+	claim.epoch = EPOCH + 1;
 	assert_change('b', RESUME, "AB");
 	assert_true(next.lost);
 	assert_int_equal(next.known_epoch, EPOCH);
 	assert_int_equal(next.epoch, EPOCH + 1);
 	assert_change('b', TAKEOVER, "Ab");
 
-	bid.barred = true;
+	claim.barred = true;
 	assert_answer('b', RESUME, RBDMA_DENIED_FENCED);
-	bid.barred = false;
-	bid.epoch = UINT64_MAX;
+	claim.barred = false;
+	claim.epoch = UINT64_MAX;
 	assert_answer('b', RESUME, RBDMA_DENIED_FENCED);
 }
 
@@ -247,7 +247,7 @@ static void test_lost_record_admits_nobody(void **state)
 	assert_answer('a', RESUME, RBDMA_WAIT_RECORD_LOST);
 	assert_answer('b', TAKEOVER, RBDMA_WAIT_RECORD_LOST);
 	assert_answer('c', RESUME, RBDMA_DENIED_FENCED);
-	bid.epoch = EPOCH + 1;
+	claim.epoch = EPOCH + 1;
 	assert_change('c', RESUME, "AbC");
 }
 
@@ -255,7 +255,7 @@ static void test_claim_of_a_lost_record_spares_the_living(void **state)
 {
 	given("AB");
 	rbdma_writers_lose(&record);
-	bid.all_back = true;
+	claim.all_back = true;
 	host_is('a', RBDMA_EXPIRED);
 	assert_answer('c', HANDOVER, RBDMA_DENIED_BUSY);
 	host_is('b', RBDMA_SILENT);
@@ -268,14 +268,14 @@ static void test_claim_of_a_lost_record_spares_the_living(void **state)
 	given("");
 	rbdma_writers_lose(&record);
 	assert_answer('c', CLAIM, RBDMA_WAIT_LEASE);
-	bid.all_back = true;
+	claim.all_back = true;
 	assert_change('c', CLAIM, "C");
 }
 
 static void test_shared_export_has_many_holders(void **state)
 {
 	given("ABCDEFGHIJKLMNO");
-	bid.shared = true;
+	claim.shared = true;
 	assert_answer('c', RESUME, RBDMA_OK);
 	assert_answer('p', RESUME, RBDMA_DENIED_FENCED);
 	assert_change('p', CLAIM, "ABCDEFGHIJKLMNOP");

@@ -72,25 +72,25 @@ static void model_remove(struct model *m, int host)
 }
 
 static enum rbdma_status model_claim(struct model *m, int host, u32 map,
-				     const struct rbdma_bid *bid)
+				     const struct rbdma_write_claim *claim)
 {
-	if (bid->epoch != m->epoch)
+	if (claim->epoch != m->epoch)
 		return RBDMA_WAIT_EPOCH;
 	model_remove(m, host);
 	m->map[host] = map;
 	if (__builtin_popcount(m->holders) == RBDMA_MAX_WRITERS)
 		return RBDMA_DENIED_LIMIT;
-	if (bid->shared || !m->holders) {
+	if (claim->shared || !m->holders) {
 		m->holders |= 1U << host;
 		return RBDMA_WAIT_CHANGE;
 	}
-	if (!(bid->flags & RBDMA_ATTACH_HANDOVER))
+	if (!(claim->flags & RBDMA_ATTACH_HANDOVER))
 		return RBDMA_DENIED_BUSY;
 	if (m->successor != NOBODY && presences[m->successor] != RBDMA_EXPIRED)
 		return RBDMA_DENIED_HANDOVER;
 	if (model_holder(m) == RBDMA_SILENT)
 		return RBDMA_WAIT_LEASE;
-	if (model_holder(m) == RBDMA_PRESENT && bid->failover)
+	if (model_holder(m) == RBDMA_PRESENT && claim->failover)
 		return RBDMA_DENIED_BUSY;
 	m->successor = host;
 	if (model_holder(m) == RBDMA_EXPIRED)
@@ -100,21 +100,21 @@ static enum rbdma_status model_claim(struct model *m, int host, u32 map,
 
 /* What it leaves in @m counts only if the answer is a change. */
 static enum rbdma_status model_attach(struct model *m, int host, u32 map,
-				      const struct rbdma_bid *bid)
+				      const struct rbdma_write_claim *claim)
 {
 	switch (model_role(m, host, map)) {
 	case RBDMA_ROLE_HOLDER:
 		return RBDMA_OK;
 	case RBDMA_ROLE_SUCCESSOR:
-		if (!bid->replayed && model_holder(m) != RBDMA_EXPIRED)
+		if (!claim->replayed && model_holder(m) != RBDMA_EXPIRED)
 			return RBDMA_WAIT_REPLAY;
-		if (!(bid->flags & RBDMA_ATTACH_TAKEOVER))
+		if (!(claim->flags & RBDMA_ATTACH_TAKEOVER))
 			return RBDMA_OK;
 		model_remove(m, __builtin_ctz(m->holders));
 		return RBDMA_WAIT_CHANGE;
 	default:
-		if (bid->flags & RBDMA_ATTACH_CLAIM)
-			return model_claim(m, host, map, bid);
+		if (claim->flags & RBDMA_ATTACH_CLAIM)
+			return model_claim(m, host, map, claim);
 		return RBDMA_DENIED_FENCED;
 	}
 }
@@ -141,47 +141,48 @@ static void check(bool shared)
  * export only to its own host, or to a successor that has all of its writes.
  */
 static void check_holders_stay(const struct rbdma_writers *next,
-			       const struct rbdma_bid *bid)
+			       const struct rbdma_write_claim *claim)
 {
 	for (unsigned int i = 0; i < record.count; i++) {
 		const struct rbdma_writer *old = &record.list[i];
 
 		if (old->role != RBDMA_ROLE_HOLDER ||
 		    rbdma_writers_match(next, old) ||
-		    old->host[0] == bid->who.host[0])
+		    old->host[0] == claim->who.host[0])
 			continue;
-		assert_false(bid->shared);
+		assert_false(claim->shared);
 		if (presence(old) == RBDMA_EXPIRED)
 			continue;
-		assert_non_null(rbdma_writers_match(&record, &bid->who));
-		assert_true(bid->replayed);
+		assert_non_null(rbdma_writers_match(&record, &claim->who));
+		assert_true(claim->replayed);
 	}
 }
 
 static void attach(u64 *seed, int host, bool shared)
 {
 	u32 map = draw(seed, 4) ? model.map[host] : draw(seed, MAPS);
-	struct rbdma_bid bid = { .who = map_of(host, map),
-				 .epoch = record.epoch,
-				 .shared = shared,
-				 .presence = presence };
+	struct rbdma_write_claim claim = { .who = map_of(host, map),
+					   .epoch = record.epoch,
+					   .shared = shared,
+					   .presence = presence };
 	struct model after = model;
 	struct rbdma_writers next;
 	enum rbdma_status status;
 
-	bid.flags = RBDMA_ATTACH_WRITE | draw(seed, RBDMA_ATTACH_KNOWN + 1);
-	bid.replayed = draw(seed, 3);
-	bid.failover = !draw(seed, 4);
+	claim.flags = RBDMA_ATTACH_WRITE | draw(seed, RBDMA_ATTACH_KNOWN + 1);
+	claim.replayed = draw(seed, 3);
+	claim.failover = !draw(seed, 4);
 	if (!draw(seed, 4))
-		bid.epoch += (bid.flags & RBDMA_ATTACH_CLAIM) && draw(seed, 2) ?
-				     1 :
-				     -1;
-	status = rbdma_writers_decide(&record, &bid, &next);
-	assert_int_equal(status, model_attach(&after, host, map, &bid));
+		claim.epoch += (claim.flags & RBDMA_ATTACH_CLAIM) &&
+					       draw(seed, 2) ?
+				       1 :
+				       -1;
+	status = rbdma_writers_decide(&record, &claim, &next);
+	assert_int_equal(status, model_attach(&after, host, map, &claim));
 	answers[status]++;
 	if (status != RBDMA_WAIT_CHANGE)
 		return;
-	check_holders_stay(&next, &bid);
+	check_holders_stay(&next, &claim);
 	record = next;
 	record.epoch++;
 	model = after;

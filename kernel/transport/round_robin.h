@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef RBDMA_FAIR_H
-#define RBDMA_FAIR_H
+#ifndef RBDMA_ROUND_ROBIN_H
+#define RBDMA_ROUND_ROBIN_H
 
 #include <linux/list.h>
 #include <linux/types.h>
@@ -18,20 +18,20 @@ struct rbdma_flow {
  * A waiting line in which disks take turns, and get the same bytes in each
  * round. One disk's entries keep their order. The owner does the locking.
  */
-struct rbdma_fair {
+struct rbdma_rr {
 	struct list_head round;
 	struct rbdma_flow flows[RBDMA_FLOWS];
 };
 
 /* Safe with no lock, as a hint. */
-static inline bool rbdma_fair_empty(const struct rbdma_fair *fair)
+static inline bool rbdma_rr_empty(const struct rbdma_rr *rr)
 {
-	return list_empty(&fair->round);
+	return list_empty(&rr->round);
 }
 
-void rbdma_fair_init(struct rbdma_fair *fair);
-void rbdma_fair_add(struct rbdma_fair *fair, struct list_head *entry, u32 disk);
-struct list_head *rbdma_fair_next(struct rbdma_fair *fair);
-void rbdma_fair_take(struct rbdma_fair *fair, u32 bytes);
+void rbdma_rr_init(struct rbdma_rr *rr);
+void rbdma_rr_add(struct rbdma_rr *rr, struct list_head *entry, u32 disk);
+struct list_head *rbdma_rr_next(struct rbdma_rr *rr);
+void rbdma_rr_take(struct rbdma_rr *rr, u32 bytes);
 
 #endif

@@ -3,24 +3,24 @@
 #include "export.h"
 #include "host.h"
 #include "main.h"
-#include "seat.h"
+#include "nexus.h"
 
 #define RBDMA_LIST_ENTRIES 32
 
-static LLIST_HEAD(rbdma_control_inbox);
+static LLIST_HEAD(rbdma_admin_inbox);
 
-static void rbdma_control_attach(struct rbdma_request *req)
+static void rbdma_admin_attach(struct rbdma_server_request *req)
 {
 	const struct rbdma_attach *attach = req->attach;
 	struct rbdma_export *export = rbdma_export_find(attach->export);
-	struct rbdma_seat *seat = NULL;
+	struct rbdma_nexus *nexus = NULL;
 
 	/* An export that was added again under this name is another one. */
 	if (export && (!memchr_inv(attach->export_id, 0, RBDMA_ID_SIZE) ||
 		       !memcmp(attach->export_id, export->id, RBDMA_ID_SIZE)))
-		seat = xa_load(&req->link->host->seats, export->handle);
-	if (seat)
-		rbdma_seat_call(seat, req);
+		nexus = xa_load(&req->queue->host->nexuses, export->handle);
+	if (nexus)
+		rbdma_nexus_set_admin(nexus, req);
 	else if (req->type == RBDMA_DETACH)
 		rbdma_reply_send(req, RBDMA_OK);
 	else
@@ -28,32 +28,33 @@ static void rbdma_control_attach(struct rbdma_request *req)
 }
 
 /* One that comes after the next attach names an old generation. */
-static void rbdma_control_stop(struct rbdma_request *req)
+static void rbdma_admin_stop(struct rbdma_server_request *req)
 {
-	const struct rbdma_record *rec = &req->send.rec;
-	struct rbdma_seat *seat = xa_load(&req->link->host->seats, rec->handle);
+	const struct rbdma_capsule *cap = &req->send.cap;
+	struct rbdma_nexus *nexus =
+		xa_load(&req->queue->host->nexuses, cap->handle);
 
-	if (seat && atomic64_read(&seat->running) == rec->generation)
-		rbdma_seat_stop(seat);
+	if (nexus && atomic64_read(&nexus->running) == cap->generation)
+		rbdma_nexus_stop(nexus);
 	rbdma_reply_send(req, RBDMA_OK);
 }
 
-static void rbdma_control_describe(struct rbdma_seat *seat,
-				   struct rbdma_wire_entry *wire)
+static void rbdma_admin_describe(struct rbdma_nexus *nexus,
+				 struct rbdma_wire_entry *wire)
 {
-	struct rbdma_export *export = seat->export;
+	struct rbdma_export *export = nexus->export;
 	struct rbdma_entry entry = { .state = export->state };
 	const struct rbdma_writer *holder;
-	struct rbdma_terms terms = {};
+	struct rbdma_attach_rsp attach_rsp = {};
 	struct rbdma_host *host;
 
 	strscpy(entry.export, export->name, sizeof(entry.export));
 	memcpy(entry.export_id, export->id, RBDMA_ID_SIZE);
 	if (export->backing)
-		rbdma_backing_describe(export, &terms);
-	entry.size = terms.size;
-	entry.flags = terms.flags;
-	if (seat->access != RBDMA_ACCESS_WRITE)
+		rbdma_backing_describe(export, &attach_rsp);
+	entry.size = attach_rsp.size;
+	entry.flags = attach_rsp.flags;
+	if (nexus->access != RBDMA_ACCESS_WRITE)
 		entry.flags |= RBDMA_EXPORT_F_READ_ONLY;
 	if (export->shared)
 		entry.flags |= RBDMA_EXPORT_F_SHARED;
@@ -67,26 +68,26 @@ static void rbdma_control_describe(struct rbdma_seat *seat,
 	rbdma_entry_encode(wire, &entry);
 }
 
-static enum rbdma_status rbdma_control_list(struct rbdma_request *req)
+static enum rbdma_status rbdma_admin_list(struct rbdma_server_request *req)
 {
-	struct rbdma_record *reply = &req->send.rec;
+	struct rbdma_capsule *reply = &req->send.cap;
 	struct rbdma_wire_entry *entries;
-	struct rbdma_seat *seat;
+	struct rbdma_nexus *nexus;
 	unsigned int count = 0;
 	unsigned long handle;
 
 	entries = kmalloc_array(RBDMA_LIST_ENTRIES, sizeof(*entries), GFP_NOIO);
 	if (!entries)
 		return RBDMA_WAIT_STALE;
-	xa_for_each_start(&req->link->host->seats, handle, seat,
+	xa_for_each_start(&req->queue->host->nexuses, handle, nexus,
 			  min_t(u64, req->offset, RBDMA_MAX_EXPORTS)) {
-		if (seat->access == RBDMA_ACCESS_NONE)
+		if (nexus->access == RBDMA_ACCESS_NONE)
 			continue;
 		if (count == RBDMA_LIST_ENTRIES) {
 			reply->offset = handle;
 			break;
 		}
-		rbdma_control_describe(seat, &entries[count++]);
+		rbdma_admin_describe(nexus, &entries[count++]);
 	}
 	req->answer = entries;
 	reply->length = sizeof(*entries);
@@ -94,47 +95,47 @@ static enum rbdma_status rbdma_control_list(struct rbdma_request *req)
 	return RBDMA_OK;
 }
 
-static void rbdma_control_run(struct rbdma_request *req)
+static void rbdma_admin_run(struct rbdma_server_request *req)
 {
-	struct rbdma_host *host = req->link->host;
+	struct rbdma_host *host = req->queue->host;
 
-	if (rbdma_host_outlived(host, req->link->instance)) {
+	if (rbdma_host_outlived(host, req->queue->instance)) {
 		rbdma_reply_send(req, RBDMA_WAIT_STALE);
 	} else if (req->attach) {
-		rbdma_control_attach(req);
+		rbdma_admin_attach(req);
 	} else if (req->type == RBDMA_STOP) {
-		rbdma_control_stop(req);
+		rbdma_admin_stop(req);
 	} else if (req->type == RBDMA_LIST) {
-		rbdma_reply_send(req, rbdma_control_list(req));
+		rbdma_reply_send(req, rbdma_admin_list(req));
 	} else {
 		rbdma_host_leave(host);
 		rbdma_reply_send(req, RBDMA_OK);
 	}
 }
 
-static void rbdma_control_work_fn(struct work_struct *work)
+static void rbdma_admin_work_fn(struct work_struct *work)
 {
-	struct llist_node *batch = llist_del_all(&rbdma_control_inbox);
-	struct rbdma_request *req, *next;
+	struct llist_node *batch = llist_del_all(&rbdma_admin_inbox);
+	struct rbdma_server_request *req, *next;
 
 	llist_for_each_entry_safe(req, next, llist_reverse_order(batch), node) {
 		mutex_lock(&rbdma_server_lock);
-		rbdma_control_run(req);
+		rbdma_admin_run(req);
 		mutex_unlock(&rbdma_server_lock);
 	}
 }
 
-static DECLARE_WORK(rbdma_control_work, rbdma_control_work_fn);
+static DECLARE_WORK(rbdma_admin_work, rbdma_admin_work_fn);
 
 /* From the completion handler. After an error the request is the caller's. */
-int rbdma_control_receive(struct rbdma_request *req,
-			  const struct rbdma_record *rec)
+int rbdma_admin_receive(struct rbdma_server_request *req,
+			const struct rbdma_capsule *cap)
 {
-	switch (rec->type) {
+	switch (cap->type) {
 	case RBDMA_PING:
-		if (rec->payload_length > RBDMA_PING_SIZE)
+		if (cap->payload_length > RBDMA_PING_SIZE)
 			return -EPROTO;
-		req->send.rec.payload_length = rec->payload_length;
+		req->send.cap.payload_length = cap->payload_length;
 		rbdma_reply_send(req, RBDMA_OK);
 		return 0;
 	case RBDMA_ATTACH:
@@ -142,8 +143,8 @@ int rbdma_control_receive(struct rbdma_request *req,
 		req->attach = kmalloc(sizeof(*req->attach), GFP_NOIO);
 		if (!req->attach)
 			return -ENOMEM;
-		if (rbdma_attach_decode(req->attach, rec->payload,
-					rec->payload_length))
+		if (rbdma_attach_decode(req->attach, cap->payload,
+					cap->payload_length))
 			return -EPROTO;
 		if (req->attach->flags & ~RBDMA_ATTACH_KNOWN)
 			break;
@@ -151,9 +152,9 @@ int rbdma_control_receive(struct rbdma_request *req,
 	case RBDMA_LIST:
 	case RBDMA_GOODBYE:
 	case RBDMA_STOP:
-		req->send.rec.handle = rec->handle;
-		if (llist_add(&req->node, &rbdma_control_inbox))
-			queue_work(rbdma_server_wq, &rbdma_control_work);
+		req->send.cap.handle = cap->handle;
+		if (llist_add(&req->node, &rbdma_admin_inbox))
+			queue_work(rbdma_server_wq, &rbdma_admin_work);
 		return 0;
 	}
 	rbdma_reply_send(req, RBDMA_ERR_UNSUPPORTED);

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "transport/fair.c"
+#include "transport/round_robin.c"
 
 #define KIB 1024
 
@@ -16,13 +16,13 @@ struct entry {
 	u32 disk, bytes, number;
 };
 
-static struct rbdma_fair fair;
+static struct rbdma_rr rr;
 static struct entry entries[4096];
 static u32 nr_entries;
 
 static int setup(void **state)
 {
-	rbdma_fair_init(&fair);
+	rbdma_rr_init(&rr);
 	nr_entries = 0;
 	return 0;
 }
@@ -35,16 +35,16 @@ static void add(u32 disk, u32 bytes, u32 count)
 		entry->disk = disk;
 		entry->bytes = bytes;
 		entry->number = nr_entries++;
-		rbdma_fair_add(&fair, &entry->link, disk);
+		rbdma_rr_add(&rr, &entry->link, disk);
 	}
 }
 
 static const struct entry *take(void)
 {
-	const struct entry *entry = (void *)rbdma_fair_next(&fair);
+	const struct entry *entry = (void *)rbdma_rr_next(&rr);
 
 	assert_non_null(entry);
-	rbdma_fair_take(&fair, entry->bytes);
+	rbdma_rr_take(&rr, entry->bytes);
 	return entry;
 }
 
@@ -54,8 +54,8 @@ static void one_disk_keeps_its_order(void **state)
 	add(7, 512, 100);
 	for (u32 i = 0; i < nr_entries; i++)
 		assert_int_equal(take()->number, i);
-	assert_true(rbdma_fair_empty(&fair));
-	assert_null(rbdma_fair_next(&fair));
+	assert_true(rbdma_rr_empty(&rr));
+	assert_null(rbdma_rr_next(&rr));
 }
 
 static void bytes_are_even_whatever_the_size_and_depth(void **state)
@@ -90,7 +90,7 @@ static void disks_that_share_a_flow_all_get_out(void **state)
 	add(UINT32_MAX, 4 * KIB, 5);
 	for (u32 i = 0; i < nr_entries; i++)
 		take();
-	assert_true(rbdma_fair_empty(&fair));
+	assert_true(rbdma_rr_empty(&rr));
 }
 
 int main(void)

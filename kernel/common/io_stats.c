@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "common/meter.h"
+#include "common/io_stats.h"
 #include "common/netlink.h"
 
 /* @backing_ns may be a peer's word, and is believed no further than @ns. */
-void rbdma_meter_count(struct rbdma_meter __percpu *meter, enum rbdma_type type,
-		       u32 bytes, u64 ns, u64 backing_ns)
+void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
+			  enum rbdma_type type, u32 bytes, u64 ns,
+			  u64 backing_ns)
 {
 	struct rbdma_tally __percpu *tally =
-		&meter->tallies[rbdma_meter_op(type)];
+		&io_stats->tallies[rbdma_io_stats_op(type)];
 	int bucket = fls64(div_u64(ns, RBDMA_FIRST_BUCKET_NS));
 
 	this_cpu_inc(tally->buckets[min(bucket, RBDMA_BUCKETS - 1)]);
@@ -15,18 +16,18 @@ void rbdma_meter_count(struct rbdma_meter __percpu *meter, enum rbdma_type type,
 	this_cpu_add(tally->ns, ns);
 	this_cpu_add(tally->backing_ns, min(backing_ns, ns));
 }
-EXPORT_SYMBOL_GPL(rbdma_meter_count);
+EXPORT_SYMBOL_GPL(rbdma_io_stats_count);
 
-void rbdma_meter_count_error(struct rbdma_meter __percpu *meter,
-			     enum rbdma_type type)
+void rbdma_io_stats_count_error(struct rbdma_io_stats __percpu *io_stats,
+				enum rbdma_type type)
 {
-	this_cpu_inc(meter->tallies[rbdma_meter_op(type)].errors);
+	this_cpu_inc(io_stats->tallies[rbdma_io_stats_op(type)].errors);
 }
-EXPORT_SYMBOL_GPL(rbdma_meter_count_error);
+EXPORT_SYMBOL_GPL(rbdma_io_stats_count_error);
 
-static int rbdma_meter_put_tally(struct sk_buff *skb,
-				 struct rbdma_meter __percpu *meter,
-				 enum rbdma_op op)
+static int rbdma_io_stats_put_tally(struct sk_buff *skb,
+				    struct rbdma_io_stats __percpu *io_stats,
+				    enum rbdma_op op)
 {
 	struct nlattr *nest = nla_nest_start(skb, RBDMA_A_TALLY);
 	struct rbdma_tally sum = {};
@@ -34,7 +35,7 @@ static int rbdma_meter_put_tally(struct sk_buff *skb,
 
 	for_each_possible_cpu(cpu) {
 		const struct rbdma_tally *tally =
-			&per_cpu_ptr(meter, cpu)->tallies[op];
+			&per_cpu_ptr(io_stats, cpu)->tallies[op];
 
 		sum.bytes += READ_ONCE(tally->bytes);
 		sum.errors += READ_ONCE(tally->errors);
@@ -55,17 +56,18 @@ static int rbdma_meter_put_tally(struct sk_buff *skb,
 	return 0;
 }
 
-int rbdma_meter_put(struct sk_buff *skb, struct rbdma_meter __percpu *meter)
+int rbdma_io_stats_put(struct sk_buff *skb,
+		       struct rbdma_io_stats __percpu *io_stats)
 {
 	long in_flight = 0;
 	int cpu, op;
 
 	for (op = 0; op <= RBDMA_OP_OTHER; op++)
-		if (rbdma_meter_put_tally(skb, meter, op))
+		if (rbdma_io_stats_put_tally(skb, io_stats, op))
 			return -EMSGSIZE;
 	for_each_possible_cpu(cpu)
-		in_flight += READ_ONCE(per_cpu_ptr(meter, cpu)->in_flight);
+		in_flight += READ_ONCE(per_cpu_ptr(io_stats, cpu)->in_flight);
 	/* The sum may have seen a request leave, and not enter. */
 	return nla_put_u32(skb, RBDMA_A_IN_FLIGHT, max(in_flight, 0L));
 }
-EXPORT_SYMBOL_GPL(rbdma_meter_put);
+EXPORT_SYMBOL_GPL(rbdma_io_stats_put);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef RBDMA_SERVER_SEAT_H
-#define RBDMA_SERVER_SEAT_H
+#ifndef RBDMA_SERVER_NEXUS_H
+#define RBDMA_SERVER_NEXUS_H
 
 #include "common/watch.h"
 #include "request.h"
@@ -13,7 +13,7 @@ enum rbdma_access {
 };
 
 /* What has entered a seat on one CPU, and has not yet left. */
-struct rbdma_door {
+struct rbdma_nexus_cpu {
 	atomic_t busy;
 	atomic_t inline_bytes;
 };
@@ -22,14 +22,14 @@ struct rbdma_door {
  * One host's place at one export. It outlives queues, the host's reboots and
  * even its access, for as long as any request of that host may yet land.
  */
-struct rbdma_seat {
+struct rbdma_nexus {
 	struct rbdma_export *export;
 	struct rbdma_host *host;
 	struct rcu_head rcu;
 
 	atomic64_t running; /* the generation that is admitted, or 0 */
-	struct rbdma_door __percpu *doors;
-	struct rbdma_meter __percpu *meter; /* from the first attach on */
+	struct rbdma_nexus_cpu __percpu *cpus;
+	struct rbdma_io_stats __percpu *io_stats; /* from the first attach on */
 	struct rbdma_watch watch;
 	/* The terms of the running generation: set while it is drained. */
 	u64 cache_id;
@@ -42,7 +42,8 @@ struct rbdma_seat {
 	struct list_head node;
 	enum rbdma_access access;
 	u64 generation; /* the highest that this instance has sent */
-	struct rbdma_request *call; /* that attach or detach, until answered */
+	struct rbdma_server_request
+		*admin_req; /* that attach or detach, until answered */
 	u64 map_id;
 	u32 disk;
 	u64 size; /* as last told to the host, like the next */
@@ -60,26 +61,29 @@ struct rbdma_seat {
 	u64 lost_epoch; /* of a holder that waits for a grant */
 };
 
-int rbdma_seat_enter(struct rbdma_request *req, u32 handle);
-void rbdma_seat_leave(struct rbdma_request *req);
+int rbdma_nexus_enter(struct rbdma_server_request *req, u32 handle);
+void rbdma_nexus_leave(struct rbdma_server_request *req);
 
 /* These need rbdma_server_lock. */
-struct rbdma_seat *rbdma_seat_find(struct rbdma_export *export,
-				   const char *host);
-struct rbdma_seat *rbdma_seat_get(struct rbdma_export *export,
-				  struct rbdma_host *host);
-void rbdma_seat_destroy(struct rbdma_seat *seat);
-void rbdma_seat_set_access(struct rbdma_seat *seat, enum rbdma_access access);
-void rbdma_seat_fence(struct rbdma_seat *seat);
-bool rbdma_seat_fencing(struct rbdma_export *export, const char *host);
-void rbdma_seat_stop(struct rbdma_seat *seat);
-bool rbdma_seat_drained(struct rbdma_seat *seat);
-void rbdma_seat_vacate(struct rbdma_seat *seat);
-void rbdma_seat_call(struct rbdma_seat *seat, struct rbdma_request *req);
-void rbdma_seat_attend(struct rbdma_seat *seat);
-void rbdma_seat_writer(const struct rbdma_seat *seat, struct rbdma_writer *who);
+struct rbdma_nexus *rbdma_nexus_find(struct rbdma_export *export,
+				     const char *host);
+struct rbdma_nexus *rbdma_nexus_get(struct rbdma_export *export,
+				    struct rbdma_host *host);
+void rbdma_nexus_destroy(struct rbdma_nexus *nexus);
+void rbdma_nexus_set_access(struct rbdma_nexus *nexus,
+			    enum rbdma_access access);
+void rbdma_nexus_fence(struct rbdma_nexus *nexus);
+bool rbdma_nexus_fencing(struct rbdma_export *export, const char *host);
+void rbdma_nexus_stop(struct rbdma_nexus *nexus);
+bool rbdma_nexus_drained(struct rbdma_nexus *nexus);
+void rbdma_nexus_vacate(struct rbdma_nexus *nexus);
+void rbdma_nexus_set_admin(struct rbdma_nexus *nexus,
+			   struct rbdma_server_request *req);
+void rbdma_nexus_process(struct rbdma_nexus *nexus);
+void rbdma_nexus_writer(const struct rbdma_nexus *nexus,
+			struct rbdma_writer *who);
 
 /* attach.c */
-bool rbdma_attach_answer(struct rbdma_seat *seat, enum rbdma_status *status);
+bool rbdma_attach_answer(struct rbdma_nexus *nexus, enum rbdma_status *status);
 
 #endif

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_CLIENT_ADMIN_H
+#define RBDMA_CLIENT_ADMIN_H
+
+#include <linux/kref.h>
+
+#include "path.h"
+
+/* Tells a call's tag from a disk request's. */
+#define RBDMA_ADMIN_TAG BIT(31)
+
+/*
+ * A request that is not I/O. Its caller may drop it at any time; it stays until
+ * its reply comes or its path dies.
+ */
+struct rbdma_admin_cmd {
+	struct rbdma_send send;
+	struct kref ref;
+	struct rbdma_connection *conn;
+	struct rbdma_wire_attach attach; /* the payload, of those two types */
+
+	/* Under the connection's lock. */
+	struct list_head node;
+	struct rbdma_client_queue *queue;
+	struct delayed_work *work; /* run when it is done; optional */
+
+	/* The rest is valid once it is done. */
+	bool done;
+	bool lost; /* with its path; the server may or may not have acted */
+	struct rbdma_capsule reply;
+	u32 answer_length;
+	u32 answer_room;
+	u8 answer[];
+};
+
+static inline bool rbdma_admin_done(const struct rbdma_admin_cmd *admin)
+{
+	/* Pairs with rbdma_admin_end(). */
+	return smp_load_acquire(&admin->done);
+}
+
+struct rbdma_admin_cmd *rbdma_admin_alloc(struct rbdma_connection *conn,
+					  enum rbdma_type type,
+					  u32 answer_room);
+void rbdma_admin_send_on(struct rbdma_admin_cmd *admin,
+			 struct rbdma_client_queue *queue);
+int rbdma_admin_send(struct rbdma_admin_cmd *admin, struct delayed_work *work);
+void rbdma_admin_drop(struct rbdma_admin_cmd *admin);
+int rbdma_admin_reply(struct rbdma_client_queue *queue,
+		      const struct rbdma_capsule *cap);
+void rbdma_admin_abort(struct rbdma_path *path);
+
+#endif

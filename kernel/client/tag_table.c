@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The requests that a disk has out, and their tags. See tag_table.h. */
+#include <linux/bitfield.h>
+
+#include "admin.h"
+#include "connection.h"
+#include "disk.h"
+
+/* Lets paths share requests that carry no data, too. */
+#define RBDMA_REQUEST_LOAD 512
+#define RBDMA_COMMON_REGISTRATIONS 64
+#define RBDMA_QUEUE_REGISTRATIONS 32
+
+/* The serial keeps a repeated reply from the slot's next user. */
+#define RBDMA_TAG_SLOT GENMASK(7, 0)
+#define RBDMA_TAG_TABLE_INDEX GENMASK(11, 8)
+#define RBDMA_TAG_SERIAL GENMASK(30, 12)
+
+static_assert(RBDMA_TAG_SLOT + 1 >= RBDMA_TAG_TABLE_SLOTS);
+static_assert(RBDMA_TAG_TABLE_INDEX >> 8 >= RBDMA_MAX_PATH_QUEUES);
+static_assert(!(RBDMA_TAG_SERIAL & RBDMA_ADMIN_TAG));
+
+void rbdma_tag_table_init_all(struct rbdma_disk *disk)
+{
+	unsigned int i;
+
+	for (i = 0; i < disk->nr_tables; i++)
+		spin_lock_init(&disk->tables[i].lock);
+}
+
+/* Shares out the terms of a new attach. The disk has nothing out. */
+void rbdma_tag_table_divide(struct rbdma_disk *disk)
+{
+	struct rbdma_tag_table *common = rbdma_disk_common(disk);
+	const struct rbdma_attach_rsp *attach_rsp = &disk->attach_rsp;
+	unsigned int i, queues = disk->nr_tables - 1;
+
+	common->max_out = min_t(u32, RBDMA_TAG_TABLE_SLOTS,
+				attach_rsp->window_requests -
+					attach_rsp->window_requests / 2);
+	common->max_inline_bytes = attach_rsp->window_inline / 2;
+	common->max_registered = RBDMA_COMMON_REGISTRATIONS;
+	for (i = 0; i < queues; i++) {
+		struct rbdma_tag_table *table = &disk->tables[i];
+
+		table->max_out =
+			min_t(u32, RBDMA_TAG_TABLE_SLOTS,
+			      (attach_rsp->window_requests - common->max_out) /
+				      queues);
+		table->max_inline_bytes =
+			attach_rsp->window_inline / 2 / queues;
+		table->max_registered = RBDMA_QUEUE_REGISTRATIONS;
+	}
+}
+
+/*
+ * For a disk that is not live the answer holds: whoever saw it live did so
+ * under one of these locks.
+ */
+bool rbdma_tag_table_all_empty(struct rbdma_disk *disk)
+{
+	bool empty = true;
+	unsigned int i;
+
+	for (i = 0; empty && i < disk->nr_tables; i++) {
+		spin_lock_bh(&disk->tables[i].lock);
+		empty = !disk->tables[i].nr_out;
+		spin_unlock_bh(&disk->tables[i].lock);
+	}
+	return empty;
+}
+
+/* Lists what is out on @path. It stays in its windows. */
+void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
+			     struct list_head *lost)
+{
+	unsigned int i, slot;
+
+	for (i = 0; i < disk->nr_tables; i++) {
+		struct rbdma_tag_table *table = &disk->tables[i];
+
+		spin_lock_bh(&table->lock);
+		for_each_set_bit(slot, table->busy, RBDMA_TAG_TABLE_SLOTS)
+			if (table->slots[slot]->queue->path == path)
+				list_add_tail(&table->slots[slot]->node, lost);
+		spin_unlock_bh(&table->lock);
+	}
+}
+
+/* Ends the queues that the disk has requests on, as nothing else frees those. */
+void rbdma_tag_table_cut_off(struct rbdma_disk *disk)
+{
+	unsigned int i, slot;
+
+	for (i = 0; i < disk->nr_tables; i++) {
+		struct rbdma_tag_table *table = &disk->tables[i];
+
+		spin_lock_bh(&table->lock);
+		for_each_set_bit(slot, table->busy, RBDMA_TAG_TABLE_SLOTS)
+			rbdma_queue_fail(&table->slots[slot]->queue->base,
+					 -ECONNRESET);
+		spin_unlock_bh(&table->lock);
+	}
+}
+
+static u32 rbdma_tag_table_bytes(const struct rbdma_client_request *req)
+{
+	return rbdma_type_has_data(req->type) ? req->length : 0;
+}
+
+static void rbdma_tag_table_fill(struct rbdma_send *send, void *payload)
+{
+	rbdma_data_gather(container_of(send, struct rbdma_client_request, send),
+			  payload);
+}
+
+static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
+				   struct rbdma_client_request *req,
+				   bool remote)
+{
+	u32 slot = find_first_zero_bit(table->busy, RBDMA_TAG_TABLE_SLOTS);
+	struct rbdma_disk *disk = req->disk;
+	u32 bytes = rbdma_tag_table_bytes(req);
+
+	req->send = (struct rbdma_send){
+		.cap.type = req->type,
+		.cap.flags = req->flags,
+		.cap.disk = disk->number,
+		.cap.tag = FIELD_PREP(RBDMA_TAG_SLOT, slot) |
+			   FIELD_PREP(RBDMA_TAG_TABLE_INDEX,
+				      table - disk->tables) |
+			   FIELD_PREP(RBDMA_TAG_SERIAL, table->next_tag),
+		.cap.handle = disk->attach_rsp.handle,
+		.cap.generation = disk->generation,
+		.cap.offset = req->offset,
+		.cap.length = req->length,
+		.fill = rbdma_tag_table_fill,
+	};
+	if (remote) {
+		req->send.cap.flags |= RBDMA_F_REMOTE;
+		table->nr_registered++;
+		table->stats.rdma_requests++;
+	} else if (bytes) {
+		if (req->type == RBDMA_WRITE)
+			req->send.cap.payload_length = bytes;
+		table->inline_bytes += bytes;
+		table->stats.inline_requests++;
+	}
+
+	req->table = table;
+	req->answered = false;
+	req->watch_group = rbdma_watch_enter(&disk->watch, disk->io_stats);
+	__set_bit(slot, table->busy);
+	table->slots[slot] = req;
+	table->next_tag++;
+	table->nr_out++;
+	atomic_long_add(bytes + RBDMA_REQUEST_LOAD, &req->queue->load);
+}
+
+/*
+ * Gives @req a slot and a channel, unless either is lacking. The caller sends
+ * it in the same RCU section, which that path's teardown waits for.
+ */
+bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
+			   struct rbdma_client_request *req)
+	__must_hold(&table->lock)
+{
+	struct rbdma_disk *disk = req->disk;
+	u32 bytes = rbdma_tag_table_bytes(req);
+	bool remote = bytes &&
+		      (req->by_rdma || bytes > READ_ONCE(disk->inline_size));
+
+	lockdep_assert_held(&table->lock);
+	if (!remote && table->inline_bytes + bytes > table->max_inline_bytes) {
+		/* The common window may have room, and that beats a key. */
+		if (table != rbdma_disk_common(disk))
+			return false;
+		remote = true;
+	}
+	if (table->nr_out >= table->max_out ||
+	    (remote && table->nr_registered >= table->max_registered))
+		return false;
+	req->queue = rbdma_connection_pick(disk->conn, req->index);
+	if (req->queue)
+		rbdma_tag_table_occupy(table, req, remote);
+	return req->queue;
+}
+
+/* Returns whether that has emptied its window. */
+bool rbdma_tag_table_leave(struct rbdma_client_request *req)
+{
+	u32 slot = FIELD_GET(RBDMA_TAG_SLOT, req->send.cap.tag);
+	struct rbdma_tag_table *table = req->table;
+	u32 bytes = rbdma_tag_table_bytes(req);
+	bool empty;
+
+	atomic_long_sub(bytes + RBDMA_REQUEST_LOAD, &req->queue->load);
+	rbdma_watch_leave(req->disk->io_stats, req->watch_group);
+	spin_lock_bh(&table->lock);
+	if (rbdma_request_remote(req))
+		table->nr_registered--;
+	else
+		table->inline_bytes -= bytes;
+	__clear_bit(slot, table->busy);
+	table->slots[slot] = NULL;
+	empty = !--table->nr_out;
+	spin_unlock_bh(&table->lock);
+	return empty;
+}
+
+static bool rbdma_tag_table_answers(const struct rbdma_capsule *cap,
+				    struct rbdma_client_request *req)
+{
+	bool carries = req->type == RBDMA_READ && !rbdma_request_remote(req) &&
+		       cap->status == RBDMA_OK;
+
+	return !req->answered && req->send.cap.tag == cap->tag &&
+	       req->send.cap.generation == cap->generation &&
+	       cap->payload_length == (carries ? req->length : 0);
+}
+
+/* Finds the request that @cap answers, if a server could truly have sent it. */
+struct rbdma_client_request *
+rbdma_tag_table_match(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
+		      const struct rbdma_capsule *cap)
+{
+	u32 index = FIELD_GET(RBDMA_TAG_TABLE_INDEX, cap->tag);
+	struct rbdma_tag_table *table;
+	struct rbdma_client_request *req;
+
+	if (index >= disk->nr_tables)
+		return NULL;
+	table = &disk->tables[index];
+	spin_lock_bh(&table->lock);
+	req = table->slots[FIELD_GET(RBDMA_TAG_SLOT, cap->tag)];
+	if (req && req->queue == queue &&
+	    rbdma_queue_posted(&queue->base, &req->send) &&
+	    rbdma_tag_table_answers(cap, req))
+		req->answered = true;
+	else
+		req = NULL;
+	spin_unlock_bh(&table->lock);
+	return req;
+}

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Counts and times requests, on each CPU apart. Counting is for any context. */
+#ifndef RBDMA_IO_STATS_H
+#define RBDMA_IO_STATS_H
+
+#include <linux/percpu.h>
+
+#include "proto/wire.h"
+
+struct sk_buff;
+
+struct rbdma_tally {
+	u64 bytes;
+	u64 errors;
+	u64 ns;
+	u64 backing_ns;
+	u64 buckets[RBDMA_BUCKETS];
+};
+
+struct rbdma_io_stats {
+	long in_flight; /* means something only as a sum over the CPUs */
+	long watched[2]; /* likewise; the two groups of watch.h */
+	struct rbdma_tally tallies[RBDMA_OP_OTHER + 1];
+};
+
+static inline enum rbdma_op rbdma_io_stats_op(enum rbdma_type type)
+{
+	switch (type) {
+	case RBDMA_READ:
+		return RBDMA_OP_READ;
+	case RBDMA_WRITE:
+		return RBDMA_OP_WRITE;
+	case RBDMA_FLUSH:
+		return RBDMA_OP_FLUSH;
+	default:
+		return RBDMA_OP_OTHER;
+	}
+}
+
+static inline void
+rbdma_io_stats_enter(struct rbdma_io_stats __percpu *io_stats)
+{
+	this_cpu_inc(io_stats->in_flight);
+}
+
+static inline void
+rbdma_io_stats_leave(struct rbdma_io_stats __percpu *io_stats)
+{
+	this_cpu_dec(io_stats->in_flight);
+}
+
+void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
+			  enum rbdma_type type, u32 bytes, u64 ns,
+			  u64 backing_ns);
+void rbdma_io_stats_count_error(struct rbdma_io_stats __percpu *io_stats,
+				enum rbdma_type type);
+int rbdma_io_stats_put(struct sk_buff *skb,
+		       struct rbdma_io_stats __percpu *io_stats);
+
+#endif

@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_SERVER_MEMORY_H
+#define RBDMA_SERVER_MEMORY_H
+
+#include <linux/spinlock.h>
+
+struct rbdma_server_request;
+
+/* One lane's part of the memory for large I/O. */
+struct rbdma_share {
+	spinlock_t lock; /* guards the rest */
+	unsigned long bytes;
+	struct list_head waiting;
+};
+
+int rbdma_memory_init(void);
+void rbdma_memory_exit(void);
+void rbdma_memory_init_share(struct rbdma_share *share);
+
+struct rbdma_server_request *rbdma_memory_get_request(void);
+void rbdma_memory_put_request(struct rbdma_server_request *req);
+bool rbdma_memory_charge(struct rbdma_server_request *req);
+bool rbdma_memory_try_pages(struct rbdma_server_request *req);
+bool rbdma_memory_get_pages(struct rbdma_server_request *req);
+void rbdma_memory_put_pages(struct rbdma_server_request *req);
+
+#endif

@@ -1,0 +1,455 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Accepting a queue, its handshake, and its end. One work item does it all. */
+#include <linux/sched/mm.h>
+#include <linux/semaphore.h>
+#include <linux/slab.h>
+#include <net/ipv6.h>
+#include <rdma/ib_cm.h>
+
+#include "proto/message.h"
+#include "proto/reject.h"
+#include "host.h"
+#include "queue.h"
+#include "listener.h"
+#include "main.h"
+#include "request.h"
+
+/* Peers that have not proved a key. Silence closes each within 5 s. */
+#define RBDMA_MAX_UNAUTHENTICATED 128
+/* So that one machine cannot keep the others out. A path has one at a time. */
+#define RBDMA_MAX_ADDRESS_UNAUTHENTICATED (2 * RBDMA_MAX_PATHS)
+/* Twice what a host needs, as its old queues may not have timed out yet. */
+#define RBDMA_MAX_HOST_QUEUES \
+	(2 * RBDMA_MAX_PATHS * (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES))
+/* How long a link that is no longer wanted stays, to deliver the reason. */
+#define RBDMA_LAST_TICKS 2
+/* Well within the 4 s for which a host waits for each step. */
+#define RBDMA_RECLAIM_TURN_WAIT (HZ / 2)
+
+static DEFINE_SPINLOCK(rbdma_queues_lock);
+static LIST_HEAD(rbdma_queues);
+static LIST_HEAD(rbdma_unauthenticated);
+static atomic_t rbdma_next_vector;
+/* See rbdma_server_queue_set_up(). Unlike a mutex, it can be waited for with a limit. */
+static struct semaphore rbdma_reclaim_turn =
+	__SEMAPHORE_INITIALIZER(rbdma_reclaim_turn, 1);
+
+/* A dead host's many queues must not use up the turns of a card's errors. */
+static DEFINE_RATELIMIT_STATE(rbdma_card_events, DEFAULT_RATELIMIT_INTERVAL,
+			      DEFAULT_RATELIMIT_BURST);
+static DEFINE_RATELIMIT_STATE(rbdma_peer_events, DEFAULT_RATELIMIT_INTERVAL,
+			      DEFAULT_RATELIMIT_BURST);
+
+static bool rbdma_server_queue_same_peer(const struct rbdma_server_queue *a,
+					 const struct rbdma_server_queue *b)
+{
+	const struct sockaddr_in6 *a6 = (void *)&a->peer;
+	const struct sockaddr_in6 *b6 = (void *)&b->peer;
+	const struct sockaddr_in *a4 = (void *)&a->peer, *b4 = (void *)&b->peer;
+
+	if (a->peer.ss_family != b->peer.ss_family)
+		return false;
+	if (a->peer.ss_family == AF_INET)
+		return a4->sin_addr.s_addr == b4->sin_addr.s_addr;
+	return ipv6_addr_equal(&a6->sin6_addr, &b6->sin6_addr);
+}
+
+/* Lists a new link, unless there are too many strangers already. */
+static bool rbdma_server_queue_enlist(struct rbdma_server_queue *queue)
+{
+	unsigned int all = 0, same = 0;
+	struct rbdma_server_queue *other;
+	bool room;
+
+	spin_lock(&rbdma_queues_lock);
+	list_for_each_entry(other, &rbdma_unauthenticated,
+			    unauthenticated_node) {
+		all++;
+		same += rbdma_server_queue_same_peer(queue, other);
+	}
+	room = all < RBDMA_MAX_UNAUTHENTICATED &&
+	       same < RBDMA_MAX_ADDRESS_UNAUTHENTICATED;
+	if (room) {
+		list_add_tail(&queue->unauthenticated_node,
+			      &rbdma_unauthenticated);
+		list_add_tail(&queue->all_node, &rbdma_queues);
+	}
+	spin_unlock(&rbdma_queues_lock);
+	return room;
+}
+
+static void rbdma_server_queue_free(struct work_struct *work)
+{
+	struct rbdma_server_queue *queue =
+		container_of(to_rcu_work(work), typeof(*queue), free_work);
+
+	cancel_work_sync(&queue->outbox_work);
+	cancel_delayed_work_sync(&queue->work);
+	if (queue->host)
+		rbdma_host_put(queue->host);
+	kfree(queue);
+}
+
+static void rbdma_server_queue_release(struct kref *ref)
+{
+	struct rbdma_server_queue *queue =
+		container_of(ref, typeof(*queue), ref);
+
+	/* Whoever filled the outbox may still be queueing its work. */
+	INIT_RCU_WORK(&queue->free_work, rbdma_server_queue_free);
+	queue_rcu_work(rbdma_server_wq, &queue->free_work);
+}
+
+void rbdma_server_queue_put(struct rbdma_server_queue *queue)
+{
+	kref_put(&queue->ref, rbdma_server_queue_release);
+}
+
+/* The host can see neither our log nor our card, so it is told the reason. */
+static void rbdma_server_queue_reject(struct rdma_cm_id *id, const char *reason)
+{
+	struct rbdma_wire_reject wire;
+
+	rbdma_reject_encode(&wire, reason);
+	rdma_reject(id, &wire, sizeof(wire), IB_CM_REJ_CONSUMER_DEFINED);
+}
+
+static void
+rbdma_server_queue_reject_for_fault(struct rbdma_server_queue *queue, int err)
+{
+	char text[RBDMA_FAULT_TEXT_SIZE];
+	struct rbdma_fault fault;
+
+	rbdma_queue_fail(&queue->base, err);
+	rbdma_fault_read(&fault, &queue->fault);
+	rbdma_server_queue_reject(queue->base.cm_id,
+				  rbdma_fault_describe(&fault, "", text));
+}
+
+static int rbdma_server_queue_accept(struct rbdma_server_queue *queue)
+{
+	struct rdma_cm_id *id = queue->base.cm_id;
+	struct rdma_conn_param param;
+	int err;
+
+	rdma_lock_handler(id);
+	err = rbdma_queue_open(&queue->base, IB_POLL_WORKQUEUE,
+			       atomic_inc_return(&rbdma_next_vector),
+			       RBDMA_SERVER_QUEUE_TRANSFERS);
+	if (err) {
+		rbdma_server_queue_reject_for_fault(queue, err);
+	} else {
+		rbdma_queue_conn_param(&queue->base, RBDMA_SIDE_SERVER, &param);
+		param.initiator_depth =
+			min(param.initiator_depth, queue->peer_reads);
+		param.responder_resources = param.initiator_depth;
+		WRITE_ONCE(queue->base.connected, true);
+		err = rbdma_queue_check_cm_call(&queue->base, "rdma_accept",
+						rdma_accept(id, &param));
+	}
+	rdma_unlock_handler(id);
+	queue->setup_failed = err;
+	queue->state = RBDMA_SERVER_QUEUE_GREETING;
+	return err;
+}
+
+static enum rbdma_status
+rbdma_server_queue_admit(struct rbdma_server_queue *queue,
+			 const struct rbdma_hello *hello, u32 length,
+			 const u8 **key)
+{
+	struct rbdma_host *host = rbdma_host_find(hello->host);
+	enum rbdma_status status;
+
+	if (!host)
+		return RBDMA_DENIED_HOST;
+	*key = rbdma_host_verify(host, &queue->base, length);
+	if (!*key)
+		return RBDMA_DENIED_KEY;
+	if (host->nr_queues >= RBDMA_MAX_HOST_QUEUES)
+		return RBDMA_DENIED_LIMIT;
+	status = rbdma_host_meet(host, hello->instance);
+	if (status != RBDMA_OK)
+		return status;
+
+	if (!(hello->flags & RBDMA_HELLO_CANDIDATE))
+		rbdma_host_used_key(host, *key);
+	strscpy(host->release, hello->release, sizeof(host->release));
+	queue->instance = hello->instance;
+	rbdma_host_add_queue(host, queue);
+	spin_lock(&rbdma_queues_lock);
+	list_del_init(&queue->unauthenticated_node);
+	spin_unlock(&rbdma_queues_lock);
+	return RBDMA_OK;
+}
+
+static const char *rbdma_server_queue_refusal(enum rbdma_status status)
+{
+	switch (status) {
+	case RBDMA_DENIED_HOST:
+		return "no such host";
+	case RBDMA_DENIED_KEY:
+		return "wrong key";
+	case RBDMA_DENIED_COPY:
+		return "another machine uses its token";
+	case RBDMA_WAIT_INSTANCE:
+		return "its last boot still has a lease";
+	default:
+		return "too many queues";
+	}
+}
+
+static int rbdma_server_queue_start(struct rbdma_server_queue *queue)
+{
+	/* We may send once the host's first frame has granted credits. */
+	int err = rbdma_queue_start(&queue->base, 0, 0);
+
+	if (err)
+		queue->setup_failed = true;
+	else
+		rbdma_listener_queue_started(&queue->listener);
+	return err;
+}
+
+/* Only a welcome that admits has a proof, and it alone names the server. */
+static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
+{
+	struct rbdma_queue *base = &queue->base;
+	u32 length = base->greeting_length;
+	struct rbdma_greeting *out = base->greeting_out;
+	struct rbdma_welcome welcome = {};
+	struct rbdma_hello hello;
+	const u8 *key = NULL;
+	int err;
+
+	err = rbdma_hello_decode(&hello, base->greeting_in->body, length);
+	if (err)
+		return err;
+
+	mutex_lock(&rbdma_server_lock);
+	welcome.status = rbdma_server_queue_admit(queue, &hello, length, &key);
+	if (queue->host) {
+		welcome.session = queue->host->session;
+		welcome.credits = RBDMA_RECV_KEPT;
+		welcome.max_queues =
+			min(num_online_cpus(), RBDMA_MAX_QUEUES + 0U);
+		memcpy(welcome.server_id, rbdma_server_id, RBDMA_ID_SIZE);
+		strscpy(welcome.release, RBDMA_VERSION, RBDMA_RELEASE_SIZE);
+	}
+	rbdma_welcome_encode(&out->welcome, &welcome);
+	if (queue->host)
+		err = rbdma_auth_sign(&base->auth, RBDMA_SIDE_SERVER, key, out,
+				      sizeof(out->welcome));
+	mutex_unlock(&rbdma_server_lock);
+
+	queue->state = queue->host ? RBDMA_SERVER_QUEUE_OPEN :
+				     RBDMA_SERVER_QUEUE_REFUSED;
+	if (!queue->host)
+		rbdma_event_ratelimited(
+			RBDMA_TROUBLE("host-refused", .host = hello.host),
+			"refused %s at %pISc: %s", hello.host, &queue->peer,
+			rbdma_server_queue_refusal(welcome.status));
+	else if (!err)
+		err = rbdma_server_queue_start(queue);
+	return err ?: rbdma_queue_greet(base, sizeof(out->welcome));
+}
+
+/*
+ * Runs a step that allocates a queue's memory. A card takes up to 256 KiB of it
+ * in one piece, and on a fragmented server that needs compaction and the
+ * shrinkers, which NOIO forbids. Yet reclaim may wait for this very link, if
+ * this machine is its own host, or the host of its host.
+ *
+ * So only one link at a time may reclaim freely. Should that one get stuck, its
+ * host connects again, and the new link goes ahead under NOIO.
+ */
+static int
+rbdma_server_queue_set_up(struct rbdma_server_queue *queue,
+			  int (*step)(struct rbdma_server_queue *queue))
+{
+	unsigned int noio;
+	int err;
+
+	if (!down_timeout(&rbdma_reclaim_turn, RBDMA_RECLAIM_TURN_WAIT)) {
+		err = step(queue);
+		up(&rbdma_reclaim_turn);
+		return err;
+	}
+	noio = memalloc_noio_save();
+	err = step(queue);
+	memalloc_noio_restore(noio);
+	return err;
+}
+
+static void rbdma_server_queue_tick(struct rbdma_server_queue *queue)
+{
+	struct rbdma_host *host = queue->host;
+
+	queue->next_tick = jiffies + RBDMA_TICK;
+	if (host && READ_ONCE(queue->base.heard))
+		WRITE_ONCE(host->last_heard, jiffies);
+	rbdma_queue_tick(&queue->base);
+	if ((queue->state == RBDMA_SERVER_QUEUE_REFUSED ||
+	     (host && READ_ONCE(host->removed))) &&
+	    ++queue->last_ticks >= RBDMA_LAST_TICKS)
+		rbdma_queue_fail(&queue->base, -ECONNRESET);
+}
+
+/* After the drain, which can bring the completion that names the cause. */
+static void rbdma_server_queue_report(struct rbdma_server_queue *queue)
+{
+	const char *host = queue->host ? queue->host->name : NULL;
+	char text[RBDMA_FAULT_TEXT_SIZE];
+	struct rbdma_fault fault;
+	bool local;
+
+	rbdma_fault_read(&fault, &queue->fault);
+	if (fault.err == -ECONNRESET)
+		return;
+	local = rbdma_fault_is_local(&fault);
+	/* What a stranger does to its queue says nothing about our card. */
+	if (local && (host || queue->setup_failed))
+		rbdma_listener_queue_failed(&queue->listener, &fault,
+					    queue->setup_failed);
+
+	rbdma_fault_describe(&fault, "", text);
+	if (fault.err == -EPROTO)
+		rbdma_event_ratelimited(RBDMA_TROUBLE("bad-frame"),
+					"closed a queue from %pISc: %s",
+					&queue->peer, text);
+	else if (__ratelimit(local ? &rbdma_card_events : &rbdma_peer_events))
+		rbdma_event(RBDMA_TROUBLE("queue-failed", .host = host),
+			    "a queue from %s at %pISc failed: %s",
+			    host ?: "a peer", &queue->peer, text);
+}
+
+static void rbdma_server_queue_close(struct rbdma_server_queue *queue)
+{
+	/* This machine may be its own host, and writing back through us. */
+	unsigned int noio = memalloc_noio_save();
+	struct rbdma_host *host = queue->host;
+
+	queue->state = RBDMA_SERVER_QUEUE_CLOSED;
+	if (host) {
+		mutex_lock(&rbdma_server_lock);
+		rbdma_host_del_queue(queue);
+		mutex_unlock(&rbdma_server_lock);
+	}
+
+	rbdma_reply_close(queue);
+	rbdma_queue_stop(&queue->base);
+	rbdma_server_queue_report(queue);
+	rbdma_queue_close(&queue->base);
+	rbdma_queue_destroy(&queue->base);
+
+	/* A stranger counts until its queue pair is freed. */
+	spin_lock(&rbdma_queues_lock);
+	list_del(&queue->unauthenticated_node);
+	list_del(&queue->all_node);
+	spin_unlock(&rbdma_queues_lock);
+	wake_up_all(&rbdma_server_wait);
+	rbdma_server_queue_put(queue);
+	memalloc_noio_restore(noio);
+}
+
+static void rbdma_server_queue_work(struct work_struct *work)
+{
+	struct rbdma_server_queue *queue =
+		container_of(work, typeof(*queue), work.work);
+	/* Pairs with the release in rbdma_queue_greeted(). */
+	int length = smp_load_acquire(&queue->base.greeting_length);
+	int err = 0;
+
+	if (queue->state == RBDMA_SERVER_QUEUE_CLOSED)
+		return;
+	if (queue->state == RBDMA_SERVER_QUEUE_REQUESTED)
+		err = rbdma_server_queue_set_up(queue,
+						rbdma_server_queue_accept);
+	else if (queue->state == RBDMA_SERVER_QUEUE_GREETING && length >= 0)
+		err = rbdma_server_queue_set_up(queue,
+						rbdma_server_queue_welcome);
+	if (err)
+		rbdma_queue_fail(&queue->base, err);
+	if (time_after_eq(jiffies, queue->next_tick))
+		rbdma_server_queue_tick(queue);
+
+	if (READ_ONCE(queue->base.error))
+		rbdma_server_queue_close(queue);
+	else
+		queue_delayed_work(rbdma_server_wq, &queue->work,
+				   max_t(long, queue->next_tick - jiffies, 1));
+}
+
+static void rbdma_server_queue_event(struct rbdma_queue *base)
+{
+	struct rbdma_server_queue *queue =
+		container_of(base, typeof(*queue), base);
+
+	mod_delayed_work(rbdma_server_wq, &queue->work, 0);
+}
+
+static const struct rbdma_queue_ops rbdma_server_queue_ops = {
+	.record = rbdma_request_receive,
+	.event = rbdma_server_queue_event,
+};
+
+/* From a listener's handler. An error makes the caller free @id. */
+int rbdma_server_queue_request(struct rdma_cm_id *id,
+			       struct rdma_cm_event *event,
+			       const struct sockaddr_storage *listener)
+{
+	const struct rdma_conn_param *param = &event->param.conn;
+	int node = ibdev_to_node(id->device);
+	struct rbdma_wire_offer offer;
+	struct rbdma_server_queue *queue;
+
+	if (rbdma_offer_decode(&offer, param->private_data,
+			       param->private_data_len)) {
+		rbdma_server_queue_reject(id, "the connect has no valid offer");
+		return -EPROTO;
+	}
+	queue = kzalloc_node(sizeof(*queue), GFP_NOIO, node);
+	if (!queue) {
+		rbdma_server_queue_reject(id, rbdma_queue_strerror(-ENOMEM));
+		return -ENOMEM;
+	}
+
+	rbdma_queue_init(&queue->base, &rbdma_server_queue_ops, &queue->fault);
+	rbdma_reply_init(queue);
+	kref_init(&queue->ref);
+	INIT_DELAYED_WORK(&queue->work, rbdma_server_queue_work);
+	queue->base.auth.offers[RBDMA_SIDE_HOST] = offer;
+	queue->node = node;
+	queue->base.cm_id = id;
+	queue->peer = id->route.addr.dst_addr;
+	queue->listener = *listener;
+	queue->peer_reads =
+		min(param->initiator_depth, param->responder_resources);
+	queue->next_tick = jiffies + RBDMA_TICK;
+	if (!rbdma_server_queue_enlist(queue)) {
+		rbdma_event_ratelimited(
+			RBDMA_TROUBLE("host-refused"),
+			"refused a queue from %pISc: too many have yet to prove a key",
+			&queue->peer);
+		rbdma_server_queue_reject(
+			id, "too many queues have yet to prove a key");
+		kfree(queue);
+		return -EBUSY;
+	}
+
+	id->context = &queue->base;
+	id->event_handler = rbdma_queue_cm_handler;
+	rbdma_server_queue_event(&queue->base);
+	return 0;
+}
+
+void rbdma_server_queue_close_all(void)
+{
+	struct rbdma_server_queue *queue;
+
+	spin_lock(&rbdma_queues_lock);
+	list_for_each_entry(queue, &rbdma_queues, all_node)
+		rbdma_queue_fail(&queue->base, -ECONNRESET);
+	spin_unlock(&rbdma_queues_lock);
+	wait_event_idle(rbdma_server_wait, list_empty(&rbdma_queues));
+}
