@@ -9,7 +9,7 @@ RUNS ?= 2000
 DURATION ?= 60
 
 names := $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
-libraries := libnl-genl-3.0 json-c smartcols
+libraries := libnl-genl-3.0 json-c smartcols uuid zlib
 
 product := kernel/proto/frame kernel/proto/message tools/rbdma/output \
 	   tools/volume/request tools/volume/rights tools/volume/ticket \
