@@ -11,8 +11,11 @@ RBDMA_VERSION ?= $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
 
 CFLAGS ?= -O2 -g
 warnings := -Wall -Wextra -Wshadow -Wmissing-prototypes
-libraries := libnl-genl-3.0 libkmod json-c smartcols libudev libsystemd \
-	     libibverbs librdmacm
+lib_needs := libnl-genl-3.0 mount uuid zlib
+rbdma_needs := $(lib_needs) json-c smartcols libibverbs librdmacm
+rbdmad_needs := $(lib_needs) libudev libsystemd
+# Only its header: lib/base/module.c opens libkmod when it has a use for it.
+libraries := $(sort $(rbdma_needs) $(rbdmad_needs) libkmod)
 includes := $(shell $(PKG_CONFIG) --cflags $(libraries))
 cppflags := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	    -DRBDMA_VERSION='"$(RBDMA_VERSION)"' -I$(top)/include -I$(CURDIR) \
@@ -44,12 +47,11 @@ $(O)/lib.a: $(call objects,lib)
 
 $(O)/rbdma: $(call objects,rbdma) $(call objects,volume) $(O)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -pthread \
-		$(shell $(PKG_CONFIG) --libs libnl-genl-3.0 json-c smartcols \
-			libibverbs librdmacm)
+		$(shell $(PKG_CONFIG) --libs $(rbdma_needs))
 
 $(O)/rbdmad: $(call objects,rbdmad) $(O)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -pthread \
-		$(shell $(PKG_CONFIG) --libs libnl-genl-3.0 libudev libsystemd)
+		$(shell $(PKG_CONFIG) --libs $(rbdmad_needs))
 
 $(O)/man/rbdma.8: ../Documentation/cli.rst
 $(O)/man/rbdmad.8: ../Documentation/rbdmad.rst

@@ -6,7 +6,8 @@ top := $(abspath ../..)
 O ?= $(top)/build/unit
 RBDMA_VERSION ?= test
 
-libraries := cmocka libnl-genl-3.0 libkmod json-c smartcols libudev
+libraries := cmocka libnl-genl-3.0 libkmod json-c smartcols libudev mount \
+	     uuid zlib
 names := $(basename $(wildcard test_*.c))
 
 CFLAGS := -O1 -g -Wall -Wextra -Wno-unused-parameter -Werror

@@ -19,7 +19,10 @@ BuildRequires:  pkgconfig(libnl-genl-3.0)
 BuildRequires:  pkgconfig(librdmacm)
 BuildRequires:  pkgconfig(libsystemd)
 BuildRequires:  pkgconfig(libudev)
+BuildRequires:  pkgconfig(mount)
 BuildRequires:  pkgconfig(smartcols)
+BuildRequires:  pkgconfig(uuid)
+BuildRequires:  pkgconfig(zlib)
 BuildRequires:  python3-docutils
 
 %global about %{expand:

@@ -1,30 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds out who keeps a block device busy. */
 #include <fcntl.h>
+#include <libmount.h>
 #include <sys/stat.h>
 
 #include "lib/base/device.h"
 #include "lib/base/file.h"
 
-/* In /proc/mounts and /proc/swaps, returns the word after the device's path. */
-static char *find_in_table(const char *table, dev_t number)
+/*
+ * This goes by the source's node, and not by the number in mountinfo, because
+ * swap has no such number and btrfs makes one up.
+ */
+static int is_on_device(struct libmnt_fs *entry, void *number)
 {
-	char *text __autofree = NULL;
-	DECLARE_WORDS(lines);
+	const char *source = mnt_fs_get_srcpath(entry);
+	struct stat st;
 
-	file_read(table, &text);
-	words_split(&lines, text, "\n");
-	for (size_t i = 0; i < lines.count; i++) {
-		struct stat st;
-		DECLARE_WORDS(words);
+	return source && starts_with(source, "/dev/") && !stat(source, &st) &&
+	       S_ISBLK(st.st_mode) && st.st_rdev == *(dev_t *)number;
+}
 
-		words_split(&words, lines.word[i], " \t");
-		if (words.count >= 2 && starts_with(words.word[0], "/dev/") &&
-		    !stat(words.word[0], &st) && S_ISBLK(st.st_mode) &&
-		    st.st_rdev == number)
-			return format("%s", words.word[1]);
-	}
-	return NULL;
+/*
+ * Looks for a device in /proc/self/mountinfo or /proc/swaps. Returns its mount
+ * point, which is empty for swap, or NULL if the device is not listed.
+ */
+static char *find_in_table(const char *path, dev_t number)
+{
+	struct libmnt_table *table = mnt_new_table_from_file(path);
+	struct libmnt_iter *iter = must(mnt_new_iter(MNT_ITER_FORWARD));
+	struct libmnt_fs *entry;
+	char *target = NULL;
+
+	if (table &&
+	    !mnt_table_find_next_fs(table, iter, is_on_device, &number, &entry))
+		target = format("%s", mnt_fs_get_target(entry) ?: "");
+	mnt_free_iter(iter);
+	mnt_unref_table(table);
+	return target;
 }
 
 /* In the name of an LV's device, "--" is a dash and "-" ends the VG's name. */
@@ -71,7 +83,7 @@ static bool blame_stacked_device(dev_t number, const char *what)
 
 static bool blame_user(dev_t number, const char *what)
 {
-	char *mount __autofree = find_in_table("/proc/self/mounts", number);
+	char *mount __autofree = find_in_table("/proc/self/mountinfo", number);
 	char *swap __autofree = find_in_table("/proc/swaps", number);
 
 	if (mount) {

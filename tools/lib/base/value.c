@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <strings.h>
+#include <uuid/uuid.h>
+#include <zlib.h>
 
 #include "lib/base/value.h"
 
@@ -401,14 +403,15 @@ static bool hex_parse(const char *text, uint8_t *bytes, size_t size)
 	return !*text;
 }
 
-/* A version 4 UUID. */
 void id_draw(struct id *id)
 {
-	random_fill(id->bytes, sizeof(id->bytes));
-	id->bytes[6] = (id->bytes[6] & 0x0f) | 0x40;
-	id->bytes[8] = (id->bytes[8] & 0x3f) | 0x80;
+	uuid_generate_random(id->bytes);
 }
 
+/*
+ * An admin may have written an id into server.conf without its dashes, as in
+ * /etc/machine-id. uuid_parse() would refuse that file.
+ */
 int id_parse(const char *text, struct id *id)
 {
 	if (!hex_parse(text, id->bytes, sizeof(id->bytes)))
@@ -419,13 +422,8 @@ int id_parse(const char *text, struct id *id)
 struct text id_text(const struct id *id)
 {
 	struct text text;
-	char *end = text.s;
 
-	for (size_t i = 0; i < sizeof(id->bytes); i++) {
-		bool dash = i == 4 || i == 6 || i == 8 || i == 10;
-
-		end += sprintf(end, "%s%02x", dash ? "-" : "", id->bytes[i]);
-	}
+	uuid_unparse_lower(id->bytes, text.s);
 	return text;
 }
 
@@ -453,12 +451,5 @@ struct text key_text(const struct key *key)
 
 uint32_t checksum(const char *text, size_t length)
 {
-	uint32_t crc = ~0U;
-
-	while (length--) {
-		crc ^= (unsigned char)*text++;
-		for (int bit = 0; bit < 8; bit++)
-			crc = (crc >> 1) ^ (crc & 1 ? 0xedb88320 : 0);
-	}
-	return ~crc;
+	return crc32_z(0, (const Bytef *)text, length);
 }
