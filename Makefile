@@ -26,12 +26,12 @@ export PYTHONPYCACHEPREFIX := $(out)/pycache
 # These make pytest diff whole disk blocks, line by line.
 unexport CI BUILD_NUMBER
 
-.PHONY: all modules tools install install-modules install-tools install-dkms \
-	install-libvirt install-proxmox \
+.PHONY: all modules tools man install install-modules install-tools \
+	install-programs install-dkms install-libvirt install-proxmox \
 	deb rpm sysext deps clean help lint format tidy unit test test-all \
 	test-debug demo lab
 
-all: modules tools ## build the modules and the programs
+all: modules tools man ## build the modules, the programs and the man pages
 
 # Before 6.13 kbuild writes beside the sources, so it gets a tree of links.
 modules: ## build the modules for KVER, or against KDIR
@@ -44,8 +44,11 @@ modules: ## build the modules for KVER, or against KDIR
 		$(kernel_out)
 	$(MAKE) -C $(KDIR) M=$(kernel_out) modules
 
-tools: ## build rbdma, rbdmad and their man pages
+tools: ## build rbdma and rbdmad
 	+$(tools_make) all
+
+man: ## build the man pages
+	+$(tools_make) man
 
 install: install-modules install-tools ## install under DESTDIR and PREFIX
 
@@ -54,7 +57,10 @@ install-modules: modules
 		$(addprefix $(kernel_out)/kernel/,$(modules))
 	$(if $(DESTDIR),,depmod $(KVER))
 
-install-tools: tools
+install-tools: install-programs man
+	+$(tools_make) DESTDIR=$(abspath $(DESTDIR)) install-man
+
+install-programs: tools ## as install-tools, without man pages or Sphinx
 	+$(tools_make) DESTDIR=$(abspath $(DESTDIR)) install
 
 install-libvirt: ## install the hook that maps a domain's disks
@@ -77,19 +83,19 @@ install-dkms: ## install the modules' source where DKMS looks for it
 			$(DESTDIR)/usr/src/rbdma-$(version)/{}
 
 deb: ## build the Debian packages, in BUILD/packages
-	@scripts/deps tools deb
+	@scripts/deps tools docs deb
 	scripts/package deb $(version) $(out)
 
 rpm: ## build the RPM packages, in BUILD/packages
-	@$(if_debian) scripts/deps tools rpm
+	@$(if_debian) scripts/deps tools docs rpm
 	scripts/package rpm $(version) $(out)
 
 sysext: modules ## build a systemd-sysext image for KVER, in BUILD/packages
-	@$(if_debian) scripts/deps tools sysext
+	@$(if_debian) scripts/deps tools docs sysext
 	+scripts/sysext $(version) $(KVER) $(out)
 
 deps: ## install the Debian packages that the build needs
-	@scripts/deps build
+	@scripts/deps build docs
 
 demo: ## show a remote disk in two QEMU guests; STAY=1 ends in their shells
 	@scripts/deps build lab

@@ -31,10 +31,11 @@ units = $(DESTDIR)$(UNITDIR)
 share = $(DESTDIR)$(PREFIX)/share
 completions = $(share)/bash-completion/completions
 
-.PHONY: all install tidy
+.PHONY: all man install install-man tidy
 .DELETE_ON_ERROR:
 
-all: $(O)/rbdma $(O)/rbdmad $(pages)
+all: $(O)/rbdma $(O)/rbdmad
+man: $(pages)
 
 $(O)/obj/%.o: %.c Makefile ../dkms.conf
 	@mkdir -p $(@D)
@@ -53,13 +54,13 @@ $(O)/rbdmad: $(call objects,rbdmad) $(O)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -pthread \
 		$(shell $(PKG_CONFIG) --libs $(rbdmad_needs))
 
-$(O)/man/rbdma.8: ../Documentation/cli.rst
-$(O)/man/rbdmad.8: ../Documentation/rbdmad.rst
-$(O)/man/rbdma.conf.5: ../Documentation/config.rst
+$(pages) &: man/conf.py ../dkms.conf $(wildcard ../Documentation/*.rst)
+	$(PYTHON) -B -m sphinx -q -b man -c man -D version=$(RBDMA_VERSION) \
+		../Documentation $(O)/man
 
-$(pages): man/rst2man.py ../dkms.conf
-	@mkdir -p $(@D)
-	$(PYTHON) man/rst2man.py $(filter %.rst,$^) $(RBDMA_VERSION) >$@
+install-man: man
+	install -D -m 644 -t $(share)/man/man5 $(filter %.5,$(pages))
+	install -D -m 644 -t $(share)/man/man8 $(filter %.8,$(pages))
 
 install: all
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/sbin $(O)/rbdma $(O)/rbdmad
@@ -69,8 +70,6 @@ install: all
 		$(units)/rbdma*.service
 	install -d $(units)/shutdown.target.wants
 	ln -sf ../rbdma-shutdown.service $(units)/shutdown.target.wants
-	install -D -m 644 -t $(share)/man/man5 $(filter %.5,$(pages))
-	install -D -m 644 -t $(share)/man/man8 $(filter %.8,$(pages))
 	install -D -m 644 packaging/completion/rbdma.bash $(completions)/rbdma
 	ln -sf rbdma $(completions)/rbdmad
 	install -D -m 644 -t $(share)/rbdma \

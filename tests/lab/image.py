@@ -49,13 +49,13 @@ class Image:
                          *[LAB / "inside/with-systemd"] if systemd else [])
 
     def _install_product(self):
-        target = "install-tools" if MODULES else "install"
+        modules = [] if MODULES else ["install-modules"]
         counted = KERNEL == "debug" and not MODULES
         with open(BUILD / "lab/lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             run("env", *(coverage.ENVIRONMENT if counted else []),
-                "make", "-s", f"-j{os.cpu_count()}", "-C", TOP, target,
-                "install-libvirt", "install-proxmox",
+                "make", "-s", f"-j{os.cpu_count()}", "-C", TOP, *modules,
+                "install-programs", "install-libvirt", "install-proxmox",
                 f"BUILD={BUILD}", f"DESTDIR={self.stage}", "PREFIX=/usr",
                 f"KVER={self.release}", f"KDIR={self._kernel}/build",
                 "CONFIG_DEBUG_INFO_BTF_MODULES=")

@@ -4,11 +4,10 @@
 import os
 import re
 import subprocess
-import sys
 
 import pytest
 
-from building import VERSION
+from building import VERSION, make
 from lab.image import run
 from lab.paths import TOP
 
@@ -23,9 +22,13 @@ def quietly(*command, **options):
     return done.stdout
 
 
-def convert(source):
-    return quietly(sys.executable, TOP / "tools/man/rst2man.py", source,
-                   VERSION)
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    build = tmp_path_factory.mktemp("build")
+    make("man", build=build)
+    return {source: (build / "tools/man" /
+                     name.replace("(", ".").rstrip(")")).read_text()
+            for source, name in PAGES.items()}
 
 
 def render(page):
@@ -33,12 +36,16 @@ def render(page):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_page_renders_whole_and_without_warnings(name):
+def test_page_renders_whole_and_without_warnings(pages, name):
     source = TOP / f"Documentation/{name}.rst"
-    page = convert(source)
+    page = pages[name]
     text = render(page)
 
     assert text.startswith(PAGES[name].upper())
+    assert text.splitlines()[-1].startswith(VERSION)
+    headings = re.findall(r"(?m)^[A-Z][A-Z ]+$", text)
+    assert headings[:3] == ["NAME", "SYNOPSIS", "DESCRIPTION"]
+    assert headings[-1] == "SEE ALSO"
     assert f'"{PAGES[name][:-3]} - ' in run("lexgrog", "-", input=page)
     # Only an example keeps the lines that it was written with.
     for line in text.splitlines():
@@ -47,9 +54,11 @@ def test_page_renders_whole_and_without_warnings(name):
         assert "".join(literal.split()) in "".join(text.split())
 
 
-def test_links_name_a_man_page_or_a_file(tmp_path):
-    source = tmp_path / "cli.rst"
-    source.write_text("Title\n=====\n\n"
-                      "See :doc:`config`, :doc:`sysfs`, :doc:`it <rbdmad>`.\n")
-    assert ("See rbdma.conf(5), Documentation/sysfs.rst, it (rbdmad(8))."
-            in render(convert(source)))
+@pytest.mark.parametrize("name", PAGES)
+def test_links_name_a_man_page_or_a_file(pages, name):
+    source = (TOP / f"Documentation/{name}.rst").read_text()
+    text, _ = render(pages[name]).split("SEE ALSO")
+    targets = re.findall(r":doc:`(?:[^`]*<)?(\w+)>?`", source)
+    assert targets
+    for target in targets:
+        assert PAGES.get(target, f"Documentation/{target}.rst") in text

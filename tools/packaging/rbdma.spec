@@ -23,7 +23,7 @@ BuildRequires:  pkgconfig(mount)
 BuildRequires:  pkgconfig(smartcols)
 BuildRequires:  pkgconfig(uuid)
 BuildRequires:  pkgconfig(zlib)
-BuildRequires:  python3-docutils
+BuildRequires:  python3-sphinx
 
 %global about %{expand:
 rbdma gives hypervisor hosts the zvols and RAID LUNs of a storage server as
@@ -72,7 +72,7 @@ unmaps them when it stops.
 
 %build
 %set_build_flags
-%make_build BUILD=build tools
+%make_build BUILD=build tools man
 
 %install
 make BUILD=build PREFIX=%{_prefix} DESTDIR=%{buildroot} \
