@@ -12,11 +12,11 @@ names := $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
 libraries := libnl-genl-3.0 json-c smartcols uuid zlib
 
 product := kernel/proto/frame kernel/proto/message tools/rbdma/output \
-	   tools/volume/request tools/volume/rights tools/volume/ticket \
-	   $(addprefix tools/lib/base/,address error file program util value) \
+	   $(addprefix tools/lib/volume/,dataset request rights ticket) \
+	   $(addprefix tools/lib/base/,address error file program row util value) \
 	   $(addprefix tools/lib/config/,access host_config ini ini_edit keys \
 		record server_config token) \
-	   tools/lib/netlink/attr tools/lib/volume/dataset
+	   tools/lib/netlink/attr
 
 CC := clang
 CFLAGS := -O1 -g1 -Wall -Wextra -Werror -fsanitize=fuzzer,address,undefined \

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "harness.h"
-#include "volume/volume.h"
+#include "lib/volume/ticket.h"
 
 #define BEGIN "-----BEGIN OPENSSH PRIVATE KEY-----"
 #define END "-----END OPENSSH PRIVATE KEY-----"

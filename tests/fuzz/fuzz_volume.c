@@ -8,7 +8,8 @@
 
 #include "harness.h"
 #include "lib/base/device.h"
-#include "volume/serve.c"
+#include "lib/volume/serve.c"
+#include "rbdma/cmd/volume_serve.c"
 
 #define A_KEY "0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d00000001"
 #define A_OLD_KEY \

@@ -4,7 +4,8 @@
 
 #include "lib/base/device.h"
 #include "lib/base/program.h"
-#include "volume/volume.h"
+#include "lib/volume/order.h"
+#include "rbdma/view.h"
 
 #define APPEAR_WAIT_MS 60000
 #define REPLAY_WAIT_MS 20000

@@ -2,7 +2,7 @@
 /* Whether the stored keys, tokens and tickets are usable and secret. */
 #include "rbdma/doctor/doctor.h"
 #include "lib/config/keys.h"
-#include "volume/volume.h"
+#include "lib/volume/ticket.h"
 
 #define REKEY ", and give the host a new key with 'rbdma host rekey'"
 

@@ -4,9 +4,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/volume/order.h"
+#include "lib/volume/ssh.h"
+#include "lib/volume/ticket.h"
 #include "rbdma/connection.h"
 #include "rbdma/node.h"
-#include "volume/volume.h"
+#include "rbdma/view.h"
 
 #define CHANGE (OPT(POOL) | OPT(TIMEOUT))
 /* No disk is smaller than the smallest store of EFI variables. */
@@ -30,6 +33,28 @@ static const struct column space_columns[] = {
 	{ .title = "AVAILABLE", .key = "available", .unit = UNIT_BYTES },
 	{},
 };
+
+static int volume_call(const char *name, struct json_object *request,
+		       uint32_t timeout_ms, struct json_object **rows)
+{
+	const struct server *server;
+	DECLARE_JSON(reply, NULL);
+	DECLARE_HOST_VIEW(view);
+	int err = name_check(name) ?: host_view_take(&view);
+
+	server = config_server(&view.config, name);
+	if (err || !server)
+		return err ?: no_such_server(name);
+	err = ssh_call(server,
+		       replies_find(&view.servers, RBDMA_A_SERVER, name),
+		       request, timeout_ms, &reply);
+	if (err)
+		return err;
+	*rows = json_object_get(row_get(reply, "rows"));
+	error_set("%s: %s", name, row_text(reply, "error"));
+	error_hint("%s", row_text(reply, "hint"));
+	return exit_status_error(json_object_get_int(row_get(reply, "status")));
+}
 
 static struct json_object *request_new(const struct args *args, const char *op)
 {

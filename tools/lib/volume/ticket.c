@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A ticket lets a host reach "volume serve". It is the server's public SSH keys
- * as lines of a known_hosts file, and then a private key in OpenSSH's format.
- */
 #include <fcntl.h>
 #include <pwd.h>
 #include <unistd.h>
 
 #include "lib/base/program.h"
-#include "volume/volume.h"
+#include "lib/config/server_config.h"
+#include "lib/volume/ticket.h"
 
 #define KEY_BEGIN "-----BEGIN OPENSSH PRIVATE KEY-----"
 #define KEY_END "-----END OPENSSH PRIVATE KEY-----"
@@ -156,7 +153,7 @@ int ticket_withdraw(void)
 
 	if (!file_exists(path))
 		return 0;
-	lock = config_lock(TICKET_LOCK);
+	lock = lock_take(TICKET_LOCK, true);
 	err = lock < 0 ? lock : server_config_load(&config);
 	return err || config.pool_count ? err : unauthorize(path);
 }

@@ -7,7 +7,8 @@
 #include "lib/base/program.h"
 #include "lib/volume/reservation.h"
 #include "lib/base/zfs_history.h"
-#include "volume/volume.h"
+#include "lib/volume/order.h"
+#include "lib/volume/zfs.h"
 
 /* The property by which a second try knows a rename that is done. */
 #define OLD_NAME "rbdma:old-name"

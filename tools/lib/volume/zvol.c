@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What ZFS has, by way of its command: libzfs has no stable interface. */
+/* Volumes and pools, as rows of a reply. */
 #include "lib/base/device.h"
-#include "lib/base/program.h"
 #include "lib/volume/reservation.h"
-#include "lib/base/zfs_history.h"
-#include "volume/volume.h"
-
-/* udev opens a zvol for a moment after it appears, and after it is closed. */
-#define BUSY_RETRY_MS 20000
-#define BUSY_POLL_MS 200
+#include "lib/volume/zfs.h"
+#include "lib/volume/order.h"
 
 static const char properties[] =
 	"name,volsize,used,origin,readonly,creation,clones,guid," RESERVATION_MARK;
@@ -26,67 +21,21 @@ enum field {
 	FIELDS
 };
 
-static int zfs_read(struct program *zfs, const char *const argv[])
-{
-	int err = program_run(zfs, argv) ?: program_check(zfs, argv[0]);
-
-	if (err == -EIO && strstr(zfs->errors, "does not exist"))
-		return -ENOENT;
-	if (err == -EIO && (strstr(zfs->errors, "out of space") ||
-			    strstr(zfs->errors, "than available space")))
-		return -ENOSPC;
-	return err == -EIO && strstr(zfs->errors, "is busy") ? -EBUSY : err;
-}
-
-int zfs_run(const char *const argv[])
-{
-	int64_t deadline = now_ms() + BUSY_RETRY_MS;
-	DECLARE_PROGRAM(zfs);
-	int err;
-
-	do
-		err = zfs_read(&zfs, argv);
-	while (err == -EBUSY && now_ms() < deadline && !sleep_ms(BUSY_POLL_MS));
-	return err;
-}
-
 static void row_field(struct json_object *row, const char *key,
 		      const char *field)
 {
 	row_number(row, key, strtoull(field, NULL, 10));
 }
 
-/* ZFS's commands would hang, and could not be killed. This file takes no lock. */
-static int check_not_suspended(const struct pool *pool)
-{
-	char *state __autofree = file_line("/proc/spl/kstat/zfs/%s/state",
-					   dataset_pool(pool->dataset).s);
-
-	if (state && streq(state, "SUSPENDED"))
-		return fail(EIO, "ZFS has suspended %s; see 'zpool status'",
-			    dataset_pool(pool->dataset).s);
-	return 0;
-}
-
 int pool_row(struct json_object *row, const struct pool *pool)
 {
-	DECLARE_WORDS(fields);
-	DECLARE_PROGRAM(zfs);
-	int err = check_not_suspended(pool) ?:
-			  zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t",
-					      "filesystem", "-o",
-					      "used,available", pool->dataset));
+	struct pool_space space;
+	int err = pool_space(pool, &space);
 
 	row_string(row, "name", pool->name);
-	row_set(row, "used", NULL);
-	row_set(row, "available", NULL);
-	words_split(&fields, zfs.output, "\t\n");
-	if (err) {
-		error_prefix("pool %s", pool->name);
-	} else if (fields.count == 2) {
-		row_field(row, "used", fields.word[0]);
-		row_field(row, "available", fields.word[1]);
-	}
+	row_set(row, "used", err ? NULL : json_object_new_uint64(space.used));
+	row_set(row, "available",
+		err ? NULL : json_object_new_uint64(space.available));
 	return err;
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A host may do to a volume what both its pool's and its export's list allow. */
 #include "lib/volume/dataset.h"
-#include "volume/volume.h"
+#include "lib/volume/order.h"
 
 static enum right list_right(const struct access_list *hosts, const char *host)
 {

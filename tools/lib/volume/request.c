@@ -2,7 +2,7 @@
 /* A request's JSON becomes checked values here, and nowhere else. */
 #include <ctype.h>
 
-#include "volume/volume.h"
+#include "lib/volume/order.h"
 
 /* ZFS's limit for a whole name, dataset included. */
 #define MAX_SNAPSHOT_NAME 255

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A host's call to "volume serve". The request is ssh's input, never a word. */
 #include "lib/base/program.h"
-#include "rbdma/connection.h"
-#include "volume/volume.h"
+#include "lib/reconcile/host_apply.h"
+#include "lib/volume/order.h"
+#include "lib/volume/ssh.h"
+#include "lib/volume/ticket.h"
 
 #define CALL_TIMEOUT_MS 180000
 /* sshd drops connections once ten are logging in, from all hosts together. */
@@ -41,11 +42,9 @@ static int take_slot(const char *server, bool changes, int64_t deadline)
 }
 
 /* The configured one; or else its paths' addresses, those that work first. */
-static void destinations(struct words *hosts, const struct host_view *view,
+static void destinations(struct words *hosts, const struct attrs *live,
 			 struct server server, const struct token *token)
 {
-	const struct attrs *live =
-		replies_find(&view->servers, RBDMA_A_SERVER, server.name);
 	struct attrs nest;
 	struct path path;
 
@@ -130,46 +129,36 @@ static int exchange(struct program *ssh, const struct server *server,
 	return err;
 }
 
-static int take_reply(const struct program *ssh, struct json_object **rows)
+static int take_reply(const struct program *ssh, struct json_object **reply)
 {
 	/* Root's shell may print before it runs the command. */
-	DECLARE_JSON(reply, json_tokener_parse(
-				    strstr(ssh->output, "{\"rows\"") ?: ""));
-
-	if (!json_object_is_type(row_get(reply, "rows"), json_type_array))
+	*reply = json_tokener_parse(strstr(ssh->output, "{\"rows\"") ?: "");
+	if (!json_object_is_type(row_get(*reply, "rows"), json_type_array))
 		return fail(EPROTO, "its answer is not rbdma's");
 	fputs(ssh->errors, stderr);
-	*rows = json_object_get(row_get(reply, "rows"));
-	error_set("%s", row_text(reply, "error"));
-	error_hint("%s", row_text(reply, "hint"));
-	return exit_status_error(json_object_get_int(row_get(reply, "status")));
+	return 0;
 }
 
-int volume_call(const char *name, struct json_object *request,
-		uint32_t timeout_ms, struct json_object **rows)
+int ssh_call(const struct server *server, const struct attrs *live,
+	     struct json_object *request, uint32_t timeout_ms,
+	     struct json_object **reply)
 {
 	int slot __autoclose = -1;
 	int64_t deadline = now_ms() + (timeout_ms ?: CALL_TIMEOUT_MS);
 	const char *op = row_text(request, "op");
-	const struct server *server;
 	struct token token;
-	DECLARE_HOST_VIEW(view);
 	DECLARE_PROGRAM(ssh);
 	DECLARE_WORDS(hosts);
-	int err = name_check(name) ?: host_view_take(&view);
+	int err = server_token_load(server->name, &token);
 
-	server = config_server(&view.config, name);
-	if (err || !server)
-		return err ?: no_such_server(name);
-	err = server_token_load(name, &token);
 	if (err)
 		return err;
 	row_number(request, "protocol", VOLUME_PROTOCOL);
 	row_string(request, "host", token.host);
 	row_string(request, "key", key_text(&token.key).s);
 	ssh.input = json_object_to_json_string(request);
-	destinations(&hosts, &view, *server, &token);
-	slot = take_slot(name, !streq(op, "ls") && !streq(op, "pools"),
+	destinations(&hosts, live, *server, &token);
+	slot = take_slot(server->name, !streq(op, "ls") && !streq(op, "pools"),
 			 deadline);
 	/* The wait for a turn does not count, unless the caller set the limit. */
 	if (!timeout_ms)
@@ -179,8 +168,8 @@ int volume_call(const char *name, struct json_object *request,
 	err = exchange(&ssh, server, &hosts,
 		       streq(op, "rm") || streq(op, "rollback"), deadline);
 	if (!err)
-		err = take_reply(&ssh, rows);
+		err = take_reply(&ssh, reply);
 	if (err)
-		error_prefix("%s", name);
+		error_prefix("%s", server->name);
 	return err;
 }

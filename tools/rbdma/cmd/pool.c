@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The server's commands: which datasets its hosts may make volumes in. */
+#include "lib/volume/order.h"
+#include "lib/volume/ticket.h"
 #include "rbdma/change.h"
-#include "volume/volume.h"
-
-/* The largest write may not fit into less. */
-#define FULL_BYTES (UINT64_C(1) << 20)
+#include "rbdma/view.h"
 
 static const struct column pool_columns[] = {
 	{ .title = "POOL", .key = "name" },
@@ -99,25 +98,6 @@ static int pool_rm(const struct args *args)
 	int err = name_check(args->operand[0]) ?: change_run(args, edit_rm);
 
 	return err ?: ticket_withdraw();
-}
-
-void pool_problems(struct words *problems, const struct server_config *config)
-{
-	for (size_t i = 0; i < config->pool_count; i++) {
-		char *text __autofree = NULL;
-		const struct pool *pool = &config->pool[i];
-		DECLARE_JSON(row, row_new());
-
-		if (pool_row(row, pool))
-			text = format("%s", error_text());
-		else if (json_object_get_uint64(row_get(row, "available")) <
-			 FULL_BYTES)
-			text = format(
-				"pool %s is full, so writes to its volumes fail; free space in %s, or raise its quota",
-				pool->name, pool->dataset);
-		if (text)
-			words_add(problems, text);
-	}
 }
 
 static int pool_ls(const struct args *args)

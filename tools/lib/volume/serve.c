@@ -8,7 +8,7 @@
 
 #include "lib/config/keys.h"
 #include "lib/volume/reservation.h"
-#include "volume/volume.h"
+#include "lib/volume/order.h"
 
 enum needs {
 	NAME = 0x01,
@@ -119,7 +119,7 @@ static int carry_out(struct order *order)
 		return fail(EINVAL, "'%s' lacks a name or a size", op->name);
 	/* One change at a time, each from a config that no other has outdated. */
 	if (op->needs) {
-		lock = config_lock(VOLUMES_LOCK);
+		lock = lock_take(VOLUMES_LOCK, true);
 		if (lock < 0)
 			return lock;
 	}
@@ -130,33 +130,12 @@ static int carry_out(struct order *order)
 	return err ?: op->run(order);
 }
 
-static int serve(const struct args *args __always_unused)
+int volume_serve(const char *text, struct json_object *rows)
 {
-	char *text __autofree = NULL;
-	DECLARE_JSON(reply, row_new());
-	struct order order = { .rows = row_set(reply, "rows", rows_new()) };
-	int err = file_read("-", &text);
-	DECLARE_JSON(json, err ? NULL : json_tokener_parse(text));
-	struct error cause = {};
+	DECLARE_JSON(json, json_tokener_parse(text));
+	struct order order = { .rows = rows };
+	int err = request_parse(&order.request, json) ?: carry_out(&order);
 
-	if (!err)
-		err = request_parse(&order.request, json) ?: carry_out(&order);
-	if (err)
-		error_save(&cause);
 	server_config_free(&order.config);
-	row_number(reply, "status", exit_status(err));
-	row_string(reply, "error", cause.text);
-	row_string(reply, "hint", cause.hint);
-	print_json_line(reply);
-	return 0;
+	return err;
 }
-
-const struct command serve_commands[] = {
-	{
-		.name = "volume serve",
-		.operands = "",
-		.summary = "For sshd: carry out one request of a host's",
-		.run = serve,
-	},
-	{},
-};

@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "lib/base/zfs_history.h"
+#include "lib/volume/zfs.h"
+
+/* udev opens a zvol for a moment after it appears, and after it is closed. */
+#define BUSY_RETRY_MS 20000
+#define BUSY_POLL_MS 200
+/* The largest write may not fit into less. */
+#define FULL_BYTES (UINT64_C(1) << 20)
+
+int zfs_read(struct program *zfs, const char *const argv[])
+{
+	int err = program_run(zfs, argv) ?: program_check(zfs, argv[0]);
+
+	if (err == -EIO && strstr(zfs->errors, "does not exist"))
+		return -ENOENT;
+	if (err == -EIO && (strstr(zfs->errors, "out of space") ||
+			    strstr(zfs->errors, "than available space")))
+		return -ENOSPC;
+	return err == -EIO && strstr(zfs->errors, "is busy") ? -EBUSY : err;
+}
+
+int zfs_run(const char *const argv[])
+{
+	int64_t deadline = now_ms() + BUSY_RETRY_MS;
+	DECLARE_PROGRAM(zfs);
+	int err;
+
+	do
+		err = zfs_read(&zfs, argv);
+	while (err == -EBUSY && now_ms() < deadline && !sleep_ms(BUSY_POLL_MS));
+	return err;
+}
+
+/* ZFS's commands would hang, and could not be killed. This file takes no lock. */
+static int check_not_suspended(const struct pool *pool)
+{
+	char *state __autofree = file_line("/proc/spl/kstat/zfs/%s/state",
+					   dataset_pool(pool->dataset).s);
+
+	if (state && streq(state, "SUSPENDED"))
+		return fail(EIO, "ZFS has suspended %s; see 'zpool status'",
+			    dataset_pool(pool->dataset).s);
+	return 0;
+}
+
+int pool_space(const struct pool *pool, struct pool_space *space)
+{
+	DECLARE_PROGRAM(zfs);
+	char *rest;
+	int err = check_not_suspended(pool) ?:
+			  zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t",
+					      "filesystem", "-o",
+					      "used,available", pool->dataset));
+
+	if (err) {
+		error_prefix("pool %s", pool->name);
+		return err;
+	}
+	space->used = strtoull(zfs.output, &rest, 10);
+	space->available = strtoull(rest, NULL, 10);
+	return 0;
+}
+
+void pool_problems(struct words *problems, const struct server_config *config)
+{
+	for (size_t i = 0; i < config->pool_count; i++) {
+		char *text __autofree = NULL;
+		const struct pool *pool = &config->pool[i];
+		struct pool_space space;
+
+		if (pool_space(pool, &space))
+			text = format("%s", error_text());
+		else if (space.available < FULL_BYTES)
+			text = format(
+				"pool %s is full, so writes to its volumes fail; free space in %s, or raise its quota",
+				pool->name, pool->dataset);
+		if (text)
+			words_add(problems, text);
+	}
+}
