@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Each test_*.c includes the sources that it tests, and is one program.
+# Each test_*.c is one program. A test_kernel_*.c includes the sources that it
+# tests, and a test_tools_*.c is linked with tools/lib: it includes a source
+# only to reach its static functions.
 
 top := $(abspath ../..)
 O ?= $(top)/build/unit
@@ -20,7 +22,7 @@ CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DRBDMA_VERSION='"$(RBDMA_VERSION)"' \
 # The stand-ins would hide the real linux/*.h from the programs' sources.
 stand_ins = $(if $(filter test_kernel_%,$*),-I$(CURDIR)/include)
 
-.PHONY: all run tidy
+.PHONY: all run tidy FORCE
 
 all: $(names:%=$(O)/%)
 run: $(names:%=run-%)
@@ -28,7 +30,13 @@ tidy: $(names:%=tidy-%)
 
 $(names:%=$(O)/%): $(O)/%: %.c Makefile
 	@mkdir -p $(O)
-	$(CC) $(stand_ins) $(CPPFLAGS) $(CFLAGS) $(sanitizers) -MMD -MP -o $@ $< $(LDLIBS)
+	$(CC) $(stand_ins) $(CPPFLAGS) $(CFLAGS) $(sanitizers) -MMD -MP \
+		-o $@ $< $(filter %.a %.o,$^) $(LDLIBS)
+
+$(filter $(O)/test_tools_%,$(names:%=$(O)/%)): $(O)/tools/lib.a
+
+$(O)/tools/lib.a: FORCE
+	$(MAKE) -C $(top)/tools O=$(@D) CFLAGS='$(CFLAGS) $(sanitizers)' $@
 
 run-%: $(O)/%
 	$<

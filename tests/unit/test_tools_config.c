@@ -3,21 +3,16 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 #undef fail
 
-#include "lib/config/access.c"
-#include "lib/base/address.c"
-#include "lib/base/error.c"
-#include "lib/base/file.c"
+#include "lib/base/file.h"
 #include "lib/config/host_config.c"
-#include "lib/config/ini.c"
-#include "lib/config/ini_edit.c"
-#include "lib/config/server_config.c"
-#include "lib/config/token.c"
-#include "lib/base/util.c"
-#include "lib/base/value.c"
+#include "lib/config/ini.h"
+#include "lib/config/server_config.h"
+#include "lib/config/token.h"
 
 #define ID_1 "11111111-1111-4111-8111-111111111111"
 #define ID_2 "22222222-2222-4222-8222-22222222abcd"

@@ -3,21 +3,15 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 #undef fail
 
-#include "lib/config/access.c"
-#include "lib/base/address.c"
-#include "lib/base/error.c"
-#include "lib/base/file.c"
+#include "lib/base/file.h"
 #include "lib/config/host_config.c"
-#include "lib/config/ini.c"
-#include "lib/config/ini_edit.c"
-#include "lib/config/server_config.c"
-#include "lib/config/token.c"
-#include "lib/base/util.c"
-#include "lib/base/value.c"
+#include "lib/config/server_config.h"
 
 #define SERVER "[server]\nid = 11111111-1111-4111-8111-111111111111\n"
 

@@ -1,15 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Running the system's programs. */
 #include <setjmp.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stddef.h>
 
 #include <cmocka.h>
 #undef fail
 
-#include "lib/base/error.c"
-#include "lib/base/program.c"
-#include "lib/base/util.c"
+#include "lib/base/program.h"
 
 /* rbdmad blocks SIGTERM, which systemd also sends to its children. */
 static void test_blocked_signals_are_not_inherited(void **state)

@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Writer records, on disk and in netlink messages. */
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <unistd.h>
 
 #include <cmocka.h>
+#include <netlink/genl/genl.h>
 #undef fail
 
-#include "lib/base/address.c"
-#include "lib/netlink/attr.c"
-#include "lib/base/error.c"
-#include "lib/base/file.c"
+#include "lib/base/file.h"
 #include "lib/config/record.c"
-#include "lib/base/util.c"
-#include "lib/base/value.c"
 
 static char *dir;
 static const struct id export_id = { { 1 } }, other_id = { { 2 } };

@@ -7,20 +7,12 @@
 #include <cmocka.h>
 #undef fail
 
-#include "lib/config/access.c"
-#include "lib/base/address.c"
-#include "lib/netlink/attr.c"
-#include "lib/base/error.c"
-#include "lib/base/file.c"
-#include "lib/config/host_config.c"
-#include "lib/config/ini.c"
-#include "lib/config/ini_edit.c"
-#include "lib/config/keys.c"
-#include "lib/config/record.c"
-#include "lib/config/server_config.c"
-#include "lib/config/token.c"
-#include "lib/base/util.c"
-#include "lib/base/value.c"
+#include "lib/base/file.h"
+#include "lib/config/host_config.h"
+#include "lib/config/keys.h"
+#include "lib/config/record.h"
+#include "lib/config/server_config.h"
+#include "lib/config/token.h"
 
 #define SERVER_ID "7d1f0c52-93b1-4c0e-8a55-0f6f2b7c9e14"
 #define VM100_ID "c2a4e6b8-1357-4f9a-b2d4-6e8f0a1c3e57"

@@ -3,16 +3,14 @@
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 #undef fail
 
-#include "lib/base/address.c"
-#include "lib/base/error.c"
-#include "lib/base/file.c"
-#include "lib/config/token.c"
-#include "lib/base/util.c"
-#include "lib/base/value.c"
+#include "lib/base/file.h"
+#include "lib/config/token.h"
 
 #define KEY "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
 

@@ -7,11 +7,9 @@
 #include <cmocka.h>
 #undef fail
 
-#include "lib/base/address.c"
-#include "lib/base/error.c"
-#include "lib/base/spelling.c"
-#include "lib/base/util.c"
-#include "lib/base/value.c"
+#include "lib/base/address.h"
+#include "lib/base/spelling.h"
+#include "lib/base/value.h"
 
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
@@ -122,6 +120,22 @@ static void test_prefix_lengths(void **state)
 		    "the prefix length of 192.0.2.1/33 is not from 0 to 32");
 }
 
+static void test_ids(void **state)
+{
+	struct id id, other;
+
+	assert_int_equal(id_parse("7D1F0C5293B14C0E8A550F6F2B7C9E14", &id), 0);
+	assert_string_equal(id_text(&id).s,
+			    "7d1f0c52-93b1-4c0e-8a55-0f6f2b7c9e14");
+	assert_int_equal(id_parse("7d1f0c52-93b1-4c0e-8a55", &id), -EINVAL);
+
+	id_draw(&id);
+	assert_int_equal(id_parse(id_text(&id).s, &other), 0);
+	assert_true(id_equal(&id, &other));
+	id_draw(&other);
+	assert_false(id_equal(&id, &other));
+}
+
 static void test_spelling(void **state)
 {
 	DECLARE_WORDS(known);
@@ -143,6 +157,7 @@ int main(void)
 		cmocka_unit_test(test_settings),
 		cmocka_unit_test(test_times),
 		cmocka_unit_test(test_prefix_lengths),
+		cmocka_unit_test(test_ids),
 		cmocka_unit_test(test_spelling),
 	};
 
