@@ -19,8 +19,11 @@ CPPFLAGS := -std=gnu11 -D_GNU_SOURCE -DRBDMA_VERSION='"$(RBDMA_VERSION)"' \
 	    -I$(top)/kernel -I$(top)/include -I$(top)/tools \
 	    $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(libraries)))
 
-# The stand-ins would hide the real linux/*.h from the programs' sources.
-stand_ins = $(if $(filter test_kernel_%,$*),-I$(CURDIR)/include)
+# Kernel code gets the kernel's own rbtree, and stand-ins for its other headers.
+linux = $(shell $(top)/scripts/kernel-source)
+kernel_headers = -I$(CURDIR)/include -isystem $(linux)/include
+# Those would hide the real linux/*.h from the programs' sources.
+stand_ins = $(if $(filter test_kernel_%,$*),$(kernel_headers))
 
 .PHONY: all run tidy FORCE
 
@@ -34,6 +37,12 @@ $(names:%=$(O)/%): $(O)/%: %.c Makefile
 		-o $@ $< $(filter %.a %.o,$^) $(LDLIBS)
 
 $(filter $(O)/test_tools_%,$(names:%=$(O)/%)): $(O)/tools/lib.a
+$(filter $(O)/test_kernel_%,$(names:%=$(O)/%)): $(O)/rbtree.o
+
+$(O)/rbtree.o: Makefile $(wildcard include/linux/*.h)
+	@mkdir -p $(O)
+	$(CC) $(kernel_headers) $(CFLAGS) $(sanitizers) -c -o $@ \
+		$(linux)/lib/rbtree.c
 
 $(O)/tools/lib.a: FORCE
 	$(MAKE) -C $(top)/tools O=$(@D) CFLAGS='$(CFLAGS) $(sanitizers)' $@

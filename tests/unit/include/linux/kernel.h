@@ -3,6 +3,7 @@
 #define STAND_IN_KERNEL_H
 
 #include <endian.h>
+#include <linux/container_of.h>
 #include <linux/types.h>
 
 /* It wraps in the type of @value, as the kernel's does. */
@@ -13,13 +14,6 @@
 	})
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
-#define container_of(pointer, type, field) \
-	((type *)step_back(pointer, offsetof(type, field)))
-
-static inline void *step_back(const void *pointer, size_t bytes)
-{
-	return (char *)pointer - bytes;
-}
 
 #define cpu_to_le16 htole16
 #define cpu_to_le32 htole32
