@@ -5,12 +5,12 @@ import re
 
 from lab.paths import TOP
 
-# One queue has each of these to itself. Every other lock counts as shared.
-HOST = {"&queue->lock", "&disk->windows[i].lock", "&mrs->lock"}
-SERVER = {"&queue->lock", "&link->outbox_lock", "&share->lock"}
+# Each of these locks belongs to one queue. All others count as shared.
+HOST = {"&queue->lock", "&disk->tables[i].lock", "&mrs->lock"}
+SERVER = {"&queue->lock", "&queue->outbox_lock", "&share->lock"}
 DISK = "&disk->lock"
 
-# How a lock comes to be, and what lockdep then calls it.
+# The macros that declare a lock, and the name that lockdep then gives it.
 DECLARATIONS = {
     r"(?:spin_lock_init|mutex_init|rwlock_init|init_rwsem|init_waitqueue_head)":
         "{}",

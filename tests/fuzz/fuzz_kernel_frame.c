@@ -1,29 +1,32 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A frame's records lie within it, and come through another frame unchanged. */
+/*
+ * Checks that the capsules of an accepted frame lie within it, and that they
+ * are unchanged after being encoded into another frame and decoded again.
+ */
 #include "proto/frame.h"
 #include "harness.h"
 
-#define MAX_RECORDS (RBDMA_FRAME_SIZE / sizeof(struct rbdma_wire_capsule))
+#define MAX_CAPSULES (RBDMA_FRAME_SIZE / sizeof(struct rbdma_wire_capsule))
 
-/* Encodes as many as fit, and returns the frame's length. */
-static u32 encode(u8 *frame, const struct rbdma_capsule *records, u32 *count,
+/* Encodes as many capsules as fit, and returns the frame's length. */
+static u32 encode(u8 *frame, const struct rbdma_capsule *capsules, u32 *count,
 		  u32 credits)
 {
 	struct rbdma_frame_plan plan = {};
 	struct rbdma_frame_writer writer;
 
 	for (u32 i = 0; i < *count; i++)
-		if (!rbdma_frame_plan_add(&plan, records[i].payload_length))
+		if (!rbdma_frame_plan_add(&plan, capsules[i].payload_length))
 			*count = i;
 	rbdma_frame_begin(&writer, frame, &plan);
 	for (u32 i = 0; i < *count; i++)
-		memcpy(rbdma_frame_add(&writer, &records[i]),
-		       records[i].payload, records[i].payload_length);
+		memcpy(rbdma_frame_add(&writer, &capsules[i]),
+		       capsules[i].payload, capsules[i].payload_length);
 	return rbdma_frame_finish(&writer, credits);
 }
 
-static bool same_record(const struct rbdma_capsule *a,
-			const struct rbdma_capsule *b)
+static bool same_capsule(const struct rbdma_capsule *a,
+			 const struct rbdma_capsule *b)
 {
 	return a->type == b->type && a->flags == b->flags &&
 	       a->status == b->status && a->disk == b->disk &&
@@ -34,11 +37,11 @@ static bool same_record(const struct rbdma_capsule *a,
 	       same(a->payload, b->payload, a->payload_length);
 }
 
-static void check_resent(const struct rbdma_capsule *records, u32 count,
+static void check_resent(const struct rbdma_capsule *capsules, u32 count,
 			 u32 credits)
 {
 	static u8 frame[RBDMA_FRAME_SIZE];
-	u32 length = encode(frame, records, &count, credits);
+	u32 length = encode(frame, capsules, &count, credits);
 	struct rbdma_frame_reader reader;
 	struct rbdma_capsule cap;
 
@@ -46,14 +49,14 @@ static void check_resent(const struct rbdma_capsule *records, u32 count,
 	expect(reader.nr_capsules == count && reader.credits == credits);
 	for (u32 i = 0; i < count; i++) {
 		expect(!rbdma_frame_capsule(&reader, i, &cap));
-		expect(same_record(&cap, &records[i]));
+		expect(same_capsule(&cap, &capsules[i]));
 		expect(((u8 *)cap.payload - frame) % RBDMA_PAYLOAD_ALIGN == 0);
 	}
 }
 
 void fuzz_one(const char *data, size_t size)
 {
-	static struct rbdma_capsule records[MAX_RECORDS];
+	static struct rbdma_capsule capsules[MAX_CAPSULES];
 	struct rbdma_frame_reader reader;
 	u32 count = 0;
 	u64 end;
@@ -67,7 +70,7 @@ void fuzz_one(const char *data, size_t size)
 	expect(reader.capsule_size >= sizeof(struct rbdma_wire_capsule));
 
 	for (u32 i = 0; i < reader.nr_capsules; i++) {
-		struct rbdma_capsule *cap = &records[count];
+		struct rbdma_capsule *cap = &capsules[count];
 		const char *payload;
 
 		if (rbdma_frame_capsule(&reader, i, cap))
@@ -78,10 +81,10 @@ void fuzz_one(const char *data, size_t size)
 		       reader.capsules_offset);
 		count++;
 	}
-	check_resent(records, count, reader.credits);
+	check_resent(capsules, count, reader.credits);
 }
 
-/* The last record's payload reaches one byte into the records. */
+/* Seeds a frame whose last payload reaches one byte into the capsules. */
 static void seed_overrun(u8 *frame, u32 length)
 {
 	u8 *last = frame + length - sizeof(struct rbdma_wire_footer) -
@@ -94,7 +97,7 @@ static void seed_overrun(u8 *frame, u32 length)
 void fuzz_seeds(void)
 {
 	static u8 frame[RBDMA_FRAME_SIZE], block[RBDMA_PING_SIZE];
-	const struct rbdma_capsule records[] = {
+	const struct rbdma_capsule capsules[] = {
 		{ .type = RBDMA_FLUSH, .tag = 1, .payload = "" },
 		{ .type = RBDMA_REPLY, .payload = "odd", .payload_length = 3 },
 		{ .type = RBDMA_WRITE, .payload = block, .payload_length = 64 },
@@ -105,7 +108,7 @@ void fuzz_seeds(void)
 	u32 one = 1, all = 3;
 
 	for (u32 count = 0; count <= all; count++)
-		seed(frame, encode(frame, records, &count, count));
-	seed_overrun(frame, encode(frame, records, &all, 0));
+		seed(frame, encode(frame, capsules, &count, count));
+	seed_overrun(frame, encode(frame, capsules, &all, 0));
 	seed(frame, encode(frame, &ping, &one, RBDMA_MAX_CREDITS));
 }

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The handshake and the payloads of records. Every decoder gets every input.
- * What one accepts is safe to use, and has the same values once sent on.
+ * Fuzzes the handshake and the payloads of admin commands. Every decoder gets
+ * every input. What a decoder accepts has to be safe to use, and has to have
+ * the same values after being encoded and decoded again.
  */
 #include <ctype.h>
 
 #include "proto/message.h"
 #include "harness.h"
 
-/* The bytes after its end mean nothing, so they are cleared. */
+/* Clears the bytes after a name's terminator, since they have no meaning. */
 static void tidy_name(char *name)
 {
 	size_t length = strnlen(name, RBDMA_NAME_SIZE);
@@ -44,7 +45,10 @@ static void check_offer(const char *data, size_t size)
 	expect(same(offer.nonce, again.nonce, sizeof(offer.nonce)));
 }
 
-/* Values are static here and below, so that their padding is zero. */
+/*
+ * The decoded values are static, here and below, so that their padding is zero
+ * and they can be compared whole.
+ */
 static void check_hello(const char *data, size_t size)
 {
 	static struct rbdma_hello hello, again;
@@ -90,7 +94,7 @@ static void check_attach(const char *data, size_t size)
 	expect(same(&attach, &again, sizeof(attach)));
 }
 
-/* What the block layer takes for granted. */
+/* Checks what the block layer assumes about a disk's limits. */
 static void check_limits(const struct rbdma_attach_rsp *attach_rsp)
 {
 	const u32 block = attach_rsp->logical_block_size;
@@ -151,7 +155,7 @@ void fuzz_one(const char *data, size_t size)
 {
 	char *name __autofree = must(strndup(data, size));
 
-	/* The kernel and the programs each have a rule for names. */
+	/* The kernel and the programs check names apart, and must agree. */
 	expect(rbdma_name_valid(name) == !name_check(name));
 	check_offer(data, size);
 	check_hello(data, size);

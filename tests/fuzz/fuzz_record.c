@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A stored writer record, as it came and again with the right checksum. */
+/*
+ * Loads each input as a writer record twice: as it is, and with the right
+ * checksum appended, so that the fuzzer gets past the checksum.
+ */
 #include <netlink/genl/genl.h>
 
 #include "harness.h"
@@ -12,7 +15,7 @@ static char *path_of_record(void)
 	return format("%s/records/%s", state_dir, id_text(&export).s);
 }
 
-/* On its way to the kernel. */
+/* Checks that a record survives its encoding as netlink attributes. */
 static void check_sent(const struct record *record)
 {
 	struct nl_msg *msg = must(nlmsg_alloc());
@@ -43,7 +46,10 @@ static void check(const char *data, size_t size)
 	}
 	expect(record.count <= RBDMA_MAX_WRITERS);
 	check_sent(&record);
-	/* So no part of the file was ignored, or misread. */
+	/*
+	 * Storing the record has to give the same file. That shows that no part
+	 * of the file was ignored or misread.
+	 */
 	expect(!file_read(path, &before) && !file_remove(path));
 	expect(!record_store(&export, &record) && !file_read(path, &after));
 	expect(streq(before, after));

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A token, as it came and again with the right checksum after it. */
+/*
+ * Parses each input as a token twice: as it is, and with the right checksum
+ * appended, so that the fuzzer gets past the checksum.
+ */
 #include "harness.h"
 #include "lib/config/token.h"
 
-/* Its addresses are written to host.conf as paths. */
+/* A token's addresses go into host.conf, so each has to be valid as a path. */
 static void check_address(const union address *address)
 {
 	struct path path;
@@ -21,7 +24,7 @@ static void check(const char *text)
 
 	if (err) {
 		expect(err == -EBADMSG && *error_text());
-		/* As it would have, if it quoted the key. */
+		/* An error with a digit in it might be quoting the key. */
 		expect(!strpbrk(error_text(), "0123456789"));
 		return;
 	}
@@ -54,7 +57,7 @@ void fuzz_seeds(void)
 
 	SEED(HEAD);
 	SEED(HEAD "192.0.2.1:7471,[2001:db8::1]:99");
-	/* One more than there is room for. */
+	/* Give the token one address more than it has room for. */
 	for (int i = 2; i <= RBDMA_MAX_PATHS + 1; i++)
 		append(&full, ",::%x", i);
 	seed(full, strlen(full));

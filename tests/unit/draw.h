@@ -4,7 +4,7 @@
 
 #include <linux/types.h>
 
-/* Not rand(), so that a seed means the same everywhere. */
+/* Unlike rand(), this gives the same numbers for a seed on every machine. */
 static inline u32 draw(u64 *seed, u32 below)
 {
 	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;

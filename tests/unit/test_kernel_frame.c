@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The frame codec, and the layout of all that is on the wire. */
+/* The frame codec, and the layout of every structure on the wire. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -10,12 +10,12 @@
 
 #include "proto/frame.c"
 
-#define RECORD 56
+#define CAPSULE 56
 #define FOOTER 16
 
 static u8 frame[RBDMA_FRAME_SIZE + 1];
 
-/* Each byte tells its own position. */
+/* Once this is encoded, each byte holds its own offset in the capsule. */
 static const struct rbdma_capsule sample = {
 	.type = 0x00,
 	.flags = 0x01,
@@ -36,7 +36,9 @@ static void put(u32 at, u32 size, u32 value)
 		frame[at + i] = value >> 8 * i;
 }
 
-/* Payload n is filled with n + 1. Returns the frame's length. */
+/*
+ * Builds a frame whose payload n is filled with n + 1, and returns its length.
+ */
 static u32 build(const u32 *lengths, u32 count, u32 credits)
 {
 	struct rbdma_frame_plan plan = {};
@@ -79,7 +81,11 @@ static void assert_round_trip(const u32 *lengths, u32 count)
 	}
 }
 
-/* Reads it all, from an odd address in memory that ends where it does. */
+/*
+ * Decodes the whole frame from a copy. The copy is at an odd address and has no
+ * bytes to spare, so that the sanitizers catch an unaligned access or a read
+ * past the end.
+ */
 static int receive(u32 length)
 {
 	struct rbdma_frame_reader reader;
@@ -100,7 +106,7 @@ static int receive(u32 length)
 	return err;
 }
 
-static void test_records_come_back(void **state)
+static void test_capsules_come_back(void **state)
 {
 	const u32 lengths[] = { 0, 1, 63, 64, 65, 0, 4096, RBDMA_MAX_INLINE };
 
@@ -113,15 +119,15 @@ static void test_golden_bytes(void **state)
 	const u8 footer[] = { 128, 0, 0, 0, 2,	 0,   56,  0,
 			      2,   1, 0, 0, 'R', 'D', 'M', 'A' };
 	const u32 lengths[] = { 3, 2 };
-	u8 want[128 + 2 * RECORD + FOOTER] = { 1, 1, 1, [64] = 2, 2 };
+	u8 want[128 + 2 * CAPSULE + FOOTER] = { 1, 1, 1, [64] = 2, 2 };
 
 	for (int i = 0; i < 48; i++) {
 		want[128 + i] = i;
-		want[128 + RECORD + i] = i;
+		want[128 + CAPSULE + i] = i;
 	}
 	want[128 + 52] = 3;
-	want[128 + RECORD + 48] = 64;
-	want[128 + RECORD + 52] = 2;
+	want[128 + CAPSULE + 48] = 64;
+	want[128 + CAPSULE + 52] = 2;
 	memcpy(want + sizeof(want) - FOOTER, footer, FOOTER);
 	assert_int_equal(build(lengths, 2, 0x102), sizeof(want));
 	assert_memory_equal(frame, want, sizeof(want));
@@ -129,7 +135,7 @@ static void test_golden_bytes(void **state)
 
 static void test_frame_fills_to_its_last_byte(void **state)
 {
-	const u32 lengths[] = { RBDMA_FRAME_SIZE - 2 * RECORD - FOOTER, 0 };
+	const u32 lengths[] = { RBDMA_FRAME_SIZE - 2 * CAPSULE - FOOTER, 0 };
 	static const u32 bare[1170];
 	struct rbdma_frame_plan plan = {};
 
@@ -171,9 +177,9 @@ static void test_bad_frame_lengths(void **state)
 }
 
 #define IN_FOOTER(field) \
-	(128 + 2 * RECORD + offsetof(struct rbdma_wire_footer, field))
-#define IN_RECORD(field) \
-	(128 + RECORD + offsetof(struct rbdma_wire_capsule, field))
+	(128 + 2 * CAPSULE + offsetof(struct rbdma_wire_footer, field))
+#define IN_CAPSULE(field) \
+	(128 + CAPSULE + offsetof(struct rbdma_wire_capsule, field))
 
 static int receive_with(u32 at, u32 size, u32 value)
 {
@@ -195,14 +201,14 @@ static void test_bad_footers(void **state)
 		const u32 fields[] = { IN_FOOTER(nr_capsules),
 				       IN_FOOTER(capsule_size),
 				       IN_FOOTER(capsules_offset) };
-		const bool good[] = { value <= 2, value == RECORD,
+		const bool good[] = { value <= 2, value == CAPSULE,
 				      value <= 128 };
 		struct rbdma_frame_reader reader;
 
 		for (u32 i = 0; i < ARRAY_SIZE(fields); i++) {
 			put(IN_FOOTER(credits), 2, 0);
 			put(IN_FOOTER(nr_capsules), 2, 2);
-			put(IN_FOOTER(capsule_size), 2, RECORD);
+			put(IN_FOOTER(capsule_size), 2, CAPSULE);
 			put(IN_FOOTER(capsules_offset), 4, 128);
 			put(fields[i], 2, value);
 			assert_int_equal(
@@ -223,27 +229,27 @@ static void test_bad_payloads(void **state)
 {
 	const u32 bad[] = { 65, 128, 129, 1U << 31, -64U, UINT32_MAX };
 
-	assert_int_equal(receive_with(IN_RECORD(payload_offset), 4, 64), 0);
-	assert_int_equal(receive_with(IN_RECORD(payload_length), 4, 64), 0);
+	assert_int_equal(receive_with(IN_CAPSULE(payload_offset), 4, 64), 0);
+	assert_int_equal(receive_with(IN_CAPSULE(payload_length), 4, 64), 0);
 	for (u32 i = 0; i < ARRAY_SIZE(bad); i++) {
-		assert_int_equal(receive_with(IN_RECORD(payload_offset), 4,
+		assert_int_equal(receive_with(IN_CAPSULE(payload_offset), 4,
 					      bad[i]),
 				 -EPROTO);
-		assert_int_equal(receive_with(IN_RECORD(payload_length), 4,
+		assert_int_equal(receive_with(IN_CAPSULE(payload_length), 4,
 					      bad[i]),
 				 -EPROTO);
 	}
 }
 
-static void test_longer_records_of_a_newer_peer(void **state)
+static void test_longer_capsules_of_a_newer_peer(void **state)
 {
-	const u32 lengths[] = { 64, 7 }, more = 9, end = 128 + 2 * RECORD;
+	const u32 lengths[] = { 64, 7 }, more = 9, end = 128 + 2 * CAPSULE;
 	u32 length = build(lengths, 2, 0) + 2 * more;
 	struct rbdma_frame_reader reader = {};
 	struct rbdma_capsule cap = {};
 
-	put(IN_FOOTER(capsule_size), 2, RECORD + more);
-	for (u32 at = end; at > 128; at -= RECORD) {
+	put(IN_FOOTER(capsule_size), 2, CAPSULE + more);
+	for (u32 at = end; at > 128; at -= CAPSULE) {
 		memmove(frame + at + more, frame + at, length - at);
 		memset(frame + at, 0xff, more);
 	}
@@ -295,20 +301,20 @@ static void test_layout_of_frames(void **state)
 	assert_at(footer, credits, 8);
 	assert_at(footer, magic, 12);
 
-	assert_size(record, RECORD);
-	assert_at(record, type, 0);
-	assert_at(record, flags, 1);
-	assert_at(record, status, 2);
-	assert_at(record, disk, 4);
-	assert_at(record, tag, 8);
-	assert_at(record, handle, 12);
-	assert_at(record, generation, 16);
-	assert_at(record, offset, 24);
-	assert_at(record, length, 32);
-	assert_at(record, rkey, 36);
-	assert_at(record, addr, 40);
-	assert_at(record, payload_offset, 48);
-	assert_at(record, payload_length, 52);
+	assert_size(capsule, CAPSULE);
+	assert_at(capsule, type, 0);
+	assert_at(capsule, flags, 1);
+	assert_at(capsule, status, 2);
+	assert_at(capsule, disk, 4);
+	assert_at(capsule, tag, 8);
+	assert_at(capsule, handle, 12);
+	assert_at(capsule, generation, 16);
+	assert_at(capsule, offset, 24);
+	assert_at(capsule, length, 32);
+	assert_at(capsule, rkey, 36);
+	assert_at(capsule, addr, 40);
+	assert_at(capsule, payload_offset, 48);
+	assert_at(capsule, payload_length, 52);
 }
 
 static void test_layout_of_control_payloads(void **state)
@@ -354,14 +360,14 @@ static void test_layout_of_control_payloads(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_records_come_back),
+		cmocka_unit_test(test_capsules_come_back),
 		cmocka_unit_test(test_golden_bytes),
 		cmocka_unit_test(test_frame_fills_to_its_last_byte),
 		cmocka_unit_test(test_ping_fits),
 		cmocka_unit_test(test_bad_frame_lengths),
 		cmocka_unit_test(test_bad_footers),
 		cmocka_unit_test(test_bad_payloads),
-		cmocka_unit_test(test_longer_records_of_a_newer_peer),
+		cmocka_unit_test(test_longer_capsules_of_a_newer_peer),
 		cmocka_unit_test(test_layout_of_handshake),
 		cmocka_unit_test(test_layout_of_frames),
 		cmocka_unit_test(test_layout_of_control_payloads),

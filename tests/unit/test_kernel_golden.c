@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The bytes of protocol version 1, which every release has to read, and to send
- * as the start of what it sends. Add to them; never change them.
+ * The bytes of protocol version 1. Every release has to read them, and each
+ * structure that it sends has to begin with them. Add to them, but never change
+ * them.
  */
 #include <setjmp.h>
 #include <stdarg.h>
@@ -25,7 +26,11 @@ struct bytes {
 	u32 length;
 };
 
-/* Pairs of digits are bytes, and "+N" is N zeroes. What follows is not zero. */
+/*
+ * Parses @text, in which a pair of hexadecimal digits is a byte and "+N" is N
+ * zero bytes. The rest of the buffer is not zero, so that a decoder which reads
+ * too far gets a wrong value.
+ */
 static struct bytes golden(const char *text)
 {
 	struct bytes bytes = {};
@@ -48,7 +53,7 @@ static struct bytes golden(const char *text)
 	return bytes;
 }
 
-/* @value is static, so its padding is zero. */
+/* @value has to be static, so that its padding is zero and compares equal. */
 #define assert_golden(name, value, text)                               \
 	do {                                                           \
 		const struct bytes bytes = golden(text);               \
@@ -184,7 +189,7 @@ static void test_entry(void **state)
 	"4847464544434241 03000000 54535251 6867666564636261 00000000 03000000 "
 #define REPLY_HEX "80 00 4200 +44 40000000 02000000 "
 
-static const struct rbdma_capsule records[] = {
+static const struct rbdma_capsule capsules[] = {
 	{
 		.type = RBDMA_WRITE,
 		.flags = RBDMA_F_FUA,
@@ -215,14 +220,14 @@ static void assert_frame_reads(const char *text)
 
 	assert_int_equal(rbdma_frame_parse(&reader, bytes.at, bytes.length), 0);
 	assert_int_equal(reader.credits, 0x0102);
-	assert_int_equal(reader.nr_capsules, ARRAY_SIZE(records));
-	for (u32 i = 0; i < ARRAY_SIZE(records); i++) {
+	assert_int_equal(reader.nr_capsules, ARRAY_SIZE(capsules));
+	for (u32 i = 0; i < ARRAY_SIZE(capsules); i++) {
 		memset(&got, 0, sizeof(got));
 		assert_int_equal(rbdma_frame_capsule(&reader, i, &got), 0);
-		assert_memory_equal(got.payload, records[i].payload,
-				    records[i].payload_length);
-		got.payload = records[i].payload;
-		assert_memory_equal(&got, &records[i], sizeof(got));
+		assert_memory_equal(got.payload, capsules[i].payload,
+				    capsules[i].payload_length);
+		got.payload = capsules[i].payload;
+		assert_memory_equal(&got, &capsules[i], sizeof(got));
 	}
 }
 
@@ -232,7 +237,10 @@ static void test_frame_is_read(void **state)
 			   "80000000 0200 3800 0201 0000 52444d41");
 }
 
-/* Longer records, bytes before the footer, and its reserved field in use. */
+/*
+ * A later release may send longer capsules, put bytes before the footer, and
+ * use the footer's reserved field.
+ */
 static void test_frame_of_a_later_release_is_read(void **state)
 {
 	assert_frame_reads(
@@ -257,12 +265,12 @@ static void test_frame_is_written(void **state)
 	u8 frame[1024] = {};
 	const u8 *at = frame;
 
-	for (u32 i = 0; i < ARRAY_SIZE(records); i++)
-		rbdma_frame_plan_add(&plan, records[i].payload_length);
+	for (u32 i = 0; i < ARRAY_SIZE(capsules); i++)
+		rbdma_frame_plan_add(&plan, capsules[i].payload_length);
 	rbdma_frame_begin(&writer, frame, &plan);
-	for (u32 i = 0; i < ARRAY_SIZE(records); i++)
-		memcpy(rbdma_frame_add(&writer, &records[i]),
-		       records[i].payload, records[i].payload_length);
+	for (u32 i = 0; i < ARRAY_SIZE(capsules); i++)
+		memcpy(rbdma_frame_add(&writer, &capsules[i]),
+		       capsules[i].payload, capsules[i].payload_length);
 	assert_int_equal(rbdma_frame_finish(&writer, 0x0102),
 			 128 + 2 * size + 16);
 	assert_next(&at, 128, PAYLOADS_HEX);

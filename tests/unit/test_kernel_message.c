@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The codec of the handshake and of control payloads. */
+/* The codec of the handshake, and of the payloads of admin commands. */
 #include <ctype.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -11,7 +11,10 @@
 
 #include "proto/message.c"
 
-/* Static, so that padding is zero and whole structs can be compared. */
+/*
+ * The samples are static, so that their padding is zero and whole structs can
+ * be compared.
+ */
 static const struct rbdma_hello hello = {
 	.instance = 0x0807060504030201,
 	.flags = 9 << 24 | RBDMA_HELLO_CANDIDATE,
@@ -68,8 +71,9 @@ static const struct rbdma_entry entry = {
 };
 
 /*
- * For the sample @name: checks that it comes back from any alignment, and from
- * a longer payload but no shorter one; and that it leaves no byte unwritten.
+ * Checks that the sample @name survives encoding and decoding at any alignment,
+ * that a longer payload is accepted and a shorter one refused, and that the
+ * encoder writes every byte.
  */
 #define assert_codec(name)                                                    \
 	do {                                                                  \
@@ -111,7 +115,7 @@ static const struct rbdma_entry entry = {
 	assert_int_equal(decode_with(name, change), -EPROTO)
 #define unterminate(array) memset(array, 'a', RBDMA_NAME_SIZE)
 
-/* No structure has grown yet, so this is the hello of a later release. */
+/* No structure has grown yet, so this test makes up a later release's hello. */
 static void test_grown_structure_takes_every_size(void **state)
 {
 	u8 sent[RBDMA_HELLO_MIN + 24], got[RBDMA_HELLO_MIN + 16];
@@ -196,7 +200,10 @@ static void test_welcome(void **state)
 	assert_refused(welcome, wire.max_queues = 0);
 }
 
-/* @sent fills the field on the wire, and @shown the one that comes out. */
+/*
+ * Puts @sent in the release field on the wire, and expects @shown once it is
+ * decoded.
+ */
 static void assert_release(const char *sent, const char *shown)
 {
 	struct rbdma_wire_welcome wire_welcome;

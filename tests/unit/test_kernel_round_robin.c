@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The line in which disks take turns. */
+/* The round robin that shares a queue's bandwidth between disks. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -74,7 +74,7 @@ static void bytes_are_even_whatever_the_size_and_depth(void **state)
 	assert_in_range(bytes[1], 8192 * KIB, (8192 + 128) * KIB);
 }
 
-static void newcomer_waits_for_one_turn_of_a_long_line(void **state)
+static void new_disk_waits_for_one_turn_of_a_busy_one(void **state)
 {
 	add(0, 1024 * KIB, 1000);
 	take();
@@ -83,7 +83,7 @@ static void newcomer_waits_for_one_turn_of_a_long_line(void **state)
 	assert_int_equal(take()->disk, 1);
 }
 
-static void disks_that_share_a_flow_all_get_out(void **state)
+static void disks_that_share_a_flow_are_all_served(void **state)
 {
 	add(1, 64 * KIB, 5);
 	add(1 + RBDMA_FLOWS, 0, 5);
@@ -100,8 +100,8 @@ int main(void)
 		cmocka_unit_test_setup(
 			bytes_are_even_whatever_the_size_and_depth, setup),
 		cmocka_unit_test_setup(
-			newcomer_waits_for_one_turn_of_a_long_line, setup),
-		cmocka_unit_test_setup(disks_that_share_a_flow_all_get_out,
+			new_disk_waits_for_one_turn_of_a_busy_one, setup),
+		cmocka_unit_test_setup(disks_that_share_a_flow_are_all_served,
 				       setup),
 	};
 
