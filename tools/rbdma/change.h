@@ -6,6 +6,9 @@
 #include "lib/reconcile/server_apply.h"
 #include "rbdma/command.h"
 
+/* Until its callers have moved to lib/reconcile/change.h. */
+#define change_run old_change_run
+
 struct change {
 	const struct args *args;
 	struct server_config old;

@@ -1,11 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <unistd.h>
-
 #include "lib/base/file.h"
 #include "lib/base/spelling.h"
 #include "rbdma/command.h"
-
-#define LOCK_WAIT_SECONDS 120
 
 static const struct {
 	const char *name, *value, *help;
@@ -314,16 +310,4 @@ int failures_end(const struct failures *failures)
 {
 	error_restore(&failures->last);
 	return failures->err;
-}
-
-int config_lock(const char *side)
-{
-	unsigned int pending = alarm(LOCK_WAIT_SECONDS);
-	int lock;
-
-	if (pending)
-		alarm(pending);
-	lock = lock_take(side, true);
-	alarm(pending);
-	return lock;
 }

@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "lib/base/value.h"
+#include "lib/reconcile/lock.h"
 
 enum option_id {
 	OPT_ALL,
@@ -120,8 +121,5 @@ int exit_status_error(int status);
 
 /* For work that has no wait for a signal to end. */
 bool interrupted(void);
-
-/* Waits for "server" or "host" config's lock, but not for ever. */
-int config_lock(const char *side);
 
 #endif /* RBDMA_COMMAND_H */

@@ -7,7 +7,10 @@
 #include "lib/base/file.h"
 #include "lib/netlink/netlink.h"
 #include "lib/base/spelling.h"
+#include "lib/reconcile/lock.h"
 #include "rbdma/command.h"
+
+#define LOCK_WAIT_SECONDS 120
 
 /* Scripts depend on these. */
 enum exit_status {
@@ -110,6 +113,7 @@ static void catch_signals(void)
 	struct sigaction action = { .sa_handler = on_signal }, old;
 
 	sigaction(SIGALRM, &action, NULL);
+	lock_wait_seconds = LOCK_WAIT_SECONDS;
 	for (const int *number = numbers; *number; number++)
 		if (!sigaction(*number, NULL, &old) &&
 		    old.sa_handler != SIG_IGN)

@@ -10,6 +10,11 @@
 #include "lib/reconcile/server_apply.h"
 #include "rbdma/view.h"
 
+/* Until its callers have moved to lib/reconcile/plan.h. */
+#define plan_add old_plan_add
+#define plan_compare old_plan_compare
+#define plan_blame old_plan_blame
+
 struct plan;
 
 typedef int step_fn(struct plan *plan, const char *name);

@@ -6,6 +6,7 @@
 #include <ctype.h>
 
 #include "lib/config/ini.h"
+#include "lib/base/lookup.h"
 #include "lib/base/value.h"
 
 #define SPACES " \t"
@@ -189,8 +190,17 @@ int ini_find_key(const struct ini *ini, int after, const char *key)
 	return -1;
 }
 
-static int check_place(const struct ini *ini, int section, int i,
-		       const char *list)
+/* Returns the line of the first heading that is the same as line @i. */
+static int first_heading(struct lookup *headings, const struct ini *ini, int i)
+{
+	char *heading __autofree =
+		format("%s %s", ini->line[i].key, ini->line[i].value);
+
+	return (int)lookup_add(headings, heading, i);
+}
+
+static int check_place(const struct ini *ini, struct lookup *headings,
+		       int section, int i, const char *list)
 {
 	const struct ini_line *line = &ini->line[i];
 	int first = i;
@@ -198,7 +208,7 @@ static int check_place(const struct ini *ini, int section, int i,
 	if (section < 0)
 		return fail(EBADMSG, "'%s' is outside any section", line->key);
 	if (i == section)
-		first = ini_find_section(ini, line->key, line->value);
+		first = first_heading(headings, ini, i);
 	else if (!streq(line->key, list))
 		first = ini_find_key(ini, section, line->key);
 	if (first != i)
@@ -224,6 +234,7 @@ int ini_walk(const struct ini *ini, const char *list,
 			  const struct ini_line *line),
 	     void *arg)
 {
+	DECLARE_LOOKUP(headings);
 	int section = -1;
 
 	for (int i = 0; i < ini->count; i++) {
@@ -234,7 +245,7 @@ int ini_walk(const struct ini *ini, const char *list,
 			section = i;
 		else if (line->kind != INI_VALUE)
 			continue;
-		if (check_place(ini, section, i, list))
+		if (check_place(ini, &headings, section, i, list))
 			return ini_blame(ini, i);
 		if (streq(ini->line[section].key, "rbdma"))
 			err = check_format(line);

@@ -41,6 +41,7 @@ int ini_load(struct ini *ini, const char *path);
 int ini_line_parse(struct ini_line *line);
 void ini_line_free(struct ini_line *line);
 void ini_copy(struct ini *copy, const struct ini *ini);
+bool ini_equal(const struct ini *a, const struct ini *b);
 /* Stages nothing if it is the same as @old. */
 int ini_stage(const struct ini *ini, const struct ini *old,
 	      struct staged *file);

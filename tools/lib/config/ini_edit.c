@@ -145,13 +145,19 @@ char *ini_text(const struct ini *ini)
 	return text;
 }
 
+bool ini_equal(const struct ini *a, const struct ini *b)
+{
+	for (int i = 0; i < a->count && i < b->count; i++)
+		if (!streq(a->line[i].text, b->line[i].text))
+			return false;
+	return a->count == b->count;
+}
+
 int ini_stage(const struct ini *ini, const struct ini *old, struct staged *file)
 {
-	char *before __autofree = ini_text(old);
-	char *after __autofree = ini_text(ini);
+	char *text __autofree = ini_equal(ini, old) ? NULL : ini_text(ini);
 
-	return streq(before, after) ? 0 :
-				      file_stage(file, ini->path, after, 0644);
+	return text ? file_stage(file, ini->path, text, 0644) : 0;
 }
 
 void ini_copy(struct ini *copy, const struct ini *ini)
