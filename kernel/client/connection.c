@@ -61,7 +61,7 @@ rbdma_connection_add(const char *name, const char *host, const u8 *server_id)
 	spin_lock_init(&conn->lock);
 	INIT_LIST_HEAD(&conn->admin_cmds);
 	conn->max_pages = RBDMA_MAX_PAGES;
-	conn->max_bytes = RBDMA_MAX_REGISTERED;
+	conn->max_bytes = RBDMA_MAX_TRANSFER;
 	conn->mr_page_size = PAGE_SIZE;
 
 	/* Two boots must not draw the same instance. */
@@ -195,7 +195,7 @@ int rbdma_connection_node(struct rbdma_connection *conn, unsigned int index)
 {
 	struct rbdma_client_queue *queue = rbdma_connection_pick(conn, index);
 
-	return queue ? ibdev_to_node(queue->base.dev) : NUMA_NO_NODE;
+	return queue ? queue->base.node : NUMA_NO_NODE;
 }
 
 bool rbdma_connection_up(struct rbdma_connection *conn)
@@ -248,7 +248,7 @@ bool rbdma_connection_refused(struct rbdma_connection *conn)
 
 /* A disk's largest request is fixed when it is mapped, and fits every path. */
 int rbdma_connection_admit_card(struct rbdma_path *path,
-				const struct rbdma_mr_limits *limits)
+				const struct rbdma_region_limits *limits)
 {
 	struct rbdma_connection *conn = path->conn;
 	int err = 0;

@@ -57,7 +57,7 @@ void rbdma_connection_retry(struct rbdma_connection *conn);
 bool rbdma_connection_refused(struct rbdma_connection *conn);
 struct rbdma_reason rbdma_connection_reason(struct rbdma_connection *conn);
 int rbdma_connection_admit_card(struct rbdma_path *path,
-				const struct rbdma_mr_limits *limits);
+				const struct rbdma_region_limits *limits);
 void rbdma_connection_set_limits(struct rbdma_connection *conn,
 				 u32 max_transfer, struct queue_limits *lim);
 void rbdma_connection_path_up(struct rbdma_connection *conn,

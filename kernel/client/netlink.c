@@ -210,7 +210,7 @@ static int rbdma_nl_path_put_state(struct sk_buff *skb, struct rbdma_path *path)
 {
 	struct rbdma_client_queue *best = rbdma_connection_pick(path->conn, 0);
 	char text[RBDMA_FAULT_TEXT_SIZE];
-	char device[IB_DEVICE_NAME_MAX];
+	char device[RBDMA_DEVICE_NAME_SIZE];
 
 	if (!best || !rbdma_path_queue(path, 0))
 		return nla_put_u32(skb, RBDMA_A_QUEUES, 0) ||

@@ -175,10 +175,8 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	/* Whoever saw the path up has now pushed all that it was going to. */
 	if (was_up)
 		synchronize_rcu();
-	for (i = 0; i < path->nr_queues; i++) {
-		rbdma_mr_pool_stop(&path->queues[i].mrs);
+	for (i = 0; i < path->nr_queues; i++)
 		rbdma_queue_stop(&path->queues[i].base);
-	}
 	/* The completion that names the cause may have come with the drain. */
 	if (rbdma_path_set_reason(path, err, refusal) || was_up)
 		rbdma_path_report_down(path);
@@ -186,10 +184,8 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 		rbdma_connection_path_down(path);
 	else
 		rbdma_admin_abort(path);
-	for (i = 0; i < path->nr_queues; i++) {
-		rbdma_mr_pool_empty(&path->queues[i].mrs);
+	for (i = 0; i < path->nr_queues; i++)
 		rbdma_queue_close(&path->queues[i].base);
-	}
 	path->nr_queues = 0;
 	path->fault = (struct rbdma_fault){};
 
@@ -292,7 +288,7 @@ static void rbdma_path_connect(struct rbdma_path *path)
 
 	spin_lock(&path->lock);
 	rbdma_path_forget_reason(path);
-	strscpy(path->device, dev_name(&path->queues[0].base.dev->dev),
+	strscpy(path->device, path->queues[0].base.device,
 		sizeof(path->device));
 	spin_unlock(&path->lock);
 	path->connects++;
@@ -385,6 +381,7 @@ static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
 	if (!path)
 		return NULL;
 	path->conn = conn;
+	path->transport = rbdma_transport_default();
 	path->src = *src;
 	path->dst = *dst;
 	path->reason = rbdma_path_untried;

@@ -6,7 +6,6 @@
 
 #include "proto/message.h"
 #include "transport/queue.h"
-#include "mr.h"
 #include "status.h"
 
 #define RBDMA_MAX_PATH_QUEUES (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES)
@@ -19,7 +18,6 @@ struct rbdma_client_queue {
 	struct rbdma_path *path;
 	unsigned int index;
 	atomic_long_t load; /* bytes in flight */
-	struct rbdma_mr_pool mrs;
 } ____cacheline_aligned_in_smp;
 
 enum rbdma_path_state {
@@ -32,6 +30,7 @@ enum rbdma_path_state {
 struct rbdma_path {
 	struct rbdma_connection *conn;
 	struct list_head node;
+	const struct rbdma_transport *transport;
 	struct sockaddr_storage src; /* AF_UNSPEC leaves it to the routes */
 	struct sockaddr_storage dst;
 	u32 id;
@@ -69,7 +68,7 @@ struct rbdma_path {
 	struct rbdma_reason reason;
 	struct rbdma_fault cause; /* if a queue's fault is the reason */
 	struct rbdma_fault last_local; /* the last from this host's own card */
-	char device[IB_DEVICE_NAME_MAX];
+	char device[RBDMA_DEVICE_NAME_SIZE];
 
 	struct rbdma_client_queue queues[RBDMA_MAX_PATH_QUEUES];
 };

@@ -95,7 +95,7 @@ static void rbdma_request_send(struct rbdma_client_request *req,
 
 	trace_rbdma_request_issue(req);
 	if (rbdma_request_remote(req))
-		rbdma_mr_send(req);
+		rbdma_queue_expose(base, &req->send);
 	else
 		rbdma_queue_push(base, &req->send);
 	if (kick)
@@ -286,16 +286,12 @@ int rbdma_request_reply(struct rbdma_disk *disk,
 		return -EPROTO;
 
 	req->backing_ns = cap->addr;
-	if (cap->payload_length) {
+	req->status = cap->status;
+	if (cap->payload_length)
 		rbdma_data_scatter(req, cap->payload);
-	} else if (req->mr && rbdma_queue_take_invalidation(base, &req->send)) {
-		rbdma_mr_put(req);
-	} else if (req->mr) {
-		req->status = cap->status;
-		rbdma_mr_invalidate(req);
-		return 0;
-	}
-	rbdma_request_settle(req, cap->status);
+	/* If revoking its region takes longer, the queue settles it then. */
+	if (rbdma_queue_revoke(base, &req->send))
+		rbdma_request_settle(req, cap->status);
 	return 0;
 }
 
@@ -312,8 +308,7 @@ void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 	spin_unlock_bh(&disk->lock);
 
 	list_for_each_entry_safe(req, next, &lost, node) {
-		if (req->mr)
-			rbdma_mr_destroy(req);
+		rbdma_queue_discard(&req->queue->base, &req->send);
 		rbdma_request_settle(req, RBDMA_WAIT_STALE);
 	}
 }

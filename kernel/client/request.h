@@ -54,7 +54,6 @@ struct rbdma_client_request {
 
 	/* Its channel's. */
 	u16 status;
-	struct rbdma_mr *mr;
 	struct rbdma_send send;
 };
 

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/in.h>
 #include <linux/in6.h>
-#include <rdma/ib_addr.h>
 
 #include "proto/auth.h"
 #include "proto/message.h"
@@ -130,8 +129,10 @@ EXPORT_SYMBOL_GPL(rbdma_nl_timeout);
 int rbdma_nl_put_addr(struct sk_buff *skb, int type,
 		      const struct sockaddr_storage *addr)
 {
-	return nla_put(skb, type, rdma_addr_size((const struct sockaddr *)addr),
-		       addr);
+	int size = addr->ss_family == AF_INET ? sizeof(struct sockaddr_in) :
+						sizeof(struct sockaddr_in6);
+
+	return nla_put(skb, type, size, addr);
 }
 EXPORT_SYMBOL_GPL(rbdma_nl_put_addr);
 

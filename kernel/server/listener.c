@@ -8,7 +8,6 @@
 #include "listener.h"
 #include "main.h"
 
-#define RBDMA_LISTEN_BACKLOG 128
 /* A host that is rejected tries again within 2 s. */
 #define RBDMA_REJECTING_SECONDS 10
 
@@ -17,111 +16,40 @@ LIST_HEAD(rbdma_listeners);
 /* Orders adds and removes. It nests outside rbdma_server_lock. */
 static DEFINE_MUTEX(rbdma_listener_mutex);
 
-static int rbdma_listener_event(struct rdma_cm_id *id,
-				struct rdma_cm_event *event)
+static void rbdma_listener_lost(struct rbdma_acceptor *acceptor)
 {
-	struct rbdma_listener *listener = id->context;
+	struct rbdma_listener *listener =
+		container_of(acceptor, typeof(*listener), acceptor);
 
-	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
-		return rbdma_server_queue_request(id, event, &listener->addr);
-	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL ||
-	    event->event == RDMA_CM_EVENT_ADDR_CHANGE) {
-		WRITE_ONCE(listener->lost, true);
-		mod_delayed_work(rbdma_server_wq, &listener->work, 0);
-	}
-	return 0;
+	WRITE_ONCE(listener->lost, true);
+	mod_delayed_work(rbdma_server_wq, &listener->work, 0);
 }
 
-static int rbdma_listener_ignore_event(struct rdma_cm_id *id,
-				       struct rdma_cm_event *event)
-{
-	return 0;
-}
-
-/*
- * Whether the address has left the port that the listener is bound to. The
- * connection manager says so only when a bond fails over and also changes its
- * MAC address, and even then it may be too early to bind again. So this asks it
- * where the address is now, by binding a spare id.
- */
-static bool rbdma_listener_moved(struct rbdma_listener *listener)
-{
-	struct sockaddr_storage addr = listener->addr;
-	struct rdma_cm_id *id, *bound = listener->cm_id;
-	bool moved;
-	int err;
-
-	/* A wildcard address listens on every device. */
-	if (!bound->device)
-		return false;
-	id = rdma_create_id(&init_net, rbdma_listener_ignore_event, NULL,
-			    RDMA_PS_TCP, IB_QPT_RC);
-	if (IS_ERR(id))
-		return false;
-	/* Any free port will do. IPv4 has it in the same place. */
-	((struct sockaddr_in6 *)&addr)->sin6_port = 0;
-	err = rdma_bind_addr(id, (struct sockaddr *)&addr);
-	if (err)
-		moved = err == -ENODEV || err == -EADDRNOTAVAIL;
-	else
-		moved = id->device != bound->device ||
-			id->port_num != bound->port_num ||
-			id->route.addr.dev_addr.bound_dev_if !=
-				bound->route.addr.dev_addr.bound_dev_if;
-	rdma_destroy_id(id);
-	return moved;
-}
-
-static void rbdma_listener_bind(struct rbdma_listener *listener,
-				struct rbdma_fault *fault)
-{
-	const char *admin_req = "rdma_set_afonly";
-	struct rdma_cm_id *id;
-	int err;
-
-	id = rdma_create_id(&init_net, rbdma_listener_event, listener,
-			    RDMA_PS_TCP, IB_QPT_RC);
-	if (IS_ERR(id)) {
-		rbdma_fault_set_cm_call(fault, "rdma_create_id", PTR_ERR(id));
-		return;
-	}
-	/* Lets 0.0.0.0 and :: both be listened on. */
-	err = rdma_set_afonly(id, 1);
-	if (!err) {
-		admin_req = "rdma_bind_addr";
-		err = rdma_bind_addr(id, (struct sockaddr *)&listener->addr);
-	}
-	if (!err) {
-		admin_req = "rdma_listen";
-		err = rdma_listen(id, RBDMA_LISTEN_BACKLOG);
-	}
-	if (err) {
-		rbdma_fault_set_cm_call(fault, admin_req, err);
-		rdma_destroy_id(id);
-		return;
-	}
-	listener->cm_id = id;
-}
+static const struct rbdma_acceptor_ops rbdma_listener_ops = {
+	.new_queue = rbdma_server_queue_create,
+	.lost = rbdma_listener_lost,
+};
 
 static void rbdma_listener_report(struct rbdma_listener *listener,
 				  const struct rbdma_fault *fault)
 {
-	struct ib_device *dev = fault->err ? NULL : listener->cm_id->device;
 	char text[RBDMA_FAULT_TEXT_SIZE];
 
 	mutex_lock(&rbdma_server_lock);
 	if (fault->err && strcmp(fault->detail, listener->fault.detail))
 		rbdma_event(RBDMA_TROUBLE("listener-down"),
-			    "cannot listen on %pISpc: %s", &listener->addr,
+			    "cannot listen on %pISpc: %s",
+			    &listener->acceptor.addr,
 			    rbdma_fault_describe(fault, "", text));
 	listener->fault = *fault;
-	strscpy(listener->device, dev ? dev_name(&dev->dev) : "",
+	strscpy(listener->device, listener->acceptor.device,
 		sizeof(listener->device));
 	if (!fault->err) {
 		rbdma_host_restart_leases();
 		rbdma_event(RBDMA_NEWS("listener-up"),
-			    "listening on %pISpc%s%s", &listener->addr,
-			    dev ? ", on " : "", listener->device);
+			    "listening on %pISpc%s%s", &listener->acceptor.addr,
+			    listener->device[0] ? ", on " : "",
+			    listener->device);
 	}
 	mutex_unlock(&rbdma_server_lock);
 }
@@ -130,18 +58,17 @@ static void rbdma_listener_work(struct work_struct *work)
 {
 	struct rbdma_listener *listener =
 		container_of(work, typeof(*listener), work.work);
+	struct rbdma_acceptor *acceptor = &listener->acceptor;
 	struct rbdma_fault fault = {};
 
 	if (READ_ONCE(listener->dying))
 		return;
-	if (listener->cm_id &&
-	    (READ_ONCE(listener->lost) || rbdma_listener_moved(listener))) {
-		rdma_destroy_id(listener->cm_id);
-		listener->cm_id = NULL;
-	}
-	if (!listener->cm_id) {
+	if (rbdma_acceptor_bound(acceptor) &&
+	    (READ_ONCE(listener->lost) || rbdma_acceptor_moved(acceptor)))
+		rbdma_acceptor_unbind(acceptor);
+	if (!rbdma_acceptor_bound(acceptor)) {
 		WRITE_ONCE(listener->lost, false);
-		rbdma_listener_bind(listener, &fault);
+		rbdma_acceptor_bind(acceptor, &fault);
 		rbdma_listener_report(listener, &fault);
 	}
 	queue_delayed_work(rbdma_server_wq, &listener->work, HZ);
@@ -176,7 +103,7 @@ rbdma_listener_find(const struct sockaddr_storage *addr)
 
 	lockdep_assert_held(&rbdma_server_lock);
 	list_for_each_entry(listener, &rbdma_listeners, node)
-		if (rbdma_addr_equal(&listener->addr, addr))
+		if (rbdma_addr_equal(&listener->acceptor.addr, addr))
 			return listener;
 	return NULL;
 }
@@ -212,11 +139,14 @@ static void rbdma_listener_free(struct rbdma_listener *listener)
 	list_del(&listener->node);
 	mutex_unlock(&rbdma_server_lock);
 
-	/* The work and the cm_id each revive the other; this ends both. */
+	/*
+	 * The work binds the acceptor, and the acceptor queues the work. So first
+	 * the work is ended and told to do nothing more, then the acceptor is
+	 * unbound, and then a work that it has queued meanwhile is cancelled.
+	 */
 	WRITE_ONCE(listener->dying, true);
 	cancel_delayed_work_sync(&listener->work);
-	if (listener->cm_id)
-		rdma_destroy_id(listener->cm_id);
+	rbdma_acceptor_unbind(&listener->acceptor);
 	cancel_delayed_work_sync(&listener->work);
 	kfree(listener);
 }
@@ -234,7 +164,7 @@ int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
 
 	mutex_lock(&rbdma_listener_mutex);
 	list_for_each_entry(listener, &rbdma_listeners, node) {
-		if (rbdma_addr_equal(&listener->addr, addr))
+		if (rbdma_addr_equal(&listener->acceptor.addr, addr))
 			goto out;
 		count++;
 	}
@@ -245,7 +175,9 @@ int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
 	if (!listener)
 		goto out;
-	listener->addr = *addr;
+	listener->acceptor.transport = rbdma_transport_default();
+	listener->acceptor.ops = &rbdma_listener_ops;
+	listener->acceptor.addr = *addr;
 	INIT_DELAYED_WORK(&listener->work, rbdma_listener_work);
 	mutex_lock(&rbdma_server_lock);
 	list_add_tail(&listener->node, &rbdma_listeners);
@@ -272,7 +204,7 @@ void rbdma_listener_del(const struct sockaddr_storage *addr)
 
 	mutex_lock(&rbdma_listener_mutex);
 	list_for_each_entry_safe(listener, next, &rbdma_listeners, node)
-		if (!addr || rbdma_addr_equal(&listener->addr, addr))
+		if (!addr || rbdma_addr_equal(&listener->acceptor.addr, addr))
 			rbdma_listener_free(listener);
 	mutex_unlock(&rbdma_listener_mutex);
 }

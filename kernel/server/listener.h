@@ -2,23 +2,23 @@
 #ifndef RBDMA_SERVER_LISTENER_H
 #define RBDMA_SERVER_LISTENER_H
 
-#include <rdma/rdma_cm.h>
+#include <linux/workqueue.h>
 
+#include "transport/acceptor.h"
 #include "transport/fault.h"
 
 struct rbdma_listener {
-	struct sockaddr_storage addr;
+	struct rbdma_acceptor acceptor; /* Only the work binds and unbinds it. */
 	struct delayed_work work;
-	struct rdma_cm_id *cm_id; /* the work's */
-	bool lost; /* reported by the connection manager */
+	bool lost; /* The transport has reported that it has to be bound again. */
 	bool dying;
 
 	/* Under rbdma_server_lock. */
 	struct list_head node;
 	struct rbdma_fault fault; /* why it is not bound */
-	struct rbdma_fault queue_fault; /* the last from this machine's card */
-	bool rejecting; /* that kept a queue from being set up, as none has since */
-	char device[IB_DEVICE_NAME_MAX];
+	struct rbdma_fault queue_fault; /* a queue's last local failure */
+	bool rejecting; /* That was in its setup, and no queue has started since. */
+	char device[RBDMA_DEVICE_NAME_SIZE];
 };
 
 extern struct list_head rbdma_listeners;
@@ -28,7 +28,7 @@ int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
 void rbdma_listener_del(const struct sockaddr_storage *addr);
 bool rbdma_listener_describe(const struct rbdma_listener *listener, char *text);
 
-/* Links outlive their listener, so they name it by its address. */
+/* A queue can outlive its listener, so it names that by its address. */
 void rbdma_listener_queue_started(const struct sockaddr_storage *addr);
 void rbdma_listener_queue_failed(const struct sockaddr_storage *addr,
 				 const struct rbdma_fault *fault,

@@ -167,7 +167,7 @@ static struct page *rbdma_memory_get_chunk(struct rbdma_server_queue *queue,
 {
 	if (left < RBDMA_CHUNK_SIZE)
 		return NULL;
-	return alloc_pages_node(queue->node,
+	return alloc_pages_node(queue->base.node,
 				__GFP_COMP | __GFP_NOMEMALLOC | __GFP_NOWARN,
 				get_order(RBDMA_CHUNK_SIZE));
 }
@@ -183,7 +183,7 @@ static int rbdma_memory_fill(struct rbdma_server_request *req, gfp_t gfp,
 			page = mempool_alloc(&rbdma_page_pool, gfp);
 		else
 			page = rbdma_memory_get_chunk(req->queue, left) ?:
-				       alloc_pages_node(req->queue->node,
+				       alloc_pages_node(req->queue->base.node,
 							gfp | __GFP_NOWARN, 0);
 		if (!page) {
 			rbdma_memory_drop_pages(req);

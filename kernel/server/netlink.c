@@ -117,7 +117,7 @@ static int rbdma_nl_listen_fill(struct sk_buff *skb, void *object)
 	char reason[RBDMA_FAULT_TEXT_SIZE];
 	bool up = rbdma_listener_describe(listener, reason);
 
-	return rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &listener->addr) ||
+	return rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &listener->acceptor.addr) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_UP, up) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_REASON, reason) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_RDMA_DEVICE, listener->device);

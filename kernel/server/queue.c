@@ -4,41 +4,62 @@
 #include <linux/semaphore.h>
 #include <linux/slab.h>
 #include <net/ipv6.h>
-#include <rdma/ib_cm.h>
 
 #include "proto/message.h"
-#include "proto/reject.h"
 #include "host.h"
 #include "queue.h"
 #include "listener.h"
 #include "main.h"
 #include "request.h"
 
-/* Peers that have not proved a key. Silence closes each within 5 s. */
+/* The most queues that have yet to prove a key. Each gets 5 s for that. */
 #define RBDMA_MAX_UNAUTHENTICATED 128
-/* So that one machine cannot keep the others out. A path has one at a time. */
+/*
+ * The most of those from one address, so that one machine cannot keep the others
+ * out. A path connects one queue at a time.
+ */
 #define RBDMA_MAX_ADDRESS_UNAUTHENTICATED (2 * RBDMA_MAX_PATHS)
 /* Twice what a host needs, as its old queues may not have timed out yet. */
 #define RBDMA_MAX_HOST_QUEUES \
 	(2 * RBDMA_MAX_PATHS * (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES))
-/* How long a link that is no longer wanted stays, to deliver the reason. */
+/* How long a queue that is no longer wanted stays, to deliver the reason. */
 #define RBDMA_LAST_TICKS 2
-/* Well within the 4 s for which a host waits for each step. */
+/* This is well within the 4 s for which a host waits for each step. */
 #define RBDMA_RECLAIM_TURN_WAIT (HZ / 2)
 
 static DEFINE_SPINLOCK(rbdma_queues_lock);
 static LIST_HEAD(rbdma_queues);
 static LIST_HEAD(rbdma_unauthenticated);
-static atomic_t rbdma_next_vector;
 /* See rbdma_server_queue_set_up(). Unlike a mutex, it can be waited for with a limit. */
 static struct semaphore rbdma_reclaim_turn =
 	__SEMAPHORE_INITIALIZER(rbdma_reclaim_turn, 1);
 
-/* A dead host's many queues must not use up the turns of a card's errors. */
+/* These are apart, so that a dead host's many queues hide no error of a card. */
 static DEFINE_RATELIMIT_STATE(rbdma_card_events, DEFAULT_RATELIMIT_INTERVAL,
 			      DEFAULT_RATELIMIT_BURST);
 static DEFINE_RATELIMIT_STATE(rbdma_peer_events, DEFAULT_RATELIMIT_INTERVAL,
 			      DEFAULT_RATELIMIT_BURST);
+
+/* Only the queue's work changes its state. */
+static void rbdma_server_queue_move(struct rbdma_server_queue *queue,
+				    enum rbdma_server_queue_state to)
+{
+	static const u8 allowed[] = {
+		[RBDMA_SERVER_QUEUE_REQUESTED] =
+			BIT(RBDMA_SERVER_QUEUE_GREETING) |
+			BIT(RBDMA_SERVER_QUEUE_CLOSED),
+		[RBDMA_SERVER_QUEUE_GREETING] =
+			BIT(RBDMA_SERVER_QUEUE_OPEN) |
+			BIT(RBDMA_SERVER_QUEUE_REFUSED) |
+			BIT(RBDMA_SERVER_QUEUE_CLOSED),
+		[RBDMA_SERVER_QUEUE_REFUSED] = BIT(RBDMA_SERVER_QUEUE_CLOSED),
+		[RBDMA_SERVER_QUEUE_OPEN] = BIT(RBDMA_SERVER_QUEUE_CLOSED),
+		[RBDMA_SERVER_QUEUE_CLOSED] = 0,
+	};
+
+	WARN_ON_ONCE(!(allowed[queue->state] & BIT(to)));
+	queue->state = to;
+}
 
 static bool rbdma_server_queue_same_peer(const struct rbdma_server_queue *a,
 					 const struct rbdma_server_queue *b)
@@ -54,7 +75,7 @@ static bool rbdma_server_queue_same_peer(const struct rbdma_server_queue *a,
 	return ipv6_addr_equal(&a6->sin6_addr, &b6->sin6_addr);
 }
 
-/* Lists a new link, unless there are too many strangers already. */
+/* Lists a new queue, unless too many are unauthenticated already. */
 static bool rbdma_server_queue_enlist(struct rbdma_server_queue *queue)
 {
 	unsigned int all = 0, same = 0;
@@ -105,51 +126,13 @@ void rbdma_server_queue_put(struct rbdma_server_queue *queue)
 	kref_put(&queue->ref, rbdma_server_queue_release);
 }
 
-/* The host can see neither our log nor our card, so it is told the reason. */
-static void rbdma_server_queue_reject(struct rdma_cm_id *id, const char *reason)
-{
-	struct rbdma_wire_reject wire;
-
-	rbdma_reject_encode(&wire, reason);
-	rdma_reject(id, &wire, sizeof(wire), IB_CM_REJ_CONSUMER_DEFINED);
-}
-
-static void
-rbdma_server_queue_reject_for_fault(struct rbdma_server_queue *queue, int err)
-{
-	char text[RBDMA_FAULT_TEXT_SIZE];
-	struct rbdma_fault fault;
-
-	rbdma_queue_fail(&queue->base, err);
-	rbdma_fault_read(&fault, &queue->fault);
-	rbdma_server_queue_reject(queue->base.cm_id,
-				  rbdma_fault_describe(&fault, "", text));
-}
-
 static int rbdma_server_queue_accept(struct rbdma_server_queue *queue)
 {
-	struct rdma_cm_id *id = queue->base.cm_id;
-	struct rdma_conn_param param;
-	int err;
+	int err = rbdma_queue_accept(&queue->base);
 
-	rdma_lock_handler(id);
-	err = rbdma_queue_open(&queue->base, IB_POLL_WORKQUEUE,
-			       atomic_inc_return(&rbdma_next_vector),
-			       RBDMA_SERVER_QUEUE_TRANSFERS);
-	if (err) {
-		rbdma_server_queue_reject_for_fault(queue, err);
-	} else {
-		rbdma_queue_conn_param(&queue->base, RBDMA_SIDE_SERVER, &param);
-		param.initiator_depth =
-			min(param.initiator_depth, queue->peer_reads);
-		param.responder_resources = param.initiator_depth;
-		WRITE_ONCE(queue->base.connected, true);
-		err = rbdma_queue_check_cm_call(&queue->base, "rdma_accept",
-						rdma_accept(id, &param));
-	}
-	rdma_unlock_handler(id);
 	queue->setup_failed = err;
-	queue->state = RBDMA_SERVER_QUEUE_GREETING;
+	if (!err)
+		rbdma_server_queue_move(queue, RBDMA_SERVER_QUEUE_GREETING);
 	return err;
 }
 
@@ -211,7 +194,7 @@ static int rbdma_server_queue_start(struct rbdma_server_queue *queue)
 	return err;
 }
 
-/* Only a welcome that admits has a proof, and it alone names the server. */
+/* Answers the hello. A refusal carries no proof, and does not name the server. */
 static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
 {
 	struct rbdma_queue *base = &queue->base;
@@ -242,8 +225,9 @@ static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
 				      sizeof(out->welcome));
 	mutex_unlock(&rbdma_server_lock);
 
-	queue->state = queue->host ? RBDMA_SERVER_QUEUE_OPEN :
-				     RBDMA_SERVER_QUEUE_REFUSED;
+	rbdma_server_queue_move(queue, queue->host ?
+					       RBDMA_SERVER_QUEUE_OPEN :
+					       RBDMA_SERVER_QUEUE_REFUSED);
 	if (!queue->host)
 		rbdma_event_ratelimited(
 			RBDMA_TROUBLE("host-refused", .host = hello.host),
@@ -257,11 +241,11 @@ static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
 /*
  * Runs a step that allocates a queue's memory. A card takes up to 256 KiB of it
  * in one piece, and on a fragmented server that needs compaction and the
- * shrinkers, which NOIO forbids. Yet reclaim may wait for this very link, if
+ * shrinkers, which NOIO forbids. Yet reclaim may wait for this very queue, if
  * this machine is its own host, or the host of its host.
  *
- * So only one link at a time may reclaim freely. Should that one get stuck, its
- * host connects again, and the new link goes ahead under NOIO.
+ * So only one queue at a time may reclaim freely. Should that one get stuck, its
+ * host connects again, and the new queue goes ahead under NOIO.
  */
 static int
 rbdma_server_queue_set_up(struct rbdma_server_queue *queue,
@@ -295,7 +279,7 @@ static void rbdma_server_queue_tick(struct rbdma_server_queue *queue)
 		rbdma_queue_fail(&queue->base, -ECONNRESET);
 }
 
-/* After the drain, which can bring the completion that names the cause. */
+/* This follows the stop, which can bring the completion that names the cause. */
 static void rbdma_server_queue_report(struct rbdma_server_queue *queue)
 {
 	const char *host = queue->host ? queue->host->name : NULL;
@@ -307,7 +291,7 @@ static void rbdma_server_queue_report(struct rbdma_server_queue *queue)
 	if (fault.err == -ECONNRESET)
 		return;
 	local = rbdma_fault_is_local(&fault);
-	/* What a stranger does to its queue says nothing about our card. */
+	/* What an unauthenticated peer does says nothing about our card. */
 	if (local && (host || queue->setup_failed))
 		rbdma_listener_queue_failed(&queue->listener, &fault,
 					    queue->setup_failed);
@@ -329,7 +313,7 @@ static void rbdma_server_queue_close(struct rbdma_server_queue *queue)
 	unsigned int noio = memalloc_noio_save();
 	struct rbdma_host *host = queue->host;
 
-	queue->state = RBDMA_SERVER_QUEUE_CLOSED;
+	rbdma_server_queue_move(queue, RBDMA_SERVER_QUEUE_CLOSED);
 	if (host) {
 		mutex_lock(&rbdma_server_lock);
 		rbdma_host_del_queue(queue);
@@ -342,7 +326,7 @@ static void rbdma_server_queue_close(struct rbdma_server_queue *queue)
 	rbdma_queue_close(&queue->base);
 	rbdma_queue_destroy(&queue->base);
 
-	/* A stranger counts until its queue pair is freed. */
+	/* An unauthenticated queue counts until its resources are freed. */
 	spin_lock(&rbdma_queues_lock);
 	list_del(&queue->unauthenticated_node);
 	list_del(&queue->all_node);
@@ -356,8 +340,7 @@ static void rbdma_server_queue_work(struct work_struct *work)
 {
 	struct rbdma_server_queue *queue =
 		container_of(work, typeof(*queue), work.work);
-	/* Pairs with the release in rbdma_queue_greeted(). */
-	int length = smp_load_acquire(&queue->base.greeting_length);
+	int length = rbdma_queue_greeting_length(&queue->base);
 	int err = 0;
 
 	if (queue->state == RBDMA_SERVER_QUEUE_CLOSED)
@@ -389,60 +372,44 @@ static void rbdma_server_queue_event(struct rbdma_queue *base)
 }
 
 static const struct rbdma_queue_ops rbdma_server_queue_ops = {
-	.record = rbdma_request_receive,
+	.capsule = rbdma_request_receive,
 	.event = rbdma_server_queue_event,
 };
 
-/* From a listener's handler. An error makes the caller free @id. */
-int rbdma_server_queue_request(struct rdma_cm_id *id,
-			       struct rdma_cm_event *event,
-			       const struct sockaddr_storage *listener)
+/* This is the ->new_queue of every listener's acceptor. */
+struct rbdma_queue *
+rbdma_server_queue_create(struct rbdma_acceptor *acceptor,
+			  const struct sockaddr_storage *peer, int node,
+			  const char **why)
 {
-	const struct rdma_conn_param *param = &event->param.conn;
-	int node = ibdev_to_node(id->device);
-	struct rbdma_wire_offer offer;
 	struct rbdma_server_queue *queue;
 
-	if (rbdma_offer_decode(&offer, param->private_data,
-			       param->private_data_len)) {
-		rbdma_server_queue_reject(id, "the connect has no valid offer");
-		return -EPROTO;
-	}
 	queue = kzalloc_node(sizeof(*queue), GFP_NOIO, node);
 	if (!queue) {
-		rbdma_server_queue_reject(id, rbdma_queue_strerror(-ENOMEM));
-		return -ENOMEM;
+		*why = rbdma_queue_strerror(-ENOMEM);
+		return NULL;
 	}
-
-	rbdma_queue_init(&queue->base, &rbdma_server_queue_ops, &queue->fault);
+	rbdma_queue_init(&queue->base, acceptor->transport,
+			 &rbdma_server_queue_ops, &queue->fault);
 	rbdma_reply_init(queue);
 	kref_init(&queue->ref);
 	INIT_DELAYED_WORK(&queue->work, rbdma_server_queue_work);
-	queue->base.auth.offers[RBDMA_SIDE_HOST] = offer;
-	queue->node = node;
-	queue->base.cm_id = id;
-	queue->peer = id->route.addr.dst_addr;
-	queue->listener = *listener;
-	queue->peer_reads =
-		min(param->initiator_depth, param->responder_resources);
+	queue->peer = *peer;
+	queue->listener = acceptor->addr;
 	queue->next_tick = jiffies + RBDMA_TICK;
-	if (!rbdma_server_queue_enlist(queue)) {
-		rbdma_event_ratelimited(
-			RBDMA_TROUBLE("host-refused"),
-			"refused a queue from %pISc: too many have yet to prove a key",
-			&queue->peer);
-		rbdma_server_queue_reject(
-			id, "too many queues have yet to prove a key");
-		kfree(queue);
-		return -EBUSY;
-	}
+	if (rbdma_server_queue_enlist(queue))
+		return &queue->base;
 
-	id->context = &queue->base;
-	id->event_handler = rbdma_queue_cm_handler;
-	rbdma_server_queue_event(&queue->base);
-	return 0;
+	rbdma_event_ratelimited(
+		RBDMA_TROUBLE("host-refused"),
+		"refused a queue from %pISc: too many have yet to prove a key",
+		peer);
+	*why = "too many queues have yet to prove a key";
+	kfree(queue);
+	return NULL;
 }
 
+/* The listeners must be gone, so that no queue is still being made. */
 void rbdma_server_queue_close_all(void)
 {
 	struct rbdma_server_queue *queue;

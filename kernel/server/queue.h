@@ -5,44 +5,43 @@
 #include <linux/kref.h>
 #include <linux/llist.h>
 
+#include "transport/acceptor.h"
 #include "transport/queue.h"
 
 /*
- * RDMA READs and WRITEs that one link has under way. Frames queue behind their
- * bytes, and on a slow path more would keep the keepalives back for too long.
+ * The most bytes in the transfers that one queue has under way. Frames wait
+ * behind those, and on a slow path more would delay the keepalives for too long.
  */
-#define RBDMA_SERVER_QUEUE_TRANSFERS 16
-#define RBDMA_SERVER_QUEUE_TRANSFER_BYTES SZ_2M
+#define RBDMA_MAX_TRANSFER_BYTES SZ_2M
 
 enum rbdma_server_queue_state {
-	RBDMA_SERVER_QUEUE_REQUESTED,
-	RBDMA_SERVER_QUEUE_GREETING,
-	RBDMA_SERVER_QUEUE_REFUSED,
-	RBDMA_SERVER_QUEUE_OPEN,
+	RBDMA_SERVER_QUEUE_REQUESTED, /* A host is connecting. */
+	RBDMA_SERVER_QUEUE_GREETING, /* It is accepted, and its hello is due. */
+	RBDMA_SERVER_QUEUE_REFUSED, /* It stays only to deliver the refusal. */
+	RBDMA_SERVER_QUEUE_OPEN, /* The host has proved its key. */
 	RBDMA_SERVER_QUEUE_CLOSED,
 };
 
 /*
- * The server's end of one queue. Requests hold references, which keep only the
- * memory: the card is let go without waiting for any backing device.
+ * The server's end of one queue. Each request holds a reference, which keeps
+ * only this structure. So the queue closes, and lets go of its device, without
+ * waiting for a request that is stuck in a backing device.
  */
 struct rbdma_server_queue {
 	struct rbdma_queue base;
 	struct rbdma_fault fault;
 	struct kref ref;
-	int node; /* its card's */
 
-	/* The work's. It sets the host before the first record can come. */
+	/* Only the work writes these. It sets the host before any capsule can come. */
 	struct delayed_work work;
 	enum rbdma_server_queue_state state;
 	struct rbdma_host *host;
 	u64 instance;
 	struct sockaddr_storage peer;
 	struct sockaddr_storage listener; /* the address that accepted it */
-	u8 peer_reads;
 	bool setup_failed; /* it could not be accepted, or given its buffers */
 	unsigned long next_tick;
-	unsigned int last_ticks;
+	unsigned int last_ticks; /* how long it has been unwanted */
 
 	struct list_head all_node,
 		unauthenticated_node; /* under rbdma_queues_lock */
@@ -52,8 +51,7 @@ struct rbdma_server_queue {
 	struct llist_head outbox;
 	struct work_struct outbox_work;
 	atomic_t nr_transfers, transfer_bytes;
-	u64 canary; /* see rbdma_reply_canary() */
-	/* Held while the outbox uses the queue pair. Guards the next two. */
+	/* Held while the outbox uses the transport. Guards the next two. */
 	struct mutex outbox_lock;
 	bool closing;
 	struct rbdma_rr transfers; /* waiting for their turn */
@@ -61,9 +59,10 @@ struct rbdma_server_queue {
 	struct rcu_work free_work;
 };
 
-int rbdma_server_queue_request(struct rdma_cm_id *id,
-			       struct rdma_cm_event *event,
-			       const struct sockaddr_storage *listener);
+struct rbdma_queue *
+rbdma_server_queue_create(struct rbdma_acceptor *acceptor,
+			  const struct sockaddr_storage *peer, int node,
+			  const char **why);
 void rbdma_server_queue_put(struct rbdma_server_queue *queue);
 void rbdma_server_queue_close_all(void);
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A link's outbox: replies, and the RDMA that moves large data. Requests land
- * here from any context. One work item gathers them and rings the bell once.
+ * Sends a queue's replies, and starts the transfers that move large data. Any
+ * context may add a request to the queue's outbox, which is a lockless list. One
+ * work item takes all that have gathered there, and posts them with one doorbell.
  */
-#include <linux/random.h>
 #include <linux/sched/mm.h>
 
 #include "main.h"
@@ -13,7 +13,10 @@ static void rbdma_reply_post(struct rbdma_server_request *req)
 {
 	struct rbdma_server_queue *queue = req->queue;
 
-	/* The request, and its hold on the link, may end before we queue. */
+	/*
+	 * Once it is on the list, the request may end and put the last reference
+	 * to the queue. The queue is freed only after an RCU grace period.
+	 */
 	rcu_read_lock();
 	if (llist_add(&req->node, &queue->outbox))
 		queue_work(rbdma_server_io_wq, &queue->outbox_work);
@@ -29,10 +32,11 @@ void rbdma_reply_send(struct rbdma_server_request *req,
 	rbdma_reply_post(req);
 }
 
-/* Reads a write's data from the host, and gives it back to its export. */
+/* Fetches a write's data from the host, and then gives it to its export again. */
 void rbdma_reply_fetch(struct rbdma_server_request *req)
 {
 	req->fetching = true;
+	/* The time that the fetch takes is not counted as the device's. */
 	req->began -= ktime_get_ns();
 	rbdma_reply_post(req);
 }
@@ -57,7 +61,7 @@ static void rbdma_reply_sent(struct rbdma_send *send, int err)
 		container_of(send, struct rbdma_server_request, send));
 }
 
-/* The link is closing. A write that was never fetched still has its seat. */
+/* Ends a request with no reply. A write that waits for data is in its nexus. */
 static void rbdma_reply_drop(struct rbdma_server_request *req)
 {
 	if (req->fetching)
@@ -66,62 +70,23 @@ static void rbdma_reply_drop(struct rbdma_server_request *req)
 		rbdma_request_free(req);
 }
 
-static enum dma_data_direction
-rbdma_reply_dir(const struct rbdma_server_request *req)
-{
-	return req->fetching ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
-}
-
-/*
- * Soft RoCE can lose its place in an RDMA READ that it retries, and then reports
- * a success although the rest of the data never came. What our pages held before
- * would go to the disk. So the last bytes that a READ is to fill are set to the
- * link's canary, and the READ has failed if they still hold it afterwards.
- *
- * The canary is random and never leaves the server. Should a host's data ever
- * match it, the write goes again on a new link, which has another.
- */
-static u64 *rbdma_reply_canary(struct rbdma_server_request *req)
-{
-	struct scatterlist *last =
-		&req->sgl[req->moved_sgs + req->moving_sgs - 1];
-
-	return (u64 *)(sg_virt(last) + last->length) - 1;
-}
-
-/* Once the pages are unmapped. */
-static int rbdma_reply_check_fetched(struct rbdma_server_request *req)
-{
-	if (likely(*rbdma_reply_canary(req) != req->queue->canary))
-		return 0;
-	return rbdma_queue_fail_with(
-		&req->queue->base, -EIO,
-		"an RDMA READ completed as a success without all of its data");
-}
-
 static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 {
 	struct rbdma_server_request *req =
 		container_of(send, typeof(*req), send);
 	struct rbdma_server_queue *queue = req->queue;
+	u32 bytes = send->bulk;
 
-	rdma_rw_ctx_destroy(&req->rw, queue->base.qp,
-			    queue->base.cm_id->port_num,
-			    req->sgl + req->moved_sgs, req->moving_sgs,
-			    rbdma_reply_dir(req));
-	if (!err && req->fetching)
-		err = rbdma_reply_check_fetched(req);
+	err = rbdma_queue_end_transfer(&queue->base, send, err);
 	req->moved_sgs += req->moving_sgs;
-	req->moved += send->bulk;
-	atomic_sub(send->bulk, &queue->transfer_bytes);
-	/* Fully ordered; pairs with the barrier in rbdma_reply_transfers(). */
+	req->moved += bytes;
+	atomic_sub(bytes, &queue->transfer_bytes);
+	/* This is a full barrier, and pairs with rbdma_reply_transfers(). */
 	atomic_dec_return(&queue->nr_transfers);
 	if (!rbdma_rr_empty(&queue->transfers))
 		queue_work(rbdma_server_io_wq, &queue->outbox_work);
 
 	send->cap.type = RBDMA_REPLY;
-	send->nr_wrs = 0;
-	send->bulk = 0;
 	if (err || !req->fetching) {
 		rbdma_reply_drop(req);
 	} else if (req->moved < req->length) {
@@ -141,68 +106,34 @@ rbdma_reply_next(struct rbdma_server_queue *queue)
 		      NULL;
 }
 
-/* Maps what has yet to move, up to @room bytes but at least one entry. */
-static int rbdma_reply_map(struct rbdma_server_request *req, u32 room)
-{
-	struct scatterlist *sgl = req->sgl + req->moved_sgs;
-	struct rbdma_queue *base = &req->queue->base;
-	unsigned int count = 1, left = req->nr_sgs - req->moved_sgs;
-	u32 bytes = sgl[0].length;
-
-	while (count < left && bytes + sgl[count].length <= room)
-		bytes += sgl[count++].length;
-	req->moving_sgs = count;
-	req->send.bulk = bytes;
-	if (req->fetching)
-		*rbdma_reply_canary(req) = req->queue->canary;
-	return rdma_rw_ctx_init(&req->rw, base->qp, base->cm_id->port_num, sgl,
-				count, 0, req->addr + req->moved, req->rkey,
-				rbdma_reply_dir(req));
-}
-
 /*
- * rdma_rw may register what it reads into, and fails if that does not fit. It
- * takes each entry for one page, though an IOMMU joins them all. And it expects
- * no gap, but the bounce buffer of a last, short entry may begin inside a page.
+ * Starts to move the data of the request that rbdma_reply_next() has returned. A
+ * read's data goes ahead of its reply, in the same send. A write's data is
+ * fetched as bare work, in several parts if the transport needs that.
  */
-static int rbdma_reply_map_fetch(struct rbdma_server_request *req)
+static int rbdma_reply_transfer(struct rbdma_server_request *req,
+				bool last_chance)
 {
-	u32 pages =
-		min_t(u32, RBDMA_MAX_TRANSFER / PAGE_SIZE,
-		      req->queue->base.dev->attrs.max_fast_reg_page_list_len);
-	int err = rbdma_reply_map(req, pages * PAGE_SIZE);
-
-	return err == -EINVAL ? rbdma_reply_map(req, req->send.bulk - 1) : err;
-}
-
-/* For the one that rbdma_reply_next() gives. */
-static int rbdma_reply_transfer(struct rbdma_server_request *req)
-{
-	struct rbdma_queue *base = &req->queue->base;
+	const struct rbdma_transfer transfer = {
+		.sgl = req->sgl + req->moved_sgs,
+		.nr_sgs = req->nr_sgs - req->moved_sgs,
+		.addr = req->addr + req->moved,
+		.rkey = req->rkey,
+		.fetch = req->fetching,
+	};
+	struct rbdma_server_queue *queue = req->queue;
 	struct rbdma_send *send = &req->send;
-	u32 port = base->cm_id->port_num;
-	struct ib_send_wr *wr;
-	int err;
+	int count;
 
-	err = req->fetching ? rbdma_reply_map_fetch(req) :
-			      rbdma_reply_map(req, req->length);
-	if (err < 0)
-		return err;
-	rbdma_rr_take(&req->queue->transfers, send->bulk);
-	atomic_inc(&req->queue->nr_transfers);
-	atomic_add(send->bulk, &req->queue->transfer_bytes);
+	count = rbdma_queue_start_transfer(&queue->base, send, &transfer,
+					   last_chance);
+	if (count < 0)
+		return count;
+	req->moving_sgs = count;
+	rbdma_rr_take(&queue->transfers, send->bulk);
+	atomic_inc(&queue->nr_transfers);
+	atomic_add(send->bulk, &queue->transfer_bytes);
 
-	send->wr = rdma_rw_ctx_wrs(&req->rw, base->qp, port, NULL, NULL);
-	for (wr = send->wr; wr; wr = wr->next) {
-		/* The queue knows which completions it needs. */
-		wr->send_flags &= ~IB_SEND_SIGNALED;
-		send->nr_wrs++;
-	}
-	/* A card with one SGE could never post it. None is known. */
-	if (WARN_ON_ONCE(send->nr_wrs > RBDMA_SEND_SLOTS))
-		rbdma_queue_fail_with(base, -EIO,
-				      "a transfer takes %u work requests",
-				      send->nr_wrs);
 	send->done = rbdma_reply_transferred;
 	if (req->fetching) {
 		send->cap.type = 0;
@@ -210,33 +141,32 @@ static int rbdma_reply_transfer(struct rbdma_server_request *req)
 		send->cap.flags = RBDMA_F_REMOTE;
 		send->cap.length = req->length;
 	}
-	rbdma_queue_push(base, send);
+	rbdma_queue_push(&queue->base, send);
 	return 0;
 }
 
 static void rbdma_reply_transfers(struct rbdma_server_queue *queue)
 {
 	struct rbdma_server_request *req;
-	int busy, err;
+	int busy;
 
 	if (rbdma_rr_empty(&queue->transfers))
 		return;
-	/* Either we see a transfer end, or its end sees the list. */
+	/*
+	 * A request must not be left waiting when the last transfer ends. With
+	 * this barrier, either we see that transfer gone from the counts, or its
+	 * end sees the request in the list and queues this work again.
+	 */
 	smp_mb();
 	while ((req = rbdma_reply_next(queue))) {
-		busy = atomic_read(&queue->nr_transfers);
-		if (busy >= RBDMA_SERVER_QUEUE_TRANSFERS ||
+		busy = atomic_read_acquire(&queue->nr_transfers);
+		if (busy >= RBDMA_MAX_TRANSFERS ||
 		    atomic_read(&queue->transfer_bytes) + req->length >
-			    RBDMA_SERVER_QUEUE_TRANSFER_BYTES)
+			    RBDMA_MAX_TRANSFER_BYTES)
 			break;
-		err = rbdma_reply_transfer(req);
-		if (!err)
-			continue;
-		/* Out of mappings. A transfer that ends gives some back. */
-		if (!busy)
-			rbdma_queue_check_verb(&queue->base, "rdma_rw_ctx_init",
-					       err);
-		break;
+		/* If DMA mappings have run out, a transfer that ends frees some. */
+		if (rbdma_reply_transfer(req, !busy))
+			break;
 	}
 }
 
@@ -263,7 +193,7 @@ static void rbdma_reply_work(struct work_struct *work)
 	struct rbdma_server_queue *queue =
 		container_of(work, typeof(*queue), outbox_work);
 	struct llist_node *batch = llist_del_all(&queue->outbox);
-	/* rdma_rw allocates with GFP_KERNEL. */
+	/* A transport may allocate with GFP_KERNEL when it starts a transfer. */
 	unsigned int noio = memalloc_noio_save();
 	struct rbdma_server_request *req, *next;
 
@@ -285,7 +215,6 @@ static void rbdma_reply_work(struct work_struct *work)
 void rbdma_reply_init(struct rbdma_server_queue *queue)
 {
 	INIT_WORK(&queue->outbox_work, rbdma_reply_work);
-	queue->canary = get_random_u64();
 	mutex_init(&queue->outbox_lock);
 	rbdma_rr_init(&queue->transfers);
 }

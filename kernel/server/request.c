@@ -266,8 +266,8 @@ static int rbdma_request_receive_io(struct rbdma_server_request *req,
 
 	if (!rbdma_request_well_formed(cap))
 		return -EPROTO;
-	req->send.has_key = rbdma_request_remote(req);
-	req->send.invalidate = cap->rkey;
+	req->send.ends_region = rbdma_request_remote(req);
+	req->send.peer_rkey = cap->rkey;
 
 	err = rbdma_nexus_enter(req, cap->handle);
 	if (err)

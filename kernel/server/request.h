@@ -8,14 +8,12 @@
 #ifndef RBDMA_SERVER_REQUEST_H
 #define RBDMA_SERVER_REQUEST_H
 
+#include <linux/scatterlist.h>
 #include <linux/sizes.h>
-#include <rdma/rw.h>
 
 #include "proto/message.h"
 #include "queue.h"
 
-/* No more than the 256 pages of one of rdma_rw's registrations. */
-#define RBDMA_MAX_TRANSFER SZ_1M
 /* What one disk may have in the server. Going past it is a bad frame. */
 #define RBDMA_WINDOW_REQUESTS 1024
 #define RBDMA_WINDOW_INLINE SZ_4M
@@ -61,7 +59,6 @@ struct rbdma_server_request {
 	struct scatterlist *sgl;
 	unsigned int nr_sgs;
 	struct scatterlist small_sgl[RBDMA_SMALL_SGS];
-	struct rdma_rw_ctx rw;
 	/* A fetch can take several transfers. */
 	u32 moved;
 	u16 moved_sgs, moving_sgs;

@@ -2,35 +2,32 @@
 #ifndef RBDMA_BUFFER_H
 #define RBDMA_BUFFER_H
 
+#include <linux/mm.h>
 #include <linux/sizes.h>
-#include <rdma/ib_verbs.h>
 
 #include "proto/wire.h"
 
 /*
- * 32 KiB is the largest size for which the page allocator tries hard, and a
- * ZFS server's memory is fragmented. Every card has two SGEs to spare.
+ * A frame is allocated in chunks, because a ZFS server's memory is fragmented,
+ * and 32 KiB is the largest size for which the page allocator tries hard. Every
+ * card can gather a frame from two pieces.
  */
 #define RBDMA_CHUNK_SIZE (PAGE_SHIFT > 15 ? RBDMA_FRAME_SIZE : SZ_32K)
 #define RBDMA_CHUNKS (RBDMA_FRAME_SIZE / RBDMA_CHUNK_SIZE)
 
-/* Room for one frame: in chunks for the card, and contiguous for the CPU. */
+/**
+ * struct rbdma_buffer - the memory of one frame
+ * @data: all of it, contiguous for the CPU
+ * @chunks: the same memory, in the pieces that a device sees
+ * @priv: the transport's mapping of it
+ */
 struct rbdma_buffer {
 	void *data;
 	struct page *chunks[RBDMA_CHUNKS];
-	struct ib_sge sges[RBDMA_CHUNKS];
-	unsigned int nr_mapped;
-	enum dma_data_direction dir;
+	void *priv;
 };
 
 int rbdma_buffer_alloc(struct rbdma_buffer *buf, int node, gfp_t gfp);
 void rbdma_buffer_free(struct rbdma_buffer *buf);
-int rbdma_buffer_map(struct rbdma_buffer *buf, struct ib_pd *pd,
-		     enum dma_data_direction dir);
-void rbdma_buffer_unmap(struct rbdma_buffer *buf, struct ib_device *dev);
-void rbdma_buffer_for_cpu(struct rbdma_buffer *buf, struct ib_device *dev,
-			  u32 length);
-int rbdma_buffer_for_device(struct rbdma_buffer *buf, struct ib_device *dev,
-			    u32 length);
 
 #endif

@@ -11,7 +11,10 @@
 /* How long a path or a listener that works again still shows its failure. */
 #define RBDMA_FAULT_RECENT_SECONDS 600
 
-/* Failures are rare, so one lock guards all shared faults. It is a leaf. */
+/*
+ * Failures are rare, so one lock guards all shared faults. No other lock is
+ * taken under it.
+ */
 static DEFINE_SPINLOCK(rbdma_fault_lock);
 
 const char *rbdma_queue_strerror(int err)
@@ -53,7 +56,7 @@ const char *rbdma_queue_strerror(int err)
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_strerror);
 
-/* Returns @err. */
+/* Fills in a fault that happened just now, and returns @err. */
 int rbdma_fault_set(struct rbdma_fault *fault, int err, const char *fmt, ...)
 {
 	va_list args;
@@ -66,41 +69,6 @@ int rbdma_fault_set(struct rbdma_fault *fault, int err, const char *fmt, ...)
 	return err;
 }
 EXPORT_SYMBOL_GPL(rbdma_fault_set);
-
-/*
- * For @err from a function of the connection manager. It passes on the errors
- * of drivers too, and there an errno such as EOPNOTSUPP does not mean what
- * rbdma_queue_strerror() would say. Returns the class.
- */
-int rbdma_fault_set_cm_call(struct rbdma_fault *fault, const char *call,
-			    int err)
-{
-	int class;
-
-	switch (err) {
-	case -ENODEV:
-		class = -EADDRNOTAVAIL;
-		break;
-	case -ENETUNREACH:
-	case -ENETDOWN:
-		class = -EHOSTUNREACH;
-		break;
-	case -EADDRINUSE:
-	case -EADDRNOTAVAIL:
-	case -ECONNREFUSED:
-	case -ECONNRESET:
-	case -EHOSTUNREACH:
-	case -ENOMEM:
-	case -ETIMEDOUT:
-		class = err;
-		break;
-	default:
-		class = -ECOMM;
-	}
-	return rbdma_fault_set(fault, class, "%s failed with %pe", call,
-			       ERR_PTR(err));
-}
-EXPORT_SYMBOL_GPL(rbdma_fault_set_cm_call);
 
 /* Whether it came from this machine's card or memory, and not from the peer. */
 bool rbdma_fault_is_local(const struct rbdma_fault *fault)

@@ -25,11 +25,9 @@ struct rbdma_fault {
 const char *rbdma_queue_strerror(int err);
 __printf(3, 4) int rbdma_fault_set(struct rbdma_fault *fault, int err,
 				   const char *fmt, ...);
-int rbdma_fault_set_cm_call(struct rbdma_fault *fault, const char *call,
-			    int err);
 bool rbdma_fault_is_local(const struct rbdma_fault *fault);
 
-/* These three are for a fault that callbacks share. Any context. */
+/* These three lock a fault that callbacks share, and work in any context. */
 void rbdma_fault_merge(struct rbdma_fault *shared,
 		       const struct rbdma_fault *fault);
 void rbdma_fault_reclassify(struct rbdma_fault *shared, int err);

@@ -1,37 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How many frames a queue has. It keeps the few that any I/O can get by on,
- * and adds the others while it is busy and memory is easy to find.
+ * A queue's frames. It always keeps the few with which any I/O can make
+ * progress. It adds spare ones while it is busy, if memory is easy to find, and
+ * frees those again when it has been idle for a while.
  */
 #include <linux/sched/mm.h>
 
 #include "compat.h"
-#include "transport/queue.h"
+#include "transport/frame_pool.h"
 
 /*
- * With fewer, a frame that only returns credits, and the reply behind it, would
- * call for another such frame, and so on for every request.
+ * A queue sends an empty frame when it owes more than half of its credits. With
+ * fewer than four frames, such an empty frame and one reply would make the peer
+ * owe that much in turn, and so every request would cost extra frames.
  */
 static_assert(RBDMA_RECV_KEPT >= 4);
 
-#define RBDMA_BUSY_CAPSULES 8 /* in one tick */
+/* A queue is busy if it receives this many capsules within one tick. */
+#define RBDMA_BUSY_CAPSULES 8
 #define RBDMA_IDLE_TICKS 10
 
 #define RBDMA_KEPT_GFP (GFP_KERNEL | __GFP_RETRY_MAYFAIL)
 #define RBDMA_SPARE_GFP (GFP_NOWAIT | __GFP_NOMEMALLOC)
 
 static int rbdma_frame_pool_prepare(struct rbdma_queue *queue,
-				    struct rbdma_buffer *buf,
-				    enum dma_data_direction dir, gfp_t gfp)
+				    struct rbdma_buffer *buf, gfp_t gfp)
 {
-	return rbdma_buffer_alloc(buf, ibdev_to_node(queue->dev), gfp) ?:
-		       rbdma_buffer_map(buf, queue->pd, dir);
+	return rbdma_buffer_alloc(buf, queue->node, gfp) ?:
+		       queue->transport->map_buffer(queue, buf);
 }
 
 static void rbdma_frame_pool_release(struct rbdma_queue *queue,
 				     struct rbdma_buffer *buf)
 {
-	rbdma_buffer_unmap(buf, queue->dev);
+	queue->transport->unmap_buffer(queue, buf);
 	rbdma_buffer_free(buf);
 }
 
@@ -40,13 +42,13 @@ static int rbdma_frame_pool_add_tx(struct rbdma_queue *queue,
 {
 	int err;
 
-	if (tx->allocated)
+	if (tx->in_use)
 		return 0;
-	err = rbdma_frame_pool_prepare(queue, &tx->buf, DMA_TO_DEVICE, gfp);
+	err = rbdma_frame_pool_prepare(queue, &tx->buf, gfp);
 	if (err)
 		return err;
 	spin_lock_bh(&queue->lock);
-	tx->allocated = true;
+	tx->in_use = true;
 	list_add_tail(&tx->node, &queue->tx_free);
 	spin_unlock_bh(&queue->lock);
 	return 0;
@@ -56,24 +58,36 @@ static void rbdma_frame_pool_drop_tx(struct rbdma_queue *queue,
 				     struct rbdma_tx_frame *tx)
 {
 	spin_lock_bh(&queue->lock);
-	if (tx->allocated && !tx->length) {
-		tx->allocated = false;
+	if (tx->in_use && !tx->length) {
+		tx->in_use = false;
 		list_del(&tx->node);
 	}
 	spin_unlock_bh(&queue->lock);
-	if (!tx->allocated)
+	if (!tx->in_use)
 		rbdma_frame_pool_release(queue, &tx->buf);
 }
 
 static bool rbdma_frame_pool_has_rx(struct rbdma_queue *queue,
 				    struct rbdma_rx_frame *rx)
 {
-	bool allocated;
+	bool in_use;
 
 	spin_lock_bh(&queue->lock);
-	allocated = rx->allocated;
+	in_use = rx->in_use;
 	spin_unlock_bh(&queue->lock);
-	return allocated;
+	return in_use;
+}
+
+/* The peer may use the frame once our next frame has granted it the credit. */
+static int rbdma_frame_pool_post(struct rbdma_queue *queue,
+				 struct rbdma_rx_frame *rx)
+	__must_hold(&queue->lock)
+{
+	int err = queue->transport->post_receive(queue, rx);
+
+	if (!err)
+		queue->owed++;
+	return err;
 }
 
 static int rbdma_frame_pool_add_rx(struct rbdma_queue *queue,
@@ -83,13 +97,13 @@ static int rbdma_frame_pool_add_rx(struct rbdma_queue *queue,
 
 	if (rbdma_frame_pool_has_rx(queue, rx))
 		return 0;
-	err = rbdma_frame_pool_prepare(queue, &rx->buf, DMA_FROM_DEVICE, gfp);
+	err = rbdma_frame_pool_prepare(queue, &rx->buf, gfp);
 	if (err)
 		return err;
 	spin_lock_bh(&queue->lock);
-	err = rbdma_queue_post_frame(queue, rx);
+	err = rbdma_frame_pool_post(queue, rx);
 	if (!err) {
-		rx->allocated = true;
+		rx->in_use = true;
 		queue->nr_rx++;
 	}
 	spin_unlock_bh(&queue->lock);
@@ -133,7 +147,10 @@ static bool rbdma_frame_pool_busy(const struct rbdma_queue *queue)
 	       RBDMA_BUSY_CAPSULES;
 }
 
-/* Apart from the owner's work, whose keepalives must not wait for memory. */
+/*
+ * Adds or frees the spare frames. This is not done in the owner's work, because
+ * that sends the keepalives, which must not wait for memory.
+ */
 void rbdma_frame_pool_work(struct work_struct *work)
 {
 	struct rbdma_queue *queue =
@@ -157,37 +174,38 @@ void rbdma_frame_pool_work(struct work_struct *work)
 }
 
 /*
- * A buffer that is posted cannot be taken back. So an idle queue lets each
- * spare one take a last frame, a keepalive as a rule, and keeps the credit.
+ * Posts a received frame again, or retires it. A frame that is posted cannot be
+ * taken back, so an idle queue waits until the peer has filled each spare one,
+ * usually with a keepalive, and then does not return the credit for it.
  */
 int rbdma_frame_pool_return(struct rbdma_queue *queue,
 			    struct rbdma_rx_frame *rx) __must_hold(&queue->lock)
 {
-	/* A burst may be over by the next tick. */
+	/* Grow at once, since a burst may be over by the next tick. */
 	if (rbdma_frame_pool_idle(queue) && rbdma_frame_pool_busy(queue)) {
 		WRITE_ONCE(queue->idle_ticks, 0);
 		queue_work(system_dfl_wq, &queue->frame_pool_work);
 	}
 	if (rx - queue->rx < RBDMA_RECV_KEPT || !rbdma_frame_pool_idle(queue))
-		return rbdma_queue_post_frame(queue, rx);
-	rx->allocated = false;
+		return rbdma_frame_pool_post(queue, rx);
+	rx->in_use = false;
 	queue->nr_rx--;
 	return 0;
 }
 
 /* Whether the work has anything to add or to drop. */
-static bool rbdma_frame_pool_unsettled(const struct rbdma_queue *queue)
+static bool rbdma_frame_pool_needs_work(const struct rbdma_queue *queue)
 {
 	bool idle = rbdma_frame_pool_idle(queue);
 	int i;
 
 	for (i = RBDMA_SEND_KEPT; i < RBDMA_SEND_FRAMES; i++)
 		if (idle ? !!READ_ONCE(queue->tx[i].buf.chunks[0]) :
-			   !queue->tx[i].allocated)
+			   !queue->tx[i].in_use)
 			return true;
 	for (i = RBDMA_RECV_KEPT; i < RBDMA_RECV_FRAMES; i++)
 		if (idle ? !!READ_ONCE(queue->rx[i].buf.chunks[0]) :
-			   !queue->rx[i].allocated)
+			   !queue->rx[i].in_use)
 			return true;
 	return false;
 }
@@ -199,26 +217,25 @@ void rbdma_frame_pool_tick(struct rbdma_queue *queue) __must_hold(&queue->lock)
 	else if (!rbdma_frame_pool_idle(queue))
 		WRITE_ONCE(queue->idle_ticks, queue->idle_ticks + 1);
 	queue->capsules_at_tick = queue->stats.records_received;
-	/* A spare frame that took each keepalive would never be found free. */
+	/*
+	 * Put the kept frame first. If a spare one carried each keepalive, the
+	 * work would always find it busy, and could never free it.
+	 */
 	if (rbdma_frame_pool_idle(queue) && !queue->tx[0].length)
 		list_move(&queue->tx[0].node, &queue->tx_free);
-	if (rbdma_frame_pool_unsettled(queue))
+	if (rbdma_frame_pool_needs_work(queue))
 		queue_work(system_dfl_wq, &queue->frame_pool_work);
 }
 
-/* The queue pair is gone. The memory stays, so a reconnect need find none. */
+/* The transport has unmapped them. Their memory stays, for a reconnect. */
 void rbdma_frame_pool_close(struct rbdma_queue *queue)
 {
 	int i;
 
-	for (i = 0; i < RBDMA_RECV_FRAMES; i++) {
-		rbdma_buffer_unmap(&queue->rx[i].buf, queue->dev);
-		queue->rx[i].allocated = false;
-	}
-	for (i = 0; i < RBDMA_SEND_FRAMES; i++) {
-		rbdma_buffer_unmap(&queue->tx[i].buf, queue->dev);
-		queue->tx[i].allocated = false;
-	}
+	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
+		queue->rx[i].in_use = false;
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
+		queue->tx[i].in_use = false;
 	queue->nr_rx = 0;
 }
 

@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
+/* The module rbdma_core, which holds common/, proto/ and the transports. */
 #include <linux/module.h>
 
-#include "proto/auth.h"
 #include "common/event.h"
 #include "common/job.h"
+#include "proto/auth.h"
+#include "transport/transport.h"
+
+const struct rbdma_transport *rbdma_transport_default(void)
+{
+	return &rbdma_rdma_transport;
+}
+EXPORT_SYMBOL_GPL(rbdma_transport_default);
 
 static int __init rbdma_core_init(void)
 {

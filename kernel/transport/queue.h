@@ -1,69 +1,78 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A queue is one RC queue pair that carries frames. Its owner calls
+ * A queue is one reliable, ordered connection between a host and a server, over
+ * any transport. It carries frames, each of which holds a batch of capsules.
  *
- *	init, { open, greet, start, push/kick/tick..., close }..., destroy
+ * Its owner is a host's or a server's queue, and calls these from one work item:
  *
- * from one work item; only push, kick, poll, posted and the functions that fail
- * it may be called from elsewhere. Each queue has a protection domain of its
- * own, so a key is good only on the queue that it was sent on.
+ *	host:   init, { open, connect, greet, start, tick..., stop, close }...,
+ *		destroy
+ *	server: init, accept, start, greet, tick..., stop, close, destroy
+ *
+ * After a failure at any step it goes on with stop and close. The functions that
+ * send, poll or fail the queue may be called from elsewhere too, between start
+ * and stop.
  */
 #ifndef RBDMA_QUEUE_H
 #define RBDMA_QUEUE_H
 
-#include <rdma/rdma_cm.h>
+#include <linux/bvec.h>
+#include <linux/spinlock.h>
+#include <linux/workqueue.h>
 
 #include "proto/auth.h"
-#include "transport/buffer.h"
-#include "transport/round_robin.h"
-#include "transport/fault.h"
 #include "proto/frame.h"
+#include "transport/buffer.h"
+#include "transport/fault.h"
+#include "transport/limits.h"
+#include "transport/round_robin.h"
+#include "transport/transport.h"
 
-/* The frames of a busy queue, and those that it keeps when idle. */
+/* The frames that a busy queue has, and those that it keeps when it is idle. */
 #define RBDMA_RECV_FRAMES 6
 #define RBDMA_SEND_FRAMES 3
 #define RBDMA_RECV_KEPT 4
 #define RBDMA_SEND_KEPT 1
 /*
- * Work requests that may be out beside the frames' SENDs. Cards round a send
- * queue up to a power of two, and this keeps it at 256.
+ * A slot is room for one unit of a transport's work beside the frames, such as
+ * a work request. Cards round a send queue up to a power of two, and this many
+ * keep it at 256 entries.
  */
 #define RBDMA_SEND_SLOTS 224
-/* Owners call rbdma_queue_tick() this often. */
+/* The owner calls rbdma_queue_tick() this often. */
 #define RBDMA_TICK HZ
 
-struct rbdma_queue;
-
 /**
- * struct rbdma_send - a record to send, work requests to post, or both
- * @link: the queue's, from rbdma_queue_push() on
- * @cap: goes in a frame, unless its type is 0
- * @fill: writes the payload, under the queue's lock
- * @wr: a chain of @nr_wrs to post, ahead of the record if there is one
- * @nr_wrs: may be 0
- * @bulk: the bytes that those read or write
- * @invalidate: a peer's key that the frame may invalidate, if @has_key
- * @has_key: see @invalidate
+ * struct rbdma_send - a capsule to send, work for the transport, or both
+ * @link: belongs to the queue, from the push or the expose on
+ * @cap: goes in a frame, unless its type is 0. Then the send is bare work.
+ * @fill: writes the capsule's payload; called under the queue's lock
+ * @priv: the transport's region or transfer, or NULL if the send has none
+ * @slots: how many send slots the transport's work takes; may be 0
+ * @bulk: the bytes that this work moves
+ * @peer_rkey: see @ends_region
+ * @ends_region: the peer's region @peer_rkey is not needed any more, so the
+ *	transport may revoke it along with the frame
  * @posted: see rbdma_queue_posted()
- * @frame: the number of the frame that carried it
- * @done: optional with a record. Called once the card has finished with @wr,
- *	or with an error from rbdma_queue_stop().
+ * @frame: the number of the frame that carried the capsule
+ * @done: called when the frame and the work have ended, or with an error from
+ *	rbdma_queue_stop(). Only bare work must have it.
  */
 struct rbdma_send {
 	struct list_head link;
 	struct rbdma_capsule cap;
 	void (*fill)(struct rbdma_send *send, void *payload);
-	struct ib_send_wr *wr;
-	unsigned int nr_wrs;
+	void *priv;
+	unsigned int slots;
 	u32 bulk;
-	u32 invalidate;
-	bool has_key;
+	u32 peer_rkey;
+	bool ends_region;
 	bool posted;
 	u32 frame;
 	void (*done)(struct rbdma_send *send, int err);
 };
 
-/* The send whose turn it is in a line of them, or NULL. */
+/* Returns the send whose turn it is, or NULL. */
 static inline struct rbdma_send *rbdma_send_next(struct rbdma_rr *rr)
 {
 	struct list_head *link = rbdma_rr_next(rr);
@@ -72,34 +81,49 @@ static inline struct rbdma_send *rbdma_send_next(struct rbdma_rr *rr)
 }
 
 /**
- * struct rbdma_queue_ops - how a queue reports to its owner
- * @record: a record came. An error closes the queue.
- * @frame_end: optional; all records of a frame were given to @record
- * @event: from any context: connected, greeted or failed
+ * struct rbdma_queue_ops - how a queue calls back to its owner
+ * @capsule: A capsule has come. An error fails the queue.
+ * @frame_end: Optional. All capsules of a frame have been given to @capsule.
+ * @event: The queue has made progress in connecting, or has failed, so the
+ *	owner's work should run. It is called from any context.
+ * @wait: On a host, waits until @done says that a @step of connecting is over.
+ *	Returns 0, or the error that has ended the wait.
+ * @for_each_page: On a host, calls @fn for each piece of the data of a send that
+ *	is being exposed. No piece crosses a page.
+ * @revoked: On a host, the server cannot reach the send's pages. With @err,
+ *	they could not be exposed and the capsule was never sent.
  */
 struct rbdma_queue_ops {
-	int (*record)(struct rbdma_queue *queue,
-		      const struct rbdma_capsule *cap);
+	int (*capsule)(struct rbdma_queue *queue,
+		       const struct rbdma_capsule *cap);
 	void (*frame_end)(struct rbdma_queue *queue);
 	void (*event)(struct rbdma_queue *queue);
+	int (*wait)(struct rbdma_queue *queue, const char *step,
+		    bool (*done)(const void *arg), const void *arg);
+	void (*for_each_page)(struct rbdma_send *send,
+			      void (*fn)(const struct bio_vec *bvec, void *arg),
+			      void *arg);
+	void (*revoked)(struct rbdma_send *send, int err);
 };
 
 struct rbdma_rx_frame {
-	struct ib_cqe cqe;
 	struct rbdma_buffer buf;
-	bool allocated; /* under the queue's lock */
+	bool in_use; /* It is posted or being read. Under the queue's lock. */
 };
 
+/* All but the buffer is under the queue's lock. */
 struct rbdma_tx_frame {
 	struct rbdma_buffer buf;
-	bool allocated;
+	bool in_use; /* It is on one of the queue's two lists of frames. */
 	struct list_head node;
-	struct ib_send_wr wr;
-	struct list_head sends; /* those with a ->done */
-	unsigned int slots;
+	struct list_head sends; /* the sends in it that have a ->done */
+	unsigned int slots; /* the sum for all its sends */
 	u32 length; /* 0 while it is free */
+	u32 peer_rkey; /* This and the next are as in one of its sends. */
+	bool ends_region;
 };
 
+/* The fields are named after their files in sysfs, where a record is a capsule. */
 struct rbdma_queue_stats {
 	u64 frames_sent;
 	u64 records_sent;
@@ -112,110 +136,125 @@ struct rbdma_queue_stats {
 };
 
 struct rbdma_queue {
-	/* Written by the owner's work, while nothing else can run. */
+	/* These are set once, by rbdma_queue_init(). */
+	const struct rbdma_transport *transport;
 	const struct rbdma_queue_ops *ops;
-	struct rdma_cm_id *cm_id;
-	struct ib_device *dev;
-	u32 port;
-	struct ib_event_handler device_events;
-	struct ib_pd *pd;
-	struct ib_cq *cq;
-	struct ib_qp *qp;
-	bool iwarp;
+	struct rbdma_fault *fault; /* The owner's queues may share one. */
+
+	/* The transport sets these when it opens or accepts the queue. */
+	void *priv;
+	int node; /* the NUMA node of the device */
+	char device[RBDMA_DEVICE_NAME_SIZE];
+	struct rbdma_region_limits limits; /* only on a host */
+	bool polled;
+	bool mtu_agreed; /* The fabric gives both ends an MTU that fits. */
+
+	/* The owner's work writes these. */
+	u64 features; /* those that both ends know; set before the start */
+	struct rbdma_auth auth;
+	struct rbdma_greeting *greeting_in, *greeting_out;
 	unsigned int silent_ticks;
 	unsigned int stuck_ticks;
 	struct work_struct frame_pool_work; /* queued only while it is running */
 
-	/* Reported by callbacks, before ->event. */
-	int error; /* the first one stays */
-	struct rbdma_fault *fault; /* the owner's; its queues may share one */
-	int cm_event; /* the last one that is no failure, or -1 */
-	bool connected;
-	bool heard;
+	/* Callbacks write these, and the owner's work acts on them. */
+	int error; /* The first error stays until the queue is opened again. */
+	int greeting_length; /* of the body that has come, or -1 */
+	bool heard; /* The peer has shown life since the last tick. */
 
-	struct rbdma_auth auth;
-	struct rbdma_greeting *greeting_in, *greeting_out;
-	struct ib_sge greeting_sges[2];
-	int greeting_length; /* of the body that came, or -1 */
-	struct ib_cqe greeting_cqe, greeting_sent_cqe;
-
-	/* With IB_POLL_DIRECT, lets one caller at a time run the handlers. */
+	/* On a polled queue, this lets one caller at a time run completions. */
 	spinlock_t poll_lock;
-	/* The completion handler's: what the frame at hand has invalidated. */
-	bool invalidated;
-	u32 invalidated_key;
 	struct rbdma_rx_frame rx[RBDMA_RECV_FRAMES];
 
-	/* Guards all below. Taken with bottom halves off. */
+	/* This guards all below, and is taken with bottom halves off. */
 	spinlock_t lock;
 	bool running;
-	bool keepalive;
-	unsigned int credits; /* the peer's free buffers */
-	unsigned int owed; /* ours, that the peer has not been told of */
+	bool keepalive; /* A frame is due, even if it is empty. */
+	unsigned int credits; /* frames that the peer is ready to receive */
+	unsigned int owed; /* frames that we have posted, and not announced */
 	unsigned int nr_rx;
 	unsigned int idle_ticks;
 	u64 capsules_at_tick;
-	unsigned int slots;
-	struct rbdma_rr records; /* pushed, not yet in a frame */
-	u64 weight; /* bytes that those stand for */
-	u64 bulk; /* bytes of RDMA posted with the last frame, or since */
-	struct list_head chains; /* pushed with no record, not yet posted */
-	struct list_head posted_chains;
+	unsigned int slots; /* the free ones */
+	struct rbdma_rr capsules; /* pushed, and not yet in a frame */
+	u64 weight; /* the bytes that those capsules stand for */
+	u64 bulk; /* bytes of transfers posted with the last frame, or since */
+	struct list_head work; /* bare work that is pushed, and not yet posted */
+	struct list_head posted_work;
 	struct list_head tx_free, tx_posted;
-	unsigned int tx_busy;
-	u32 tx_done; /* counts completed frames; the handler reads it freely */
-	bool progressed; /* anything has completed since the last tick */
+	unsigned int tx_busy; /* the length of tx_posted */
+	u32 tx_done; /* Counts sent frames. Completions read it with no lock. */
+	bool progressed; /* Something was sent since the last tick. */
 	struct rbdma_tx_frame tx[RBDMA_SEND_FRAMES];
-	struct ib_cqe frame_cqe, chain_cqe, step_cqe;
-	struct rbdma_queue_stats stats; /* read with no lock */
+	struct rbdma_queue_stats stats; /* Readers take no lock. */
 };
 
+/* queue.c: the life of a queue. */
 void rbdma_queue_init(struct rbdma_queue *queue,
+		      const struct rbdma_transport *transport,
 		      const struct rbdma_queue_ops *ops,
 		      struct rbdma_fault *fault);
-void rbdma_queue_destroy(struct rbdma_queue *queue);
-int rbdma_queue_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
-int rbdma_queue_open(struct rbdma_queue *queue, enum ib_poll_context poll_ctx,
-		     unsigned int vector, unsigned int rdma_ctxs);
-void rbdma_queue_conn_param(struct rbdma_queue *queue, enum rbdma_side side,
-			    struct rdma_conn_param *param);
+int rbdma_queue_open(struct rbdma_queue *queue,
+		     const struct rbdma_connect_params *params);
+int rbdma_queue_connect(struct rbdma_queue *queue);
+int rbdma_queue_accept(struct rbdma_queue *queue);
 int rbdma_queue_greet(struct rbdma_queue *queue, u32 length);
 int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
 		      unsigned int owed);
 void rbdma_queue_tick(struct rbdma_queue *queue);
+int rbdma_queue_poll(struct rbdma_queue *queue);
 void rbdma_queue_fail(struct rbdma_queue *queue, int err);
 __printf(3, 4) int rbdma_queue_fail_with(struct rbdma_queue *queue, int err,
 					 const char *fmt, ...);
-int rbdma_queue_check_verb(struct rbdma_queue *queue, const char *verb,
-			   int err);
-int rbdma_queue_check_cm_call(struct rbdma_queue *queue, const char *call,
-			      int err);
 void rbdma_queue_stop(struct rbdma_queue *queue);
 void rbdma_queue_close(struct rbdma_queue *queue);
+void rbdma_queue_destroy(struct rbdma_queue *queue);
 
+/* Returns the length of the body of the peer's greeting, or -1 until it comes. */
+static inline int rbdma_queue_greeting_length(const struct rbdma_queue *queue)
+{
+	/* This pairs with the release in rbdma_queue_greeted(). */
+	return smp_load_acquire(&queue->greeting_length);
+}
+
+/* batch.c: sending. */
 void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send);
 void rbdma_queue_kick(struct rbdma_queue *queue);
-int rbdma_queue_poll(struct rbdma_queue *queue);
 bool rbdma_queue_posted(struct rbdma_queue *queue, struct rbdma_send *send);
 
-bool rbdma_queue_take_invalidation(struct rbdma_queue *queue,
-				   const struct rbdma_send *send);
+/* Large data. See struct rbdma_transport for what each of these promises. */
+static inline void rbdma_queue_expose(struct rbdma_queue *queue,
+				      struct rbdma_send *send)
+{
+	queue->transport->expose(queue, send);
+}
 
-/* Between queue.c, batch.c and frame_pool.c. */
-bool rbdma_queue_check_wc(struct rbdma_queue *queue, const char *work,
-			  const struct ib_wc *wc);
-int rbdma_queue_post_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx)
-	__must_hold(&queue->lock);
-void rbdma_batch_init(struct rbdma_queue *queue);
-void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock);
-void rbdma_batch_abort(struct rbdma_queue *queue);
-void rbdma_frame_pool_work(struct work_struct *work);
-int rbdma_frame_pool_start(struct rbdma_queue *queue);
-int rbdma_frame_pool_return(struct rbdma_queue *queue,
-			    struct rbdma_rx_frame *rx)
-	__must_hold(&queue->lock);
-void rbdma_frame_pool_tick(struct rbdma_queue *queue) __must_hold(&queue->lock);
-void rbdma_frame_pool_close(struct rbdma_queue *queue);
-void rbdma_frame_pool_free(struct rbdma_queue *queue);
+static inline bool rbdma_queue_revoke(struct rbdma_queue *queue,
+				      struct rbdma_send *send)
+{
+	return !send->priv || queue->transport->revoke(queue, send);
+}
+
+static inline void rbdma_queue_discard(struct rbdma_queue *queue,
+				       struct rbdma_send *send)
+{
+	if (send->priv)
+		queue->transport->discard(queue, send);
+}
+
+static inline int
+rbdma_queue_start_transfer(struct rbdma_queue *queue, struct rbdma_send *send,
+			   const struct rbdma_transfer *transfer,
+			   bool last_chance)
+{
+	return queue->transport->start_transfer(queue, send, transfer,
+						last_chance);
+}
+
+static inline int rbdma_queue_end_transfer(struct rbdma_queue *queue,
+					   struct rbdma_send *send, int err)
+{
+	return queue->transport->end_transfer(queue, send, err);
+}
 
 #endif

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Round robin by bytes. A flow that overdraws its turn sits out later ones.
- * This also compiles in userspace.
+ * Deficit round robin: each flow may take the same number of bytes in its turn,
+ * and one that has taken more skips turns until it has made up for that. This
+ * also compiles in userspace.
  */
 #include <linux/export.h>
 

@@ -5,13 +5,16 @@
 #include <linux/list.h>
 #include <linux/types.h>
 
-/* A host numbers its disks in a row, so up to this many rarely share one. */
+/*
+ * A disk's number picks its flow. A host numbers its disks one after another, so
+ * up to this many rarely share a flow.
+ */
 #define RBDMA_FLOWS 64
 
 struct rbdma_flow {
 	struct list_head entries;
 	struct list_head turn; /* in the round, while it has entries */
-	long allowance;
+	long allowance; /* bytes that are left of its turn; may be negative */
 };
 
 /*
@@ -23,7 +26,7 @@ struct rbdma_rr {
 	struct rbdma_flow flows[RBDMA_FLOWS];
 };
 
-/* Safe with no lock, as a hint. */
+/* It may be called with no lock, but then the answer is only a hint. */
 static inline bool rbdma_rr_empty(const struct rbdma_rr *rr)
 {
 	return list_empty(&rr->round);

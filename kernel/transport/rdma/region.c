@@ -1,22 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Registrations. Each gives the server one request's pages, in one direction,
- * on one queue. The key is dead before the pages are unmapped, and they are
- * unmapped before the request completes.
+ * A host's regions, which are fast registrations. Each gives the server the pages
+ * of one request, in one direction, on one queue.
+ *
+ * They end in a fixed order. First the rkey is invalidated, so that the server
+ * can no longer reach the pages. Then the pages are unmapped, which for a bounce
+ * buffer also copies what was read. Only then may the request complete, since
+ * its caller is free to reuse the pages at once.
  */
 #include <linux/highmem.h>
 #include <linux/sched/mm.h>
+#include <linux/slab.h>
 
-#include "connection.h"
-#include "main.h"
-#include "request.h"
+#include "transport/rdma/mr_limits.h"
+#include "transport/rdma/rdma.h"
 
-/* An idle pool keeps these, so that writeback goes on with no memory. */
+/* An idle pool keeps this many, so that writeback needs no free memory. */
 #define RBDMA_MR_RESERVE 4
 #define RBDMA_MR_IDLE (10 * HZ)
 #define RBDMA_MR_RETRY (HZ / 20)
 
 struct rbdma_mr {
+	struct rbdma_rdma_chain chain;
+	struct rbdma_rdma_queue *rq;
 	struct list_head node;
 	struct ib_mr *ib;
 	union {
@@ -30,9 +36,14 @@ struct rbdma_mr {
 	struct scatterlist sgl[];
 };
 
-static struct rbdma_queue *rbdma_mr_queue(struct rbdma_mr_pool *pool)
+static struct rbdma_rdma_queue *rbdma_mr_queue(struct rbdma_mr_pool *pool)
 {
-	return &container_of(pool, struct rbdma_client_queue, mrs)->base;
+	return container_of(pool, struct rbdma_rdma_queue, mrs);
+}
+
+static struct rbdma_mr *rbdma_mr_of(const struct rbdma_send *send)
+{
+	return container_of(send->priv, struct rbdma_mr, chain);
 }
 
 static void rbdma_mr_give(struct rbdma_mr_pool *pool, struct rbdma_mr *mr)
@@ -55,18 +66,20 @@ static struct rbdma_mr *rbdma_mr_take(struct rbdma_mr_pool *pool)
 
 static int rbdma_mr_grow(struct rbdma_mr_pool *pool)
 {
+	struct rbdma_rdma_queue *rq = rbdma_mr_queue(pool);
+	const struct rbdma_region_limits *limits = &rq->queue->limits;
 	struct rbdma_mr *mr;
 	int err;
 
-	mr = kzalloc(struct_size(mr, sgl, pool->limits.segments),
+	mr = kzalloc(struct_size(mr, sgl, limits->segments),
 		     GFP_KERNEL | __GFP_NOWARN);
 	if (!mr)
 		return -ENOMEM;
-	mr->max_nents = pool->limits.segments;
-	mr->page_size = pool->limits.page_size;
+	mr->rq = rq;
+	mr->max_nents = limits->segments;
+	mr->page_size = limits->page_size;
 	sg_init_table(mr->sgl, mr->max_nents);
-	mr->ib = ib_alloc_mr(rbdma_mr_queue(pool)->pd, IB_MR_TYPE_MEM_REG,
-			     pool->limits.pages);
+	mr->ib = ib_alloc_mr(rq->pd, IB_MR_TYPE_MEM_REG, limits->pages);
 	err = PTR_ERR_OR_ZERO(mr->ib);
 	if (err)
 		kfree(mr);
@@ -96,7 +109,10 @@ static void rbdma_mr_add_page(const struct bio_vec *bvec, void *arg)
 	struct rbdma_mr *mr = arg;
 	struct scatterlist *last;
 
-	/* Bios merge where they meet inside a page; an IOMMU would part them. */
+	/*
+	 * Two bios of a request may meet inside a page. They must become one
+	 * entry, or an IOMMU would map them apart and so leave a gap.
+	 */
 	if (mr->nents && mr->nents <= mr->max_nents) {
 		last = &mr->sgl[mr->nents - 1];
 		if (sg_page(last) == bvec->bv_page &&
@@ -113,7 +129,7 @@ static void rbdma_mr_add_page(const struct bio_vec *bvec, void *arg)
 	mr->nents++;
 }
 
-/* Puts a whole page, with a copy, in the place of a part of one. */
+/* Replaces an entry that is part of a page by a whole page with a copy of it. */
 static int rbdma_mr_pad(struct scatterlist *sg, struct bio_vec *part)
 {
 	struct page *page;
@@ -169,8 +185,10 @@ static int rbdma_mr_map_pages(struct rbdma_mr *mr, struct ib_device *dev)
 }
 
 /*
- * A bounce buffer for part of a page has an offset of its own, which leaves a
- * gap. Mapping all of that page would undo what others write to the rest of it.
+ * A bounce buffer for part of a page has an offset of its own, which leaves a gap
+ * that cannot be registered. Mapping all of the caller's page is no cure, since
+ * the unmap would overwrite what others have written to the rest of it. So the
+ * first and the last entry go through whole pages of our own.
  */
 static int rbdma_mr_map_padded(struct rbdma_mr *mr, struct ib_device *dev)
 {
@@ -185,15 +203,16 @@ static int rbdma_mr_map_padded(struct rbdma_mr *mr, struct ib_device *dev)
 	return err;
 }
 
-/* -ENOMEM is worth another try. The disk's limits rule out other errors. */
-static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_client_request *req)
+/* -ENOMEM is worth another try. The queue's limits rule out other errors. */
+static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_send *send)
 {
-	struct ib_device *dev = req->queue->base.dev;
+	bool read = send->cap.type == RBDMA_READ;
+	struct ib_device *dev = mr->rq->dev;
 	int err;
 
 	mr->nents = 0;
-	mr->dir = req->type == RBDMA_READ ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
-	rbdma_data_for_each(req, rbdma_mr_add_page, mr);
+	mr->dir = read ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
+	mr->rq->queue->ops->for_each_page(send, rbdma_mr_add_page, mr);
 	if (WARN_ON_ONCE(mr->nents > mr->max_nents))
 		return -EINVAL;
 	sg_mark_end(&mr->sgl[mr->nents - 1]);
@@ -210,54 +229,55 @@ static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_client_request *req)
 		.wr.opcode = IB_WR_REG_MR,
 		.mr = mr->ib,
 		.key = mr->ib->rkey,
-		.access = req->type == RBDMA_READ ?
-				  IB_ACCESS_LOCAL_WRITE |
+		.access = read ? IB_ACCESS_LOCAL_WRITE |
 					  IB_ACCESS_REMOTE_WRITE :
-				  IB_ACCESS_REMOTE_READ,
+				 IB_ACCESS_REMOTE_READ,
 	};
-	req->mr = mr;
-	req->send.cap.rkey = mr->ib->rkey;
-	req->send.cap.addr = mr->ib->iova + mr->head.bv_offset;
-	req->send.wr = &mr->reg.wr;
-	req->send.nr_wrs = 1;
+	mr->chain.first = &mr->reg.wr;
+	send->priv = &mr->chain;
+	send->slots = 1;
+	send->cap.rkey = mr->ib->rkey;
+	send->cap.addr = mr->ib->iova + mr->head.bv_offset;
 	return 0;
 }
 
-/* Pushes waiting requests for as long as there are registrations for them. */
+/* Pushes waiting sends for as long as there are registrations for them. */
 static void rbdma_mr_serve(struct rbdma_mr_pool *pool)
 {
-	struct rbdma_client_request *req;
+	struct rbdma_queue *queue = rbdma_mr_queue(pool)->queue;
 	unsigned long delay = 0;
+	struct rbdma_send *send;
 	struct rbdma_mr *mr;
 	int err = 0;
 
 	spin_lock_bh(&pool->lock);
 	while (!err && pool->running && pool->nr_free &&
 	       !list_empty(&pool->waiting)) {
-		req = list_first_entry(&pool->waiting, typeof(*req), node);
-		list_del(&req->node);
+		send = list_first_entry(&pool->waiting, typeof(*send), link);
+		list_del(&send->link);
 		mr = rbdma_mr_take(pool);
 		spin_unlock_bh(&pool->lock);
 
-		err = rbdma_mr_map(mr, req);
+		err = rbdma_mr_map(mr, send);
 		if (err)
 			rbdma_mr_give(pool, mr);
 		else
-			rbdma_queue_push(rbdma_mr_queue(pool), &req->send);
+			rbdma_queue_push(queue, send);
 		if (err == -EINVAL)
-			rbdma_request_settle(req, RBDMA_ERR_IO);
+			queue->ops->revoked(send, err);
 
 		spin_lock_bh(&pool->lock);
 		if (err == -ENOMEM) {
-			list_add(&req->node, &pool->waiting);
+			list_add(&send->link, &pool->waiting);
 			delay = RBDMA_MR_RETRY;
 		}
 	}
 	if (pool->running && !list_empty(&pool->waiting))
-		mod_delayed_work(rbdma_io_wq, &pool->work, delay);
+		mod_delayed_work(pool->wq, &pool->work, delay);
 	spin_unlock_bh(&pool->lock);
 }
 
+/* Grows the pool while sends wait, and frees what has long been unused. */
 static void rbdma_mr_work(struct work_struct *work)
 {
 	struct rbdma_mr_pool *pool =
@@ -266,8 +286,8 @@ static void rbdma_mr_work(struct work_struct *work)
 	unsigned long delay = RBDMA_MR_IDLE;
 
 	if (list_empty(&pool->waiting)) {
-		if (time_after_eq(jiffies, pool->next_look)) {
-			pool->next_look = jiffies + RBDMA_MR_IDLE;
+		if (time_after_eq(jiffies, pool->next_shrink)) {
+			pool->next_shrink = jiffies + RBDMA_MR_IDLE;
 			rbdma_mr_shrink(pool, max_t(int,
 						    READ_ONCE(pool->nr_unused) -
 							    RBDMA_MR_RESERVE,
@@ -277,103 +297,124 @@ static void rbdma_mr_work(struct work_struct *work)
 		delay = RBDMA_MR_RETRY;
 	} else {
 		rbdma_mr_serve(pool);
-		rbdma_queue_kick(rbdma_mr_queue(pool));
+		rbdma_queue_kick(rbdma_mr_queue(pool)->queue);
 	}
-	queue_delayed_work(rbdma_io_wq, &pool->work, delay);
+	queue_delayed_work(pool->wq, &pool->work, delay);
 	memalloc_noio_restore(noio);
 }
 
-/* Registers the request's pages and pushes it, now or when that can be done. */
-void rbdma_mr_send(struct rbdma_client_request *req)
+void rbdma_rdma_expose(struct rbdma_queue *queue, struct rbdma_send *send)
 {
-	struct rbdma_mr_pool *pool = &req->queue->mrs;
+	struct rbdma_rdma_queue *rq = queue->priv;
 
-	spin_lock_bh(&pool->lock);
-	list_add_tail(&req->node, &pool->waiting);
-	spin_unlock_bh(&pool->lock);
-	rbdma_mr_serve(pool);
+	spin_lock_bh(&rq->mrs.lock);
+	list_add_tail(&send->link, &rq->mrs.waiting);
+	spin_unlock_bh(&rq->mrs.lock);
+	rbdma_mr_serve(&rq->mrs);
 }
 
-/* The key is dead. The caller kicks the queue. */
-void rbdma_mr_put(struct rbdma_client_request *req)
+/* The rkey must be invalid. This may push another send, for the owner to kick. */
+static void rbdma_mr_put(struct rbdma_send *send)
 {
-	struct rbdma_client_queue *queue = req->queue;
+	struct rbdma_mr *mr = rbdma_mr_of(send);
+	struct rbdma_mr_pool *pool = &mr->rq->mrs;
 
-	rbdma_mr_unmap(req->mr, queue->base.dev);
-	rbdma_mr_give(&queue->mrs, req->mr);
-	req->mr = NULL;
-	if (!list_empty(&queue->mrs.waiting))
-		rbdma_mr_serve(&queue->mrs);
+	send->priv = NULL;
+	rbdma_mr_unmap(mr, mr->rq->dev);
+	rbdma_mr_give(pool, mr);
+	if (!list_empty(&pool->waiting))
+		rbdma_mr_serve(pool);
 }
 
 static void rbdma_mr_invalidated(struct rbdma_send *send, int err)
 {
-	struct rbdma_client_request *req =
-		container_of(send, typeof(*req), send);
-	struct rbdma_client_queue *queue = req->queue;
+	struct rbdma_queue *queue = rbdma_mr_of(send)->rq->queue;
 
-	/* The path is going down, and will send the request again. */
+	/* The queue is being stopped, and its owner will discard the region. */
 	if (err)
 		return;
-	rbdma_mr_put(req);
-	rcu_read_lock();
-	rbdma_request_settle(req, req->status);
-	rbdma_connection_kick(queue->path->conn, queue->index);
-	rcu_read_unlock();
+	rbdma_mr_put(send);
+	queue->ops->revoked(send, 0);
 }
 
-/* Kills a key that the reply did not, and then settles the request. */
-void rbdma_mr_invalidate(struct rbdma_client_request *req)
+/*
+ * Whether the frame that is being read has invalidated the rkey of @send.
+ *
+ * A peer can guess an rkey, and try to invalidate it before the card has
+ * registered it. InfiniBand and RoCE fail that, since the registration still has
+ * its last rkey. So there the peer's invalidation always counts, even if it
+ * overtakes the completion of our SEND, and no LOCAL_INV ever meets an invalid
+ * rkey, for which a card may fail the queue. iWARP lets both sides invalidate an
+ * rkey that is not valid. There it counts only once the frame behind the
+ * registration has completed, and a second invalidation does no harm.
+ */
+static bool rbdma_mr_take_invalidation(struct rbdma_rdma_queue *rq,
+				       const struct rbdma_send *send)
 {
-	struct rbdma_mr *mr = req->mr;
+	if (!rq->invalidated || rq->invalidated_rkey != send->cap.rkey)
+		return false;
+	rq->invalidated = false;
+	return !rq->iwarp || (s32)(rq->queue->tx_done - send->frame) >= 0;
+}
 
+bool rbdma_rdma_revoke(struct rbdma_queue *queue, struct rbdma_send *send)
+{
+	struct rbdma_mr *mr = rbdma_mr_of(send);
+
+	if (rbdma_mr_take_invalidation(mr->rq, send)) {
+		rbdma_mr_put(send);
+		return true;
+	}
+	/* The send goes through the queue once more, as a bare LOCAL_INV. */
 	mr->inv = (struct ib_send_wr){
 		.opcode = IB_WR_LOCAL_INV,
 		.ex.invalidate_rkey = mr->ib->rkey,
 	};
-	req->send.cap.type = 0;
-	req->send.wr = &mr->inv;
-	req->send.done = rbdma_mr_invalidated;
-	rbdma_queue_push(&req->queue->base, &req->send);
+	mr->chain.first = &mr->inv;
+	send->cap.type = 0;
+	send->done = rbdma_mr_invalidated;
+	rbdma_queue_push(queue, send);
+	return false;
 }
 
-/* For a stopped queue, whose keys are in no known state. It sleeps. */
-void rbdma_mr_destroy(struct rbdma_client_request *req)
+/* On a stopped queue the rkey may or may not be valid, so it is not reused. */
+void rbdma_rdma_discard(struct rbdma_queue *queue, struct rbdma_send *send)
 {
-	ib_dereg_mr(req->mr->ib);
-	rbdma_mr_unmap(req->mr, req->queue->base.dev);
-	kfree(req->mr);
-	req->mr = NULL;
+	struct rbdma_mr *mr = rbdma_mr_of(send);
+
+	ib_dereg_mr(mr->ib);
+	rbdma_mr_unmap(mr, mr->rq->dev);
+	kfree(mr);
+	send->priv = NULL;
 }
 
 void rbdma_mr_pool_init(struct rbdma_mr_pool *mrs)
 {
 	INIT_DELAYED_WORK(&mrs->work, rbdma_mr_work);
-	/* lockdep names the lock after this text, and workqueues have a &pool->lock. */
+	/* lockdep names a lock by this text, and "&pool->lock" is a workqueue's. */
 	spin_lock_init(&mrs->lock);
 	INIT_LIST_HEAD(&mrs->free);
 	INIT_LIST_HEAD(&mrs->waiting);
 }
 
-/* Finds what the card of an open queue can register. */
-int rbdma_mr_pool_measure(struct rbdma_mr_pool *pool)
+/* Sets the queue's limits to what its card can register. */
+int rbdma_mr_pool_measure(struct rbdma_rdma_queue *rq)
 {
-	struct rbdma_queue *base = rbdma_mr_queue(pool);
-	struct ib_device *dev = base->dev;
+	struct ib_device *dev = rq->dev;
 	u64 page_sizes = dev->attrs.page_size_cap;
 
 	/*
-	 * Soft devices, whatever they report, may take each page of a key for
+	 * Soft devices, whatever they report, may take each page of a region for
 	 * one of the kernel's. And bounce buffers keep only the kernel's pages
 	 * aligned, so smaller ones would leave gaps.
 	 */
 	if (ib_uses_virt_dma(dev) ||
 	    dma_max_mapping_size(dev->dma_device) != SIZE_MAX)
 		page_sizes &= PAGE_SIZE;
-	if (!rbdma_mr_limits_init(&pool->limits, page_sizes,
+	if (!rbdma_mr_limits_init(&rq->queue->limits, page_sizes,
 				  dev->attrs.max_fast_reg_page_list_len))
 		return rbdma_queue_fail_with(
-			base, -EMEDIUMTYPE,
+			rq->queue, -EMEDIUMTYPE,
 			"page_size_cap %#llx, %u pages in a key",
 			dev->attrs.page_size_cap,
 			dev->attrs.max_fast_reg_page_list_len);
@@ -384,14 +425,14 @@ int rbdma_mr_pool_start(struct rbdma_mr_pool *pool)
 {
 	int err = 0;
 
-	pool->next_look = jiffies;
+	pool->next_shrink = jiffies;
 	pool->running = true;
 	while (!err && pool->nr_free < RBDMA_MR_RESERVE)
 		err = rbdma_mr_grow(pool);
-	return rbdma_queue_check_verb(rbdma_mr_queue(pool), "ib_alloc_mr", err);
+	return rbdma_rdma_check_verb(rbdma_mr_queue(pool), "ib_alloc_mr", err);
 }
 
-/* Requests that wait here are still their disks', which take them back. */
+/* The sends that still wait here are taken back by their owner. */
 void rbdma_mr_pool_stop(struct rbdma_mr_pool *pool)
 {
 	spin_lock_bh(&pool->lock);
