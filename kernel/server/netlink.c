@@ -283,7 +283,8 @@ static const struct genl_ops rbdma_server_ops[] = {
 	{ .cmd = RBDMA_SERVER_CMD_GET, .doit = rbdma_nl_server_get },
 	{ .cmd = RBDMA_SERVER_CMD_LISTEN_GET, .dumpit = rbdma_nl_listen_dump },
 	{ .cmd = RBDMA_SERVER_CMD_HOST_GET, .dumpit = rbdma_nl_host_dump },
-	{ .cmd = RBDMA_SERVER_CMD_STATS_GET, .dumpit = rbdma_nl_stats_dump },
+	{ .cmd = RBDMA_SERVER_CMD_STATS_GET,
+	  .dumpit = rbdma_nl_nexus_stats_dump },
 	{
 		.cmd = RBDMA_SERVER_CMD_EXPORT_GET,
 		.start = rbdma_nl_dump_start,

@@ -25,7 +25,7 @@ int rbdma_nl_export_release(struct genl_info *info);
 int rbdma_nl_export_dump(struct sk_buff *skb, struct netlink_callback *cb);
 
 /* netlink_stats.c */
-int rbdma_nl_stats_dump(struct sk_buff *skb, struct netlink_callback *cb);
+int rbdma_nl_nexus_stats_dump(struct sk_buff *skb, struct netlink_callback *cb);
 
 /* netlink_record.c */
 bool rbdma_daemon_present(void);

@@ -33,7 +33,7 @@ static int rbdma_nl_nexuses_dump(struct sk_buff *skb,
 	return 0;
 }
 
-int rbdma_nl_stats_dump(struct sk_buff *skb, struct netlink_callback *cb)
+int rbdma_nl_nexus_stats_dump(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct rbdma_host *host;
 	unsigned long index;
