@@ -1,33 +1,49 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Requests that are not I/O. They need the lock, so one work item runs them. */
+/*
+ * Admin commands: the requests that are not I/O. All but a ping need
+ * rbdma_server_lock, which a completion handler must not wait for. So one work
+ * item runs them, in the order in which they arrived.
+ */
+#include "admin.h"
+#include "attach.h"
 #include "export.h"
 #include "host.h"
-#include "main.h"
+#include "lease.h"
 #include "nexus.h"
+#include "request.h"
+#include "server.h"
+#include "session.h"
 
 #define RBDMA_LIST_ENTRIES 32
 
-static LLIST_HEAD(rbdma_admin_inbox);
+static LLIST_HEAD(rbdma_admin_pending);
 
+/* Passes an attach or a detach to the nexus that it is for. */
 static void rbdma_admin_attach(struct rbdma_server_request *req)
 {
 	const struct rbdma_attach *attach = req->attach;
 	struct rbdma_export *export = rbdma_export_find(attach->export);
 	struct rbdma_nexus *nexus = NULL;
 
-	/* An export that was added again under this name is another one. */
+	/*
+	 * An export that was removed and added again has another id, and a disk
+	 * of the old one must not reach it. A new disk names no id.
+	 */
 	if (export && (!memchr_inv(attach->export_id, 0, RBDMA_ID_SIZE) ||
 		       !memcmp(attach->export_id, export->id, RBDMA_ID_SIZE)))
 		nexus = xa_load(&req->queue->host->nexuses, export->handle);
 	if (nexus)
-		rbdma_nexus_set_admin(nexus, req);
+		rbdma_attach_receive(nexus, req);
 	else if (req->type == RBDMA_DETACH)
 		rbdma_reply_send(req, RBDMA_OK);
 	else
 		rbdma_reply_send(req, RBDMA_DENIED_NO_EXPORT);
 }
 
-/* One that comes after the next attach names an old generation. */
+/*
+ * A stop may be overtaken by the host's next attach. It then names an old
+ * generation, and must not stop the new one.
+ */
 static void rbdma_admin_stop(struct rbdma_server_request *req)
 {
 	const struct rbdma_capsule *cap = &req->send.cap;
@@ -51,7 +67,7 @@ static void rbdma_admin_describe(struct rbdma_nexus *nexus,
 	strscpy(entry.export, export->name, sizeof(entry.export));
 	memcpy(entry.export_id, export->id, RBDMA_ID_SIZE);
 	if (export->backing)
-		rbdma_backing_describe(export, &attach_rsp);
+		rbdma_export_describe(export, &attach_rsp);
 	entry.size = attach_rsp.size;
 	entry.flags = attach_rsp.flags;
 	if (nexus->access != RBDMA_ACCESS_WRITE)
@@ -63,11 +79,14 @@ static void rbdma_admin_describe(struct rbdma_nexus *nexus,
 	host = holder ? rbdma_host_find(holder->host) : NULL;
 	if (host) {
 		strscpy(entry.holder, host->name, sizeof(entry.holder));
-		entry.holder_silent_ms = rbdma_host_silent_ms(host);
+		entry.holder_silent_ms = rbdma_lease_silent_ms(host);
 	}
 	rbdma_entry_encode(wire, &entry);
 }
 
+/*
+ * Lists the exports that the host may use, from the handle in req->offset on.
+ */
 static enum rbdma_status rbdma_admin_list(struct rbdma_server_request *req)
 {
 	struct rbdma_capsule *reply = &req->send.cap;
@@ -99,7 +118,7 @@ static void rbdma_admin_run(struct rbdma_server_request *req)
 {
 	struct rbdma_host *host = req->queue->host;
 
-	if (rbdma_host_outlived(host, req->queue->instance)) {
+	if (rbdma_lease_instance_ended(host, req->queue->instance)) {
 		rbdma_reply_send(req, RBDMA_WAIT_STALE);
 	} else if (req->attach) {
 		rbdma_admin_attach(req);
@@ -108,14 +127,14 @@ static void rbdma_admin_run(struct rbdma_server_request *req)
 	} else if (req->type == RBDMA_LIST) {
 		rbdma_reply_send(req, rbdma_admin_list(req));
 	} else {
-		rbdma_host_leave(host);
+		rbdma_session_end(host);
 		rbdma_reply_send(req, RBDMA_OK);
 	}
 }
 
 static void rbdma_admin_work_fn(struct work_struct *work)
 {
-	struct llist_node *batch = llist_del_all(&rbdma_admin_inbox);
+	struct llist_node *batch = llist_del_all(&rbdma_admin_pending);
 	struct rbdma_server_request *req, *next;
 
 	llist_for_each_entry_safe(req, next, llist_reverse_order(batch), node) {
@@ -127,7 +146,10 @@ static void rbdma_admin_work_fn(struct work_struct *work)
 
 static DECLARE_WORK(rbdma_admin_work, rbdma_admin_work_fn);
 
-/* From the completion handler. After an error the request is the caller's. */
+/*
+ * Called from the queue's completion handler. It takes over @req, unless it
+ * returns an error. The caller then frees @req and closes the queue.
+ */
 int rbdma_admin_receive(struct rbdma_server_request *req,
 			const struct rbdma_capsule *cap)
 {
@@ -153,7 +175,7 @@ int rbdma_admin_receive(struct rbdma_server_request *req,
 	case RBDMA_GOODBYE:
 	case RBDMA_STOP:
 		req->send.cap.handle = cap->handle;
-		if (llist_add(&req->node, &rbdma_admin_inbox))
+		if (llist_add(&req->node, &rbdma_admin_pending))
 			queue_work(rbdma_server_wq, &rbdma_admin_work);
 		return 0;
 	}

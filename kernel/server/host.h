@@ -7,56 +7,60 @@
 #include <linux/ratelimit.h>
 #include <linux/xarray.h>
 
-#include "writer.h"
+#include "proto/wire.h"
 
-struct rbdma_server_queue;
 struct rbdma_queue;
 
-/* A client machine. Its links and seats each hold a reference. */
+/* A client machine. Each of its queues and nexuses holds a reference. */
 struct rbdma_host {
 	struct kref ref;
 	char name[RBDMA_NAME_SIZE];
-	u32 index;
-	struct xarray nexuses; /* by export handle; RCU */
-	unsigned long last_heard; /* written by its links, with no lock */
-	struct percpu_counter held; /* the weight of its links' requests */
+	u32 index; /* Its place in rbdma_hosts. */
+	/* Its nexuses, by the export's handle. I/O looks them up under RCU. */
+	struct xarray nexuses;
+	/* The time of its last frame. Its queues write this with no lock. */
+	unsigned long last_heard;
+	/* The bytes of memory that its requests may pin, on all its queues. */
+	struct percpu_counter pinned;
 	struct ratelimit_state queue_events;
 
-	/* Under rbdma_server_lock; links read the first two without. */
+	/*
+	 * rbdma_server_lock guards the rest. Queues read the first two without.
+	 */
 	bool removed;
 	unsigned int nr_nexuses;
 	u8 key[RBDMA_KEY_SIZE];
 	u8 old_key[RBDMA_KEY_SIZE];
-	bool rekeying; /* the old key works, as the new one has yet to be used */
+	/*
+	 * The old key still works, because the new one has not been used yet.
+	 */
+	bool rekeying;
 	char release[RBDMA_RELEASE_SIZE];
-	u64 instance; /* 0, or a guess from a writer record, until it is met */
-	u64 session; /* 0 until it is met */
-	bool left; /* the instance has said goodbye */
+	/*
+	 * An instance is one run of the host's module. Until one is admitted,
+	 * @session is 0, and @instance is 0 or is taken from a writer record.
+	 */
+	u64 instance;
+	u64 session;
+	bool said_goodbye;
 	struct list_head queues;
 	unsigned int nr_queues;
 };
 
+/* All hosts that have not been removed. It changes under rbdma_server_lock. */
 extern struct xarray rbdma_hosts;
 
-/* All but _put() and _del_all() need rbdma_server_lock. */
+void rbdma_host_put(struct rbdma_host *host);
+void rbdma_host_del_all(void);
+
+/* These need rbdma_server_lock. */
 struct rbdma_host *rbdma_host_find(const char *name);
-int rbdma_host_set(const char *name, const u8 *key, const u8 *old_key);
+int rbdma_host_add(const char *name, const u8 *key, const u8 *old_key);
+void rbdma_host_del(struct rbdma_host *host);
+bool rbdma_host_change_keys(struct rbdma_host *host, const u8 *key,
+			    const u8 *old_key);
 const u8 *rbdma_host_verify(struct rbdma_host *host, struct rbdma_queue *base,
 			    u32 length);
 void rbdma_host_used_key(struct rbdma_host *host, const u8 *key);
-void rbdma_host_del(struct rbdma_host *host);
-void rbdma_host_del_all(void);
-void rbdma_host_put(struct rbdma_host *host);
-void rbdma_host_expect(struct rbdma_host *host, u64 instance);
-enum rbdma_status rbdma_host_meet(struct rbdma_host *host, u64 instance);
-void rbdma_host_add_queue(struct rbdma_host *host,
-			  struct rbdma_server_queue *queue);
-void rbdma_host_del_queue(struct rbdma_server_queue *queue);
-void rbdma_host_restart_leases(void);
-bool rbdma_host_all_back(unsigned long since);
-void rbdma_host_leave(struct rbdma_host *host);
-bool rbdma_host_outlived(const struct rbdma_host *host, u64 instance);
-u32 rbdma_host_silent_ms(const struct rbdma_host *host);
-enum rbdma_presence rbdma_host_presence(const struct rbdma_writer *writer);
 
 #endif

@@ -3,10 +3,10 @@
 #include <linux/slab.h>
 
 #include "common/netlink.h"
-#include "host.h"
+#include "lease.h"
 #include "queue.h"
 #include "listener.h"
-#include "main.h"
+#include "server.h"
 
 /* A host that is rejected tries again within 2 s. */
 #define RBDMA_REJECTING_SECONDS 10
@@ -45,7 +45,7 @@ static void rbdma_listener_report(struct rbdma_listener *listener,
 	strscpy(listener->device, listener->acceptor.device,
 		sizeof(listener->device));
 	if (!fault->err) {
-		rbdma_host_restart_leases();
+		rbdma_lease_restart_all();
 		rbdma_event(RBDMA_NEWS("listener-up"),
 			    "listening on %pISpc%s%s", &listener->acceptor.addr,
 			    listener->device[0] ? ", on " : "",

@@ -1,39 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0
+/* Loading and unloading the server's module. */
 #include <linux/module.h>
 
-#include "compat.h"
-#include "export.h"
+#include "export_state.h"
 #include "host.h"
-#include "queue.h"
 #include "listener.h"
-#include "main.h"
-#include "netlink.h"
 #include "memory.h"
+#include "netlink.h"
+#include "queue.h"
+#include "server.h"
 #include "sysfs.h"
-
-DEFINE_MUTEX(rbdma_server_lock); /* see main.h */
-DECLARE_WAIT_QUEUE_HEAD(rbdma_server_wait);
-u8 rbdma_server_id[RBDMA_ID_SIZE];
-struct workqueue_struct *rbdma_server_wq;
-struct workqueue_struct *rbdma_server_io_wq;
 
 static int __init rbdma_server_init(void)
 {
-	int err = -ENOMEM;
+	int err = rbdma_server_workqueues_init();
 
-	/* Each hung backing device keeps a worker of both asleep. */
-	rbdma_server_wq =
-		alloc_workqueue("rbdma_server", WQ_UNBOUND, WQ_MAX_ACTIVE);
-	if (!rbdma_server_wq)
+	if (err)
 		return err;
-	rbdma_server_io_wq = alloc_workqueue(
-		"rbdma_server_io", WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM,
-		WQ_MAX_ACTIVE);
-	if (!rbdma_server_io_wq)
-		goto err_wq;
 	err = rbdma_memory_init();
 	if (err)
-		goto err_io_wq;
+		goto err_workqueues;
 	err = rbdma_server_sysfs_init();
 	if (err)
 		goto err_memory;
@@ -46,32 +32,41 @@ err_sysfs:
 	rbdma_server_sysfs_exit();
 err_memory:
 	rbdma_memory_exit();
-err_io_wq:
-	destroy_workqueue(rbdma_server_io_wq);
-err_wq:
-	destroy_workqueue(rbdma_server_wq);
+err_workqueues:
+	rbdma_server_workqueues_exit();
 	return err;
 }
 
 static void __exit rbdma_server_exit(void)
 {
 	rbdma_server_netlink_exit();
-	/* Links go before exports, or hosts would hear that those are gone. */
+	/*
+	 * The queues close before the exports are removed. A host that heard
+	 * that its export is gone would fail the disk for good, whereas one
+	 * that only loses its queues waits for the server to come back.
+	 */
 	rbdma_listener_del(NULL);
 	rbdma_server_queue_close_all();
 	rbdma_export_del_all();
 	rbdma_host_del_all();
 
-	/* The last requests hold links and exports, which RCU work frees. */
+	/*
+	 * Every nexus has drained, but its last requests may still be inside
+	 * the RCU section of rbdma_request_finish(), or wait for the work item
+	 * that frees them. Their memory has to outlast both.
+	 */
 	synchronize_rcu();
 	flush_workqueue(rbdma_server_wq);
 	flush_workqueue(rbdma_server_io_wq);
 	rbdma_memory_exit();
-	/* One for each export's last reference, and one for what that frees. */
+	/*
+	 * Freeing an export takes two RCU callbacks in a row. The first drops
+	 * the last reference of its percpu_ref. That starts the second, which
+	 * queues the work item that frees the export.
+	 */
 	rcu_barrier();
 	rcu_barrier();
-	destroy_workqueue(rbdma_server_wq);
-	destroy_workqueue(rbdma_server_io_wq);
+	rbdma_server_workqueues_exit();
 	rbdma_server_sysfs_exit();
 }
 

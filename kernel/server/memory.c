@@ -1,20 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Memory for requests: allocated on demand, with a small reserve behind it.
- * Inline data is bounded by each disk's window. Large I/O is bounded here, in
- * a way that lets every lane have one request, whatever the others hold.
+ * Memory for requests is allocated on demand, with a small reserve behind it.
+ *
+ * Each disk's window bounds its inline data. Large I/O is bounded here, by a
+ * budget for each worker and a total for the server. A worker that holds
+ * nothing may always take one request, even past the total. Otherwise exports
+ * with hung devices could use up the total, and stall all the others.
  */
 #include <linux/mempool.h>
 #include <linux/module.h>
 
 #include "common/usage.h"
-#include "export.h"
-#include "main.h"
 #include "memory.h"
 #include "request.h"
-#include "nexus.h"
+#include "server.h"
 
-#define RBDMA_SHARE_BYTES SZ_8M
+#define RBDMA_BUDGET_BYTES SZ_8M
 /* What all CPUs together may take or return before the others see it. */
 #define RBDMA_MEMORY_SLACK SZ_32M
 #define RBDMA_RESERVE_REQUESTS 64
@@ -22,18 +23,23 @@
 
 static unsigned int rbdma_data_mib = 256;
 module_param_named(data_mib, rbdma_data_mib, uint, 0644);
-MODULE_PARM_DESC(data_mib, "MiB for large I/O, past which lanes get one each");
+MODULE_PARM_DESC(data_mib,
+		 "MiB for large I/O, past which each worker gets one request");
 
 static struct rbdma_usage rbdma_memory_usage;
 static struct kmem_cache *rbdma_request_cache;
 static mempool_t rbdma_request_pool, rbdma_page_pool;
 
-/* Requests that found no pages. A lane must not sleep for what it frees. */
-static LLIST_HEAD(rbdma_starved);
+/*
+ * These requests found no pages, and are tried again after a moment. A worker
+ * must not sleep until pages are free, because the requests that hold them may
+ * be waiting behind it.
+ */
+static LLIST_HEAD(rbdma_memory_waiting);
 
 static void rbdma_memory_retry(struct work_struct *work)
 {
-	struct llist_node *batch = llist_del_all(&rbdma_starved);
+	struct llist_node *batch = llist_del_all(&rbdma_memory_waiting);
 	struct rbdma_server_request *req, *next;
 
 	llist_for_each_entry_safe(req, next, llist_reverse_order(batch), node)
@@ -76,13 +82,16 @@ void rbdma_memory_exit(void)
 	kmem_cache_destroy(rbdma_request_cache);
 }
 
-void rbdma_memory_init_share(struct rbdma_share *share)
+void rbdma_memory_init_budget(struct rbdma_budget *budget)
 {
-	spin_lock_init(&share->lock);
-	INIT_LIST_HEAD(&share->waiting);
+	spin_lock_init(&budget->lock);
+	INIT_LIST_HEAD(&budget->waiting);
 }
 
-/* Never waits for the reserve: the caller's own completions refill it. */
+/*
+ * This never waits for the reserve. The caller may be the completion handler
+ * whose later completions would refill it.
+ */
 struct rbdma_server_request *rbdma_memory_get_request(void)
 {
 	return mempool_alloc(&rbdma_request_pool, GFP_NOWAIT | __GFP_NOWARN) ?:
@@ -94,59 +103,59 @@ void rbdma_memory_put_request(struct rbdma_server_request *req)
 	mempool_free(req, &rbdma_request_pool);
 }
 
-static bool rbdma_memory_try_charge(struct rbdma_share *share,
+static bool rbdma_memory_try_charge(struct rbdma_budget *budget,
 				    struct rbdma_server_request *req)
 {
 	s64 limit = (s64)READ_ONCE(rbdma_data_mib) * SZ_1M;
 
-	lockdep_assert_held(&share->lock);
-	if (share->bytes &&
-	    (share->bytes + req->length > RBDMA_SHARE_BYTES ||
+	lockdep_assert_held(&budget->lock);
+	if (budget->bytes &&
+	    (budget->bytes + req->length > RBDMA_BUDGET_BYTES ||
 	     rbdma_usage_exceeds(&rbdma_memory_usage, limit - req->length)))
 		return false;
-	share->bytes += req->length;
+	budget->bytes += req->length;
 	rbdma_usage_add(&rbdma_memory_usage, req->length);
-	req->share = share;
+	req->budget = budget;
 	req->charged = req->nexus->export;
 	percpu_ref_get(&req->charged->ref);
 	return true;
 }
 
 /*
- * If this returns false, the request waits for another of the same lane to
- * end, and is then queued again.
+ * Counts a large request in its worker's budget. If this returns false, the
+ * request waits until others of that worker have ended, and is queued again.
  */
 bool rbdma_memory_charge(struct rbdma_server_request *req)
 {
-	struct rbdma_share *share =
-		&raw_cpu_ptr(req->nexus->export->workers)->share;
+	struct rbdma_budget *budget =
+		&raw_cpu_ptr(req->nexus->export->workers)->budget;
 	bool charged;
 
 	if (req->charged)
 		return true;
-	spin_lock(&share->lock);
-	charged = list_empty(&share->waiting) &&
-		  rbdma_memory_try_charge(share, req);
+	spin_lock(&budget->lock);
+	charged = list_empty(&budget->waiting) &&
+		  rbdma_memory_try_charge(budget, req);
 	if (!charged)
-		list_add_tail(&req->wait_node, &share->waiting);
-	spin_unlock(&share->lock);
+		list_add_tail(&req->wait_node, &budget->waiting);
+	spin_unlock(&budget->lock);
 	return charged;
 }
 
-static void rbdma_memory_uncharge(struct rbdma_share *share, s64 bytes)
+static void rbdma_memory_uncharge(struct rbdma_budget *budget, s64 bytes)
 {
 	struct rbdma_server_request *req, *next;
 
-	spin_lock(&share->lock);
-	share->bytes -= bytes;
+	spin_lock(&budget->lock);
+	budget->bytes -= bytes;
 	rbdma_usage_add(&rbdma_memory_usage, -bytes);
-	list_for_each_entry_safe(req, next, &share->waiting, wait_node) {
-		if (!rbdma_memory_try_charge(share, req))
+	list_for_each_entry_safe(req, next, &budget->waiting, wait_node) {
+		if (!rbdma_memory_try_charge(budget, req))
 			break;
 		list_del(&req->wait_node);
 		rbdma_request_queue(req);
 	}
-	spin_unlock(&share->lock);
+	spin_unlock(&budget->lock);
 }
 
 static void rbdma_memory_drop_pages(struct rbdma_server_request *req)
@@ -161,7 +170,10 @@ static void rbdma_memory_drop_pages(struct rbdma_server_request *req)
 	}
 }
 
-/* Chunks spare SGEs, and so work requests, but are worth no reclaim. */
+/*
+ * A chunk of several pages makes a transfer cheaper, as it has fewer pieces.
+ * That is not worth any reclaim, so this takes only a chunk that is free.
+ */
 static struct page *rbdma_memory_get_chunk(struct rbdma_server_queue *queue,
 					   u32 left)
 {
@@ -211,7 +223,11 @@ static int rbdma_memory_get_sgl(struct rbdma_server_request *req, gfp_t gfp)
 	return 0;
 }
 
-/* For the completion handler: no reclaim, and none of the reserve. */
+/*
+ * This is for the completion handler, which must not wait for reclaim. It
+ * leaves the reserve to the workers, since the host can send the write again as
+ * a large one.
+ */
 bool rbdma_memory_try_pages(struct rbdma_server_request *req)
 {
 	return !rbdma_memory_get_sgl(req, GFP_NOWAIT) &&
@@ -225,7 +241,7 @@ bool rbdma_memory_get_pages(struct rbdma_server_request *req)
 	    (!rbdma_memory_fill(req, GFP_NOIO | __GFP_NORETRY, false) ||
 	     !rbdma_memory_fill(req, GFP_NOWAIT, true)))
 		return true;
-	llist_add(&req->node, &rbdma_starved);
+	llist_add(&req->node, &rbdma_memory_waiting);
 	queue_delayed_work(rbdma_server_io_wq, &rbdma_memory_retry_work,
 			   RBDMA_PAGES_RETRY);
 	return false;
@@ -237,7 +253,7 @@ void rbdma_memory_put_pages(struct rbdma_server_request *req)
 	if (req->sgl != req->small_sgl)
 		kfree(req->sgl);
 	if (req->charged) {
-		rbdma_memory_uncharge(req->share, req->length);
+		rbdma_memory_uncharge(req->budget, req->length);
 		rbdma_export_put(req->charged);
 	}
 }

@@ -6,16 +6,16 @@
 
 struct rbdma_server_request;
 
-/* One lane's part of the memory for large I/O. */
-struct rbdma_share {
-	spinlock_t lock; /* guards the rest */
+/* The memory that one worker has taken for large I/O. */
+struct rbdma_budget {
+	spinlock_t lock; /* It guards the rest. */
 	unsigned long bytes;
-	struct list_head waiting;
+	struct list_head waiting; /* The requests that did not fit. */
 };
 
 int rbdma_memory_init(void);
 void rbdma_memory_exit(void);
-void rbdma_memory_init_share(struct rbdma_share *share);
+void rbdma_memory_init_budget(struct rbdma_budget *budget);
 
 struct rbdma_server_request *rbdma_memory_get_request(void);
 void rbdma_memory_put_request(struct rbdma_server_request *req);

@@ -1,42 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The server's netlink family, and its commands for listeners and hosts. */
+/*
+ * The server's netlink family, and the commands for its identity and listeners.
+ */
 #include <linux/module.h>
-#include <linux/wait.h>
 
 #include "common/job.h"
-#include "export.h"
-#include "host.h"
 #include "listener.h"
-#include "main.h"
 #include "netlink.h"
-#include "nexus.h"
-
-/* Waits, with no lock held, until @done is true under rbdma_server_lock. */
-int rbdma_nl_wait(struct genl_info *info, bool (*done)(const void *arg),
-		  const void *arg)
-{
-	DEFINE_WAIT_FUNC(wait, woken_wake_function);
-	long left = rbdma_nl_timeout(info);
-	bool over;
-
-	add_wait_queue(&rbdma_server_wait, &wait);
-	for (;;) {
-		mutex_lock(&rbdma_server_lock);
-		over = done(arg);
-		mutex_unlock(&rbdma_server_lock);
-		if (over || !left || rbdma_job_cancelled(info))
-			break;
-		left = wait_woken(&wait, TASK_IDLE, left);
-	}
-	remove_wait_queue(&rbdma_server_wait, &wait);
-	if (over)
-		return 0;
-	if (left)
-		return -EINTR;
-	return rbdma_nl_error(
-		info, -EAGAIN,
-		"still waiting for the backing device or for rbdmad; the change goes on");
-}
+#include "server.h"
 
 static bool rbdma_server_has_id(void)
 {
@@ -142,94 +113,8 @@ static int rbdma_nl_listen_dump(struct sk_buff *skb,
 	return skb->len;
 }
 
-static int rbdma_nl_host_set(struct genl_info *info)
-{
-	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_HOST);
-	struct nlattr *old_key = info->attrs[RBDMA_A_OLD_KEY];
-	int err;
-
-	if (!name || rbdma_nl_require(info, info->attrs, RBDMA_A_KEY))
-		return -EINVAL;
-	mutex_lock(&rbdma_server_lock);
-	err = rbdma_host_set(name, nla_data(info->attrs[RBDMA_A_KEY]),
-			     old_key ? nla_data(old_key) : NULL);
-	mutex_unlock(&rbdma_server_lock);
-	rbdma_nl_wipe(info, RBDMA_A_KEY);
-	rbdma_nl_wipe(info, RBDMA_A_OLD_KEY);
-	if (err == -ERANGE)
-		return rbdma_nl_error(info, err, "at most 128 hosts");
-	return err;
-}
-
-static int rbdma_nl_key_check(struct genl_info *info)
-{
-	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_HOST);
-	struct rbdma_host *host;
-	int err;
-
-	if (!name)
-		return -EINVAL;
-	mutex_lock(&rbdma_server_lock);
-	host = rbdma_host_find(name);
-	err = rbdma_nl_check_key(info, host ? host->key : NULL);
-	mutex_unlock(&rbdma_server_lock);
-	return err;
-}
-
-static int rbdma_nl_host_may_go(struct genl_info *info, struct rbdma_host *host)
-{
-	struct rbdma_nexus *nexus;
-	unsigned long i;
-
-	xa_for_each(&host->nexuses, i, nexus) {
-		if (!rbdma_writers_find(&nexus->export->record, host->name))
-			continue;
-		if (!info->attrs[RBDMA_A_FORCE])
-			return rbdma_nl_error(info, -EBUSY,
-					      "the host is writing an export");
-		return rbdma_nl_need_daemon(info);
-	}
-	return 0;
-}
-
-static int rbdma_nl_host_del(struct genl_info *info)
-{
-	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_HOST);
-	struct rbdma_host *host;
-	int err = 0;
-
-	if (!name)
-		return -EINVAL;
-	mutex_lock(&rbdma_server_lock);
-	host = rbdma_host_find(name);
-	if (host)
-		err = rbdma_nl_host_may_go(info, host);
-	if (host && !err)
-		rbdma_host_del(host);
-	mutex_unlock(&rbdma_server_lock);
-	return err ?: rbdma_nl_fence_wait(info, name);
-}
-
-static int rbdma_nl_host_fill(struct sk_buff *skb, void *object)
-{
-	struct rbdma_host *host = object;
-
-	return nla_put_string(skb, RBDMA_A_HOST, host->name) ||
-	       nla_put_u32(skb, RBDMA_A_QUEUES, host->nr_queues) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_REKEYING, host->rekeying) ||
-	       rbdma_nl_put_text(skb, RBDMA_A_PEER_VERSION, host->release) ||
-	       (host->instance && nla_put_u32(skb, RBDMA_A_SILENT_MS,
-					      rbdma_host_silent_ms(host)));
-}
-
-static int rbdma_nl_host_dump(struct sk_buff *skb, struct netlink_callback *cb)
-{
-	return rbdma_nl_dump_all(&rbdma_server_family, skb, cb,
-				 &rbdma_server_lock, &rbdma_hosts,
-				 rbdma_nl_host_fill);
-}
-
-static int (*const rbdma_server_changes[])(struct genl_info *info) = {
+/* These commands need privilege and may wait, so they run as jobs. */
+static int (*const rbdma_server_commands[])(struct genl_info *info) = {
 	[RBDMA_SERVER_CMD_SET] = rbdma_nl_server_set,
 	[RBDMA_SERVER_CMD_LISTEN_ADD] = rbdma_nl_listen_add,
 	[RBDMA_SERVER_CMD_LISTEN_DEL] = rbdma_nl_listen_del,
@@ -241,43 +126,43 @@ static int (*const rbdma_server_changes[])(struct genl_info *info) = {
 	[RBDMA_SERVER_CMD_EXPORT_GRANT] = rbdma_nl_grant,
 	[RBDMA_SERVER_CMD_FENCE] = rbdma_nl_fence,
 	[RBDMA_SERVER_CMD_RECORD_STORED] = rbdma_nl_record_stored,
-	[RBDMA_SERVER_CMD_KEY_CHECK] = rbdma_nl_key_check,
+	[RBDMA_SERVER_CMD_KEY_CHECK] = rbdma_nl_host_key_check,
 };
 
 static int rbdma_nl_run(struct genl_info *info)
 {
-	return rbdma_server_changes[info->genlhdr->cmd](info);
+	return rbdma_server_commands[info->genlhdr->cmd](info);
 }
 
 static const struct rbdma_jobs rbdma_server_jobs = { rbdma_nl_run,
 						     &rbdma_server_wait };
 
-static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
+static int rbdma_nl_start_job(struct sk_buff *skb, struct genl_info *info)
 {
 	return rbdma_job_start(&rbdma_server_jobs, skb, info);
 }
 
-#define RBDMA_CHANGE(name)                                                \
-	{                                                                 \
-		.cmd = RBDMA_SERVER_CMD_##name, .doit = rbdma_nl_change,  \
-		.policy = rbdma_server_policies[RBDMA_SERVER_CMD_##name], \
-		.maxattr = RBDMA_A_MAX                                    \
+#define RBDMA_JOB_OP(name)                                                  \
+	{                                                                   \
+		.cmd = RBDMA_SERVER_CMD_##name, .doit = rbdma_nl_start_job, \
+		.policy = rbdma_server_policies[RBDMA_SERVER_CMD_##name],   \
+		.maxattr = RBDMA_A_MAX                                      \
 	}
 
 static const struct genl_ops rbdma_server_ops[] = {
 	{ .cmd = RBDMA_CMD_CANCEL, .doit = rbdma_job_cancel },
-	RBDMA_CHANGE(SET),
-	RBDMA_CHANGE(LISTEN_ADD),
-	RBDMA_CHANGE(LISTEN_DEL),
-	RBDMA_CHANGE(HOST_SET),
-	RBDMA_CHANGE(HOST_DEL),
-	RBDMA_CHANGE(EXPORT_SET),
-	RBDMA_CHANGE(EXPORT_DEL),
-	RBDMA_CHANGE(EXPORT_RELEASE),
-	RBDMA_CHANGE(EXPORT_GRANT),
-	RBDMA_CHANGE(FENCE),
-	RBDMA_CHANGE(RECORD_STORED),
-	RBDMA_CHANGE(KEY_CHECK),
+	RBDMA_JOB_OP(SET),
+	RBDMA_JOB_OP(LISTEN_ADD),
+	RBDMA_JOB_OP(LISTEN_DEL),
+	RBDMA_JOB_OP(HOST_SET),
+	RBDMA_JOB_OP(HOST_DEL),
+	RBDMA_JOB_OP(EXPORT_SET),
+	RBDMA_JOB_OP(EXPORT_DEL),
+	RBDMA_JOB_OP(EXPORT_RELEASE),
+	RBDMA_JOB_OP(EXPORT_GRANT),
+	RBDMA_JOB_OP(FENCE),
+	RBDMA_JOB_OP(RECORD_STORED),
+	RBDMA_JOB_OP(KEY_CHECK),
 	{ .cmd = RBDMA_SERVER_CMD_DAEMON_ATTACH,
 	  .doit = rbdma_nl_daemon_attach },
 	{ .cmd = RBDMA_SERVER_CMD_GET, .doit = rbdma_nl_server_get },

@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Netlink commands for exports. All is checked before anything is changed. */
-#include "export.h"
+/*
+ * The netlink commands that create, change and remove exports. Each checks
+ * everything before it changes anything.
+ */
+#include "export_state.h"
+#include "fence.h"
 #include "host.h"
-#include "main.h"
 #include "netlink.h"
-#include "nexus.h"
+#include "record.h"
+#include "server.h"
+#include "sysfs.h"
 
+/* What an EXPORT_SET command asks for. */
 struct rbdma_settings {
 	const char *name;
 	const u8 *id;
-	dev_t dev; /* 0 if none was given */
+	dev_t dev; /* This is 0 if the command names no device. */
 	u32 contents;
 	bool read_only;
 	bool shared;
@@ -17,10 +23,18 @@ struct rbdma_settings {
 	u32 block_size;
 	u32 iops;
 	u64 bandwidth;
-	u8 access[RBDMA_MAX_HOSTS]; /* by the host's index */
+	u8 access[RBDMA_MAX_HOSTS]; /* An enum rbdma_access for each host's index. */
 	struct rbdma_writers record;
 };
 
+static const struct rbdma_export_ops rbdma_nl_export_ops = {
+	.publish = rbdma_server_sysfs_add,
+	.unpublish = rbdma_server_sysfs_del,
+	.can_store_record = rbdma_daemon_present,
+	.store_record = rbdma_daemon_store,
+};
+
+/* Returns the export that the command names, or an error pointer. */
 struct rbdma_export *rbdma_nl_export_find(struct genl_info *info)
 {
 	const char *name = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT);
@@ -29,33 +43,6 @@ struct rbdma_export *rbdma_nl_export_find(struct genl_info *info)
 		return ERR_PTR(-EINVAL);
 	return rbdma_export_find(name) ?:
 		       ERR_PTR(rbdma_nl_error(info, -ENOENT, "no such export"));
-}
-
-static bool rbdma_export_settled(const void *arg)
-{
-	const struct rbdma_export *export = arg;
-	const struct rbdma_nexus *nexus;
-
-	if (export->goal == RBDMA_GOAL_REMOVE)
-		return export->gone;
-	list_for_each_entry(nexus, &export->nexuses, node)
-		if (nexus->fence)
-			return false;
-	/* A grant replaces a lost record. */
-	return export->state != RBDMA_EXPORT_CLOSING &&
-	       (!export->record.lost || export->step == RBDMA_CHANGE_NONE);
-}
-
-/* Waits for what a command has begun. It unlocks rbdma_server_lock. */
-int rbdma_nl_export_wait(struct genl_info *info, struct rbdma_export *export)
-{
-	int err;
-
-	percpu_ref_get(&export->ref);
-	mutex_unlock(&rbdma_server_lock);
-	err = rbdma_nl_wait(info, rbdma_export_settled, export);
-	rbdma_export_put(export);
-	return err;
 }
 
 static int rbdma_settings_parse(struct genl_info *info,
@@ -90,6 +77,10 @@ static int rbdma_settings_parse(struct genl_info *info,
 	return 0;
 }
 
+/*
+ * The result holds only until rbdma_server_lock is dropped, as hosts may
+ * change.
+ */
 static int rbdma_settings_parse_access(struct genl_info *info,
 				       struct rbdma_settings *set)
 {
@@ -123,12 +114,15 @@ static int rbdma_settings_parse_access(struct genl_info *info,
 static bool rbdma_export_has_writer(const struct rbdma_export *export)
 {
 	return export->record.count ||
-	       (export->step != RBDMA_CHANGE_NONE && export->next.count);
+	       (export->change.step != RBDMA_CHANGE_NONE &&
+		export->change.next.count);
 }
 
-/* Whether @set takes the right to write from a host that is using it. */
-static bool rbdma_settings_fence(const struct rbdma_settings *set,
-				 struct rbdma_export *export)
+/*
+ * Returns whether @set takes the right to write from a host that is using it.
+ */
+static bool rbdma_settings_fence_writer(const struct rbdma_settings *set,
+					struct rbdma_export *export)
 {
 	struct rbdma_nexus *nexus;
 
@@ -140,6 +134,7 @@ static bool rbdma_settings_fence(const struct rbdma_settings *set,
 	return false;
 }
 
+/* @export is NULL if it has yet to be created. */
 static int rbdma_settings_check(struct genl_info *info,
 				struct rbdma_settings *set,
 				struct rbdma_export *export)
@@ -148,8 +143,8 @@ static int rbdma_settings_check(struct genl_info *info,
 
 	if (err || !export)
 		return err;
-	if (export->goal == RBDMA_GOAL_REMOVE ||
-	    (export->state == RBDMA_EXPORT_CLOSING && !set->stopped))
+	if (export->desired == RBDMA_DESIRED_REMOVED ||
+	    (export->state == RBDMA_SERVER_EXPORT_CLOSING && !set->stopped))
 		return rbdma_nl_error(
 			info, -EBUSY,
 			"the export is still letting go of its device");
@@ -166,7 +161,7 @@ static int rbdma_settings_check(struct genl_info *info,
 		return rbdma_nl_error(
 			info, -EBUSY,
 			"sharing and block size cannot change under a writer");
-	if (!rbdma_settings_fence(set, export))
+	if (!rbdma_settings_fence_writer(set, export))
 		return 0;
 	if (!info->attrs[RBDMA_A_FORCE])
 		return rbdma_nl_error(info, -EBUSY,
@@ -219,30 +214,6 @@ static int rbdma_settings_open(struct genl_info *info,
 	}
 }
 
-/* While a stopped export was away, its pool may have served another server. */
-static int rbdma_settings_load_record(struct genl_info *info,
-				      const struct rbdma_settings *set,
-				      struct rbdma_export *export)
-{
-	struct rbdma_host *host;
-	unsigned int i;
-
-	if (export->backing || export->step != RBDMA_CHANGE_NONE ||
-	    set->record.epoch <= export->record.epoch)
-		return 0;
-	if (rbdma_nl_record_bar(info, export))
-		return -ENOMEM;
-	export->record = set->record;
-	export->record_loaded = true;
-	export->deaf_until = jiffies;
-	for (i = 0; i < set->record.count; i++) {
-		host = rbdma_host_find(set->record.list[i].host);
-		if (host)
-			rbdma_host_expect(host, set->record.list[i].instance);
-	}
-	return 0;
-}
-
 static int rbdma_settings_apply(struct genl_info *info,
 				const struct rbdma_settings *set,
 				struct rbdma_export *export)
@@ -257,14 +228,20 @@ static int rbdma_settings_apply(struct genl_info *info,
 			return -ENOMEM;
 	list_for_each_entry(nexus, &export->nexuses, node) {
 		if (!nexus->host->removed)
-			rbdma_nexus_set_access(nexus,
+			rbdma_fence_set_access(nexus,
 					       set->access[nexus->host->index]);
-		/* A reader learns of it by attaching. */
+		/*
+		 * The stop makes a reader attach, and so see the new block
+		 * size.
+		 */
 		if (set->block_size != export->block_size)
 			rbdma_nexus_stop(nexus);
 	}
-	if (rbdma_settings_load_record(info, set, export))
-		return -ENOMEM;
+	if (rbdma_record_may_load(export, &set->record)) {
+		if (rbdma_nl_record_bar(info, export))
+			return -ENOMEM;
+		rbdma_record_load(export, &set->record);
+	}
 	nla_strscpy(export->device_path, info->attrs[RBDMA_A_DEVICE_PATH],
 		    sizeof(export->device_path));
 	export->read_only = set->read_only;
@@ -272,15 +249,19 @@ static int rbdma_settings_apply(struct genl_info *info,
 	export->block_size = set->block_size;
 	export->cache = rbdma_nl_u32(info, RBDMA_A_CACHE, RBDMA_CACHE_REPLAY);
 	rbdma_throttle_set(&export->throttle, set->iops, set->bandwidth);
-	rbdma_export_set_goal(export, set->stopped ? RBDMA_GOAL_STOP :
-						     RBDMA_GOAL_SERVE);
+	rbdma_export_set_desired(export, set->stopped ? RBDMA_DESIRED_STOPPED :
+							RBDMA_DESIRED_SERVING);
 	return 0;
 }
 
-/* Drops the lock to open the device. A *@backing that is left is unused. */
-static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
-						struct rbdma_settings *set,
-						struct rbdma_backing **backing)
+/*
+ * Checks @set, and creates or changes the export. Opening the device may hang,
+ * so the lock is dropped for that, and everything is checked again afterwards.
+ * If a device is left in *@backing, it was not used, and the caller closes it.
+ */
+static struct rbdma_export *
+rbdma_settings_commit(struct genl_info *info, struct rbdma_settings *set,
+		      struct rbdma_backing **backing)
 	__must_hold(&rbdma_server_lock)
 {
 	struct rbdma_export *export = rbdma_export_find(set->name);
@@ -293,7 +274,10 @@ static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
 		err = rbdma_settings_open(info, set, backing);
 		mutex_lock(&rbdma_server_lock);
 		export = rbdma_export_find(set->name);
-		/* A command like this one may have opened it meanwhile. */
+		/*
+		 * A failure to open is no error if another command has given
+		 * the export its device meanwhile.
+		 */
 		if (!err || (export && export->backing))
 			err = rbdma_settings_check(info, set, export);
 	}
@@ -305,14 +289,15 @@ static struct rbdma_export *rbdma_settings_take(struct genl_info *info,
 
 	created = !export;
 	if (created)
-		export = rbdma_export_create(set->name, set->id);
+		export = rbdma_export_create(set->name, set->id,
+					     &rbdma_nl_export_ops);
 	if (export == ERR_PTR(-ERANGE))
 		rbdma_nl_error(info, -ERANGE, "at most 4096 exports");
 	if (IS_ERR(export))
 		return export;
 	err = rbdma_settings_apply(info, set, export);
 	if (err && created)
-		rbdma_export_set_goal(export, RBDMA_GOAL_REMOVE);
+		rbdma_export_set_desired(export, RBDMA_DESIRED_REMOVED);
 	if (err)
 		return ERR_PTR(err);
 	if (device && device == *backing) {
@@ -336,9 +321,12 @@ int rbdma_nl_export_set(struct genl_info *info)
 	if (err)
 		goto out;
 	mutex_lock(&rbdma_server_lock);
-	export = rbdma_settings_take(info, set, &backing);
+	export = rbdma_settings_commit(info, set, &backing);
 	err = PTR_ERR_OR_ZERO(export);
-	/* rbdmad must not be made to wait for a record that it has to store. */
+	/*
+	 * Only a command that stops or fences waits. rbdmad sends the other
+	 * kind too, and must not wait for a record that it has to store itself.
+	 */
 	if (!err && (set->stopped || info->attrs[RBDMA_A_FORCE]))
 		err = rbdma_nl_export_wait(info, export);
 	else
@@ -360,140 +348,32 @@ int rbdma_nl_export_del(struct genl_info *info)
 		return -EINVAL;
 	mutex_lock(&rbdma_server_lock);
 	export = rbdma_export_find(name);
-	if (export && export->goal != RBDMA_GOAL_REMOVE &&
+	if (export && export->desired != RBDMA_DESIRED_REMOVED &&
 	    rbdma_export_has_writer(export) && !info->attrs[RBDMA_A_FORCE])
 		err = rbdma_nl_error(info, -EBUSY, "the export has a writer");
 	if (!export || err) {
 		mutex_unlock(&rbdma_server_lock);
 		return err;
 	}
-	rbdma_export_set_goal(export, RBDMA_GOAL_REMOVE);
+	rbdma_export_set_desired(export, RBDMA_DESIRED_REMOVED);
 	return rbdma_nl_export_wait(info, export);
 }
 
+/*
+ * Closes the export's device, and has it wait for one again. FORCE declares
+ * that the device may have lost unflushed writes.
+ */
 int rbdma_nl_export_release(struct genl_info *info)
 {
 	struct rbdma_export *export;
 
 	mutex_lock(&rbdma_server_lock);
 	export = rbdma_nl_export_find(info);
-	if (!IS_ERR(export) && export->state == RBDMA_EXPORT_READY) {
+	if (!IS_ERR(export) && export->state == RBDMA_SERVER_EXPORT_READY) {
 		if (info->attrs[RBDMA_A_FORCE])
 			rbdma_export_new_cache_id(export);
 		rbdma_export_begin_close(export);
 	}
 	mutex_unlock(&rbdma_server_lock);
 	return PTR_ERR_OR_ZERO(export);
-}
-
-static bool rbdma_nl_nexus_mapped(const struct rbdma_nexus *nexus)
-{
-	struct rbdma_writer who;
-
-	rbdma_nexus_writer(nexus, &who);
-	return nexus->mapped && rbdma_host_presence(&who) != RBDMA_EXPIRED;
-}
-
-static int rbdma_nl_nexus_put(struct sk_buff *skb,
-			      const struct rbdma_nexus *nexus)
-{
-	bool read_only = nexus->access == RBDMA_ACCESS_READ;
-	struct nlattr *nest = nla_nest_start(skb, RBDMA_A_ALLOW);
-
-	if (!nest || nla_put_string(skb, RBDMA_A_HOST, nexus->host->name) ||
-	    rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, read_only) ||
-	    rbdma_nl_put_flag(skb, RBDMA_A_ATTACHED, nexus->attached) ||
-	    rbdma_nl_put_flag(skb, RBDMA_A_MAPPED,
-			      rbdma_nl_nexus_mapped(nexus)) ||
-	    rbdma_nl_put_flag(skb, RBDMA_A_RECORD_LOST, nexus->lost_epoch))
-		return -EMSGSIZE;
-	nla_nest_end(skb, nest);
-	return 0;
-}
-
-static int rbdma_nl_backing_put(struct sk_buff *skb,
-				struct rbdma_export *export)
-{
-	struct block_device *bdev = export->backing->handle.bdev;
-	struct rbdma_attach_rsp attach_rsp = {};
-
-	rbdma_backing_describe(export, &attach_rsp);
-	return nla_put_u32(skb, RBDMA_A_DEVICE, new_encode_dev(bdev->bd_dev)) ||
-	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, attach_rsp.size) ||
-	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE,
-			   attach_rsp.logical_block_size) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_VOLATILE, bdev_write_cache(bdev));
-}
-
-static int rbdma_nl_throttle_put(struct sk_buff *skb,
-				 const struct rbdma_throttle *throttle)
-{
-	u64 bandwidth = throttle->bytes.rate;
-	u32 iops = throttle->requests.rate;
-
-	return (iops && nla_put_u32(skb, RBDMA_A_IOPS, iops)) ||
-	       (bandwidth &&
-		rbdma_nl_put_u64(skb, RBDMA_A_BANDWIDTH, bandwidth));
-}
-
-static int rbdma_nl_last_writes_put(struct sk_buff *skb,
-				    const struct rbdma_export *export)
-{
-	unsigned int cpu, count = 0;
-	u64 offsets[16 * RBDMA_LAST_WRITES];
-
-	for_each_possible_cpu(cpu) {
-		const struct rbdma_worker *worker =
-			per_cpu_ptr(export->workers, cpu);
-
-		if (!READ_ONCE(worker->nr_writes) ||
-		    count == ARRAY_SIZE(offsets))
-			continue;
-		/* They are hints, so a lane may be adding one meanwhile. */
-		data_race(memcpy(&offsets[count], worker->last_writes,
-				 sizeof(worker->last_writes)));
-		count += RBDMA_LAST_WRITES;
-	}
-	return count && nla_put(skb, RBDMA_A_LAST_WRITES,
-				count * sizeof(*offsets), offsets);
-}
-
-static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
-{
-	struct rbdma_export *export = object;
-	struct rbdma_nexus *nexus;
-
-	list_for_each_entry(nexus, &export->nexuses, node)
-		if (nexus->access != RBDMA_ACCESS_NONE &&
-		    rbdma_nl_nexus_put(skb, nexus))
-			return -EMSGSIZE;
-	return nla_put_string(skb, RBDMA_A_EXPORT, export->name) ||
-	       nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE, export->id) ||
-	       nla_put_string(skb, RBDMA_A_DEVICE_PATH, export->device_path) ||
-	       nla_put_u32(skb, RBDMA_A_EXPORT_STATE, export->state) ||
-	       nla_put_u32(skb, RBDMA_A_CACHE, export->cache) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, export->read_only) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED, export->shared) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_REPLAYED,
-				 rbdma_change_replayed(export)) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_FLUSHED,
-				 export->closed == RBDMA_CLOSED_FLUSHED) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_FLUSH_FAILED,
-				 export->closed == RBDMA_CLOSED_FLUSH_FAILED) ||
-	       nla_put_u32(skb, RBDMA_A_CONTENTS, export->contents) ||
-	       rbdma_nl_last_writes_put(skb, export) ||
-	       rbdma_nl_throttle_put(skb, &export->throttle) ||
-	       (export->block_size && nla_put_u32(skb, RBDMA_A_FIXED_BLOCK_SIZE,
-						  export->block_size)) ||
-	       (export->backing && rbdma_nl_backing_put(skb, export)) ||
-	       rbdma_nl_record_put(skb, RBDMA_A_RECORD, export) ||
-	       (export->step == RBDMA_CHANGE_STORING &&
-		rbdma_nl_record_put(skb, RBDMA_A_PENDING_RECORD, export));
-}
-
-int rbdma_nl_export_dump(struct sk_buff *skb, struct netlink_callback *cb)
-{
-	return rbdma_nl_dump_all(&rbdma_server_family, skb, cb,
-				 &rbdma_server_lock, &rbdma_exports,
-				 rbdma_nl_export_fill);
 }

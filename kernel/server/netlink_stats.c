@@ -2,9 +2,9 @@
 /* The dump of what each host has done on each export. */
 #include "export.h"
 #include "host.h"
-#include "main.h"
 #include "netlink.h"
 #include "nexus.h"
+#include "server.h"
 
 static int rbdma_nl_stats_fill(struct sk_buff *skb, void *object)
 {
@@ -33,6 +33,7 @@ static int rbdma_nl_nexuses_dump(struct sk_buff *skb,
 	return 0;
 }
 
+/* The dump resumes at the host in cb->args[0] and the export in cb->args[1]. */
 int rbdma_nl_nexus_stats_dump(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct rbdma_host *host;

@@ -1,11 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Seats: the gate that every request passes, and the drain behind it. */
+/*
+ * A nexus admits one host's requests to one export, and counts them, so that
+ * they can be drained.
+ *
+ * A write that is in the backing device cannot be called back, and may complete
+ * long after its queue has died. If the host sent it again meanwhile and went
+ * on to write newer data there, or if another host took the export over, the
+ * late write would destroy that data. So the server first stops the nexus,
+ * which refuses all further requests, and then waits until those that it has
+ * admitted have left the device. Only after this drain does it answer an
+ * attach, take the host out of the writer record, or close the device.
+ *
+ * I/O takes no lock for this. A request raises its CPU's count and then reads
+ * the running generation. A stop clears the running generation and then reads
+ * the counts. Both have a full barrier between their two steps, so at least one
+ * sees the other: either the request backs out, or the drain waits for it. In
+ * the same way, a request that leaves lowers the count and then reads the
+ * generation. Either the drain sees the lower count, or the request sees the
+ * stop and schedules the export's work item to look again.
+ */
 #include "export.h"
 #include "host.h"
-#include "main.h"
 #include "nexus.h"
+#include "request.h"
+#include "server.h"
 
-/* Any context. The seat may be gone on return. */
+/*
+ * This may be called from any context. Once the count has dropped, only RCU
+ * keeps the nexus and the export, so the caller must not use them afterwards.
+ */
 void rbdma_nexus_leave(struct rbdma_server_request *req)
 {
 	struct rbdma_nexus *nexus = req->nexus;
@@ -14,7 +37,7 @@ void rbdma_nexus_leave(struct rbdma_server_request *req)
 	req->nexus = NULL;
 	rcu_read_lock();
 	atomic_sub(rbdma_request_inline_bytes(req), &nexus_cpu->inline_bytes);
-	/* Fully ordered; pairs with the barrier in rbdma_nexus_stop(). */
+	/* This is a full barrier. It pairs with that in rbdma_nexus_stop(). */
 	if (atomic_dec_and_test(&nexus_cpu->busy) &&
 	    !atomic64_read(&nexus->running))
 		rbdma_export_schedule(nexus->export);
@@ -22,9 +45,12 @@ void rbdma_nexus_leave(struct rbdma_server_request *req)
 }
 
 /*
- * Sets req->seat, which is then held until rbdma_nexus_leave(), if the request's
- * generation may run. Fails if the host has gone past its window. Each door
- * checks that by itself, so that queues share no counter.
+ * Admits the request if its generation is the running one, and then sets
+ * req->nexus. The nexus, its export and the device stay until the request calls
+ * rbdma_nexus_leave(). A stale request is no error, and gets no nexus.
+ *
+ * Returns -EPROTO if the host has gone past its window. Each CPU checks only
+ * its own counts against the window, so that queues share no counter.
  */
 int rbdma_nexus_enter(struct rbdma_server_request *req, u32 handle)
 {
@@ -34,7 +60,10 @@ int rbdma_nexus_enter(struct rbdma_server_request *req, u32 handle)
 
 	rcu_read_lock();
 	nexus = xa_load(&req->queue->host->nexuses, handle);
-	/* Looks first, so that stale requests use none of the new window. */
+	/*
+	 * This first check keeps stale requests out of the counts, where they
+	 * could make a request of the new generation seem to exceed the window.
+	 */
 	if (!nexus || atomic64_read(&nexus->running) != generation)
 		goto out;
 
@@ -42,7 +71,11 @@ int rbdma_nexus_enter(struct rbdma_server_request *req, u32 handle)
 	req->nexus_cpu = raw_cpu_ptr(nexus->cpus);
 	bytes = atomic_add_return(rbdma_request_inline_bytes(req),
 				  &req->nexus_cpu->inline_bytes);
-	/* Either the stop sees this count, or we see the stop. */
+	/*
+	 * The increment is a full barrier, which pairs with that in
+	 * rbdma_nexus_stop(). The acquire pairs with the release in
+	 * rbdma_attach_accept(), and makes that attach's settings visible.
+	 */
 	busy = atomic_inc_return(&req->nexus_cpu->busy);
 	if (atomic64_read_acquire(&nexus->running) != generation) {
 		rbdma_nexus_leave(req);
@@ -56,17 +89,21 @@ out:
 	return err;
 }
 
-/* No request is admitted after this. The last at each door pokes the export. */
+/*
+ * Admits no more requests until the next attach is accepted. The last request
+ * to leave on each CPU schedules the export's work item.
+ */
 void rbdma_nexus_stop(struct rbdma_nexus *nexus)
 {
 	lockdep_assert_held(&rbdma_server_lock);
 	atomic64_set(&nexus->running, 0);
-	/* Pairs with the counts in rbdma_nexus_enter() and _leave(). */
+	/* This pairs with the counts in rbdma_nexus_enter() and _leave(). */
 	smp_mb();
 	rbdma_throttle_evict(&nexus->export->throttle);
 	rbdma_export_schedule(nexus->export);
 }
 
+/* Returns whether the nexus is stopped, and all its requests have left. */
 bool rbdma_nexus_drained(struct rbdma_nexus *nexus)
 {
 	int cpu;
@@ -77,12 +114,15 @@ bool rbdma_nexus_drained(struct rbdma_nexus *nexus)
 	return !atomic64_read(&nexus->running);
 }
 
+/*
+ * A host that was removed and added again may have two nexuses for a while.
+ * This returns the newer one.
+ */
 struct rbdma_nexus *rbdma_nexus_find(struct rbdma_export *export,
 				     const char *host)
 {
 	struct rbdma_nexus *nexus;
 
-	/* A removed host's seat comes before that of its namesake. */
 	list_for_each_entry_reverse(nexus, &export->nexuses, node)
 		if (!strcmp(nexus->host->name, host))
 			return nexus;
@@ -98,7 +138,7 @@ static void rbdma_nexus_free(struct rcu_head *rcu)
 	kfree(nexus);
 }
 
-/* Finds the seat, or makes one with no access. */
+/* Finds the nexus, or makes one with no access. Returns NULL for no memory. */
 struct rbdma_nexus *rbdma_nexus_get(struct rbdma_export *export,
 				    struct rbdma_host *host)
 {
@@ -124,24 +164,12 @@ struct rbdma_nexus *rbdma_nexus_get(struct rbdma_export *export,
 	return nexus;
 }
 
-static void rbdma_nexus_answer(struct rbdma_nexus *nexus,
-			       enum rbdma_status status)
-{
-	if (status >= RBDMA_DENIED_FIRST)
-		nexus->mapped = false;
-	rbdma_watch_retire(&nexus->watch);
-	if (nexus->admin_req)
-		rbdma_reply_send(nexus->admin_req, status);
-	nexus->admin_req = NULL;
-}
-
-/* It must be drained. */
+/* The nexus must be drained, and must have no attach or detach to answer. */
 void rbdma_nexus_destroy(struct rbdma_nexus *nexus)
 {
 	struct rbdma_host *host = nexus->host;
 
 	lockdep_assert_held(&rbdma_server_lock);
-	rbdma_nexus_answer(nexus, RBDMA_WAIT_STALE);
 	list_del(&nexus->node);
 	xa_erase(&host->nexuses, nexus->export->handle);
 	WRITE_ONCE(host->nr_nexuses, host->nr_nexuses - 1);
@@ -149,132 +177,13 @@ void rbdma_nexus_destroy(struct rbdma_nexus *nexus)
 	call_rcu(&nexus->rcu, rbdma_nexus_free);
 }
 
-/* The export's work takes the host out of the record, and clears the flag. */
-void rbdma_nexus_fence(struct rbdma_nexus *nexus)
-{
-	nexus->fence = true;
-	nexus->barred = true;
-	nexus->bar_stored = false;
-	nexus->lost_epoch = 0;
-	if (nexus->may_write)
-		rbdma_nexus_stop(nexus);
-	rbdma_export_schedule(nexus->export);
-}
-
-/* The fence may be on the seat of a removed host of the same name. */
-bool rbdma_nexus_fencing(struct rbdma_export *export, const char *host)
-{
-	struct rbdma_nexus *nexus;
-
-	list_for_each_entry(nexus, &export->nexuses, node)
-		if (nexus->fence && !strcmp(nexus->host->name, host))
-			return true;
-	return false;
-}
-
-void rbdma_nexus_set_access(struct rbdma_nexus *nexus, enum rbdma_access access)
-{
-	if (nexus->access == RBDMA_ACCESS_WRITE && access != RBDMA_ACCESS_WRITE)
-		rbdma_nexus_fence(nexus);
-	if (nexus->access != RBDMA_ACCESS_NONE && access == RBDMA_ACCESS_NONE)
-		rbdma_nexus_stop(nexus);
-	nexus->access = access;
-}
-
-/* The host's instance is over, and its successor counts from the start. */
-void rbdma_nexus_vacate(struct rbdma_nexus *nexus)
-{
-	rbdma_nexus_stop(nexus);
-	rbdma_nexus_answer(nexus, RBDMA_WAIT_STALE);
-	nexus->generation = 0;
-	nexus->attached = false;
-	nexus->mapped = false;
-	nexus->lost_epoch = 0;
-}
-
-/* Takes an attach or a detach. The export's work answers it, once drained. */
-void rbdma_nexus_set_admin(struct rbdma_nexus *nexus,
-			   struct rbdma_server_request *req)
-{
-	const struct rbdma_capsule *cap = &req->send.cap;
-
-	if (cap->generation <= nexus->generation) {
-		rbdma_reply_send(req, RBDMA_WAIT_STALE);
-		return;
-	}
-	rbdma_nexus_stop(nexus);
-	rbdma_nexus_answer(nexus, RBDMA_WAIT_STALE);
-	nexus->admin_req = req;
-	nexus->generation = cap->generation;
-	nexus->disk = cap->disk;
-	nexus->map_id = req->attach->map_id;
-	nexus->attached = false;
-	nexus->mapped = req->type == RBDMA_ATTACH;
-	if (!nexus->mapped)
-		rbdma_watch_retire(&nexus->watch);
-}
-
-/* Names the map that last called. */
+/*
+ * Names the map that sent the last attach or detach, as a writer record would.
+ */
 void rbdma_nexus_writer(const struct rbdma_nexus *nexus,
 			struct rbdma_writer *who)
 {
 	strscpy(who->host, nexus->host->name, sizeof(who->host));
 	who->instance = nexus->host->instance;
 	who->map_id = nexus->map_id;
-}
-
-/* Whether an attach would now get other terms than the host has. */
-static bool rbdma_nexus_outdated(struct rbdma_nexus *nexus)
-{
-	struct rbdma_export *export = nexus->export;
-	const struct rbdma_writer *writer;
-	struct rbdma_attach_rsp attach_rsp = {};
-	struct rbdma_writer who;
-
-	if (!atomic64_read(&nexus->running))
-		return true;
-	rbdma_backing_describe(export, &attach_rsp);
-	rbdma_nexus_writer(nexus, &who);
-	writer = rbdma_writers_match(&export->record, &who);
-	return nexus->cache_id != atomic64_read(&export->cache_id) ||
-	       nexus->size != attach_rsp.size ||
-	       nexus->cache != attach_rsp.cache ||
-	       nexus->may_write !=
-		       (writer && writer->role == RBDMA_ROLE_HOLDER);
-}
-
-/* Repeated, and over another link each time, until the host attaches. */
-static void rbdma_nexus_notify(struct rbdma_nexus *nexus)
-{
-	struct list_head *queues = &nexus->host->queues;
-	struct rbdma_server_request *req;
-
-	if (list_empty(queues) || time_before(jiffies, nexus->next_notice))
-		return;
-	req = rbdma_request_alloc(
-		list_first_entry(queues, struct rbdma_server_queue, host_node),
-		0);
-	if (!req)
-		return;
-	list_rotate_left(queues);
-	nexus->next_notice = jiffies + HZ / 2;
-	req->send.cap.type = RBDMA_NOTICE;
-	req->send.cap.disk = nexus->disk;
-	req->send.cap.generation = nexus->generation;
-	rbdma_reply_send(req, RBDMA_OK);
-}
-
-/* The export's work does this for each seat, which may not survive it. */
-void rbdma_nexus_process(struct rbdma_nexus *nexus)
-{
-	enum rbdma_status status;
-
-	lockdep_assert_held(&rbdma_server_lock);
-	if (nexus->admin_req && rbdma_nexus_drained(nexus) &&
-	    rbdma_attach_answer(nexus, &status))
-		rbdma_nexus_answer(nexus, status);
-	if (nexus->attached && rbdma_nexus_outdated(nexus))
-		rbdma_nexus_notify(nexus);
-	if (nexus->host->removed && !nexus->fence && rbdma_nexus_drained(nexus))
-		rbdma_nexus_destroy(nexus);
 }

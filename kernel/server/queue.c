@@ -9,8 +9,10 @@
 #include "host.h"
 #include "queue.h"
 #include "listener.h"
-#include "main.h"
+#include "server.h"
+#include "receive.h"
 #include "request.h"
+#include "session.h"
 
 /* The most queues that have yet to prove a key. Each gets 5 s for that. */
 #define RBDMA_MAX_UNAUTHENTICATED 128
@@ -151,7 +153,7 @@ rbdma_server_queue_admit(struct rbdma_server_queue *queue,
 		return RBDMA_DENIED_KEY;
 	if (host->nr_queues >= RBDMA_MAX_HOST_QUEUES)
 		return RBDMA_DENIED_LIMIT;
-	status = rbdma_host_meet(host, hello->instance);
+	status = rbdma_session_admit(host, hello->instance);
 	if (status != RBDMA_OK)
 		return status;
 
@@ -159,7 +161,7 @@ rbdma_server_queue_admit(struct rbdma_server_queue *queue,
 		rbdma_host_used_key(host, *key);
 	strscpy(host->release, hello->release, sizeof(host->release));
 	queue->instance = hello->instance;
-	rbdma_host_add_queue(host, queue);
+	rbdma_session_add_queue(host, queue);
 	spin_lock(&rbdma_queues_lock);
 	list_del_init(&queue->unauthenticated_node);
 	spin_unlock(&rbdma_queues_lock);
@@ -316,7 +318,7 @@ static void rbdma_server_queue_close(struct rbdma_server_queue *queue)
 	rbdma_server_queue_move(queue, RBDMA_SERVER_QUEUE_CLOSED);
 	if (host) {
 		mutex_lock(&rbdma_server_lock);
-		rbdma_host_del_queue(queue);
+		rbdma_session_del_queue(queue);
 		mutex_unlock(&rbdma_server_lock);
 	}
 
@@ -372,7 +374,7 @@ static void rbdma_server_queue_event(struct rbdma_queue *base)
 }
 
 static const struct rbdma_queue_ops rbdma_server_queue_ops = {
-	.capsule = rbdma_request_receive,
+	.capsule = rbdma_receive_capsule,
 	.event = rbdma_server_queue_event,
 };
 

@@ -13,6 +13,8 @@
 
 #include "export.h"
 #include "nexus.h"
+#include "quota.h"
+#include "request.h"
 
 static struct block_device *
 rbdma_quota_bdev(const struct rbdma_server_request *req)
@@ -20,7 +22,7 @@ rbdma_quota_bdev(const struct rbdma_server_request *req)
 	return req->nexus->export->backing->handle.bdev;
 }
 
-/* Whether a request that has failed with @err may have met a quota. */
+/* Returns whether a request that has failed with @err may have met a quota. */
 bool rbdma_quota_suspected(const struct rbdma_server_request *req, int err)
 {
 	struct block_device *bdev = rbdma_quota_bdev(req);
@@ -39,10 +41,10 @@ static void rbdma_quota_end_io(struct bio *bio)
 
 	__free_page(bio_first_page_all(bio));
 	bio_put(bio);
-	rbdma_request_landed(req, readable ? RBDMA_ERR_NO_SPACE : RBDMA_ERR_IO);
+	rbdma_request_end_io(req, readable ? RBDMA_ERR_NO_SPACE : RBDMA_ERR_IO);
 }
 
-/* From the export's work. It ends in rbdma_request_landed(). */
+/* Only a worker calls this. The request goes on in rbdma_request_end_io(). */
 void rbdma_quota_probe(struct rbdma_server_request *req)
 {
 	struct block_device *bdev = rbdma_quota_bdev(req);
@@ -53,7 +55,7 @@ void rbdma_quota_probe(struct rbdma_server_request *req)
 	size_t i;
 
 	if (!page) {
-		rbdma_request_landed(req, RBDMA_ERR_IO);
+		rbdma_request_end_io(req, RBDMA_ERR_IO);
 		return;
 	}
 	/* Nobody looks at the data, so both reads can go to one place. */

@@ -6,7 +6,7 @@
  */
 #include <linux/sched/mm.h>
 
-#include "main.h"
+#include "server.h"
 #include "request.h"
 
 static void rbdma_reply_post(struct rbdma_server_request *req)

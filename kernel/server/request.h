@@ -1,9 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A request goes from its link's completion handler to its export's work
- * (request.c), for a large write to the link and back to fetch the data
- * (reply.c), into the backing device (backing.c), and to the link to be
- * answered. Whoever has it owns all its fields.
+ * The way of an I/O request through the server:
+ *
+ *	receive.c	checks it, and has its nexus admit it
+ *	worker.c	takes it through the throttle, and gets its pages
+ *	reply.c		for a large write, fetches the data from the host
+ *	bio.c		submits it to the backing device
+ *	flush.c		for a flush or FUA, makes it durable
+ *	request.c	takes it out of its nexus
+ *	reply.c		sends the data of a large read, and the reply
+ *
+ * A request has no lock. It is in one of these places at a time, and the code
+ * there owns all its fields.
  */
 #ifndef RBDMA_SERVER_REQUEST_H
 #define RBDMA_SERVER_REQUEST_H
@@ -12,50 +20,59 @@
 #include <linux/sizes.h>
 
 #include "proto/message.h"
+#include "export.h"
+#include "flush.h"
+#include "nexus.h"
 #include "queue.h"
 
-/* What one disk may have in the server. Going past it is a bad frame. */
+/*
+ * The window: what one disk may have in the server. Exceeding it closes the
+ * queue.
+ */
 #define RBDMA_WINDOW_REQUESTS 1024
 #define RBDMA_WINDOW_INLINE SZ_4M
 
 #define RBDMA_SMALL_SGS 4
 
-/* One caller's wish for a flush that starts after now. */
-struct rbdma_flush {
-	struct llist_node node;
-	u64 cache_id;
-	bool watch; /* only wants to know how the running one ends */
-	enum rbdma_status status; /* a watcher's, unless its cache id is over */
-	void (*done)(struct rbdma_flush *flush, enum rbdma_status status);
-};
-
 struct rbdma_server_request {
-	struct rbdma_send send; /* the reply */
+	struct rbdma_send send; /* The reply. */
 	struct rbdma_server_queue *queue;
-	struct llist_node node; /* in a lane, an outbox or the control inbox */
-	struct list_head wait_node; /* for a limit, or for memory */
-	u32 weight; /* the memory that it may pin until its reply has left */
+	/*
+	 * It waits for a worker, for pages, for its queue or as an admin
+	 * command.
+	 */
+	struct llist_node node;
+	/* It waits for the throttle, or for room in a worker's budget. */
+	struct list_head wait_node;
+	u32 pinned; /* The bytes that it may pin until its reply has left. */
 
 	u8 type;
 	u8 flags;
-	bool fetching; /* in the outbox for its data, not for its reply */
-	bool throttle_passed; /* it has been to its export's limit */
-	bool watch_group;
-	bool zero_pages; /* write-zeroes has fallen back to writing them */
-	bool probing; /* the write has failed, perhaps at a quota */
+	bool fetching; /* Its queue is to fetch its data, not to answer it. */
+	bool throttle_passed; /* It has met its export's throttle. */
+	bool watch_group; /* See rbdma_watch_enter(). */
+	bool zero_pages; /* The zeroes have to be written as data. */
+	bool probing; /* The write has failed, and quota.c is to say why. */
 	u64 offset;
 	u32 length;
 	u32 rkey;
 	u64 addr;
-	u64 began; /* moves on by the time that its data takes to fetch */
+	/*
+	 * The time of its admission, plus the time that its data took to fetch.
+	 */
+	u64 began;
 
-	/* While set, the seat and its export's device stay. */
+	/* While this is set, the nexus, its export and the device stay. */
 	struct rbdma_nexus *nexus;
 	struct rbdma_nexus_cpu *nexus_cpu;
 	struct rbdma_flush flush;
-	/* Holds a reference on the export whose share the pages count in. */
+	/*
+	 * The pages of large I/O count in @budget until they are freed, which
+	 * is after the request has left its nexus. So it holds a reference to
+	 * @charged, the export that @budget is part of.
+	 */
 	struct rbdma_export *charged;
-	struct rbdma_share *share;
+	struct rbdma_budget *budget;
 	struct scatterlist *sgl;
 	unsigned int nr_sgs;
 	struct scatterlist small_sgl[RBDMA_SMALL_SGS];
@@ -63,7 +80,7 @@ struct rbdma_server_request {
 	u32 moved;
 	u16 moved_sgs, moving_sgs;
 
-	/* Of a control request: from kmalloc(), and the reply's payload. */
+	/* The payloads of an admin command and of its reply, from kmalloc(). */
 	struct rbdma_attach *attach;
 	void *answer;
 };
@@ -81,15 +98,27 @@ rbdma_request_inline_bytes(const struct rbdma_server_request *req)
 		       0;
 }
 
+/* Returns whether the cache may have lost writes since the request's attach. */
+static inline bool
+rbdma_request_outdated(const struct rbdma_server_request *req)
+{
+	return req->flush.cache_id !=
+	       atomic64_read(&req->nexus->export->cache_id);
+}
+
+/*
+ * Hands an admitted request to a worker. This may be called from any context.
+ */
+static inline void rbdma_request_queue(struct rbdma_server_request *req)
+{
+	rbdma_export_queue_request(req->nexus->export, &req->node);
+}
+
 /* request.c */
 struct rbdma_server_request *
 rbdma_request_alloc(struct rbdma_server_queue *queue, u32 payload);
 void rbdma_request_free(struct rbdma_server_request *req);
-int rbdma_request_receive(struct rbdma_queue *base,
-			  const struct rbdma_capsule *cap);
-void rbdma_request_queue(struct rbdma_server_request *req);
-void rbdma_request_worker_fn(struct work_struct *work);
-void rbdma_request_landed(struct rbdma_server_request *req,
+void rbdma_request_end_io(struct rbdma_server_request *req,
 			  enum rbdma_status status);
 void rbdma_request_finish(struct rbdma_server_request *req,
 			  enum rbdma_status status);
@@ -100,13 +129,5 @@ void rbdma_reply_close(struct rbdma_server_queue *queue);
 void rbdma_reply_fetch(struct rbdma_server_request *req);
 void rbdma_reply_send(struct rbdma_server_request *req,
 		      enum rbdma_status status);
-
-/* quota.c */
-bool rbdma_quota_suspected(const struct rbdma_server_request *req, int err);
-void rbdma_quota_probe(struct rbdma_server_request *req);
-
-/* admin.c */
-int rbdma_admin_receive(struct rbdma_server_request *req,
-			const struct rbdma_capsule *cap);
 
 #endif

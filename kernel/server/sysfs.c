@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Counters in /sys/class/rbdma_export/NAME. They take no lock. */
+/*
+ * Each export's counters, in /sys/class/rbdma_export/NAME. They are read with
+ * no lock, since removing the export waits for readers while it holds
+ * rbdma_server_lock.
+ */
 #include <linux/device.h>
 
 #include "export.h"

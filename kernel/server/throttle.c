@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * An export's IOPS and bandwidth limits. A request goes once those before it
- * are paid for, and pays afterwards, so none is too large to go. The accounts
- * are in nanoseconds: the timer only decides when they are looked at.
+ * The throttle enforces an export's IOPS and bandwidth limits.
+ *
+ * Each limit keeps the time until which earlier requests have used up its rate.
+ * A request passes once that time has come, and then moves it on by its own
+ * cost. Since it is charged afterwards, no request is too large to pass. The
+ * times are in nanoseconds, and the timer only decides when they are compared,
+ * so the rates do not depend on HZ.
  */
 #include <linux/math64.h>
 
 #include "export.h"
-#include "throttle.h"
-#include "main.h"
 #include "nexus.h"
+#include "request.h"
+#include "server.h"
+#include "throttle.h"
 
 /* How much of its rates an idle export saves up. */
 #define RBDMA_THROTTLE_BURST_NS (50 * NSEC_PER_MSEC)
@@ -27,13 +32,13 @@ static void rbdma_bucket_charge(struct rbdma_bucket *bucket, ktime_t earliest,
 
 static void rbdma_bucket_set(struct rbdma_bucket *bucket, u64 rate, ktime_t now)
 {
-	/* A debt run up at the old rate would delay the new one. */
+	/* Time that was charged at the old rate must not delay the new one. */
 	if (bucket->rate != rate)
 		bucket->due = now;
 	bucket->rate = rate;
 }
 
-/* When the next request may go. */
+/* Returns the time at which the next request may pass. */
 static ktime_t rbdma_throttle_due(const struct rbdma_throttle *throttle)
 {
 	return max(throttle->requests.due, throttle->bytes.due);
@@ -48,7 +53,10 @@ static void rbdma_throttle_charge(struct rbdma_throttle *throttle,
 	ktime_t earliest = now - RBDMA_THROTTLE_BURST_NS;
 
 	lockdep_assert_held(&throttle->lock);
-	/* What the work overslept is owed to the export, until it idles. */
+	/*
+	 * The export may make up for the time that the work item was late. It
+	 * loses that credit once it has been idle.
+	 */
 	if (rbdma_throttle_due(throttle) < earliest - throttle->late_ns)
 		throttle->late_ns = 0;
 	earliest -= throttle->late_ns;
@@ -58,7 +66,9 @@ static void rbdma_throttle_charge(struct rbdma_throttle *throttle,
 
 static void rbdma_throttle_arm(struct rbdma_throttle *throttle, ktime_t now)
 {
-	/* In steps, as the timer wheel is coarse far ahead. */
+	/*
+	 * A long wait goes in steps, since the timer wheel is coarse far ahead.
+	 */
 	u64 ns = min_t(u64, rbdma_throttle_due(throttle) - now, NSEC_PER_SEC);
 
 	mod_delayed_work(rbdma_server_io_wq, &throttle->work,
@@ -97,14 +107,15 @@ static void rbdma_throttle_work(struct work_struct *work)
 	spin_unlock(&throttle->lock);
 }
 
-/* The lane answers such a request as stale, so it costs nothing. */
+/* The worker answers such a request as stale, so it is not charged. */
 static bool rbdma_throttle_stopped(const struct rbdma_server_request *req)
 {
 	return atomic64_read(&req->nexus->running) != req->send.cap.generation;
 }
 
-bool __rbdma_throttle_pass(struct rbdma_throttle *throttle,
-			   struct rbdma_server_request *req)
+/* Returns false if the request has to wait. It is then queued again later. */
+bool rbdma_throttle_pass(struct rbdma_throttle *throttle,
+			 struct rbdma_server_request *req)
 {
 	struct rbdma_worker __percpu *workers = req->nexus->export->workers;
 	bool pass = false;
@@ -113,7 +124,10 @@ bool __rbdma_throttle_pass(struct rbdma_throttle *throttle,
 	spin_lock(&throttle->lock);
 	now = ktime_get();
 	if (rbdma_throttle_stopped(req)) {
-		/* Since the lane looked, and its eviction may be over. */
+		/*
+		 * The nexus was stopped after the worker looked. The eviction
+		 * may be over already, so the request must not join the list.
+		 */
 		rbdma_request_queue(req);
 	} else if (list_empty(&throttle->waiting) &&
 		   rbdma_throttle_due(throttle) <= now) {
@@ -130,8 +144,9 @@ bool __rbdma_throttle_pass(struct rbdma_throttle *throttle,
 }
 
 /*
- * Lets go of the requests of stopped seats, so that no drain runs at the limited
- * rate. The debt stays, or a host could shed it by attaching.
+ * Releases the waiting requests of stopped nexuses, so that a drain does not
+ * run at the limited rate. What has been charged stays, or a host could escape
+ * the limit by attaching again.
  */
 void rbdma_throttle_evict(struct rbdma_throttle *throttle)
 {
@@ -147,7 +162,7 @@ void rbdma_throttle_evict(struct rbdma_throttle *throttle)
 	spin_unlock(&throttle->lock);
 }
 
-/* 0 lifts a limit. Requests that wait go by the new rates. */
+/* A rate of 0 lifts that limit. The new rates apply to waiting requests too. */
 void rbdma_throttle_set(struct rbdma_throttle *throttle, u32 iops,
 			u64 bandwidth)
 {
@@ -170,7 +185,9 @@ void rbdma_throttle_init(struct rbdma_throttle *throttle)
 	INIT_DELAYED_WORK(&throttle->work, rbdma_throttle_work);
 }
 
-/* The export is drained, but an eviction leaves the timer running. */
+/*
+ * No request waits any more, but an eviction may have left the timer running.
+ */
 void rbdma_throttle_destroy(struct rbdma_throttle *throttle)
 {
 	cancel_delayed_work_sync(&throttle->work);

@@ -2,21 +2,28 @@
 #ifndef RBDMA_SERVER_THROTTLE_H
 #define RBDMA_SERVER_THROTTLE_H
 
-#include "request.h"
+#include <linux/ktime.h>
+#include <linux/spinlock.h>
+#include <linux/workqueue.h>
 
-/* One rate, kept as the time until which what has passed uses it up. */
+struct rbdma_server_request;
+
+/* One limit. The requests that have passed use up its rate until @due. */
 struct rbdma_bucket {
-	u64 rate; /* a second; 0 for no limit */
+	u64 rate; /* The amount for each second, or 0 for no limit. */
 	ktime_t due;
 };
 
-/* Aligned, so that no I/O writes to the line of an export without a limit. */
+/*
+ * All I/O reads @active. The alignment keeps fields that I/O writes out of that
+ * cache line, so that an export with no limit pays only for the read.
+ */
 struct rbdma_throttle {
-	bool active;
-	spinlock_t lock; /* guards the rest, and writes to @active */
-	/* Their rates change under rbdma_server_lock too. */
+	bool active; /* At least one limit is set. */
+	spinlock_t lock; /* It guards the rest, and writes to @active. */
+	/* A change of their rates holds rbdma_server_lock too. */
 	struct rbdma_bucket requests, bytes;
-	s64 late_ns; /* by how much the work last overslept */
+	s64 late_ns; /* By how much the work item last ran late. */
 	struct list_head waiting;
 	struct delayed_work work;
 } ____cacheline_aligned_in_smp;
@@ -26,19 +33,7 @@ void rbdma_throttle_destroy(struct rbdma_throttle *throttle);
 void rbdma_throttle_set(struct rbdma_throttle *throttle, u32 iops,
 			u64 bandwidth);
 void rbdma_throttle_evict(struct rbdma_throttle *throttle);
-bool __rbdma_throttle_pass(struct rbdma_throttle *throttle,
-			   struct rbdma_server_request *req);
-
-/* From a lane. If this returns false, the request is queued again later. */
-static inline bool rbdma_throttle_pass(struct rbdma_throttle *throttle,
-				       struct rbdma_server_request *req)
-{
-	if (req->throttle_passed)
-		return true;
-	/* Even with no limit: one set later must not stop it with its pages. */
-	req->throttle_passed = true;
-	return likely(!READ_ONCE(throttle->active)) ||
-	       __rbdma_throttle_pass(throttle, req);
-}
+bool rbdma_throttle_pass(struct rbdma_throttle *throttle,
+			 struct rbdma_server_request *req);
 
 #endif

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Who may write: the rules alone. This also compiles in userspace. */
+/*
+ * The rules for who may write. They only compute the next record, and record.c
+ * puts it in force. This file also compiles in user space, for the unit tests.
+ */
 #include <linux/string.h>
 
 #include "writer.h"
@@ -16,7 +19,7 @@ rbdma_writers_find(const struct rbdma_writers *record, const char *host)
 	return NULL;
 }
 
-/* Finds that very map, in whatever role. */
+/* Finds the writer with the same host, instance and map, in any role. */
 const struct rbdma_writer *
 rbdma_writers_match(const struct rbdma_writers *record,
 		    const struct rbdma_writer *who)
@@ -79,6 +82,7 @@ bool rbdma_writers_valid(const struct rbdma_writers *record, bool shared)
 	       (holder || !successor);
 }
 
+/* Marks @record as lost. Its writers stay listed, as candidates for a grant. */
 void rbdma_writers_lose(struct rbdma_writers *record)
 {
 	if (!record->lost)
@@ -86,7 +90,9 @@ void rbdma_writers_lose(struct rbdma_writers *record)
 	record->lost = true;
 }
 
-/* Whether a successor would miss writes that the holder may yet bring back. */
+/*
+ * Returns whether a successor would miss writes that the holder may yet replay.
+ */
 bool rbdma_writers_await_replay(const struct rbdma_writers *record,
 				const struct rbdma_write_claim *claim)
 {
@@ -97,6 +103,9 @@ bool rbdma_writers_await_replay(const struct rbdma_writers *record,
 	       claim->presence(holder) != RBDMA_EXPIRED;
 }
 
+/*
+ * Decides a claim that may replace the holder. There is at most one successor.
+ */
 static enum rbdma_status
 rbdma_writers_hand_over(struct rbdma_writers *next,
 			const struct rbdma_write_claim *claim)
@@ -153,6 +162,11 @@ rbdma_writers_claim_lost(struct rbdma_writers *next,
 	return RBDMA_WAIT_CHANGE;
 }
 
+/*
+ * Decides the first attach of a writable map. It has to name the present epoch.
+ * Otherwise a claim whose answer was lost could be repeated after its map has
+ * been fenced, and would make that map a writer again.
+ */
 static enum rbdma_status
 rbdma_writers_claim(struct rbdma_writers *next,
 		    const struct rbdma_write_claim *claim)
@@ -201,7 +215,7 @@ rbdma_writers_resume_unlisted(struct rbdma_writers *next,
  * rbdma_writers_decide() - answer an attach that wants to write
  * @record: the record in force
  * @claim: the attach
- * @next: scratch space
+ * @next: receives the record that the attach needs
  *
  * Return: RBDMA_OK if @record admits it, in the role that it has there;
  * RBDMA_WAIT_CHANGE if it needs @next to take effect first, with its epoch

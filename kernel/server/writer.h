@@ -4,6 +4,7 @@
 
 #include "proto/wire.h"
 
+/* A writer is one map, made by one instance of one host. */
 struct rbdma_writer {
 	char host[RBDMA_NAME_SIZE];
 	u64 instance;
@@ -18,23 +19,17 @@ struct rbdma_writer {
  * that were last known, and those that have resumed with a later epoch.
  */
 struct rbdma_writers {
-	u64 epoch; /* 0 while none was ever stored */
+	u64 epoch; /* This is 0 if no record was ever stored. */
 	bool lost;
-	u64 known_epoch; /* if lost: the list was right at this epoch */
+	u64 known_epoch; /* If it is lost, the last epoch that was known. */
 	unsigned int count;
 	struct rbdma_writer list[RBDMA_MAX_WRITERS];
 };
 
 enum rbdma_presence {
-	RBDMA_PRESENT,
-	RBDMA_SILENT,
-	RBDMA_EXPIRED, /* silent for its whole lease */
-};
-
-/* Why an operator's order cannot be carried out. */
-struct rbdma_refusal {
-	int err;
-	const char *text;
+	RBDMA_PRESENT, /* The host has been heard in the last few seconds. */
+	RBDMA_SILENT, /* It has not, but its lease still runs. */
+	RBDMA_EXPIRED, /* Its lease has run out, or its instance has ended. */
 };
 
 /* An attach that wants to write, and what the server knows about it. */
@@ -43,10 +38,10 @@ struct rbdma_write_claim {
 	u32 flags; /* enum rbdma_attach_flags */
 	u64 epoch;
 	bool shared;
-	bool failover; /* it wants to be the holder, or nothing */
-	bool barred; /* its host was fenced, and has not claimed since */
-	bool all_back; /* every host has had a lease's time to resume */
-	bool replayed; /* the export has all that its holder was acknowledged */
+	bool failover; /* It would rather be refused than be a successor. */
+	bool barred; /* Its host was fenced, and has not written since. */
+	bool all_back; /* Every host has had a whole lease to resume in. */
+	bool replayed; /* The device has all the holder's acknowledged writes. */
 	enum rbdma_presence (*presence)(const struct rbdma_writer *writer);
 };
 

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Turns a request into bios for its export's backing device. */
+#include "bio.h"
+#include "export.h"
+#include "nexus.h"
+#include "quota.h"
+#include "request.h"
+
+/*
+ * Two failures need more I/O, which a bio's completion cannot submit, so the
+ * request goes back to a worker. A device may learn only now that it has no
+ * command for zeroing, and then the zeroes are written as data. And a zvol's
+ * I/O error may turn out to be a quota.
+ */
+static void rbdma_bio_failed(struct rbdma_server_request *req, int err)
+{
+	rbdma_backing_note_error(req->nexus->export->backing, err);
+	if (req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
+		req->zero_pages = true;
+		rbdma_request_queue(req);
+	} else if (rbdma_quota_suspected(req, err)) {
+		req->probing = true;
+		rbdma_request_queue(req);
+	} else {
+		rbdma_request_end_io(req, rbdma_backing_status(err));
+	}
+}
+
+static void rbdma_bio_end_io(struct bio *bio)
+{
+	struct rbdma_server_request *req = bio->bi_private;
+	blk_status_t status = bio->bi_status;
+
+	bio_put(bio);
+	if (unlikely(status))
+		rbdma_bio_failed(req, blk_status_to_errno(status));
+	else
+		rbdma_request_end_io(req, RBDMA_OK);
+}
+
+/*
+ * Builds a chain of bios for the request's pages, or for zeroes if it has none.
+ * It submits all but the last bio and returns that one, whose completion waits
+ * for the others.
+ */
+static struct bio *rbdma_bio_build(struct block_device *bdev,
+				   struct rbdma_server_request *req)
+{
+	/* Writeback throttling leaves writes with direct I/O's flags alone. */
+	blk_opf_t opf = req->type == RBDMA_READ ?
+				REQ_OP_READ :
+				REQ_OP_WRITE | REQ_SYNC | REQ_IDLE;
+	struct scatterlist *sg = req->sgl;
+	struct bio *bio = NULL;
+	u32 done, part;
+
+	for (done = 0; done < req->length; done += part) {
+		struct page *page = sg ? sg_page(sg++) : ZERO_PAGE(0);
+		u32 left = req->length - done;
+
+		part = min_t(u32, left, page_size(page));
+		if (!bio || bio->bi_vcnt == bio->bi_max_vecs) {
+			unsigned int vecs = DIV_ROUND_UP(left, PAGE_SIZE);
+
+			bio = blk_next_bio(bio, bdev, bio_max_segs(vecs), opf,
+					   GFP_NOIO);
+			bio->bi_iter.bi_sector = (req->offset + done) >>
+						 SECTOR_SHIFT;
+		}
+		__bio_add_page(bio, page, part, 0);
+	}
+	return bio;
+}
+
+/* Remembers the offset of a write. See last_writes in struct rbdma_worker. */
+static void rbdma_bio_note_write(struct rbdma_server_request *req)
+{
+	struct rbdma_worker __percpu *workers = req->nexus->export->workers;
+	unsigned int n = this_cpu_inc_return(workers->nr_writes);
+
+	this_cpu_write(workers->last_writes[n % RBDMA_LAST_WRITES],
+		       req->offset);
+}
+
+/*
+ * Only a worker calls this, since submitting may sleep. The request goes on in
+ * rbdma_request_end_io().
+ */
+void rbdma_bio_submit(struct rbdma_server_request *req)
+{
+	struct block_device *bdev = req->nexus->export->backing->handle.bdev;
+	sector_t count = req->length >> SECTOR_SHIFT;
+	sector_t sector = req->offset >> SECTOR_SHIFT;
+	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;
+	struct bio *bio = NULL;
+
+	if (req->type == RBDMA_WRITE)
+		rbdma_bio_note_write(req);
+	if (req->type == RBDMA_DISCARD) {
+		if (bdev_max_discard_sectors(bdev))
+			__blkdev_issue_discard(bdev, sector, count, GFP_NOIO,
+					       &bio);
+		if (!bio) {
+			rbdma_request_end_io(req, RBDMA_ERR_UNSUPPORTED);
+			return;
+		}
+	} else if (req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
+		if (req->flags & RBDMA_F_NOUNMAP)
+			flags |= BLKDEV_ZERO_NOUNMAP;
+		__blkdev_issue_zeroout(bdev, sector, count, GFP_NOIO, &bio,
+				       flags);
+		req->zero_pages = !bio;
+	}
+	if (!bio)
+		bio = rbdma_bio_build(bdev, req);
+	bio->bi_private = req;
+	bio->bi_end_io = rbdma_bio_end_io;
+	submit_bio(bio);
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef RBDMA_SERVER_FLUSH_H
+#define RBDMA_SERVER_FLUSH_H
+
+#include <linux/llist.h>
+#include <linux/workqueue.h>
+
+#include "proto/wire.h"
+
+struct rbdma_export;
+
+/* One caller that waits for an export's flush work item. */
+struct rbdma_flush {
+	struct llist_node node;
+	/* If the export has another cache id by then, the result is "stale". */
+	u64 cache_id;
+	/*
+	 * The caller needs no flush of its own. It only waits for the end of
+	 * the one that may be running, and then gets @status as its result.
+	 */
+	bool wait_only;
+	enum rbdma_status status;
+	void (*done)(struct rbdma_flush *flush, enum rbdma_status status);
+};
+
+void rbdma_flush_work(struct work_struct *work);
+void rbdma_flush_queue(struct rbdma_export *export, struct rbdma_flush *flush);
+void rbdma_flush_sync(struct rbdma_export *export);
+
+#endif

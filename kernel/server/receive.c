@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Turns each capsule from a host into a request, checks it and admits it. This
+ * runs in the queue's completion handler. All the disks of a host share its
+ * queues, so nothing here may wait for a backing device.
+ */
+#include "admin.h"
+#include "host.h"
+#include "receive.h"
+#include "request.h"
+
+/* Returns whether a host that keeps to the protocol could have sent this. */
+static bool rbdma_receive_well_formed(const struct rbdma_capsule *cap)
+{
+	bool remote = cap->flags & RBDMA_F_REMOTE;
+	bool carries = cap->type == RBDMA_WRITE && !remote;
+
+	if (!cap->generation ||
+	    cap->payload_length != (carries ? cap->length : 0))
+		return false;
+	switch (cap->type) {
+	case RBDMA_READ:
+	case RBDMA_WRITE:
+		return cap->length &&
+		       cap->length <=
+			       (remote ? RBDMA_MAX_TRANSFER : RBDMA_MAX_INLINE);
+	case RBDMA_FLUSH:
+		return !remote && !cap->length && !cap->offset;
+	default:
+		return !remote && cap->length;
+	}
+}
+
+/* Checks the request against the rights of its attach and the device's size. */
+static enum rbdma_status rbdma_receive_check(struct rbdma_server_request *req)
+{
+	const struct rbdma_nexus *nexus = req->nexus;
+	u64 size = bdev_nr_bytes(nexus->export->backing->handle.bdev);
+
+	if (req->type == RBDMA_FLUSH ?
+		    !nexus->may_flush :
+		    req->type != RBDMA_READ && !nexus->may_write)
+		return RBDMA_ERR_READ_ONLY;
+	/* The device is gone, which the host learns when it attaches again. */
+	if (!size)
+		return RBDMA_WAIT_STALE;
+	if (req->offset > size || req->length > size - req->offset ||
+	    ((req->offset | req->length) & (nexus->block_size - 1)))
+		return RBDMA_ERR_RANGE;
+	if ((req->type == RBDMA_DISCARD && req->length > RBDMA_MAX_DISCARD) ||
+	    (req->type == RBDMA_WRITE_ZEROES &&
+	     req->length > RBDMA_MAX_WRITE_ZEROES))
+		return RBDMA_ERR_RANGE;
+	return RBDMA_OK;
+}
+
+/* Starts a request that its nexus has admitted. */
+static void rbdma_receive_start(struct rbdma_server_request *req,
+				const struct rbdma_capsule *cap)
+{
+	enum rbdma_status status = rbdma_receive_check(req);
+
+	req->began = ktime_get_ns();
+	rbdma_io_stats_enter(req->nexus->io_stats);
+	req->watch_group =
+		rbdma_watch_enter(&req->nexus->watch, req->nexus->io_stats);
+	req->flush.cache_id = req->nexus->cache_id;
+	/* A flush is handled as a FUA request with nothing to write. */
+	if (req->type == RBDMA_FLUSH || req->nexus->write_through)
+		req->flags |= RBDMA_F_FUA;
+	/*
+	 * Only the holder knows which data is unflushed, so every read of
+	 * another host is taken to be of such data.
+	 */
+	if (!req->nexus->may_write)
+		req->flags |= RBDMA_F_UNFLUSHED;
+
+	/*
+	 * Inline data is copied now, because the frame's buffer is used again
+	 * as soon as its capsules have been received.
+	 */
+	if (status == RBDMA_OK && cap->payload_length) {
+		if (!rbdma_memory_try_pages(req))
+			status = RBDMA_WAIT_USE_RDMA;
+		else
+			sg_copy_from_buffer(req->sgl, req->nr_sgs, cap->payload,
+					    req->length);
+	}
+	if (status != RBDMA_OK)
+		rbdma_request_finish(req, status);
+	else if (req->type == RBDMA_FLUSH)
+		rbdma_request_end_io(req, RBDMA_OK);
+	else
+		rbdma_request_queue(req);
+}
+
+static int rbdma_receive_io(struct rbdma_server_request *req,
+			    const struct rbdma_capsule *cap)
+{
+	int err;
+
+	if (!rbdma_receive_well_formed(cap))
+		return -EPROTO;
+	req->send.ends_region = rbdma_request_remote(req);
+	req->send.peer_rkey = cap->rkey;
+
+	err = rbdma_nexus_enter(req, cap->handle);
+	if (err)
+		return err;
+	if (req->nexus)
+		rbdma_receive_start(req, cap);
+	else
+		rbdma_reply_send(req, RBDMA_WAIT_STALE);
+	return 0;
+}
+
+/*
+ * Returns whether the host's requests pin more memory than its windows allow.
+ * A window counts a request only until it leaves the device, so without this a
+ * host that takes no replies could pile them up without bound.
+ */
+static bool rbdma_receive_flooded(struct rbdma_host *host)
+{
+	const s64 window =
+		RBDMA_WINDOW_INLINE +
+		RBDMA_WINDOW_REQUESTS * sizeof(struct rbdma_server_request);
+	/*
+	 * Each window counts twice, since the host may fill it again while the
+	 * last replies still wait to be freed.
+	 */
+	s64 limit = 2 * window * (READ_ONCE(host->nr_nexuses) + 9);
+
+	return percpu_counter_read(&host->pinned) > limit &&
+	       percpu_counter_sum(&host->pinned) > limit;
+}
+
+/* Returns the most bytes that the request or its reply can carry in a frame. */
+static u32 rbdma_receive_max_payload(const struct rbdma_capsule *cap)
+{
+	if (cap->type > RBDMA_WRITE_ZEROES)
+		return RBDMA_FRAME_SIZE;
+	if (!rbdma_type_has_data(cap->type) || (cap->flags & RBDMA_F_REMOTE))
+		return 0;
+	return min_t(u32, cap->length, RBDMA_MAX_INLINE);
+}
+
+/* An error closes the queue. */
+int rbdma_receive_capsule(struct rbdma_queue *base,
+			  const struct rbdma_capsule *cap)
+{
+	struct rbdma_server_queue *queue =
+		container_of(base, typeof(*queue), base);
+	struct rbdma_server_request *req;
+	int err = 0;
+
+	if (rbdma_receive_flooded(queue->host))
+		return -EPROTO;
+	req = rbdma_request_alloc(queue, rbdma_receive_max_payload(cap));
+	if (!req)
+		return -ENOMEM;
+	req->type = cap->type;
+	req->flags = cap->flags;
+	req->offset = cap->offset;
+	req->length = cap->length;
+	req->rkey = cap->rkey;
+	req->addr = cap->addr;
+	req->send.cap.type = RBDMA_REPLY;
+	req->send.cap.disk = cap->disk;
+	req->send.cap.tag = cap->tag;
+	req->send.cap.generation = cap->generation;
+
+	if (cap->flags & ~RBDMA_F_KNOWN)
+		rbdma_reply_send(req, RBDMA_ERR_UNSUPPORTED);
+	else if (cap->type >= RBDMA_READ && cap->type <= RBDMA_WRITE_ZEROES)
+		err = rbdma_receive_io(req, cap);
+	else
+		err = rbdma_admin_receive(req, cap);
+	if (err)
+		rbdma_request_free(req);
+	return err;
+}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The lock and the workqueues that every layer of the server uses. */
+#include "compat.h"
+#include "server.h"
+
+DEFINE_MUTEX(rbdma_server_lock); /* see server.h */
+DECLARE_WAIT_QUEUE_HEAD(rbdma_server_wait);
+u8 rbdma_server_id[RBDMA_ID_SIZE];
+struct workqueue_struct *rbdma_server_wq;
+struct workqueue_struct *rbdma_server_io_wq;
+
+/*
+ * Each hung backing device keeps work items asleep on both workqueues. They get
+ * the highest limit on active items, so that the other exports still run.
+ */
+int rbdma_server_workqueues_init(void)
+{
+	rbdma_server_wq =
+		alloc_workqueue("rbdma_server", WQ_UNBOUND, WQ_MAX_ACTIVE);
+	if (!rbdma_server_wq)
+		return -ENOMEM;
+	rbdma_server_io_wq = alloc_workqueue(
+		"rbdma_server_io", WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM,
+		WQ_MAX_ACTIVE);
+	if (!rbdma_server_io_wq) {
+		destroy_workqueue(rbdma_server_wq);
+		return -ENOMEM;
+	}
+	return 0;
+}
+
+void rbdma_server_workqueues_exit(void)
+{
+	destroy_workqueue(rbdma_server_wq);
+	destroy_workqueue(rbdma_server_io_wq);
+}
