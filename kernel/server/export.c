@@ -5,6 +5,7 @@
  * exports.
  */
 #include <linux/bitfield.h>
+#include <linux/hashtable.h>
 #include <linux/random.h>
 
 #include "export.h"
@@ -17,14 +18,16 @@
 #define RBDMA_CACHE_ID_CONTENTS GENMASK_ULL(63, 40)
 
 DEFINE_XARRAY_ALLOC(rbdma_exports);
+/* The same exports by name, about four in a bucket when the table is full. */
+static DEFINE_HASHTABLE(rbdma_export_names, ilog2(RBDMA_MAX_EXPORTS / 4));
 
 struct rbdma_export *rbdma_export_find(const char *name)
 {
 	struct rbdma_export *export;
-	unsigned long i;
 
 	lockdep_assert_held(&rbdma_server_lock);
-	xa_for_each(&rbdma_exports, i, export)
+	hash_for_each_possible(rbdma_export_names, export, name_node,
+			       rbdma_name_hash(name))
 		if (!strcmp(export->name, name))
 			return export;
 	return NULL;
@@ -52,12 +55,15 @@ int rbdma_export_register(struct rbdma_export *export)
 		xa_erase(&rbdma_exports, export->handle);
 		return err;
 	}
+	hash_add(rbdma_export_names, &export->name_node,
+		 rbdma_name_hash(export->name));
 	return 0;
 }
 
 void rbdma_export_unregister(struct rbdma_export *export)
 {
 	lockdep_assert_held(&rbdma_server_lock);
+	hash_del(&export->name_node);
 	xa_erase(&rbdma_exports, export->handle);
 	export->ops->unpublish(export);
 }

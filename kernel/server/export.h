@@ -153,6 +153,7 @@ struct rbdma_export {
 	enum rbdma_desired_state desired;
 	enum rbdma_server_export_state state;
 	enum rbdma_close_result last_close;
+	struct hlist_node name_node;
 	struct list_head nexuses;
 
 	/* The writer record that is in force. */

@@ -14,7 +14,8 @@
  * export's work item, which alone ends CLOSING and removes an export.
  *
  * That work item also changes the writer record and answers attaches. It runs
- * whenever something has changed, and once a second.
+ * whenever something has changed, and once a second while the export is in use.
+ * One work item for the whole server polls the idle exports.
  */
 #include "attach.h"
 #include "export_state.h"
@@ -197,6 +198,33 @@ static void rbdma_export_remove(struct rbdma_export *export)
 	percpu_ref_kill(&export->ref);
 }
 
+static bool rbdma_export_device_gone(const struct rbdma_export *export)
+{
+	return export->state == RBDMA_SERVER_EXPORT_READY &&
+	       rbdma_backing_gone(export->backing);
+}
+
+/*
+ * Returns whether the work item has to run again in a second. It polls for what
+ * sends no event: a zvol that has grown, rbdmad coming or going, and the time
+ * to repeat a notice or a request to store the record. None of that matters to
+ * an export that nobody maps or writes, and whatever makes an export used again
+ * also schedules its work item.
+ */
+static bool rbdma_export_in_use(const struct rbdma_export *export)
+{
+	const struct rbdma_nexus *nexus;
+
+	if (export->record.count || export->change.step != RBDMA_CHANGE_NONE ||
+	    export->state == RBDMA_SERVER_EXPORT_CLOSING)
+		return true;
+	list_for_each_entry(nexus, &export->nexuses, node)
+		if (nexus->map_state != RBDMA_MAP_NONE || nexus->admin_req ||
+		    nexus->fence_pending || nexus->host->removed)
+			return true;
+	return false;
+}
+
 static void rbdma_export_work(struct work_struct *work)
 {
 	struct rbdma_export *export =
@@ -205,8 +233,7 @@ static void rbdma_export_work(struct work_struct *work)
 	mutex_lock(&rbdma_server_lock);
 	if (export->state == RBDMA_SERVER_EXPORT_REMOVED)
 		goto out;
-	if (export->state == RBDMA_SERVER_EXPORT_READY &&
-	    rbdma_backing_gone(export->backing)) {
+	if (rbdma_export_device_gone(export)) {
 		rbdma_event(
 			RBDMA_TROUBLE("device-gone", .export = export->name),
 			"%s: its device is gone, offline or empty; I/O waits",
@@ -220,17 +247,39 @@ static void rbdma_export_work(struct work_struct *work)
 		rbdma_record_advance(export);
 	rbdma_export_update_nexuses(export);
 
-	/* The work item polls, since a zvol that grows sends no event. */
 	if (export->desired == RBDMA_DESIRED_REMOVED &&
 	    export->state == RBDMA_SERVER_EXPORT_STOPPED)
 		rbdma_export_remove(export);
-	else
+	else if (rbdma_export_in_use(export))
 		queue_delayed_work(rbdma_server_wq, &export->work,
 				   round_jiffies_relative(HZ));
 out:
 	mutex_unlock(&rbdma_server_lock);
 	wake_up_all(&rbdma_server_wait);
 }
+
+/*
+ * Does the little that an idle export needs each second. With thousands of
+ * exports, running all their work items for it would keep the lock busy.
+ */
+static void rbdma_export_poll_all(struct work_struct *work)
+{
+	struct rbdma_export *export;
+	unsigned long i;
+
+	mutex_lock(&rbdma_server_lock);
+	xa_for_each(&rbdma_exports, i, export) {
+		rbdma_record_note_availability(export);
+		if (rbdma_export_device_gone(export))
+			rbdma_export_schedule(export);
+	}
+	if (!xa_empty(&rbdma_exports))
+		queue_delayed_work(rbdma_server_wq, to_delayed_work(work),
+				   round_jiffies_relative(HZ));
+	mutex_unlock(&rbdma_server_lock);
+}
+
+static DECLARE_DELAYED_WORK(rbdma_export_poll_work, rbdma_export_poll_all);
 
 static void rbdma_export_free(struct work_struct *work)
 {
@@ -295,9 +344,13 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id,
 	export->state = RBDMA_SERVER_EXPORT_WAITING;
 
 	err = rbdma_export_register(export);
-	if (!err)
-		return export;
+	if (err)
+		goto err_ref;
+	queue_delayed_work(rbdma_server_wq, &rbdma_export_poll_work,
+			   round_jiffies_relative(HZ));
+	return export;
 
+err_ref:
 	percpu_ref_exit(&export->ref);
 err_workers:
 	free_percpu(export->workers);
@@ -317,4 +370,5 @@ void rbdma_export_del_all(void)
 		rbdma_export_set_desired(export, RBDMA_DESIRED_REMOVED);
 	mutex_unlock(&rbdma_server_lock);
 	wait_event_idle(rbdma_server_wait, xa_empty(&rbdma_exports));
+	cancel_delayed_work_sync(&rbdma_export_poll_work);
 }

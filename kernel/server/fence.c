@@ -16,8 +16,18 @@
 #include "lease.h"
 #include "server.h"
 
+/*
+ * The hosts that have a fence pending at any export, removed ones included. A
+ * command that waits for a fence looks here after each run of any export's work
+ * item, which is too often to walk all exports. rbdma_server_lock guards this.
+ */
+static LIST_HEAD(rbdma_fenced_hosts);
+
 void rbdma_fence_nexus(struct rbdma_nexus *nexus)
 {
+	lockdep_assert_held(&rbdma_server_lock);
+	if (!nexus->fence_pending && !nexus->host->nr_fences++)
+		list_add(&nexus->host->fence_node, &rbdma_fenced_hosts);
 	nexus->fence_pending = true;
 	nexus->barred = true;
 	nexus->bar_stored = false;
@@ -30,6 +40,9 @@ void rbdma_fence_nexus(struct rbdma_nexus *nexus)
 /* The stored record shows the fence, or the export is being removed. */
 void rbdma_fence_clear(struct rbdma_nexus *nexus)
 {
+	lockdep_assert_held(&rbdma_server_lock);
+	if (nexus->fence_pending && !--nexus->host->nr_fences)
+		list_del(&nexus->host->fence_node);
 	nexus->fence_pending = false;
 }
 
@@ -80,17 +93,6 @@ void rbdma_fence_host(const char *host, struct rbdma_export *export)
 		rbdma_fence_at_export(host, export);
 }
 
-static bool rbdma_fence_pending_at(const char *host,
-				   struct rbdma_export *export)
-{
-	struct rbdma_nexus *nexus;
-
-	list_for_each_entry(nexus, &export->nexuses, node)
-		if (nexus->fence_pending && !strcmp(nexus->host->name, host))
-			return true;
-	return false;
-}
-
 /*
  * Returns whether a fence of @host is pending at @export, or at any if that is
  * NULL. This goes by name, as writer records do: the fence may be that of a
@@ -98,14 +100,19 @@ static bool rbdma_fence_pending_at(const char *host,
  */
 bool rbdma_fence_pending(const char *host, struct rbdma_export *export)
 {
-	unsigned long i;
+	struct rbdma_nexus *nexus;
+	struct rbdma_host *fenced;
 
 	lockdep_assert_held(&rbdma_server_lock);
-	if (export)
-		return rbdma_fence_pending_at(host, export);
-	xa_for_each(&rbdma_exports, i, export)
-		if (rbdma_fence_pending_at(host, export))
+	list_for_each_entry(fenced, &rbdma_fenced_hosts, fence_node) {
+		if (strcmp(fenced->name, host))
+			continue;
+		if (!export)
 			return true;
+		nexus = xa_load(&fenced->nexuses, export->handle);
+		if (nexus && nexus->fence_pending)
+			return true;
+	}
 	return false;
 }
 

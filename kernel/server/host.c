@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The table of hosts that may connect, and their keys. */
+#include <linux/hashtable.h>
 #include <linux/slab.h>
 
 #include "transport/queue.h"
@@ -7,14 +8,16 @@
 #include "server.h"
 
 DEFINE_XARRAY_ALLOC(rbdma_hosts);
+/* The same hosts by name. */
+static DEFINE_HASHTABLE(rbdma_host_names, ilog2(RBDMA_MAX_HOSTS));
 
 struct rbdma_host *rbdma_host_find(const char *name)
 {
 	struct rbdma_host *host;
-	unsigned long i;
 
 	lockdep_assert_held(&rbdma_server_lock);
-	xa_for_each(&rbdma_hosts, i, host)
+	hash_for_each_possible(rbdma_host_names, host, name_node,
+			       rbdma_name_hash(name))
 		if (!strcmp(host->name, name))
 			return host;
 	return NULL;
@@ -126,9 +129,13 @@ int rbdma_host_add(const char *name, const u8 *key, const u8 *old_key)
 	host->last_heard = jiffies;
 	err = xa_alloc(&rbdma_hosts, &host->index, host,
 		       XA_LIMIT(0, RBDMA_MAX_HOSTS - 1), GFP_KERNEL);
-	if (err)
+	if (err) {
 		rbdma_host_put(host);
-	return err == -EBUSY ? -ERANGE : err;
+		return err == -EBUSY ? -ERANGE : err;
+	}
+	hash_add(rbdma_host_names, &host->name_node,
+		 rbdma_name_hash(host->name));
+	return 0;
 }
 
 /*
@@ -139,6 +146,7 @@ void rbdma_host_del(struct rbdma_host *host)
 {
 	lockdep_assert_held(&rbdma_server_lock);
 	WRITE_ONCE(host->removed, true);
+	hash_del(&host->name_node);
 	xa_erase(&rbdma_hosts, host->index);
 	rbdma_host_put(host);
 }

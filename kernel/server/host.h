@@ -29,6 +29,12 @@ struct rbdma_host {
 	 */
 	bool removed;
 	unsigned int nr_nexuses;
+	struct hlist_node name_node;
+	/*
+	 * While any of its nexuses has a fence pending, fence.c lists the host.
+	 */
+	unsigned int nr_fences;
+	struct list_head fence_node;
 	u8 key[RBDMA_KEY_SIZE];
 	u8 old_key[RBDMA_KEY_SIZE];
 	/*

@@ -72,8 +72,11 @@ static void rbdma_nl_host_remove(struct rbdma_host *host)
 	struct rbdma_nexus *nexus;
 	unsigned long i;
 
-	xa_for_each(&host->nexuses, i, nexus)
+	xa_for_each(&host->nexuses, i, nexus) {
 		rbdma_fence_set_access(nexus, RBDMA_ACCESS_NONE);
+		/* The export's work item frees the nexus. */
+		rbdma_export_schedule(nexus->export);
+	}
 	rbdma_host_del(host);
 }
 

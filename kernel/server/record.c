@@ -254,15 +254,25 @@ static void rbdma_record_release_writers(struct rbdma_export *export)
 }
 
 /*
+ * A writer that the record has forgotten can make itself known only while the
+ * export is ready and records can be stored. So a claim on a lost record waits
+ * for a whole lease from the last time that this was not so.
+ */
+void rbdma_record_note_availability(struct rbdma_export *export)
+{
+	if (export->state != RBDMA_SERVER_EXPORT_READY ||
+	    !export->ops->can_store_record())
+		export->last_unavailable = jiffies;
+}
+
+/*
  * Takes a change as far as it can go now. Only the export's work item calls
  * this. It may drop the lock for a while.
  */
 void rbdma_record_advance(struct rbdma_export *export)
 {
 	lockdep_assert_held(&rbdma_server_lock);
-	if (export->state != RBDMA_SERVER_EXPORT_READY ||
-	    !export->ops->can_store_record())
-		export->last_unavailable = jiffies;
+	rbdma_record_note_availability(export);
 	if (export->change.step == RBDMA_CHANGE_NONE)
 		rbdma_record_release_writers(export);
 	if (export->change.step == RBDMA_CHANGE_DRAINING &&

@@ -4,6 +4,8 @@
 #define RBDMA_SERVER_H
 
 #include <linux/mutex.h>
+#include <linux/string.h>
+#include <linux/stringhash.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <uapi/rbdma.h>
@@ -34,6 +36,12 @@ extern struct workqueue_struct *rbdma_server_wq;
  * completions, so passing a request from one to the other is no task switch.
  */
 extern struct workqueue_struct *rbdma_server_io_wq;
+
+/* The key of a host's or an export's name, in the hash table of each. */
+static inline u32 rbdma_name_hash(const char *name)
+{
+	return full_name_hash(NULL, name, strlen(name));
+}
 
 int rbdma_server_workqueues_init(void);
 void rbdma_server_workqueues_exit(void);
