@@ -5,6 +5,7 @@
 #include "nexus.h"
 #include "quota.h"
 #include "request.h"
+#include "trace.h"
 
 /*
  * Two failures need more I/O, which a bio's completion cannot submit, so the
@@ -94,6 +95,7 @@ void rbdma_bio_submit(struct rbdma_server_request *req)
 	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;
 	struct bio *bio = NULL;
 
+	trace_rbdma_server_request_submit(req);
 	if (req->type == RBDMA_WRITE)
 		rbdma_bio_note_write(req);
 	if (req->type == RBDMA_DISCARD) {

@@ -10,6 +10,7 @@
 
 #include "export.h"
 #include "server.h"
+#include "trace.h"
 
 /*
  * A cache id is a contents tag and a random number. Each attach names the cache
@@ -138,6 +139,7 @@ void rbdma_export_new_cache_id(struct rbdma_export *export)
 
 	u64p_replace_bits(&id, export->contents, RBDMA_CACHE_ID_CONTENTS);
 	atomic64_set(&export->cache_id, id);
+	trace_rbdma_server_new_cache_id(export, id);
 	rbdma_export_schedule(export);
 }
 

@@ -26,6 +26,7 @@
 #include "notice.h"
 #include "record.h"
 #include "server.h"
+#include "trace.h"
 #include "worker.h"
 
 /* For each state, the states that may follow it. */
@@ -50,6 +51,7 @@ static void rbdma_export_move(struct rbdma_export *export,
 		  "export %s moves from state %d to %d\n", export->name,
 		  export->state, state);
 	export->state = state;
+	trace_rbdma_server_export_state(export);
 }
 
 /* Moves an export that has no device to the state that the operator wants. */

@@ -21,6 +21,7 @@
 #include "export.h"
 #include "flush.h"
 #include "server.h"
+#include "trace.h"
 
 static void rbdma_flush_complete(struct rbdma_flush *flush, u64 cache_id,
 				 enum rbdma_status status)
@@ -80,7 +81,9 @@ void rbdma_flush_work(struct work_struct *work)
 		return;
 
 	WRITE_ONCE(export->flushing, true);
+	trace_rbdma_server_flush_start(export, cache_id);
 	err = blkdev_issue_flush(export->backing->handle.bdev);
+	trace_rbdma_server_flush_end(export, err);
 	status = err ? rbdma_flush_failed(export, err) : RBDMA_OK;
 	/*
 	 * A read that sees the flag clear must also see the new cache id of a

@@ -8,6 +8,7 @@
 #include "host.h"
 #include "receive.h"
 #include "request.h"
+#include "trace.h"
 
 /* Returns whether a host that keeps to the protocol could have sent this. */
 static bool rbdma_receive_well_formed(const struct rbdma_capsule *cap)
@@ -168,6 +169,7 @@ int rbdma_receive_capsule(struct rbdma_queue *base,
 	req->send.cap.disk = cap->disk;
 	req->send.cap.tag = cap->tag;
 	req->send.cap.generation = cap->generation;
+	trace_rbdma_server_request_receive(req);
 
 	if (cap->flags & ~RBDMA_F_KNOWN)
 		rbdma_reply_send(req, RBDMA_ERR_UNSUPPORTED);

@@ -30,6 +30,7 @@
 #include "record.h"
 #include "request.h"
 #include "server.h"
+#include "trace.h"
 
 /* For each step, the steps that may follow it. A handover can be called off. */
 static const u8 rbdma_record_moves[] = {
@@ -47,6 +48,9 @@ static void rbdma_record_move(struct rbdma_export *export,
 		  "the writer record of %s moves from step %d to %d\n",
 		  export->name, export->change.step, step);
 	export->change.step = step;
+	trace_rbdma_server_record_change(export, step == RBDMA_CHANGE_NONE ?
+							 &export->record :
+							 &export->change.next);
 }
 
 /*

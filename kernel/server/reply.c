@@ -8,6 +8,7 @@
 
 #include "server.h"
 #include "request.h"
+#include "trace.h"
 
 static void rbdma_reply_post(struct rbdma_server_request *req)
 {
@@ -29,6 +30,7 @@ void rbdma_reply_send(struct rbdma_server_request *req,
 {
 	req->fetching = false;
 	req->send.cap.status = status;
+	trace_rbdma_server_request_answer(req);
 	rbdma_reply_post(req);
 }
 
