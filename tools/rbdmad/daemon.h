@@ -28,6 +28,7 @@ void *server_thread(void *unused);
 void server_look(void);
 void *watch_thread(void *unused);
 void *host_thread(void *unused);
+void *maps_thread(void *unused);
 void *soft_thread(void *unused);
 void *pools_thread(void *unused);
 

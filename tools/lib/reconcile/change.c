@@ -46,14 +46,19 @@ static void stored_copy(struct stored *copy, const struct stored *stored)
  */
 static bool is_loaded(const struct side *side, const struct netlink *nl)
 {
-	return file_number(RUN_DIR "/%s.loaded", side->name) ==
-	       (uintmax_t)nl->family;
+	/* A module that is absent has nothing to be given. */
+	return !nl->socket || file_number(RUN_DIR "/%s.loaded", side->name) ==
+				      (uintmax_t)nl->family;
+}
+
+static char *stamp_path(const struct side *side)
+{
+	return format(RUN_DIR "/%s.loaded", side->name);
 }
 
 static int stamp_loaded(const struct change *change)
 {
-	char *path __autofree =
-		format(RUN_DIR "/%s.loaded", change->side->name);
+	char *path __autofree = stamp_path(change->side);
 
 	if (is_loaded(change->side, &change->nl))
 		return 0;
@@ -112,7 +117,7 @@ int change_begin(struct change *change)
 
 	if (err)
 		return err;
-	if (change->dry_run || (apply && !file_exists(path)))
+	if (change->if_loaded || (apply && !file_exists(path)))
 		err = netlink_open_if_loaded(&change->nl, family);
 	else
 		err = netlink_open_loading(&change->nl, family);
@@ -168,18 +173,17 @@ static int save_scope(struct change *change)
 
 static int store_intent(struct change *change)
 {
-	int err = change->old.conf.count || !change->next.conf.count ?
-			  0 :
-			  stamp_loaded(change);
-
-	if (!err)
-		err = save_scope(change);
-	return err ?: change->store ? change->store(change) : 0;
+	return save_scope(change) ?: change->store ? change->store(change) : 0;
 }
 
+/* If the file is new, then all that it holds is in this change's scope. */
 int change_store(struct change *change)
 {
-	return store(change, &change->old, store_intent);
+	int err = store(change, &change->old, store_intent);
+
+	if (err || change->old.conf.count || !change->next.conf.count)
+		return err;
+	return stamp_loaded(change);
 }
 
 /* Gives each section in the scope the values that it has in @old. */
@@ -223,6 +227,7 @@ static void revert(struct ini *ini, const struct ini *now,
  */
 static int take_back(struct change *change)
 {
+	char *stamp __autofree = stamp_path(change->side);
 	struct scope forth __cleanup(scope_free) = change->scope;
 	struct stored now __cleanup(stored_free) = {};
 	struct scope *scope = &change->scope;
@@ -244,7 +249,7 @@ static int take_back(struct change *change)
 		return err;
 	scope_remove_file(&forth);
 	if (!change->next.conf.count)
-		err = file_remove(change->next.conf.path);
+		err = file_remove(change->next.conf.path) ?: file_remove(stamp);
 	if (!err && change->unstore)
 		err = change->unstore(change);
 	return err   ?:
@@ -353,10 +358,11 @@ int side_load(const struct side *side, const struct netlink *nl, bool starting,
 
 static int finish_file(const struct side *side, const char *path)
 {
+	char *conf __autofree = conf_path(side);
 	DECLARE_CHANGE(change, side);
 	int err = netlink_open(&change.nl, side->family);
 
-	if (err || !is_loaded(side, &change.nl))
+	if (err || (file_exists(conf) && !is_loaded(side, &change.nl)))
 		return err;
 	/* Without the lock, this could come between a file's creation and its hold. */
 	change.lock = config_lock(side->name);

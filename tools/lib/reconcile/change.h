@@ -27,7 +27,7 @@ struct change {
 	enum plan_mode mode; /* PLAN_CHANGE, or PLAN_APPLY */
 	bool force;
 	uint32_t timeout_ms; /* 0 leaves what is in progress to rbdmad at once */
-	bool dry_run; /* it loads no module, and ends with change_plan() */
+	bool if_loaded; /* it leaves a module that is not loaded alone */
 	const char *candidate; /* for a dry run: read this file as NAME.conf */
 	void *intent; /* goes to the plan and the hooks */
 	/*

@@ -38,6 +38,18 @@ void plan_blame(const struct plan *plan, const char *type, const char *name,
 		ini_blame(ini, line < 0 ? section : line);
 }
 
+/* A pool that is not mounted must not pass for an empty config. */
+int plan_check_file(const struct plan *plan, size_t live)
+{
+	const char *path = plan->stored->conf.path;
+
+	if (plan->mode != PLAN_APPLY || !live || file_exists(path))
+		return 0;
+	error_set("%s does not exist", path);
+	error_hint("Restore it. To remove all that it held, leave it empty.");
+	return -EBADMSG;
+}
+
 /*
  * One device that hangs must not hold up the other steps, so they are tried
  * too, with no wait. If one of them fails, it may only need the unfinished one

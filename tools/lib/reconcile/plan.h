@@ -100,6 +100,8 @@ void plan_compare(char **detail, const char *key, const char *old,
 /* For "apply": names the line of @key, or the section's, in the pending error. */
 void plan_blame(const struct plan *plan, const char *type, const char *name,
 		const char *key);
+/* For "apply": refuses a missing file while the kernel has @live objects of it. */
+int plan_check_file(const struct plan *plan, size_t live);
 int plan_run(struct plan *plan);
 void plan_free(struct plan *plan);
 

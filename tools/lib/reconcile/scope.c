@@ -12,23 +12,24 @@ static char *object_key(const char *kind, const char *name)
 	return format("%s %s", kind, name);
 }
 
-static void add_object(struct scope *scope, const char *kind, const char *name,
-		       int64_t digest)
+static struct scope_object *add_object(struct scope *scope, const char *kind,
+				       const char *name)
 {
 	char *key __autofree = object_key(kind, name);
-	int64_t at = (int64_t)scope->count;
+	size_t at = lookup_add(&scope->lookup, key, (int64_t)scope->count);
 
-	if (lookup_add(&scope->lookup, key, at) != at)
-		return;
-	scope->object = grow(scope->object, at, sizeof(*scope->object));
-	scope->object[scope->count++] =
-		(struct scope_object){ format("%s", kind), format("%s", name),
-				       digest };
+	if (at == scope->count) {
+		scope->object = grow(scope->object, at, sizeof(*scope->object));
+		scope->object[scope->count++] =
+			(struct scope_object){ format("%s", kind),
+					       format("%s", name), -1 };
+	}
+	return &scope->object[at];
 }
 
 void scope_add(struct scope *scope, const char *kind, const char *name)
 {
-	add_object(scope, kind, name, -1);
+	add_object(scope, kind, name);
 }
 
 bool scope_has(const struct scope *scope, const char *kind, const char *name)
@@ -51,15 +52,21 @@ static uint32_t section_digest(const struct ini *ini, int section)
 	return checksum(text, strlen(text));
 }
 
+/* The digest of a section that is in both files covers both. */
 static void add_sections(struct scope *sections, const struct ini *ini)
 {
-	for (int i = 0; i < ini->count; i++)
-		if (ini->line[i].kind == INI_SECTION)
-			add_object(sections, ini->line[i].key,
-				   ini->line[i].value, section_digest(ini, i));
+	for (int i = 0; i < ini->count; i++) {
+		const struct ini_line *line = &ini->line[i];
+		struct scope_object *object;
+
+		if (line->kind != INI_SECTION)
+			continue;
+		object = add_object(sections, line->key, line->value);
+		object->digest = (uint32_t)(object->digest + 1) * 31U +
+				 section_digest(ini, i);
+	}
 }
 
-/* An export that is in both files is served as server.conf has it. */
 static void list_sections(struct scope *sections, const struct stored *stored)
 {
 	add_sections(sections, &stored->conf);
@@ -125,8 +132,8 @@ void scope_drop_overtaken(struct scope *scope, const struct stored *stored)
 		const struct scope_object *object = &all.object[i];
 
 		if (object->digest == digest_in(&sections, object))
-			add_object(scope, object->kind, object->name,
-				   object->digest);
+			add_object(scope, object->kind, object->name)->digest =
+				object->digest;
 	}
 }
 
@@ -243,8 +250,8 @@ int scope_adopt(struct scope *scope, const char *path)
 		const char *kind = strsep(&name, " ");
 
 		if (name)
-			add_object(scope, kind, name,
-				   strtoll(digest, NULL, 10));
+			add_object(scope, kind, name)->digest =
+				strtoll(digest, NULL, 10);
 	}
 	return 0;
 }
