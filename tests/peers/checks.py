@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What the tests of both sides need."""
+"""Checks that the tests of both sides share."""
 
 import contextlib
 import re
@@ -9,7 +9,8 @@ BURST, INTERVAL = 10, 5
 
 @contextlib.contextmanager
 def case(name):
-    """Many cases share a test, since setting one up takes far longer."""
+    """Name the case in any failure. Many cases share one test, because setting
+    a test up takes far longer than running a case."""
     try:
         yield
     except Exception as failure:
@@ -26,6 +27,7 @@ def logged(guest, pattern):
 def assert_rate_limited(guest, pattern):
     times = logged(guest, pattern)
     assert times, f"nothing logged says {pattern}"
-    # One interval's burst may come right behind another's.
+    # The kernel allows BURST lines in each INTERVAL. One interval's burst may
+    # directly follow another's, so only more than twice BURST is too many.
     for first, last in zip(times, times[2 * BURST:]):
         assert last - first > INTERVAL - 0.5, f"too often: {pattern}"

@@ -1,5 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A peer uses the second cable. The real host works on over the first."""
+"""Fixtures for a fake host and a fake server.
+
+A fake peer uses the second cable, while the real host goes on working over the
+first.
+"""
 
 import contextlib
 
@@ -11,7 +15,7 @@ from .host import Host
 from .relay import Relay
 from .server import Server
 
-# Lighter than fio, which takes seconds just to start.
+# A verified load that is lighter than fio, which takes seconds just to start.
 ROUNDS = """
 until [ -e /tmp/enough ]; do
     head -c 64K /dev/urandom >/tmp/data
@@ -25,8 +29,8 @@ done
 
 @pytest.fixture
 def neighbour(server, host):
-    """A disk of the real host and server, with verified I/O in a "with" block.
-    Its path must not so much as reconnect."""
+    """A context manager that runs verified I/O between the real host and the
+    real server. The fake peer must not even make its path reconnect."""
     disk = host.map(server.export(server.data_disk(), "--allow", host.name,
                                   name="neighbour"))
 

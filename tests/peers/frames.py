@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What both ends of a queue do by the rules: frames, credits and keepalives."""
+"""The framing that both fake peers share: frames, credits and keepalives."""
 
 from collections import deque
 
 from . import wire
 from .relay import BUFFERS, Connection
 
-# The relay tells of a frame before it has posted that buffer again.
+# The relay reports a frame before it has posted that buffer again. So one
+# buffer is never granted, and the module's next frame always finds one.
 CREDITS = BUFFERS - 1
 
 
@@ -15,61 +16,62 @@ class Queue(Connection):
         super().__init__(relay, number)
         self.release = release
         self.running = False
-        self.silent = False
-        self.stingy = False  # returns no credits
+        self.silent = False  # if set, not even keepalives are sent
+        self.withholds_credits = False
         self.credits = 0
-        self.owed = 0
-        self.records = []
+        self.credits_due = 0  # receive buffers not yet granted to the peer
+        self.capsules = []
         self._outbox = deque()
 
-    def start(self, credits, owed):
+    def start(self, credits, credits_due):
         with self.relay.lock:
             self.running = True
-            self.credits, self.owed = credits, owed
+            self.credits, self.credits_due = credits, credits_due
 
-    def post(self, *records, invalidate=0):
+    def post(self, *capsules, invalidate=0):
         """Send a frame, as soon as there is a credit for it."""
         with self.relay.lock:
-            self._outbox.append((records, invalidate))
-            self._pump()
+            self._outbox.append((capsules, invalidate))
+            self._send_pending()
 
     def post_bytes(self, data):
-        """Use a credit, so that only the bytes are wrong."""
+        """Send raw bytes, and pay a credit for them, so that the bytes are the
+        only thing that is wrong."""
         with self.relay.lock:
             self.relay.wait(lambda: self.credits > 1, "a credit")
             assert not self.closed
             self.credits -= 1
             self.send(data)
 
-    def _pump(self, due=False):
+    def _send_pending(self, due=False):
         while self.running and not self.silent:
-            grant = 0 if self.stingy else self.owed
+            grant = 0 if self.withholds_credits else self.credits_due
             if (self.credits < (1 if grant else 2) or
                     not (due or self._outbox or grant > CREDITS // 2)):
                 return
-            records, key = self._outbox.popleft() if self._outbox else ((), 0)
-            self.send(wire.frame(records, self.release, credits=grant), key)
+            capsules, rkey = self._outbox.popleft() if self._outbox else ((), 0)
+            self.send(wire.frame(capsules, self.release, credits=grant), rkey)
             self.credits -= 1
-            self.owed -= grant
+            self.credits_due -= grant
             due = False
 
     def on_tick(self):
         if not self.closed:
-            self._pump(due=True)
+            self._send_pending(due=True)
 
     def on_message(self, data):
         if not self.running:
             return self.on_greeting(data)
-        records, credits = wire.parse_frame(data)
+        capsules, credits = wire.parse_frame(data)
         self.credits += credits
-        self.owed += 1
-        assert self.owed <= CREDITS, "the module has sent with no credit"
-        for record in records:
-            self.on_record(record)
-        self._pump()
+        self.credits_due += 1
+        assert self.credits_due <= CREDITS, "the module has sent with no credit"
+        for capsule in capsules:
+            self.on_capsule(capsule)
+        self._send_pending()
 
     def on_greeting(self, data):
         self.messages.append(data)
 
-    def on_record(self, record):
-        self.records.append(record)
+    def on_capsule(self, capsule):
+        self.capsules.append(capsule)

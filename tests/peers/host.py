@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A host that keeps to the protocol, except where a test has it stray."""
+"""A fake host. It follows the protocol, except where a test overrides it."""
 
 import itertools
 import uuid
@@ -9,7 +9,7 @@ from .frames import CREDITS, Queue
 
 
 class Host:
-    def __init__(self, relay, cable, token, release=wire.TODAY):
+    def __init__(self, relay, cable, token, release=wire.CURRENT):
         _, name, server_id, key, *_ = token.split("/")
         self.relay = relay
         self.cable = cable
@@ -26,7 +26,7 @@ class Host:
         return queue
 
     def dial(self, offer=None, reads=4, **options):
-        """Begin step 1 of the handshake."""
+        """Send the connect with an offer, and do not wait for the answer."""
         queue = self.prepare(**options)
         if offer is not None:
             queue.offer = offer
@@ -34,13 +34,14 @@ class Host:
         return queue
 
     def connect(self, **options):
-        """Step 1."""
+        """Connect, and wait until the server has accepted."""
         queue = self.dial(**options)
         assert queue.accepted(), queue.closed
         return queue
 
     def join(self, **options):
-        """Steps 1 to 3. The first request grants the server its credits."""
+        """Connect, and exchange hello and welcome. The server gets its first
+        credits with the first request."""
         queue = self.connect(**options)
         assert queue.greet(queue.sign(queue.hello())).status == wire.OK
         return queue
@@ -51,7 +52,7 @@ class HostQueue(Queue):
         super().__init__(host.relay, host.release)
         self.host = host
         self.offer = wire.offer(self.release)
-        self.terms = None
+        self.attach_rsp = None
         self._disk = {}
 
     def accepted(self):
@@ -87,15 +88,16 @@ class HostQueue(Queue):
         return welcome
 
     def request(self, type, **fields):
-        """For the disk that was attached last, unless the fields differ."""
+        """Return a request's fields. By default it is for the disk that was
+        attached last."""
         return {"type": type, "tag": next(self.host.numbers), **self._disk,
                 **fields}
 
     def replies(self, request):
-        return [record for record in self.records if
-                (record.type, record.tag) == (wire.REPLY, request["tag"])]
+        return [capsule for capsule in self.capsules if
+                (capsule.type, capsule.tag) == (wire.REPLY, request["tag"])]
 
-    def call(self, type, **fields):
+    def execute(self, type, **fields):
         request = self.request(type, **fields)
         self.post(request)
         self.relay.wait(lambda: self.replies(request) or self.closed, "a reply")
@@ -105,24 +107,26 @@ class HostQueue(Queue):
             assert getattr(reply, name) == request.get(name, 0)
         return reply
 
-    def bid(self, export, **changes):
-        return wire.BID.pack(**{
+    def attach_req(self, export, **changes):
+        return wire.ATTACH_REQ.pack(**{
             "export": export.encode(), "map_id": 1,
-            "reserved": self.release.reserved, **changes}) + self.release.tail
+            "options": self.release.reserved, **changes}) + self.release.tail
 
     def attach(self, export, **changes):
-        """Return the status."""
+        """Attach a disk to the export, and return the status."""
         self._disk = {"disk": 7, "generation": next(self.host.numbers)}
-        reply = self.call(wire.ATTACH, payload=self.bid(export, **changes))
+        reply = self.execute(wire.ATTACH,
+                             payload=self.attach_req(export, **changes))
         if reply.status in (wire.OK, wire.EPOCH):
-            self.terms = wire.TERMS.unpack(reply.payload)
-            self._disk["handle"] = self.terms.handle
+            self.attach_rsp = wire.ATTACH_RSP.unpack(reply.payload)
+            self._disk["handle"] = self.attach_rsp.handle
         return reply.status
 
     def claim(self, export):
         flags = wire.MAY_WRITE | wire.CLAIM
         status = self.attach(export, flags=flags, epoch=2**64 - 1)
         if status == wire.EPOCH:
-            status = self.attach(export, flags=flags, epoch=self.terms.epoch)
-        assert (status, self.terms.role) == (wire.OK, wire.HOLDER)
+            status = self.attach(export, flags=flags,
+                                 epoch=self.attach_rsp.epoch)
+        assert (status, self.attach_rsp.role) == (wire.OK, wire.HOLDER)
         return self

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Moves bytes over RDMA in a guest, on the orders that relay.py sends to a
- * terminal. It knows nothing of the protocol, and uses a single card.
+ * Moves bytes over RDMA in a guest, as told by the commands that relay.py sends
+ * to a terminal. It knows nothing of rbdma's protocol, and uses a single card.
  */
 #include <err.h>
 #include <fcntl.h>
@@ -16,10 +16,13 @@
 #define PORT 7471
 #define FRAME_SIZE 65536
 #define RESOLVE_MS 10000
-/* Those that we connect have the lower half of the numbers. */
+/*
+ * Queues that we connect are numbered in the lower half of this range, and
+ * those that we accept in the upper half.
+ */
 #define QUEUES 8192
 
-enum order {
+enum command {
 	RESOLVE,
 	CONNECT,
 	LISTEN,
@@ -43,13 +46,17 @@ enum event {
 	EXPOSED
 };
 
-/* An order or an event. Its data is @zeroes of those, and @length more bytes. */
+/*
+ * The header of a command or an event. The data is @zeroes zero bytes, which
+ * are not sent, followed by @length bytes that are.
+ */
 struct header {
 	uint32_t kind, queue;
 	uint32_t zeroes, length;
 	uint32_t source, target; /* IPv4 addresses */
-	uint32_t buffers, reads; /* to receive in; RDMA READs that we serve */
-	uint32_t key, size;
+	uint32_t buffers; /* how many receive buffers to post */
+	uint32_t reads; /* how many RDMA READs the peer may have in flight */
+	uint32_t rkey, size;
 	uint64_t addr;
 };
 
@@ -80,7 +87,10 @@ static void transfer(void *data, size_t length, bool out)
 	}
 }
 
-/* The terminal is slow, and a ping is nearly all zeroes. */
+/*
+ * Leading zeroes are only counted, because the terminal is slow and a ping is
+ * nearly all zeroes.
+ */
 static void report(struct header event, const char *data, uint32_t length)
 {
 	while (event.zeroes < length && !data[event.zeroes])
@@ -121,7 +131,10 @@ static void free_work(struct work *work)
 	free(work);
 }
 
-/* Here and below, a queue that refuses work has failed, and will say so. */
+/*
+ * Here and below, a failed post is not reported: the queue pair has failed, and
+ * a completion or an event will say so.
+ */
 static void post_recv(struct work *work)
 {
 	struct ibv_sge sge = { (uintptr_t)work->mr->addr, FRAME_SIZE,
@@ -134,10 +147,10 @@ static void post_recv(struct work *work)
 		free_work(work);
 }
 
-static void post_send(const struct header *order, enum ibv_wr_opcode opcode,
+static void post_send(const struct header *command, enum ibv_wr_opcode opcode,
 		      void *data, uint32_t length)
 {
-	struct work *work = new_work(order->queue, data, length);
+	struct work *work = new_work(command->queue, data, length);
 	struct ibv_sge sge = { (uintptr_t)data, length, work->mr->lkey };
 	struct ibv_send_wr *bad, wr = {
 		.wr_id = (uintptr_t)work,
@@ -145,19 +158,20 @@ static void post_send(const struct header *order, enum ibv_wr_opcode opcode,
 		.num_sge = !!length,
 		.opcode = opcode,
 		.send_flags = IBV_SEND_SIGNALED,
-		.invalidate_rkey = order->key,
-		.wr.rdma = { order->addr, order->key },
+		.invalidate_rkey = command->rkey,
+		.wr.rdma = { command->addr, command->rkey },
 	};
 
-	if (ibv_post_send(queues[order->queue].id->qp, &wr, &bad))
+	if (ibv_post_send(queues[command->queue].id->qp, &wr, &bad))
 		free_work(work);
 }
 
 /*
- * The server invalidates the key. rxe lets it do that only to a window, and siw
- * has no windows. The memory stays until we exit.
+ * Registers @data for remote access. The server will invalidate the rkey. rxe
+ * allows that only for a memory window, and siw has no memory windows, so this
+ * uses one where it can. The memory stays registered until we exit.
  */
-static void expose(const struct header *order, void *data, uint32_t length)
+static void expose(const struct header *command, void *data, uint32_t length)
 {
 	const int access = IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_WRITE;
 	struct ibv_mw *mw = ibv_alloc_mw(pd, IBV_MW_TYPE_2);
@@ -166,18 +180,18 @@ static void expose(const struct header *order, void *data, uint32_t length)
 					       (mw ? IBV_ACCESS_MW_BIND : 0));
 	struct ibv_send_wr *bad, wr = { .opcode = IBV_WR_BIND_MW };
 	struct header event = { .kind = EXPOSED,
-				.queue = order->queue,
+				.queue = command->queue,
 				.addr = (uintptr_t)data };
 
 	must(mr);
-	event.key = mw ? ibv_inc_rkey(mw->rkey) : mr->rkey;
+	event.rkey = mw ? ibv_inc_rkey(mw->rkey) : mr->rkey;
 	if (mw) {
 		wr.bind_mw.mw = mw;
-		wr.bind_mw.rkey = event.key;
+		wr.bind_mw.rkey = event.rkey;
 		wr.bind_mw.bind_info =
 			(struct ibv_mw_bind_info){ mr, event.addr, length,
 						   access };
-		must(!ibv_post_send(queues[order->queue].id->qp, &wr, &bad));
+		must(!ibv_post_send(queues[command->queue].id->qp, &wr, &bad));
 	}
 	report(event, "", 0);
 }
@@ -209,20 +223,21 @@ static void create_qp(struct queue *queue)
 				   FRAME_SIZE));
 }
 
-static void open_queue(const struct header *order, void *data, uint32_t length)
+static void open_queue(const struct header *command, void *data,
+		       uint32_t length)
 {
-	struct rdma_cm_id *id = queues[order->queue].id;
+	struct rdma_cm_id *id = queues[command->queue].id;
 	struct rdma_conn_param param = {
 		.private_data = data,
 		.private_data_len = length,
-		.responder_resources = order->reads,
+		.responder_resources = command->reads,
 		.initiator_depth = 4,
 		.retry_count = 7,
 	};
 
-	if (order->kind == CONNECT ? rdma_connect(id, &param) :
-				     rdma_accept(id, &param))
-		report_closed(order->queue, "cannot connect");
+	if (command->kind == CONNECT ? rdma_connect(id, &param) :
+				       rdma_accept(id, &param))
+		report_closed(command->queue, "cannot connect");
 }
 
 static void close_queue(struct queue *queue)
@@ -235,15 +250,15 @@ static void close_queue(struct queue *queue)
 	queue->id = NULL;
 }
 
-static void create_id(struct queue *queue, const struct header *order)
+static void create_id(struct queue *queue, const struct header *command)
 {
-	struct sockaddr_in source = { AF_INET, 0, { order->source }, {} };
+	struct sockaddr_in source = { AF_INET, 0, { command->source }, {} };
 	struct sockaddr_in target = {
-		AF_INET, htobe16(PORT), { order->target }, {}
+		AF_INET, htobe16(PORT), { command->target }, {}
 	};
 
 	must(!rdma_create_id(cm, &queue->id, queue, RDMA_PS_TCP));
-	if (order->kind == RESOLVE)
+	if (command->kind == RESOLVE)
 		must(!rdma_resolve_addr(queue->id, (void *)&source,
 					(void *)&target, RESOLVE_MS));
 	else
@@ -251,56 +266,57 @@ static void create_id(struct queue *queue, const struct header *order)
 		     !rdma_listen(queue->id, 16));
 }
 
-static void take_order(void)
+static void take_command(void)
 {
-	struct header order;
+	struct header command;
 	struct queue *queue;
 	uint32_t length;
 	char *data;
 
-	transfer(&order, sizeof(order), false);
-	length = order.zeroes + order.length;
+	transfer(&command, sizeof(command), false);
+	length = command.zeroes + command.length;
 	data = calloc(1, length + 1);
-	must(data && order.queue < QUEUES);
-	transfer(data + order.zeroes, order.length, false);
-	queue = &queues[order.queue];
+	must(data && command.queue < QUEUES);
+	transfer(data + command.zeroes, command.length, false);
+	queue = &queues[command.queue];
 
-	switch (order.kind) {
+	switch (command.kind) {
 	case SEND:
-		post_send(&order,
-			  order.key ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND, data,
-			  length);
+		post_send(&command,
+			  command.rkey ? IBV_WR_SEND_WITH_INV : IBV_WR_SEND,
+			  data, length);
 		return;
 	case WRITE:
-		post_send(&order, IBV_WR_RDMA_WRITE, data, length);
+		post_send(&command, IBV_WR_RDMA_WRITE, data, length);
 		return;
 	case READ:
-		post_send(&order, IBV_WR_RDMA_READ, data, length);
+		post_send(&command, IBV_WR_RDMA_READ, data, length);
 		return;
 	case EXPOSE:
-		expose(&order, data, length);
+		expose(&command, data, length);
 		return;
 	case RESOLVE:
-		queue->buffers = order.buffers;
-		create_id(queue, &order);
+		queue->buffers = command.buffers;
+		create_id(queue, &command);
 		break;
 	case ACCEPT:
-		queue->buffers = order.buffers;
+		queue->buffers = command.buffers;
 		create_qp(queue);
-		open_queue(&order, data, length);
+		open_queue(&command, data, length);
 		break;
 	case CONNECT:
-		open_queue(&order, data, length);
+		open_queue(&command, data, length);
 		break;
 	case LISTEN:
-		create_id(queue, &order);
-		report_on(order.queue, OPENED, "", 0);
+		create_id(queue, &command);
+		report_on(command.queue, OPENED, "", 0);
 		break;
 	case CLOSE:
 		close_queue(queue);
 		break;
 	case PEEK:
-		report_on(order.queue, DATA, (void *)order.addr, order.size);
+		report_on(command.queue, DATA, (void *)command.addr,
+			  command.size);
 		break;
 	}
 	free(data);
@@ -392,12 +408,15 @@ int main(int argc, char **argv)
 					{ terminal, POLLIN, 0 } };
 
 		must(poll(fds, 3, -1) > 0);
-		/* In this order, so that a queue's last words precede its end. */
+		/*
+		 * Completions come first, so that a queue's last messages are
+		 * reported before its disconnect is.
+		 */
 		if (fds[0].revents)
 			take_completions();
 		else if (fds[1].revents)
 			take_cm_event();
 		else
-			take_order();
+			take_command();
 	}
 }

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""RDMA connections that carry any bytes: the outer half of relay.c."""
+"""RDMA connections that carry any bytes. This drives relay.c in a guest."""
 
 import contextlib
 import itertools
@@ -31,61 +31,62 @@ class Connection:
     def __init__(self, relay, number=None):
         self.relay = relay
         self.number = number or next(relay.numbers)
-        self.private_data = None  # the other end's
+        self.private_data = None  # from the other end's connect or accept
         self.resolved = self.opened = False
-        self.closed = None  # why
+        self.closed = None  # the reason, once it is closed
         self.messages = []
         self._answers = deque()
         relay.connections[self.number] = self
 
-    def _order(self, kind, data=b"", **fields):
+    def _command(self, kind, data=b"", **fields):
         with self.relay.lock:
             if not self.closed:
-                self.relay.order(kind, self.number, data, **fields)
+                self.relay.command(kind, self.number, data, **fields)
 
     def _ask(self, kind, data=b"", **fields):
         answers = []
         with self.relay.lock:
             self._answers.append(answers.append)
-            self._order(kind, data, **fields)
+            self._command(kind, data, **fields)
         return self.relay.wait(lambda: answers, "the relay's answer")[0]
 
     def resolve(self, source, target, buffers=BUFFERS):
-        """The slow part of a connect, which the other end does not see."""
-        self._order(RESOLVE, source=source, target=target, buffers=buffers)
+        """Resolve the address and the route. This is the slow part of
+        connecting, and the other end sees nothing of it."""
+        self._command(RESOLVE, source=source, target=target, buffers=buffers)
 
     def wait_until_resolved(self):
         self.relay.wait(lambda: self.resolved, "a route", 30)
 
     def connect(self, data, reads=4):
         self.wait_until_resolved()
-        self._order(CONNECT, data, reads=reads)
+        self._command(CONNECT, data, reads=reads)
 
     def listen(self, address):
-        self._order(LISTEN, target=address)
+        self._command(LISTEN, target=address)
         self.relay.wait(lambda: self.opened, "the relay to listen")
 
     def accept(self, data):
-        self._order(ACCEPT, data, buffers=BUFFERS, reads=4)
+        self._command(ACCEPT, data, buffers=BUFFERS, reads=4)
 
     def close(self, why="by the test"):
         with self.relay.lock:
-            self._order(CLOSE)
+            self._command(CLOSE)
             self.closed = self.closed or why
 
     def send(self, data, invalidate=0):
-        self._order(SEND, data, key=invalidate)
+        self._command(SEND, data, rkey=invalidate)
 
-    def rdma_write(self, key, addr, data):
-        self._order(WRITE, data, key=key, addr=addr)
+    def rdma_write(self, rkey, addr, data):
+        self._command(WRITE, data, rkey=rkey, addr=addr)
 
-    def rdma_read(self, key, addr, length, then):
+    def rdma_read(self, rkey, addr, length, then):
         with self.relay.lock:
             self._answers.append(then)
-            self._order(READ, bytes(length), key=key, addr=addr)
+            self._command(READ, bytes(length), rkey=rkey, addr=addr)
 
     def expose(self, data):
-        """Return a key and an address."""
+        """Register the data for remote access. Return its rkey and address."""
         return self._ask(EXPOSE, data)
 
     def peek(self, addr, length):
@@ -94,7 +95,7 @@ class Connection:
     def wait_until_closed(self, timeout=10):
         self.relay.wait(lambda: self.closed, "the queue to be closed", timeout)
 
-    def on_event(self, kind, data, key, addr):
+    def on_event(self, kind, data, rkey, addr):
         if kind == RESOLVED:
             self.resolved = True
         elif kind == OPENED:
@@ -105,7 +106,7 @@ class Connection:
         elif kind == RECEIVED:
             self.on_message(data)
         else:
-            self._answers.popleft()(data if kind == DATA else (key, addr))
+            self._answers.popleft()(data if kind == DATA else (rkey, addr))
 
     def on_message(self, data):
         self.messages.append(data)
@@ -115,14 +116,14 @@ class Connection:
 
 
 class Relay:
-    """The program in one guest, for the length of a "with" block."""
+    """Runs relay.c in one guest, for the length of a "with" block."""
 
     def __init__(self, guest):
         self.guest = guest
         self.lock = threading.Condition()
         self.numbers = itertools.count(1)
         self.connections = {}
-        self.on_request = None  # takes a number, and the private data
+        self.on_request = None  # called with a number and the private data
         self._events = SimpleQueue()
         self._ready = False
         self._failure = None
@@ -138,7 +139,8 @@ class Relay:
         self._socket = socket.socket(socket.AF_UNIX)
         with short_path(self.guest.directory / SOCKET) as path:
             self._socket.connect(path)
-        # Two, so that the guest can always write while an order is written.
+        # One thread only reads the socket, and never takes the lock. So the
+        # guest can always write an event, even while we write a command.
         self._threads = [threading.Thread(target=target, daemon=True)
                          for target in (self._receive, self._dispatch)]
         for thread in self._threads:
@@ -156,7 +158,8 @@ class Relay:
                 connection.closed = connection.closed or "by the test"
             self.on_request = None
         try:
-            # Leaves no order in the terminal, for the next test to trip on.
+            # Commands run in order, so once this one is answered none is left
+            # in the terminal for the next test's relay to read.
             Connection(self).peek(0, 0)
             self._job.kill()
             self._job.wait(check=False)
@@ -166,13 +169,13 @@ class Relay:
                 thread.join()
             self._socket.close()
 
-    def order(self, kind, number, data, source="0.0.0.0", target="0.0.0.0",
-              buffers=0, reads=0, key=0, size=0, addr=0):
+    def command(self, kind, number, data, source="0.0.0.0", target="0.0.0.0",
+                buffers=0, reads=0, rkey=0, size=0, addr=0):
         rest = data.lstrip(b"\0")
         self._socket.sendall(HEADER.pack(
             kind, number, len(data) - len(rest), len(rest),
             socket.inet_aton(source), socket.inet_aton(target), buffers, reads,
-            key, size, addr) + rest)
+            rkey, size, addr) + rest)
 
     def wait(self, condition, what, timeout=10):
         """Return the condition's value, once that is true."""
@@ -195,19 +198,19 @@ class Relay:
         with self._socket.makefile("rb") as stream:
             with contextlib.suppress(ConnectionError, struct.error):
                 while True:
-                    kind, number, zeroes, length, *_, key, _, addr = (
+                    kind, number, zeroes, length, *_, rkey, _, addr = (
                         HEADER.unpack(stream.read(HEADER.size)))
                     data = bytes(zeroes) + stream.read(length)
-                    self._events.put((number, kind, data, key, addr))
+                    self._events.put((number, kind, data, rkey, addr))
         self._events.put(None)
 
-    def _deliver(self, number, kind, data, key, addr):
+    def _deliver(self, number, kind, data, rkey, addr):
         if kind == READY:
             self._ready = True
         elif kind == REQUESTED and self.on_request:
             self.on_request(number, data)
         elif number in self.connections and not self.connections[number].closed:
-            self.connections[number].on_event(kind, data, key, addr)
+            self.connections[number].on_event(kind, data, rkey, addr)
 
     def _dispatch(self):
         next_tick = 0

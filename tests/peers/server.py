@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A server that keeps to the protocol, except where a test has it stray."""
+"""A fake server. It follows the protocol, except where a test overrides it."""
 
 import os
 import uuid
@@ -15,21 +15,21 @@ SIZE = 4 * MIB
 
 
 def export_of(request):
-    return wire.BID.unpack(request.payload).export.rstrip(b"\0").decode()
+    return wire.ATTACH_REQ.unpack(request.payload).export.rstrip(b"\0").decode()
 
 
 class Server:
-    """It has any export that a host names, and all of them share one medium."""
+    """It has every export that a host names, and they all share one medium."""
 
     def __init__(self, relay, address):
         self.relay = relay
-        self.release = wire.TODAY
+        self.release = wire.CURRENT
         self.id = uuid.uuid4()
         self.key = os.urandom(32)
         self.medium = bytearray(os.urandom(SIZE))
         self.queues = []
         self.disks = {}  # the host's number for each export
-        self.terms = {}  # changes to those of an export
+        self.rsp_changes = {}  # fields of the attach response, by export
         self.ignored = set()  # types of request that get no answer
         self._handshake = {}
         self._traps = {}
@@ -43,17 +43,18 @@ class Server:
         self._handshake = {}
 
     def working_queue(self):
-        """Once the host has attached all its disks over it."""
-        def works(queue):
-            attaches = sum(r.type == wire.ATTACH for r in queue.records)
+        """Wait for a queue over which the host has attached all its disks."""
+        def is_working(queue):
+            attaches = sum(r.type == wire.ATTACH for r in queue.capsules)
             return (queue.pinged and not queue.closed and
                     attaches >= len(self.disks))
 
-        return self.relay.wait(lambda: list(filter(works, self.queues)),
+        return self.relay.wait(lambda: list(filter(is_working, self.queues)),
                                "the host to connect", 30)[-1]
 
     def next_queue(self, **handshake):
-        """Hang up, and return the host's next queue, which is greeted so."""
+        """Close the working queue, and return the host's next one. The
+        arguments override that queue's handshake, as in ServerQueue."""
         with self.relay.lock:
             self.working_queue().close()
             self._handshake = handshake
@@ -61,17 +62,17 @@ class Server:
         return self.relay.wait(lambda: self.queues[count:], "a connect")[0]
 
     def catch(self, type, cause):
-        """Call cause(). Return its result, and leave the next request of this
-        type to the test: the queue and the record."""
+        """Call cause(), and leave the next request of this type unanswered.
+        Return the result of cause(), the queue and the request."""
         self.working_queue()
         caught = self._traps[type] = []
         result = cause()
         return result, *self.relay.wait(lambda: caught, "a request", 30)
 
-    def caught(self, queue, record):
-        trap = self._traps.pop(record.type, None)
+    def caught(self, queue, capsule):
+        trap = self._traps.pop(capsule.type, None)
         if trap is not None:
-            trap += queue, record
+            trap += queue, capsule
         return trap
 
 
@@ -107,22 +108,22 @@ class ServerQueue(Queue):
             self.send(self.greeting)
             self.start(0, 0)
 
-    def on_record(self, record):
-        super().on_record(record)
-        if not (self.server.caught(self, record) or
-                record.type in self.server.ignored):
-            self.serve(record)
+    def on_capsule(self, capsule):
+        super().on_capsule(capsule)
+        if not (self.server.caught(self, capsule) or
+                capsule.type in self.server.ignored):
+            self.serve(capsule)
 
     def received(self, type):
-        return [record for record in self.records if record.type == type]
+        return [capsule for capsule in self.capsules if capsule.type == type]
 
     def wait_for(self, type, count):
-        """Return the request of this type that makes up the count."""
+        """Wait for the count'th request of this type, and return it."""
         return self.relay.wait(lambda: self.received(type)[count - 1:],
                                f"request {count} of type {type}", 30)[0]
 
     def notify(self):
-        """Have the disk that attached last attach again."""
+        """Send a notice, which makes the last attached disk attach again."""
         attach = self.received(wire.ATTACH)[-1]
         self.post({"type": wire.NOTICE, "disk": attach.disk,
                    "generation": attach.generation})
@@ -132,21 +133,22 @@ class ServerQueue(Queue):
                 "disk": request.disk, "tag": request.tag,
                 "generation": request.generation, **fields}
 
-    def terms(self, request):
-        bid = wire.BID.unpack(request.payload)
+    def attach_rsp(self, request):
+        attach_req = wire.ATTACH_REQ.unpack(request.payload)
+        writable = attach_req.flags & wire.MAY_WRITE
         self.server.disks[export_of(request)] = request.disk
-        return wire.TERMS.pack(**{
-            "export_id": bid.export[:16], "epoch": 1, "cache_id": 1,
+        return wire.ATTACH_RSP.pack(**{
+            "export_id": attach_req.export[:16], "epoch": 1, "cache_id": 1,
             "size": SIZE, "flags": self.release.flags,
             "logical_block_size": 512, "physical_block_size": 4096,
             "max_transfer": MIB, "window_requests": 1024,
             "window_inline": 4 * MIB, "cache": wire.NO_CACHE,
-            "role": wire.HOLDER if bid.flags & wire.MAY_WRITE else wire.READER,
-            **self.server.terms.get(export_of(request), {})
+            "role": wire.HOLDER if writable else wire.READER,
+            **self.server.rsp_changes.get(export_of(request), {})
         }) + self.release.tail
 
     def entries(self, *names, **changes):
-        """The fields of the reply to a list."""
+        """Return the fields of a reply to LIST that names these exports."""
         entries = [wire.ENTRY.pack(**{
             "export": name, "size": SIZE, "flags": self.release.flags,
             **changes}) + self.release.tail for name in names]
@@ -157,27 +159,27 @@ class ServerQueue(Queue):
 
     def serve(self, request):
         def answer(**fields):
-            self.post(self.reply(request, **fields), invalidate=key)
+            self.post(self.reply(request, **fields), invalidate=rkey)
 
         def store(data):
             self.server.medium[request.offset:request.offset + len(data)] = data
             answer()
 
-        key = request.rkey if request.flags & wire.REMOTE else 0
-        if request.type == wire.READ and key:
-            self.rdma_write(key, request.addr, self.data(request))
+        rkey = request.rkey if request.flags & wire.REMOTE else 0
+        if request.type == wire.READ and rkey:
+            self.rdma_write(rkey, request.addr, self.data(request))
             answer()
         elif request.type == wire.READ:
             answer(payload=self.data(request))
-        elif request.type == wire.WRITE and key:
-            self.rdma_read(key, request.addr, request.length, store)
+        elif request.type == wire.WRITE and rkey:
+            self.rdma_read(rkey, request.addr, request.length, store)
         elif request.type == wire.WRITE:
             store(request.payload)
         elif request.type == wire.PING:
             answer(payload=request.payload)
             self.pinged = True
         elif request.type == wire.ATTACH:
-            answer(payload=self.terms(request))
+            answer(payload=self.attach_rsp(request))
         elif request.type == wire.DETACH:
             self.server.disks.pop(export_of(request), None)
             answer()

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The real server, and a host that is broken, or from the future."""
+"""The real server, against a host that is broken or of a later release."""
 
 import os
 
@@ -20,50 +20,50 @@ X = block("X")
 
 @pytest.fixture
 def backing(server, fake_host):
-    """Of the export "own"."""
+    """The backing device of the export "own", which the fake host may use."""
     backing = server.data_disk(SIZE)
     server.export(backing, "--allow", "fake", name="own")
     return backing
 
 
-def works(fake):
-    """The control: each kind of request, by the rules."""
+def check_normal_use(fake):
+    """The control case: each kind of request works if it follows the rules."""
     queue = fake.join()
     ping = bytes(wire.PING_SIZE)
-    assert queue.call(PING, payload=ping).payload == ping
-    reply = queue.call(LIST)
+    assert queue.execute(PING, payload=ping).payload == ping
+    reply = queue.execute(LIST)
     assert len(reply.payload) == reply.length
     entry = wire.ENTRY.unpack(reply.payload)
     assert (entry.export.rstrip(b"\0"), entry.size) == (b"own", SIZE)
 
     queue.claim("own")
     small, large = os.urandom(BLOCK), os.urandom(2 * BLOCK)
-    assert queue.call(WRITE, length=BLOCK, payload=small).status == OK
-    key, addr = queue.expose(large)
-    assert queue.call(WRITE, flags=REMOTE, offset=BLOCK, length=len(large),
-                      rkey=key, addr=addr).status == OK
-    assert queue.call(FLUSH).status == OK
-    assert queue.call(READ, length=3 * BLOCK).payload == small + large
-    key, addr = queue.expose(bytes(3 * BLOCK))
-    assert queue.call(READ, flags=REMOTE, length=3 * BLOCK, rkey=key,
-                      addr=addr).status == OK
+    assert queue.execute(WRITE, length=BLOCK, payload=small).status == OK
+    rkey, addr = queue.expose(large)
+    assert queue.execute(WRITE, flags=REMOTE, offset=BLOCK, length=len(large),
+                         rkey=rkey, addr=addr).status == OK
+    assert queue.execute(FLUSH).status == OK
+    assert queue.execute(READ, length=3 * BLOCK).payload == small + large
+    rkey, addr = queue.expose(bytes(3 * BLOCK))
+    assert queue.execute(READ, flags=REMOTE, length=3 * BLOCK, rkey=rkey,
+                         addr=addr).status == OK
     assert queue.peek(addr, 3 * BLOCK) == small + large
-    assert queue.call(WRITE_ZEROES, length=3 * BLOCK).status == OK
+    assert queue.execute(WRITE_ZEROES, length=3 * BLOCK).status == OK
     queue.close()
 
 
 def bad_handshakes(fake):
     for name, offer in {
         "no offer": b"",
-        "another magic": wire.offer(wire.TODAY, magic=b"AMDR"),
-        "version 0": wire.offer(wire.TODAY, version=0),
+        "another magic": wire.offer(wire.CURRENT, magic=b"AMDR"),
+        "version 0": wire.offer(wire.CURRENT, version=0),
     }.items():
         with case(name):
             assert not fake.dial(offer, buffers=0).accepted()
 
-    true = fake.join()
+    good = fake.join()
     for name, (status, greeting) in {
-        "a replay": (wire.WRONG_KEY, lambda q: true.sign(true.hello())),
+        "a replay": (wire.WRONG_KEY, lambda q: good.sign(good.hello())),
         "another key": (wire.WRONG_KEY,
                         lambda q: q.sign(q.hello(), key=bytes(32))),
         "the server's kind of proof": (
@@ -79,25 +79,27 @@ def bad_handshakes(fake):
         "a short hello": (None, lambda q: q.sign(q.hello()[:-1])),
         "a long hello": (None, lambda q: q.sign(q.hello().ljust(993, b"\0"))),
         "instance 0": (None, lambda q: q.sign(q.hello(instance=0))),
-        "an endless name": (None, lambda q: q.sign(q.hello(host=b"a" * 128))),
+        "an unterminated name": (
+            None, lambda q: q.sign(q.hello(host=b"a" * 128))),
         "a name with a line break": (
             None, lambda q: q.sign(q.hello(host=b"a\nb"))),
     }.items():
         with case(name):
-            # The same nonce each time leaves it all to the server's.
-            queue = fake.connect(offer=true.offer, buffers=1)
+            # The host's nonce is the same each time, so only the server's nonce
+            # can make the replayed proof fail.
+            queue = fake.connect(offer=good.offer, buffers=1)
             welcome = queue.greet(greeting(queue))
             assert (welcome and welcome.status) == status
             queue.close()
-    assert true.call(PING).status == OK
-    true.close()
+    assert good.execute(PING).status == OK
+    good.close()
 
 
 def refused_requests(fake):
-    """These get an error, and the queue goes on."""
+    """Each of these requests gets an error, and the queue stays open."""
     queue = fake.join().claim("own")
     write = {"length": BLOCK, "payload": X}
-    neighbours = 1 - queue.terms.handle
+    neighbour_handle = 1 - queue.attach_rsp.handle
     for name, (status, type, fields) in {
         "a write past the end": (
             wire.RANGE, WRITE, {**write, "offset": SIZE - 512}),
@@ -108,25 +110,27 @@ def refused_requests(fake):
         "a long discard": (wire.RANGE, DISCARD, {"length": GIB + BLOCK}),
         "many zeroes": (wire.RANGE, WRITE_ZEROES, {"length": 33 * MIB}),
         "another host's export": (
-            wire.STALE, READ, {"length": BLOCK, "handle": neighbours,
+            wire.STALE, READ, {"length": BLOCK, "handle": neighbour_handle,
                                "generation": 1}),
         "no export": (wire.STALE, WRITE, {**write, "handle": 2**32 - 1}),
         "another generation": (
             wire.STALE, WRITE, {**write, "generation": 2**64 - 1}),
         "an old attach": (
-            wire.STALE, ATTACH, {"payload": queue.bid("own"), "generation": 1}),
+            wire.STALE, ATTACH,
+            {"payload": queue.attach_req("own"), "generation": 1}),
         "a stop for another host's export": (
-            OK, wire.STOP, {"handle": neighbours, "generation": 2}),
-        "a list from far beyond": (OK, LIST, {"offset": 2**64 - 1}),
+            OK, wire.STOP, {"handle": neighbour_handle, "generation": 2}),
+        "a list with a cursor past the end": (OK, LIST, {"offset": 2**64 - 1}),
         "type 0": (wire.UNSUPPORTED, 0, write),
         "a new type": (wire.UNSUPPORTED, 6, write),
         "a reply": (wire.UNSUPPORTED, wire.REPLY, write),
         "a new flag": (wire.UNSUPPORTED, WRITE, {**write, "flags": 0x80}),
-        "a new attach flag": (wire.UNSUPPORTED, ATTACH,
-                              {"payload": queue.bid("own", flags=1 << 31)}),
+        "a new attach flag": (
+            wire.UNSUPPORTED, ATTACH,
+            {"payload": queue.attach_req("own", flags=1 << 31)}),
     }.items():
         with case(name):
-            reply = queue.call(type, **fields)
+            reply = queue.execute(type, **fields)
             assert (reply.status, reply.payload) == (status, b"")
 
     with case("one tag twice"):
@@ -139,7 +143,7 @@ def refused_requests(fake):
         assert queue.attach("own") == OK
         for type, fields in ((WRITE, write), (DISCARD, {"length": BLOCK}),
                              (WRITE_ZEROES, {"length": BLOCK})):
-            assert queue.call(type, **fields).status == wire.READ_ONLY
+            assert queue.execute(type, **fields).status == wire.READ_ONLY
     queue.close()
 
 
@@ -147,15 +151,16 @@ def bad_frames(fake):
     for name, data in wire.BAD_FRAMES.items():
         with case(name):
             queue = fake.join()
-            assert queue.call(PING).status == OK
+            assert queue.execute(PING).status == OK
             queue.post_bytes(data)
             queue.wait_until_closed()
 
 
 def bad_requests(fake):
-    """These close the queue, though its keepalives go on."""
-    def bid(**changes):
-        return wire.BID.pack(**{"export": b"own", "map_id": 1, **changes})
+    """Each of these requests closes the queue, though keepalives go on."""
+    def attach_req(**changes):
+        return wire.ATTACH_REQ.pack(**{
+            "export": b"own", "map_id": 1, **changes})
 
     for name, (type, fields) in {
         "a write with too little data": (
@@ -169,15 +174,17 @@ def bad_requests(fake):
         "a flush of a range": (FLUSH, {"length": BLOCK}),
         "a discard of nothing": (DISCARD, {}),
         "generation 0": (READ, {"length": BLOCK, "generation": 0}),
-        "a write from a wrong key": (
+        "a write from a wrong rkey": (
             WRITE, {"length": BLOCK, "flags": REMOTE, "rkey": 0x7654321}),
-        "a read to a wrong key": (
+        "a read to a wrong rkey": (
             READ, {"length": BLOCK, "flags": REMOTE, "rkey": 0x7654321}),
         "a long ping": (PING, {"payload": bytes(wire.PING_SIZE + 1)}),
-        "a short attach": (ATTACH, {"payload": bid()[:-1]}),
-        "an endless export name": (ATTACH, {"payload": bid(export=b"a" * 128)}),
-        "a path for a name": (ATTACH, {"payload": bid(export=b"../own")}),
-        "map 0": (ATTACH, {"payload": bid(map_id=0)}),
+        "a short attach": (ATTACH, {"payload": attach_req()[:-1]}),
+        "an unterminated export name": (
+            ATTACH, {"payload": attach_req(export=b"a" * 128)}),
+        "a path for a name": (
+            ATTACH, {"payload": attach_req(export=b"../own")}),
+        "map 0": (ATTACH, {"payload": attach_req(map_id=0)}),
     }.items():
         with case(name):
             queue = fake.join().claim("own")
@@ -191,14 +198,14 @@ def bad_requests(fake):
 def test_a_broken_host_loses_its_queue_and_no_more(server, neighbour, fake_host,
                                                    backing):
     with neighbour():
-        works(fake_host)
+        check_normal_use(fake_host)
         refused_requests(fake_host)
         bad_handshakes(fake_host)
         bad_frames(fake_host)
         bad_requests(fake_host)
         assert backing.stored(0, MIB) == bytes(MIB)
         fake_host.release = wire.FUTURE
-        works(fake_host)
+        check_normal_use(fake_host)
 
     assert backing.stored(SIZE - MIB, MIB) == bytes(MIB)
     assert "9.0-peer" in server.rbdma("host", "ls", "--json").stdout
@@ -207,7 +214,8 @@ def test_a_broken_host_loses_its_queue_and_no_more(server, neighbour, fake_host,
 
 
 def past_the_window(fake, count, length):
-    """The export's limit keeps them all in the server."""
+    """Send more than the window allows. The export's IOPS limit keeps all of
+    the requests in flight in the server."""
     queue = fake.join()
     assert queue.attach("slow") == OK
     for first in range(0, count, 100):
@@ -217,7 +225,7 @@ def past_the_window(fake, count, length):
 
 
 def keep_sending(queue):
-    """Empty frames, one at a time, whatever the credits."""
+    """Send empty frames, with or without credit, until the queue is closed."""
     def closed():
         queue.send(wire.frame([]))
         return queue.closed
@@ -225,9 +233,9 @@ def keep_sending(queue):
     wait_until(closed, "the queue to be closed", 15)
 
 
-def hoard(fake):
-    """A queue with 70 MiB of replies that it grants no credit for. A host with
-    two exports may have about 100."""
+def pile_up_replies(fake):
+    """Make the server hold 70 MiB of replies, by granting no credits for them.
+    A host with two exports may hold about 100 MiB over all its queues."""
     with fake.relay.lock:
         queue = fake.join()
         queue.silent = True
@@ -244,7 +252,7 @@ def test_a_host_cannot_make_the_server_hold_on(server, neighbour, fake_host,
     cpus = server.lab.model.cpus
     with neighbour():
         with case("replies that wait on two queues"):
-            for queue in (hoard(fake), hoard(fake)):
+            for queue in (pile_up_replies(fake), pile_up_replies(fake)):
                 queue.wait_until_closed()
             assert logged(server, "closed a queue from")
         with case("too many requests"):
@@ -258,12 +266,12 @@ def test_a_host_cannot_make_the_server_hold_on(server, neighbour, fake_host,
             busy = fake.join().claim("own")
             busy.post(busy.request(READ, length=BLOCK))
             busy.silent = True
-            stingy = fake.join()
-            assert stingy.call(PING).status == OK
-            stingy.stingy = True
+            starved = fake.join()
+            assert starved.execute(PING).status == OK
+            starved.withholds_credits = True
             for _ in range(20):
-                stingy.post(stingy.request(PING))
-            for queue in (welcomed, busy, stingy):
+                starved.post(starved.request(PING))
+            for queue in (welcomed, busy, starved):
                 queue.wait_until_closed(timeout=15)
 
         with case("frames with no credit"):
@@ -273,11 +281,12 @@ def test_a_host_cannot_make_the_server_hold_on(server, neighbour, fake_host,
 
         with case("a write whose data never comes"):
             queue = fake.join(reads=0).claim("own")
-            key, addr = queue.expose(X)
+            rkey, addr = queue.expose(X)
             queue.post(queue.request(WRITE, flags=REMOTE, length=BLOCK,
-                                     rkey=key, addr=addr))
+                                     rkey=rkey, addr=addr))
             keep_sending(queue)
-            # An attach waits for all of the last one's writes.
+            # An attach is answered only once the earlier writes have ended. So
+            # this shows that the server has given the write up.
             fake.join().claim("own").close()
 
         with case("coming and going"):

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The real host, and a server that is broken, or from the future."""
+"""The real host, against a server that is broken or of a later release."""
 
 import os
 import time
@@ -19,8 +19,8 @@ LARGE = 36 * KIB  # goes by RDMA
 X = block("X")
 
 
-def works(host, fake, disk):
-    """The control."""
+def check_normal_use(host, fake, disk):
+    """The control case: listing, writes and reads work with a sound server."""
     listed = host.rbdma("discover", "fake", "--json").json()
     assert [(row["export"], row["size"]) for row in listed] == [
         ("a", SIZE), ("b", SIZE)]
@@ -33,15 +33,15 @@ def works(host, fake, disk):
 
 
 def bad_handshakes(fake):
-    true = fake.working_queue()
+    good = fake.working_queue()
 
     def welcome(**changes):
         return {"greeting": lambda q: q.sign(q.welcome(**changes))}
 
     for name, handshake in {
         "no offer": {"offer": b""},
-        "version 0": {"offer": wire.offer(wire.TODAY, version=0)},
-        "a replay": {"offer": true.offer, "greeting": lambda q: true.greeting},
+        "version 0": {"offer": wire.offer(wire.CURRENT, version=0)},
+        "a replay": {"offer": good.offer, "greeting": lambda q: good.greeting},
         "another key": {
             "greeting": lambda q: q.sign(q.welcome(), key=bytes(32))},
         "the host's kind of proof": {
@@ -61,7 +61,7 @@ def bad_handshakes(fake):
         with case(name):
             queue = fake.next_queue(**handshake)
             queue.wait_until_closed()
-            assert not queue.records
+            assert not queue.capsules
 
     with case("a short answer to the ping"):
         _, queue, ping = fake.catch(PING, fake.next_queue)
@@ -77,10 +77,11 @@ def bad_frames(fake):
             queue.wait_until_closed()
 
 
-def survives(fake, disk, length, stray):
-    """The host hangs up, and has the true data from its next queue."""
+def check_retry(fake, disk, length, misbehave):
+    """Answer a read with misbehave(). The host has to close the queue, and to
+    get the right data over its next one."""
     job, queue, read = fake.catch(READ, lambda: disk.start_read(0, length))
-    stray(queue, read)
+    misbehave(queue, read)
     queue.wait_until_closed()
     assert job.wait().data == fake.medium[:length]
 
@@ -88,9 +89,9 @@ def survives(fake, disk, length, stray):
 def bad_replies(fake, disk):
     for name, changes in {
         "another slot": lambda r: {"tag": r.tag ^ 1},
-        "another window": lambda r: {"tag": r.tag | 0xf00},
+        "another tag table": lambda r: {"tag": r.tag | 0xf00},
         "the slot's last tag": lambda r: {"tag": r.tag ^ 0x1000},
-        "the tag of a call": lambda r: {"tag": r.tag | 1 << 31},
+        "the tag of an admin command": lambda r: {"tag": r.tag | 1 << 31},
         "another disk": lambda r: {"disk": fake.disks["b"]},
         "no disk": lambda r: {"disk": 2**32 - 1},
         "another generation": lambda r: {"generation": r.generation - 1},
@@ -100,7 +101,7 @@ def bad_replies(fake, disk):
         "data with an error": lambda r: {"status": wire.IO},
     }.items():
         with case(name):
-            survives(fake, disk, BLOCK, lambda q, r: q.post(
+            check_retry(fake, disk, BLOCK, lambda q, r: q.post(
                 q.reply(r, **{"payload": X, **changes(r)})))
 
     def twice(queue, read):
@@ -111,9 +112,9 @@ def bad_replies(fake, disk):
         queue.silent = True
 
     with case("two replies"):
-        survives(fake, disk, BLOCK, twice)
+        check_retry(fake, disk, BLOCK, twice)
     with case("silence"):
-        survives(fake, disk, BLOCK, silence)
+        check_retry(fake, disk, BLOCK, silence)
 
 
 def bad_rdma(fake, disk):
@@ -121,18 +122,19 @@ def bad_rdma(fake, disk):
         queue.rdma_write(read.rkey, read.addr, queue.data(read))
         queue.post(queue.reply(read), queue.reply(read))
 
-    for name, stray in {
+    for name, misbehave in {
         "two replies": twice,
         "data in the frame": lambda q, r: q.post(
             q.reply(r, payload=bytes(r.length))),
-        "a key that dies with no reply": lambda q, r: q.post(invalidate=r.rkey),
+        "an rkey invalidated with no reply": lambda q, r: q.post(
+            invalidate=r.rkey),
         "a write past the end": lambda q, r: q.rdma_write(
             r.rkey, r.addr + r.length, X),
         "a read of a read's pages": lambda q, r: q.rdma_read(
             r.rkey, r.addr, BLOCK, then=None),
     }.items():
         with case(name):
-            survives(fake, disk, LARGE, stray)
+            check_retry(fake, disk, LARGE, misbehave)
 
     with case("a write to a write's pages"):
         data = os.urandom(LARGE)
@@ -142,7 +144,7 @@ def bad_rdma(fake, disk):
         job.wait()
         assert fake.medium[:LARGE] == data
 
-    with case("a key that the reply left alive"):
+    with case("an rkey that the reply left valid"):
         job, queue, read = fake.catch(READ, lambda: disk.start_read(0, LARGE))
         queue.rdma_write(read.rkey, read.addr, queue.data(read))
         queue.post(queue.reply(read))
@@ -154,47 +156,47 @@ def bad_rdma(fake, disk):
 
 def bad_attaches(host, fake):
     for name, changes in {
-        "terms for another disk": lambda r: {"disk": r.disk + 1},
-        "terms for another generation": lambda r: {"generation": 0},
+        "a response for another disk": lambda r: {"disk": r.disk + 1},
+        "a response for another generation": lambda r: {"generation": 0},
     }.items():
         with case(name):
             _, queue, attach = fake.catch(ATTACH, fake.next_queue)
-            queue.post(queue.reply(attach, payload=queue.terms(attach),
+            queue.post(queue.reply(attach, payload=queue.attach_rsp(attach),
                                    **changes(attach)))
             queue.wait_until_closed()
 
-    for terms in ({"logical_block_size": 0}, {"logical_block_size": 1536},
-                  {"logical_block_size": 8192, "physical_block_size": 8192},
-                  {"size": 2**63}, {"size": SIZE + 1}, {"max_transfer": 0},
-                  {"window_requests": 0}, {"max_discard": MIB},
-                  {"role": wire.READER}, {"role": 3}, {"cache": 4}):
-        with case(terms):
-            fake.terms["c"] = terms
+    for fields in ({"logical_block_size": 0}, {"logical_block_size": 1536},
+                   {"logical_block_size": 8192, "physical_block_size": 8192},
+                   {"size": 2**63}, {"size": SIZE + 1}, {"max_transfer": 0},
+                   {"window_requests": 0}, {"max_discard": MIB},
+                   {"role": wire.READER}, {"role": 3}, {"cache": 4}):
+        with case(fields):
+            fake.rsp_changes["c"] = fields
             fails(host.start("rbdma map fake/c"), "makes no sense")
 
     most = 2**31 - 512
-    for terms in ({"window_requests": 1, "window_inline": 0},
-                  {"size": 2**63 - BLOCK, "io_min": most, "io_opt": most,
+    for fields in ({"window_requests": 1, "window_inline": 0},
+                   {"size": 2**63 - BLOCK, "io_min": most, "io_opt": most,
                    "max_transfer": most, "max_write_zeroes": most,
-                   "max_discard": most, "discard_granularity": most,
-                   "window_requests": 2**32 - 1, "window_inline": 2**32 - 1}):
-        with case(terms):
-            fake.terms["c"] = terms
+                    "max_discard": most, "discard_granularity": most,
+                    "window_requests": 2**32 - 1, "window_inline": 2**32 - 1}):
+        with case(fields):
+            fake.rsp_changes["c"] = fields
             disk = host.map("fake/c")
             assert disk.read(0, BLOCK) == fake.medium[:BLOCK]
             disk.unmap()
 
 
 def bad_changes(host, fake):
-    """To a disk that is mapped."""
-    for reason, terms in {
+    """Change what an attach response must never change for a mapped disk."""
+    for reason, fields in {
         "answered for another export": {"export_id": b"another"},
         "block size has changed": {"logical_block_size": 4096},
     }.items():
         with case(reason):
-            fake.terms.clear()
+            fake.rsp_changes.clear()
             disk = host.map("fake/c")
-            fake.terms["c"] = terms
+            fake.rsp_changes["c"] = fields
             fake.next_queue()
             fails(disk.start_read(0, BLOCK))
             assert logged(host, reason)
@@ -206,9 +208,9 @@ def bad_lists(host, fake):
         "entries of no size": lambda q: {**q.entries(b"a"), "length": 0},
         "short entries": lambda q: {**q.entries(b"a"), "length": 148},
         "half an entry": lambda q: {**q.entries(b"a"), "length": 592},
-        "an endless name": lambda q: q.entries(b"a" * 128),
+        "an unterminated name": lambda q: q.entries(b"a" * 128),
         "an escape in a name": lambda q: q.entries(b"a", holder=b"\x1b[2J"),
-        "a cursor far beyond": lambda q: {**q.entries(b"a"), "offset": 2**32},
+        "a cursor of 33 bits": lambda q: {**q.entries(b"a"), "offset": 2**32},
     }.items():
         with case(name):
             job, queue, request = fake.catch(
@@ -223,7 +225,7 @@ def test_a_broken_server_loses_its_queue_and_no_more(host, neighbour,
     fake = fake_server
     disk, _ = host.map("fake/a"), host.map("fake/b")
     with neighbour():
-        works(host, fake, disk)
+        check_normal_use(host, fake, disk)
         assert len(fake.queues) == 1
         bad_frames(fake)
         assert logged(host, "is down: the peer broke the protocol")
@@ -236,27 +238,28 @@ def test_a_broken_server_loses_its_queue_and_no_more(host, neighbour,
         bad_attaches(host, fake)
         bad_changes(host, fake)
         bad_lists(host, fake)
-        works(host, fake, disk)
+        check_normal_use(host, fake, disk)
 
 
 @pytest.mark.slow
 def test_a_restless_server_fills_neither_log_nor_memory(host, fake_server):
     fake = fake_server
     keep_writes_unflushed(host)
-    terms = fake.terms["a"] = {"cache": wire.REPLAY}
+    fields = fake.rsp_changes["a"] = {"cache": wire.REPLAY}
     disk = host.map("fake/a")
     queue = fake.working_queue()
 
     with case("a new size and a lost cache, again and again"):
         disk.write(0, X)
         for number in range(2, 50):
-            terms.update(size=SIZE + number * BLOCK, cache_id=number)
+            fields.update(size=SIZE + number * BLOCK, cache_id=number)
             attaches = len(queue.received(ATTACH))
             queue.notify()
-            # The second tells that the replay is over.
+            # The host attaches twice: the second attach tells the server that
+            # the replay is over.
             queue.wait_for(ATTACH, attaches + 2)
         assert counter(disk, "replayed_writes") == 48
-        wait_until(lambda: disk.size() == terms["size"], "the last size")
+        wait_until(lambda: disk.size() == fields["size"], "the last size")
         for line in ("now has", "the server lost its cache"):
             assert_rate_limited(host, line)
 
@@ -282,7 +285,7 @@ def test_a_newer_server_works(host, fake_server):
     queue = fake.next_queue()
     disk = host.map("fake/a")
     queue.post({"type": 200, "disk": fake.disks["a"], "payload": X})
-    works(host, fake, disk)
+    check_normal_use(host, fake, disk)
     assert "9.0-peer" in host.rbdma("server", "ls", "--json").stdout
 
     # The range of a new status says whether to try again.

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The bytes of Documentation/protocol.rst. It shares no code with the modules,
-and packs whatever it is given."""
+"""The wire format of Documentation/protocol.rst.
+
+It shares no code with the modules, so that it cannot share their mistakes. It
+packs any values, valid or not.
+"""
 
 import hmac
 import os
@@ -48,36 +51,36 @@ HELLO = Layout(features="Q", instance="Q", host="128s", release="32s",
                flags="I", reserved="I")
 WELCOME = Layout(features="Q", session="Q", server_id="16s", status="H",
                  credits="H", max_queues="H", reserved="H", release="32s")
-FOOTER = Layout(records_offset="I", nr_records="H", record_size="H",
+FOOTER = Layout(capsules_offset="I", nr_capsules="H", capsule_size="H",
                 credits="H", reserved="H", magic="4s")
-RECORD = Layout(type="B", flags="B", status="H", disk="I", tag="I", handle="I",
-                generation="Q", offset="Q", length="I", rkey="I", addr="Q",
-                payload_offset="I", payload_length="I")
-BID = Layout(export="128s", export_id="16s", map_id="Q", epoch="Q",
-             cache_id="Q", flags="I", reserved="I")
-TERMS = Layout(export_id="16s", epoch="Q", cache_id="Q", size="Q", handle="I",
-               flags="I", logical_block_size="I", physical_block_size="I",
-               io_min="I", io_opt="I", max_transfer="I", max_discard="I",
-               discard_granularity="I", max_write_zeroes="I",
-               window_requests="I", window_inline="I", role="B", cache="B",
-               reserved="6s")
+CAPSULE = Layout(type="B", flags="B", status="H", disk="I", tag="I", handle="I",
+                 generation="Q", offset="Q", length="I", rkey="I", addr="Q",
+                 payload_offset="I", payload_length="I")
+ATTACH_REQ = Layout(export="128s", export_id="16s", map_id="Q", epoch="Q",
+                    cache_id="Q", flags="I", options="I")
+ATTACH_RSP = Layout(export_id="16s", epoch="Q", cache_id="Q", size="Q",
+                    handle="I", flags="I", logical_block_size="I",
+                    physical_block_size="I", io_min="I", io_opt="I",
+                    max_transfer="I", max_discard="I", discard_granularity="I",
+                    max_write_zeroes="I", window_requests="I",
+                    window_inline="I", role="B", cache="B", reserved="6s")
 ENTRY = Layout(export="128s", holder="128s", export_id="16s", size="Q",
                flags="I", state="I", holder_silent_ms="I", reserved="I")
 
 
 @dataclass
 class Release:
-    """What a peer's release adds to all that it sends."""
+    """What a peer of a given release adds to everything that it sends."""
 
     name: bytes
     version: int = 1
     features: int = 0
-    flags: int = 0  # where unknown ones are to be ignored
+    flags: int = 0  # set where a receiver has to ignore unknown flags
     reserved: int = 0
-    tail: bytes = b""  # behind each structure
+    tail: bytes = b""  # appended to each structure
 
 
-TODAY = Release(b"1.0-peer")
+CURRENT = Release(b"1.0-peer")
 FUTURE = Release(b"9.0-peer", version=9, features=2**64 - 1, flags=0x80,
                  reserved=0xa5a5, tail=b"\xa5" * 13)
 
@@ -93,52 +96,54 @@ def proof(key, side, host_offer, server_offer, body):
     return hmac.digest(key, side + offers + body, "sha256")
 
 
-def frame(records, release=TODAY, **footer):
-    """A record is a dict of its fields, and perhaps a "payload"."""
+def frame(capsules, release=CURRENT, **footer):
+    """Pack a frame. Each capsule is a dict of its fields, with an optional
+    "payload". The keyword arguments override fields of the footer."""
     payloads = packed = b""
-    for record in records:
-        fields = dict(record)
+    for capsule in capsules:
+        fields = dict(capsule)
         payload = fields.pop("payload", b"")
-        packed += RECORD.pack(**{
+        packed += CAPSULE.pack(**{
             "payload_offset": len(payloads), "payload_length": len(payload),
             **fields}) + release.tail
         payloads += payload + bytes(-len(payload) % 64)
     return payloads + packed + release.tail + FOOTER.pack(**{
-        "records_offset": len(payloads), "nr_records": len(records),
-        "record_size": RECORD.size + len(release.tail), "magic": MAGIC,
+        "capsules_offset": len(payloads), "nr_capsules": len(capsules),
+        "capsule_size": CAPSULE.size + len(release.tail), "magic": MAGIC,
         "reserved": release.reserved, **footer})
 
 
 def parse_frame(data):
-    """Return the records and the credits."""
+    """Return the frame's capsules, and the credits that it grants."""
     footer = FOOTER.unpack(data[-FOOTER.size:])
     assert (footer.magic, footer.reserved) == (MAGIC, 0), footer
-    records = []
-    for index in range(footer.nr_records):
-        record = RECORD.unpack(
-            data[footer.records_offset + index * footer.record_size:])
-        end = record.payload_offset + record.payload_length
-        assert record.payload_offset % 64 == 0, record
-        assert end <= footer.records_offset, record
-        record.payload = data[record.payload_offset:end]
-        records.append(record)
-    return records, footer.credits
+    capsules = []
+    for index in range(footer.nr_capsules):
+        capsule = CAPSULE.unpack(
+            data[footer.capsules_offset + index * footer.capsule_size:])
+        end = capsule.payload_offset + capsule.payload_length
+        assert capsule.payload_offset % 64 == 0, capsule
+        assert end <= footer.capsules_offset, capsule
+        capsule.payload = data[capsule.payload_offset:end]
+        capsules.append(capsule)
+    return capsules, footer.credits
 
 
-# Neither side acts on this type, so only the frame around it can be at fault.
+# Neither side acts on a capsule of this type. So if a queue closes, the frame
+# around the capsule is the cause.
 _IDLE = {"type": 99, "payload": bytes(64)}
 
 BAD_FRAMES = {
     "no bytes": b"",
     "half a footer": frame([])[8:],
     "another magic": frame([], magic=b"AMDR"),
-    "records that start past the end": frame([], records_offset=1),
-    "records that start at 4 GiB": frame([_IDLE], records_offset=2**32 - 56),
-    "a record too many": frame([_IDLE], nr_records=2),
-    "the most and the largest records": frame([_IDLE], nr_records=0xffff,
-                                              record_size=0xffff),
-    "a short record": frame([_IDLE], record_size=55),
-    "a payload that ends among the records": frame([
+    "capsules that start past the end": frame([], capsules_offset=1),
+    "capsules that start at 4 GiB": frame([_IDLE], capsules_offset=2**32 - 56),
+    "a capsule too many": frame([_IDLE], nr_capsules=2),
+    "the most and the largest capsules": frame([_IDLE], nr_capsules=0xffff,
+                                               capsule_size=0xffff),
+    "a short capsule": frame([_IDLE], capsule_size=55),
+    "a payload that ends among the capsules": frame([
         {**_IDLE, "payload_length": 65}]),
     "a payload that starts past the end": frame([
         {**_IDLE, "payload_offset": 2**31}]),

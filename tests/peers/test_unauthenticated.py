@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What peers cost the server before they prove a key: see security.rst."""
+"""What a queue costs the server until it proves a key; see security.rst."""
 
 import ipaddress
 
@@ -13,14 +13,14 @@ from system.helpers import rdma_objects
 from . import wire
 from .checks import assert_rate_limited, case
 
-STRANGERS, OF_ONE_ADDRESS = 128, 32
+MAX_UNAUTHENTICATED, MAX_PER_ADDRESS = 128, 32
 BYTES_EACH = 512 * KIB
 SECONDS = 5
 
 
 @pytest.fixture
 def addresses(host):
-    """Enough of them to pass the server's total."""
+    """Enough source addresses to pass the server's limit for all of them."""
     port = host.cables[1].host
     more = [str(ipaddress.ip_address(port.address) + n) for n in range(1, 7)]
 
@@ -35,7 +35,7 @@ def addresses(host):
 
 
 def flood(fake, sources):
-    """One connect from each, all at once. Return those that are accepted."""
+    """Connect from every source at once. Return the accepted queues."""
     queues = [fake.prepare(source, buffers=0) for source in sources]
     for queue in queues:
         queue.wait_until_resolved()
@@ -45,8 +45,8 @@ def flood(fake, sources):
 
 
 @pytest.mark.slow
-def test_strangers_hold_little_and_not_for_long(server, neighbour, addresses,
-                                                fake_host):
+def test_unauthenticated_queues_hold_little_and_not_for_long(
+        server, neighbour, addresses, fake_host):
     fake = fake_host
     before = rdma_objects(server)
 
@@ -63,19 +63,20 @@ def test_strangers_hold_little_and_not_for_long(server, neighbour, addresses,
 
         with case("a flood from one address"):
             zero = memory(server)
-            held = flood(fake, addresses[:1] * (OF_ONE_ADDRESS + 8))
+            held = flood(fake, addresses[:1] * (MAX_PER_ADDRESS + 8))
             each = (memory(server) - zero) // len(held)
-            print(f"a stranger holds {each // KIB} KiB")
+            print(f"an unauthenticated queue holds {each // KIB} KiB")
             fake.join().close()
-            assert len(held) == OF_ONE_ADDRESS
+            assert len(held) == MAX_PER_ADDRESS
             assert 16 * KIB < each <= BYTES_EACH
             wait_until_gone()
 
         with case("a flood from many"):
             accepted = flood(fake, addresses * 26)
-            # In a slow lab the first have expired, and made room.
+            # In a slow lab the first queues have timed out by now, and made
+            # room for later ones.
             held = [queue for queue in accepted if not queue.closed]
-            assert len(held) <= STRANGERS <= len(accepted)
+            assert len(held) <= MAX_UNAUTHENTICATED <= len(accepted)
             wait_until_gone()
             fake.join().close()
     assert_rate_limited(server, "have yet to prove a key")
