@@ -67,8 +67,16 @@ void append(char **text, const char *fmt, ...)
 
 void *grow(void *array, size_t count, size_t size)
 {
-	char *grown = must(reallocarray(array, count + 1, size));
+	size_t room = 1;
+	char *grown;
 
+	/*
+	 * With the size rounded up to a power of two, realloc() is mostly asked
+	 * for what it gave last time. So filling an array takes linear time.
+	 */
+	while (room <= count)
+		room *= 2;
+	grown = must(reallocarray(array, room, size));
 	memset(grown + count * size, 0, size);
 	return grown;
 }
