@@ -48,6 +48,7 @@ Summary:        Block devices over RDMA: command and service
 Requires:       %{name}-dkms = %{version}-%{release}
 Requires:       kmod
 Requires:       libkmod.so.2()(64bit)
+Requires:       libmount.so.1()(64bit)
 Requires(post): systemd
 Requires(preun): systemd
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Finds out who keeps a block device busy. */
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <libmount.h>
 #include <sys/stat.h>
@@ -8,16 +9,21 @@
 #include "lib/base/file.h"
 
 /*
+ * libmount brings libblkid, libselinux and PCRE with it. Linking those would
+ * slow the start of every command, for the sake of one error message.
+ */
+#define LIBMOUNT "libmount.so.1"
+
+/*
  * This goes by the source's node, and not by the number in mountinfo, because
  * swap has no such number and btrfs makes one up.
  */
-static int is_on_device(struct libmnt_fs *entry, void *number)
+static bool is_device(const char *source, dev_t number)
 {
-	const char *source = mnt_fs_get_srcpath(entry);
 	struct stat st;
 
 	return source && starts_with(source, "/dev/") && !stat(source, &st) &&
-	       S_ISBLK(st.st_mode) && st.st_rdev == *(dev_t *)number;
+	       S_ISBLK(st.st_mode) && st.st_rdev == number;
 }
 
 /*
@@ -26,16 +32,22 @@ static int is_on_device(struct libmnt_fs *entry, void *number)
  */
 static char *find_in_table(const char *path, dev_t number)
 {
-	struct libmnt_table *table = mnt_new_table_from_file(path);
-	struct libmnt_iter *iter = must(mnt_new_iter(MNT_ITER_FORWARD));
-	struct libmnt_fs *entry;
+	void *lib = dlopen(LIBMOUNT, RTLD_LAZY);
+	struct libmnt_table *table;
+	struct libmnt_iter *iter;
+	struct libmnt_fs *fs;
 	char *target = NULL;
 
-	if (table &&
-	    !mnt_table_find_next_fs(table, iter, is_on_device, &number, &entry))
-		target = format("%s", mnt_fs_get_target(entry) ?: "");
-	mnt_free_iter(iter);
-	mnt_unref_table(table);
+	table = lib ? DLSYM(lib, mnt_new_table_from_file)(path) : NULL;
+	if (!table)
+		return NULL;
+	iter = must(DLSYM(lib, mnt_new_iter)(MNT_ITER_FORWARD));
+	while (!target && !DLSYM(lib, mnt_table_next_fs)(table, iter, &fs))
+		if (is_device(DLSYM(lib, mnt_fs_get_srcpath)(fs), number))
+			target = format(
+				"%s", DLSYM(lib, mnt_fs_get_target)(fs) ?: "");
+	DLSYM(lib, mnt_free_iter)(iter);
+	DLSYM(lib, mnt_unref_table)(table);
 	return target;
 }
 

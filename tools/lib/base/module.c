@@ -10,26 +10,25 @@
  * slow every command down, for a job that is done once after boot.
  */
 #define LIBKMOD "libkmod.so.2"
-#define KMOD(library, function) ((typeof(function) *)dlsym(library, #function))
 
 /* libkmod makes up an errno for this. The command has printed the real one. */
 #define INSTALL_FAILED 1
 
 static int probe(void *library, const char *name)
 {
-	struct kmod_ctx *ctx = must(KMOD(library, kmod_new)(NULL, NULL));
+	struct kmod_ctx *ctx = must(DLSYM(library, kmod_new)(NULL, NULL));
 	struct kmod_module *module;
-	int err = KMOD(library, kmod_module_new_from_name)(ctx, name, &module);
+	int err = DLSYM(library, kmod_module_new_from_name)(ctx, name, &module);
 
 	if (!err) {
-		err = KMOD(library, kmod_module_probe_insert_module)(
+		err = DLSYM(library, kmod_module_probe_insert_module)(
 			module, 0, NULL, NULL, NULL, NULL);
 		if (err &&
-		    KMOD(library, kmod_module_get_install_commands)(module))
+		    DLSYM(library, kmod_module_get_install_commands)(module))
 			err = INSTALL_FAILED;
-		KMOD(library, kmod_module_unref)(module);
+		DLSYM(library, kmod_module_unref)(module);
 	}
-	KMOD(library, kmod_unref)(ctx);
+	DLSYM(library, kmod_unref)(ctx);
 	return err;
 }
 

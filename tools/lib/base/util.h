@@ -18,6 +18,9 @@
 #define __autofree __cleanup(free_pointer)
 #define __autoclose __cleanup(close_fd)
 
+/* A function of a library from dlopen(), with the type that its header gives. */
+#define DLSYM(library, function) ((typeof(function) *)dlsym(library, #function))
+
 void free_pointer(void *pointer);
 void close_fd(int *fd);
 
