@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Which values the promises allow in each block of one export.
+"""Decides which values the promises allow in each block of one export.
 
-The checker is told of an operation before it starts and after it has ended, so
-what it takes for "earlier" truly was. A block keeps the writes that it may hold
-after a power cut. A read may return any of those, unless another write began
-after that one had ended, and was acknowledged before the read began.
+The checker is told of an operation before it starts, and again after it has
+ended. So when it finds that one operation came before another, that is true in
+the guests too.
+
+For each block it keeps the writes whose value the block may hold after a power
+cut. A read may return any of those, except a write that is known to be
+overwritten: one that had ended when another write began, if that other write
+was acknowledged before the read began.
 
 It is also told what the operator does. From that it knows which disks have to
 work, which have to wait, and which have to fail.
@@ -32,11 +36,12 @@ class Operation:
     count: int = 0
     value: int = 0
     began: int = 0
-    ended: float = math.inf  # from then on, a write cannot land
+    ended: float = math.inf  # after this time, a write can no longer land
     acknowledged: bool = False
     durable: bool = False
-    barred: str = ""  # why it must not succeed
-    # Of a read: the values for each block, and the blocks written meanwhile.
+    forbidden: str = ""  # if set, the reason why it must not succeed
+    # For a read: the values that each block may return, and the blocks that
+    # were being written at the same time.
     allowed: dict = field(default_factory=dict)
     raced: set = field(default_factory=set)
 
@@ -67,7 +72,7 @@ class Checker:
         self._disks = set()
         self._readers = set()
         self._dead = {}  # why all I/O of each of these disks has to fail
-        self._at_risk = {}  # the errors of each disk that may be about to die
+        self._excused = {}  # errors so far of the disks that may be fenced
         self._missing = False
         self._cache_lost = 0
         self._replayed = 0
@@ -80,10 +85,10 @@ class Checker:
     def begin(self, op):
         op.began = next(self._clock)
         if op.disk in self._dead:
-            op.barred = self._dead[op.disk]
+            op.forbidden = self._dead[op.disk]
             return
         if self._missing:
-            op.barred = "its contents were missing"
+            op.forbidden = "its contents were missing"
         self._pending.add(op)
         if op.verb == "read":
             self._begin_read(op)
@@ -96,16 +101,18 @@ class Checker:
             self._failed(op, error)
             return
         # With nothing unflushed, a flush does not need the server.
-        if op.barred and op.verb != "flush":
+        if op.forbidden and op.verb != "flush":
             raise Violation(f"{self.name}: {op} succeeded, although "
-                            f"{op.barred}")
-        # An answer from before a disk died may arrive afterwards.
+                            f"{op.forbidden}")
+        # A disk's answer may reach us after we have learned that the disk is
+        # dead. Such a write or flush proves nothing any more.
         if op not in self._pending and op.verb != "read":
             return
         self._pending.discard(op)
         if op.verb in WRITES and op.disk != self._holder:
             self.take_over(op.disk, op.began)
-        # The holder replays its log before it reads or writes.
+        # The holder replays its log before it reads or writes. So this success
+        # shows that any earlier loss of the cache is mended.
         if op.disk == self._holder and op.verb != "flush":
             self._replayed = max(self._replayed, op.began)
         if op.verb == "read":
@@ -115,23 +122,24 @@ class Checker:
         else:
             self._acknowledge(op, op.verb == "fua" or self._write_through)
 
-    def challenge(self):
-        """The holder may lose the export from now on.
+    def allow_takeover(self):
+        """From now on the holder may lose the export, and its I/O may fail.
 
-        That takes a migration, an operator's order, or a host that is dead or
+        That takes a migration, an operator's command, or a host that is dead or
         cut off.
         """
-        self._at_risk.setdefault(self._holder, [])
+        self._excused.setdefault(self._holder, [])
         self._widen_reads()
 
-    def spare(self):
-        """The challenge has left the holder in its place."""
-        for op, error in self._at_risk.pop(self._holder):
+    def cancel_takeover(self):
+        """The holder has kept the export, so its errors were violations."""
+        for op, error in self._excused.pop(self._holder):
             self._failed(op, error)
 
     def take_over(self, disk, since=None):
-        """The disk is the writer. Its predecessor is drained and flushed."""
-        if self._holder and self._holder not in self._at_risk:
+        """The disk has become the writer. The server has drained and flushed
+        the previous writer."""
+        if self._holder and self._holder not in self._excused:
             raise Violation(f"{self.name}: {disk} has taken the export from "
                             f"{self._holder}, which was alive, with no "
                             "migration and no order")
@@ -150,14 +158,14 @@ class Checker:
         """The holder is drained and flushed, and nobody takes its place."""
         self.take_over(None)
 
-    def abandon(self):
+    def force_unmap(self):
         """The holder is unmapped by force. What it has sent may still land."""
         self._dead[self._holder] = "that disk had been unmapped"
 
-    def condemn(self):
+    def announce_removal(self):
         """The operator is about to remove the export."""
         for disk in self._disks:
-            self._at_risk.setdefault(disk, [])
+            self._excused.setdefault(disk, [])
         self._widen_reads()
 
     def remove(self):
@@ -172,17 +180,17 @@ class Checker:
         self._missing = False
         self._fill(values)
 
-    def withdraw(self):
+    def suspend(self):
         """The export is stopped, or its device is away. I/O has to wait."""
         self._missing = True
 
-    def bring_back(self):
+    def resume(self):
         self._missing = False
         for op in self._pending:
-            op.barred = ""
+            op.forbidden = ""
 
     def close(self):
-        """The server has flushed its device, with no write on the way."""
+        """The server has flushed its device, with no write in flight."""
         if not self._awaits_replay():
             self._make_durable(self._unflushed)
             self._unflushed = []
@@ -226,7 +234,7 @@ class Checker:
             return False
         # A successor waits for the replay only until the lease is out. A reader
         # waits for as long as the replay may come.
-        return disk not in self._readers or self._holder in self._at_risk
+        return disk not in self._readers or self._holder in self._excused
 
     def _widen_reads(self):
         for read in self._reads():
@@ -261,12 +269,14 @@ class Checker:
         for block, value in zip(read.blocks, values, strict=True):
             allowed = read.allowed[block]
             if block in read.raced:
-                # No block device orders a read against a write beside it.
+                # No block device orders a read against a concurrent write, so
+                # even a mix of both values is allowed.
                 self._expect(read, block, value, allowed | {TORN})
                 continue
             self._expect(read, block, value, allowed)
             if len(allowed) > 1 and read.disk == self._holder:
-                # The doubt is over: this is as good as a write of that value.
+                # The read has shown which write won. Later reads have to agree,
+                # just as if that value had been written now.
                 seen = Operation(read.disk, "read", block, 1, value, read.began)
                 self._writes[block].append(seen)
                 self._acknowledge(seen, durable=False)
@@ -280,8 +290,8 @@ class Checker:
 
     def _failed(self, op, error):
         """A failed write stays pending: it may land until it is drained."""
-        if op.disk in self._at_risk:
-            self._at_risk[op.disk].append((op, error))
+        if op.disk in self._excused:
+            self._excused[op.disk].append((op, error))
         elif op.disk not in self._dead:
             raise Violation(f"{self.name}: {op} failed with error {error}, "
                             "and nothing had fenced that disk")

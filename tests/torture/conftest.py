@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The torture has a lab of its own, for the sake of its third host."""
+"""The torture has a lab of its own, because it needs a third host."""
 
 import pytest
 

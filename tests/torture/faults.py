@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Failures and takeovers. Each is drawn before the run, and mends itself.
 
-A fault's claims are what no other fault may touch meanwhile. Its needs are what
-no other fault may claim meanwhile.
+A fault names the resources that it uses, so that schedule.py can tell which
+faults may overlap. No other fault may use a resource that is in a running
+fault's "exclusive" set. Several faults may have one in their "shared" sets.
 """
 
 from lab.waiting import in_parallel
@@ -15,26 +16,27 @@ CABLES = 5
 ENDS = ("host", "server")
 
 
-def cable_claims(host):
+def cables_of(host):
     return {f"cable {2 * host}", f"cable {2 * host + 1}"}
 
 
-def export_claim(volume):
-    """Who maps that export, and whether it runs."""
+def export_of(volume):
+    """The resource that stands for who maps an export, and whether it runs."""
     return {f"export {volume}"}
 
 
 def outage(random):
-    """Seconds: either too few for a keepalive to notice, or enough."""
+    """Draw a duration in seconds: either too short for the keepalives to
+    notice, or long enough for them to."""
     return round(random.uniform(*random.choice([(0.1, 2), (4.5, 6)])), 1)
 
 
 class Fault:
-    needs = frozenset()
+    shared = frozenset()
 
     def __str__(self):
         settings = (f"{name}={value}" for name, value in vars(self).items()
-                    if name not in ("claims", "needs"))
+                    if name not in ("exclusive", "shared"))
         return " ".join([self.kind, *settings])
 
 
@@ -44,13 +46,13 @@ class CableFault(Fault):
     def __init__(self, random, writers):
         self.cable = random.randrange(CABLES)
         self.seconds = outage(random)
-        self.claims = {f"cable {self.cable}"}
+        self.exclusive = {f"cable {self.cable}"}
 
     def run(self, rig):
         ports = [getattr(rig.lab.cables[self.cable], end) for end in self.ends]
         for port in ports:
             rig.command(port.guest, self.impair, port)
-        rig.crew.sleep(self.seconds)
+        rig.threads.sleep(self.seconds)
         for port in ports:
             rig.command(port.guest, self.mend, port)
 
@@ -118,12 +120,12 @@ class Stall(Fault):
     def __init__(self, random, writers):
         self.volume = random.choice(STALLING)
         self.seconds = outage(random)
-        self.claims = {f"backing {self.volume}"}
+        self.exclusive = {f"backing {self.volume}"}
 
     def run(self, rig):
         backing = rig.volumes[self.volume].backing
         rig.command(rig.server, backing.suspend)
-        rig.crew.sleep(self.seconds)
+        rig.threads.sleep(self.seconds)
         rig.command(rig.server, backing.resume)
 
 
@@ -132,24 +134,25 @@ class HeldWrite(Fault):
 
     def __init__(self, random, writers):
         self.seconds = outage(random)
-        self.claims = {f"backing {HOLDING}"}
+        self.exclusive = {f"backing {HOLDING}"}
 
     def run(self, rig):
         backing = rig.volumes[HOLDING].backing
         rig.command(rig.server, backing.hold_next_write)
-        rig.crew.sleep(self.seconds)
+        rig.threads.sleep(self.seconds)
         rig.command(rig.server, backing.resume)
 
 
 class OrphanedWrite(Fault):
-    """A held write loses its queue, and gets every chance to land late."""
+    """A write is held in the backing device while its queue dies. It must not
+    land on top of a later write to the same blocks."""
 
     kind = "orphaned write"
 
     def __init__(self, random, writers):
-        self.claims = {f"backing {HOLDING}", *export_claim(HOLDING),
-                       *cable_claims(writers[HOLDING])}
-        self.needs = {SERVER_POWER}
+        self.exclusive = {f"backing {HOLDING}", *export_of(HOLDING),
+                          *cables_of(writers[HOLDING])}
+        self.shared = {SERVER_POWER}
 
     def run(self, rig):
         volume = rig.volumes[HOLDING]
@@ -162,13 +165,14 @@ class OrphanedWrite(Fault):
         in_parallel(lambda port: port.delete_device(), ports)
         in_parallel(lambda port: port.add_device(), ports)
         rig.await_paths(writer.host)
-        # Neither wait ends early unless the server fails to drain.
-        rig.crew.within(1.5, lambda: writer.done(held))
+        # A correct server answers neither write until the held one has ended.
+        # These waits give a broken one the time to do so.
+        rig.threads.within(1.5, lambda: writer.done(held))
         newer = writer.start("write", held.blocks)
-        rig.crew.within(0.5, lambda: writer.done(newer))
+        rig.threads.within(0.5, lambda: writer.done(newer))
         backing.resume()
         writer.wait(held, newer)
-        rig.crew.sleep(0.2)
+        rig.threads.sleep(0.2)
         writer.wait(writer.start("read", held.blocks))
         writer.mix = MIXED
 
@@ -178,7 +182,7 @@ class ServerPowerCut(Fault):
 
     def __init__(self, random, writers):
         self.unflushed_seconds = round(random.uniform(0.7, 1.5), 1)
-        self.claims = {SERVER_POWER}
+        self.exclusive = {SERVER_POWER}
 
     def run(self, rig):
         with rig.history.lock:
@@ -186,7 +190,7 @@ class ServerPowerCut(Fault):
                 writer.avoid_flushes(self.unflushed_seconds + 1)
                 for _ in range(3 if writer.mix else 0):
                     writer.start("write")
-        rig.crew.sleep(self.unflushed_seconds)
+        rig.threads.sleep(self.unflushed_seconds)
         with rig.power[rig.server].exclusive():
             rig.server.power_cut()
             with rig.history.lock:
@@ -194,7 +198,7 @@ class ServerPowerCut(Fault):
                     rig.tell(volume, "lose_cache")
                     for workload in (volume.writer, volume.reader):
                         if workload.mix:
-                            workload.sweep()
+                            workload.read_all()
             rig.check_stored()
             rig.server.boot()
 
@@ -204,7 +208,7 @@ class HostPowerCut(Fault):
 
     def __init__(self, random, writers):
         self.host = random.choice(writers)
-        self.claims = set().union(*map(export_claim, VOLUMES))
+        self.exclusive = set().union(*map(export_of, VOLUMES))
 
     def run(self, rig):
         host = rig.hosts[self.host]
@@ -214,7 +218,7 @@ class HostPowerCut(Fault):
             rig.history.note(f"{host.name} is off")
             rig.loads.pop(host).close()
             for volume in volumes:
-                rig.tell(volume, "challenge")
+                rig.tell(volume, "allow_takeover")
                 volume.writer.mix = None
                 rig.workloads.remove(volume.writer)
             host.boot()
@@ -227,11 +231,11 @@ class Move(Fault):
 
     def __init__(self, random, writers):
         self.volume = random.choice(VOLUMES)
-        self.claims = export_claim(self.volume)
+        self.exclusive = export_of(self.volume)
         self.to = writers[self.volume] = 1 - writers[self.volume]
 
-    def challenge(self, rig, volume, flag):
-        rig.tell(volume, "challenge")
+    def map_on_new_host(self, rig, volume, flag):
+        rig.tell(volume, "allow_takeover")
         return rig.map(volume, rig.hosts[self.to], flag)
 
 
@@ -242,18 +246,18 @@ class Handover(Move):
         volume = rig.volumes[self.volume]
         old = volume.writer
         # Other faults can silence the holder, and make this a failover.
-        new, writes = self.challenge(rig, volume, "--handover")
+        new, writes = self.map_on_new_host(rig, volume, "--handover")
         if not writes:
-            rig.tell(volume, "spare")
+            rig.tell(volume, "cancel_takeover")
             new.mix = READS
-            rig.crew.sleep(0.5)
+            rig.threads.sleep(0.5)
             old.pause()
             old.wait(old.start("flush"))
-            rig.tell(volume, "challenge")
+            rig.tell(volume, "allow_takeover")
             new.wait(new.start("write"))
-        rig.appoint(volume, new)
-        rig.retire(volume, old)
-        new.sweep()
+        rig.start_writer(volume, new)
+        rig.unmap_dead_disk(volume, old)
+        new.read_all()
 
 
 class Failover(Move):
@@ -262,24 +266,24 @@ class Failover(Move):
 
     def __init__(self, random, writers):
         super().__init__(random, writers)
-        # A map that comes at once finds the holder still alive.
+        # With no delay, the map finds the holder's lease still running.
         self.after = random.choice([0, 3.5])
-        self.claims |= cable_claims(1 - self.to)
+        self.exclusive |= cables_of(1 - self.to)
 
     def run(self, rig):
         volume = rig.volumes[self.volume]
         old = volume.writer
         self.netem(rig, old.host, "loss 100%")
-        rig.crew.sleep(self.after)
-        new, writes = self.challenge(rig, volume, self.flag)
+        rig.threads.sleep(self.after)
+        new, writes = self.map_on_new_host(rig, volume, self.flag)
         if not writes:
             new.wait(new.start("write"))
-        rig.appoint(volume, new)
+        rig.start_writer(volume, new)
         old.start("write")
-        rig.crew.sleep(1)
+        rig.threads.sleep(1)
         self.netem(rig, old.host, "")
-        rig.retire(volume, old)
-        new.sweep()
+        rig.unmap_dead_disk(volume, old)
+        new.read_all()
 
     def netem(self, rig, host, rule):
         in_parallel(lambda port: rig.command(port.guest, port.netem, rule),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The one order of all events, which the checkers and a file are told."""
+"""Puts all events in one order, and passes them to the checkers and the log."""
 
 import threading
 import time

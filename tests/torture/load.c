@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Runs the I/O that load.py orders over a terminal, many requests at a time.
+ * Runs the I/O that load.py asks for over a terminal, many requests at a time.
  *
- * An order is a line: "ID VERB FD ADDRESS COUNT SEQUENCE", "ID open PATH" or
- * "ID open-ro PATH". Its answer is "ID ERRNO", then the descriptor after an
- * open, or a word for each block after a read. blocks.py describes addresses
- * and blocks.
+ * A command is one line: "ID VERB FD ADDRESS COUNT SEQUENCE", "ID open PATH" or
+ * "ID open-ro PATH". Its answer is "ID ERRNO", followed by the descriptor after
+ * an open, or by a word for each block after a read. blocks.py describes
+ * addresses and blocks.
  *
  * It uses a disk as QEMU does: it keeps one descriptor open whatever happens to
  * the disk, and takes a read that ends early for a success.
@@ -34,7 +34,7 @@
 #define ADDRESS_BITS 24
 #define STRIDE 0x9e3779b97f4a7c15ULL
 
-struct order {
+struct command {
 	int fd;
 	uint64_t address;
 	uint64_t count;
@@ -48,11 +48,11 @@ struct worker {
 };
 
 static struct worker workers[THREADS];
-static FILE *orders, *answers;
+static FILE *commands, *answers;
 
-static uint64_t order_offset(const struct order *order)
+static uint64_t command_offset(const struct command *command)
 {
-	return order->address % (1 << NUMBER_BITS) * BLOCK;
+	return command->address % (1 << NUMBER_BITS) * BLOCK;
 }
 
 static void block_fill(uint64_t *block, uint64_t address, uint64_t sequence)
@@ -77,16 +77,16 @@ static int block_describe(char *text, const uint64_t *block, uint64_t address)
  * Returns how many bytes were moved, or a negative errno. It uses AIO, since
  * the kernel would follow a synchronous FUA with a flush.
  */
-static int transfer(struct worker *worker, const struct order *order,
+static int transfer(struct worker *worker, const struct command *command,
 		    int opcode, int flags)
 {
 	struct iocb iocb = {
 		.aio_lio_opcode = opcode,
 		.aio_rw_flags = flags,
-		.aio_fildes = order->fd,
+		.aio_fildes = command->fd,
 		.aio_buf = (uintptr_t)worker->data,
-		.aio_nbytes = order->count * BLOCK,
-		.aio_offset = (int64_t)order_offset(order),
+		.aio_nbytes = command->count * BLOCK,
+		.aio_offset = (int64_t)command_offset(command),
 	};
 	struct iocb *list = &iocb;
 	struct io_event event;
@@ -98,46 +98,46 @@ static int transfer(struct worker *worker, const struct order *order,
 	return (int)event.res;
 }
 
-static int run_read(struct worker *worker, const struct order *order)
+static int run_read(struct worker *worker, const struct command *command)
 {
 	char *text = worker->answer;
 	int bytes;
 
-	/* Or a read that moves no data could pass with what was here. */
-	memset(worker->data, 0xff, order->count * BLOCK);
-	bytes = transfer(worker, order, IOCB_CMD_PREAD, 0);
+	/* Overwrite the buffer, or a read that moves no data could pass. */
+	memset(worker->data, 0xff, command->count * BLOCK);
+	bytes = transfer(worker, command, IOCB_CMD_PREAD, 0);
 	if (bytes < 0)
 		return -bytes;
-	for (size_t i = 0; i < order->count; i++) {
+	for (size_t i = 0; i < command->count; i++) {
 		/* QEMU would give its guest zeros for the missing blocks. */
 		if (i >= bytes / BLOCK)
 			text += sprintf(text, " padding");
 		else
 			text += block_describe(text, worker->data[i],
-					       order->address + i);
+					       command->address + i);
 	}
 	return 0;
 }
 
-static int run_write(struct worker *worker, const struct order *order,
+static int run_write(struct worker *worker, const struct command *command,
 		     int flags)
 {
 	int bytes;
 
-	for (size_t i = 0; i < order->count; i++)
-		block_fill(worker->data[i], order->address + i,
-			   order->sequence);
-	bytes = transfer(worker, order, IOCB_CMD_PWRITE, flags);
+	for (size_t i = 0; i < command->count; i++)
+		block_fill(worker->data[i], command->address + i,
+			   command->sequence);
+	bytes = transfer(worker, command, IOCB_CMD_PWRITE, flags);
 	if (bytes < 0)
 		return -bytes;
-	return (uint64_t)bytes == order->count * BLOCK ? 0 : EMSGSIZE;
+	return (uint64_t)bytes == command->count * BLOCK ? 0 : EMSGSIZE;
 }
 
-static int run_zero(const struct order *order)
+static int run_zero(const struct command *command)
 {
-	uint64_t range[] = { order_offset(order), order->count * BLOCK };
+	uint64_t range[] = { command_offset(command), command->count * BLOCK };
 
-	return ioctl(order->fd, BLKZEROOUT, range) ? errno : 0;
+	return ioctl(command->fd, BLKZEROOUT, range) ? errno : 0;
 }
 
 static int run_open(struct worker *worker, const char *path, int mode)
@@ -152,35 +152,35 @@ static int run_open(struct worker *worker, const char *path, int mode)
 
 static int run(struct worker *worker, const char *verb, char *operands)
 {
-	struct order order;
+	struct command command;
 
 	if (!strcmp(verb, "open"))
 		return run_open(worker, operands, O_RDWR);
 	if (!strcmp(verb, "open-ro"))
 		return run_open(worker, operands, O_RDONLY);
-	order.fd = (int)strtol(operands, &operands, 10);
-	order.address = strtoull(operands, &operands, 10);
-	order.count = strtoull(operands, &operands, 10);
-	order.sequence = strtoull(operands, &operands, 10);
-	if (order.count > MAX_BLOCKS)
+	command.fd = (int)strtol(operands, &operands, 10);
+	command.address = strtoull(operands, &operands, 10);
+	command.count = strtoull(operands, &operands, 10);
+	command.sequence = strtoull(operands, &operands, 10);
+	if (command.count > MAX_BLOCKS)
 		errx(1, "too many blocks");
 
 	if (!strcmp(verb, "read"))
-		return run_read(worker, &order);
+		return run_read(worker, &command);
 	if (!strcmp(verb, "write"))
-		return run_write(worker, &order, 0);
+		return run_write(worker, &command, 0);
 	if (!strcmp(verb, "fua"))
-		return run_write(worker, &order, RWF_DSYNC);
+		return run_write(worker, &command, RWF_DSYNC);
 	if (!strcmp(verb, "zero"))
-		return run_zero(&order);
+		return run_zero(&command);
 	if (!strcmp(verb, "flush"))
-		return fdatasync(order.fd) ? errno : 0;
+		return fdatasync(command.fd) ? errno : 0;
 	if (!strcmp(verb, "close"))
-		return close(order.fd) ? errno : 0;
+		return close(command.fd) ? errno : 0;
 	errx(1, "unknown verb: %s", verb);
 }
 
-/* The streams' own locks keep lines whole. */
+/* The workers share the streams, whose own locks keep each line whole. */
 static void *work(void *argument)
 {
 	struct worker *worker = argument;
@@ -188,14 +188,14 @@ static void *work(void *argument)
 
 	if (syscall(SYS_io_setup, 1, &worker->aio))
 		err(1, "io_setup");
-	while (fgets(line, sizeof(line), orders)) {
+	while (fgets(line, sizeof(line), commands)) {
 		char *rest = line;
 		const char *id = strsep(&rest, " ");
 		const char *verb = strsep(&rest, " ");
 		int error;
 
 		if (!rest)
-			errx(1, "bad order: %s", line);
+			errx(1, "bad command: %s", line);
 		worker->answer[0] = '\0';
 		error = run(worker, verb, strsep(&rest, "\n"));
 		fprintf(answers, "%s %d%s\n", id, error, worker->answer);
@@ -215,9 +215,9 @@ int main(int argc, char **argv)
 	if (fd < 0 || tcgetattr(fd, &mode))
 		err(1, "%s", argv[1]);
 	cfmakeraw(&mode);
-	orders = fdopen(fd, "r");
+	commands = fdopen(fd, "r");
 	answers = fdopen(fd, "w");
-	if (!orders || !answers || tcsetattr(fd, TCSAFLUSH, &mode))
+	if (!commands || !answers || tcsetattr(fd, TCSAFLUSH, &mode))
 		err(1, "%s", argv[1]);
 	setvbuf(answers, NULL, _IOLBF, BUFSIZ);
 

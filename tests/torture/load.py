@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The load program in one boot of a host: the outer half of load.c.
+"""Drives load.c, for one boot of a host.
 
-The guest starts nothing by itself. So when it loses power, all that it may have
-been doing is already known outside.
+The guest starts no I/O by itself. So when it loses power, everything that it
+may have been doing is already known outside.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ def plug_terminal(qemu):
 
 
 class Load:
-    def __init__(self, host, program, crew):
+    def __init__(self, host, program, threads):
         self._host = host
         self._numbers = itertools.count(1)
         self._callbacks = {}
@@ -46,18 +46,19 @@ class Load:
         self._socket = socket.socket(socket.AF_UNIX)
         with short_path(host.directory / SOCKET) as path:
             self._socket.connect(path)
-        self._receiver = crew.start(self._receive)
+        self._receiver = threads.start(self._receive)
         self._job = host.start(f"until [ -e {TERMINAL} ]; do sleep 0.1; done\n"
                                f"exec {program} {TERMINAL} 2>/dev/console")
         try:
-            crew.until(self._started, f"the load on {host.name} to start")
+            threads.until(self._started, f"the load on {host.name} to start")
         except BaseException:
             self.close()
             raise
 
-    def order(self, words, callback):
-        """The callback gets an errno, and the other words of the answer."""
-        # An order to a guest that has lost power is just never answered.
+    def send(self, words, callback):
+        """Send a command. The callback gets an errno, and the other words of
+        the answer."""
+        # A command to a guest that has lost power is just never answered.
         with self._lock, contextlib.suppress(OSError):
             number = next(self._numbers)
             self._callbacks[number] = callback

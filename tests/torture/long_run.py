@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What "make torture" runs. Under this name, pytest does not find it alone."""
+"""What "make torture" runs. The file's name keeps pytest from collecting it."""
 
 import os
 

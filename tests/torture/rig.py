@@ -11,22 +11,23 @@ from lab.waiting import in_parallel
 
 from . import blocks, load
 from .checker import Checker
-from .crew import Crew, Hang
-from .gate import Gate
+from .shared_lock import SharedLock
+from .threads import Hang, ThreadGroup
 from .workload import MIXED, READS, SIZE, TICK, Workload
 
 LEASE = 5
 OPTIONS = "/etc/modprobe.d/rbdma-torture.conf"
 # With every fault mended, I/O has this long to flow again.
 RECOVERY = 60
-MAX_CROWDING = 6
+MAX_LOAD_FACTOR = 6
 STATE = "/var/lib/rbdma"
 
-# Exit statuses. A host is denied while it looks like a copy of its last boot.
+# Exit statuses. A host that has just rebooted is denied for a while, because
+# the server cannot yet tell it from a second machine with its key.
 BUSY, DENIED, UNREACHABLE, DEGRADED = range(4, 8)
 TRY_AGAIN = (BUSY, DENIED, UNREACHABLE)
 
-# The exports, by what their backing devices can do.
+# The numbers of the exports, by what their backing devices can do.
 VOLUMES = range(4)
 STALLING = (1, 2)
 WRITE_THROUGH = 2
@@ -53,7 +54,7 @@ class Volume:
         self.checker = Checker(self.export.name, SIZE, through)
         self.maps = itertools.count(1)
         self.writer = self.reader = None
-        self.backup = bytes(SIZE * blocks.BLOCK)  # as it was last checked
+        self.backup = bytes(SIZE * blocks.BLOCK)  # contents at the last check
 
     @property
     def device(self):
@@ -66,10 +67,11 @@ class Rig:
         self.lab, self.server, self.hosts = lab, lab.server, lab.hosts[:2]
         self.seed = seed
         self.history = history
-        self.crew = Crew()
-        self.power = {guest: Gate() for guest in lab.guests}
-        # The server's config and modules. It is taken before the power.
-        self.config = Gate()
+        self.threads = ThreadGroup()
+        self.power = {guest: SharedLock() for guest in lab.guests}
+        # Guards the server's config and modules. To avoid a deadlock, always
+        # take it before the server's lock in self.power.
+        self.config = SharedLock()
         self.state = self.decoy = None
         self.state_full = False
         self.volumes = []
@@ -82,7 +84,7 @@ class Rig:
             self.start_load(host)
             for volume in self.volumes:
                 if host is self.lab.backup:
-                    self.watch(volume)
+                    self.start_reader(volume)
                 elif host is self.hosts[first_writer(volume.index)]:
                     self.claim(volume, host)
 
@@ -95,7 +97,7 @@ class Rig:
         in_parallel(lambda host: host.connect(self.server, len(host.cables)),
                     self.lab.hosts)
         self.volumes = [Volume(self.server, index) for index in VOLUMES]
-        self.crew.start(self._pace)
+        self.threads.start(self._pace)
         in_parallel(start_host, self.lab.hosts)
 
     def finish(self):
@@ -107,12 +109,12 @@ class Rig:
         self.check_stored()
 
     def stop(self):
-        self.crew.stop()
+        self.threads.stop()
         for running in list(self.loads.values()):
             running.close()
 
     def start_load(self, host):
-        self.loads[host] = load.Load(host, self._program, self.crew)
+        self.loads[host] = load.Load(host, self._program, self.threads)
 
     def command(self, guest, function, *arguments):
         """Call a function that needs the guest to be up."""
@@ -121,7 +123,8 @@ class Rig:
 
     @contextlib.contextmanager
     def operating(self, alone=False):
-        """The server stays up, so a command and the news of it are one step."""
+        """Keep the server up, so that no power cut falls between a command and
+        the moment when the checker is told of it."""
         with self.config.exclusive() if alone else self.config.shared():
             with self.power[self.server].shared():
                 yield
@@ -131,8 +134,9 @@ class Rig:
         self.history.note(" ".join(str(result).split())[:400])
         return result
 
-    def insist(self, guest, *words, until=(0,)):
-        """Repeat a command that other faults may be in the way of."""
+    def retry(self, guest, *words, until=(0,)):
+        """Repeat a command until it has one of these exit statuses. Other
+        faults may make it fail for a while."""
         results = []
 
         def settled():
@@ -145,7 +149,7 @@ class Rig:
             return result.status in until
 
         try:
-            self.crew.until(settled, "a command", interval=0.3)
+            self.threads.until(settled, "a command", interval=0.3)
         except Hang as hang:
             raise Hang(f"{hang}: {results[-1]}") from None
         return results[-1]
@@ -155,7 +159,7 @@ class Rig:
 
     def map(self, volume, host, *flags):
         """Return a paused workload, and whether its disk is the writer."""
-        disk = self.insist(host, "map", volume.export, *flags, "--json").json()
+        disk = self.retry(host, "map", volume.export, *flags, "--json").json()
         workload = Workload(self, volume, host, disk["device"], "--ro" in flags)
         self.workloads.append(workload)
         if disk["role"] == "writer":
@@ -163,42 +167,42 @@ class Rig:
         return workload, disk["role"] == "writer"
 
     def claim(self, volume, host):
-        self.appoint(volume, self.map(volume, host)[0])
+        self.start_writer(volume, self.map(volume, host)[0])
 
-    def appoint(self, volume, workload):
-        workload.sweep()
+    def start_writer(self, volume, workload):
+        workload.read_all()
         workload.mix = MIXED
         volume.writer = workload
 
-    def watch(self, volume):
+    def start_reader(self, volume):
         """The backup host maps the export, and keeps reading it."""
         reader, _ = self.map(volume, self.lab.backup, "--ro")
-        reader.sweep()
+        reader.read_all()
         reader.mix = READS
         volume.reader = reader
 
-    def trespass(self, volume, *flags):
+    def try_rival_map(self, volume, *flags):
         """The other host tries to take the export from its live writer."""
         host, = set(self.hosts) - {volume.writer.host}
-        if not self.insist(host, "map", volume.export, *flags,
-                           until=(0, BUSY)).status:
+        if not self.retry(host, "map", volume.export, *flags,
+                          until=(0, BUSY)).status:
             self.tell(volume, "take_over", host.name)
 
-    def dismiss(self, workload):
-        """A program keeps trying a disk that is dead, and then closes it."""
+    def close_dead_disk(self, workload):
+        """Try I/O on a disk that has to be dead, and then close it."""
         workload.wait(*workload.probe())
         workload.close()
         self.workloads.remove(workload)
 
-    def retire(self, volume, workload):
-        self.dismiss(workload)
-        self.insist(workload.host, "unmap", volume.export)
+    def unmap_dead_disk(self, volume, workload):
+        self.close_dead_disk(workload)
+        self.retry(workload.host, "unmap", volume.export)
 
     def map_afresh(self, volume, host):
         """Replace both of the export's disks, which have to be dead."""
-        in_parallel(lambda workload: self.retire(volume, workload),
+        in_parallel(lambda workload: self.unmap_dead_disk(volume, workload),
                     [volume.writer, volume.reader])
-        self.watch(volume)
+        self.start_reader(volume)
         self.claim(volume, host)
 
     def await_paths(self, host, **limit):
@@ -206,16 +210,16 @@ class Rig:
             paths = host.rbdma("path", "ls", "--json").json()
             return all(path["state"] == "active" for path in paths)
 
-        self.crew.until(all_active, f"the paths of {host.name}", interval=0.3,
-                        **limit)
+        self.threads.until(all_active, f"the paths of {host.name}",
+                           interval=0.3, **limit)
 
     def await_recovery(self):
         """With no fault left, every path and every disk has to work."""
         def recover(volume):
             writer, reader = volume.writer, volume.reader
             writer.pause(seconds=RECOVERY)
-            reads = reader.sweep()
-            writer.wait(*writer.sweep(), seconds=RECOVERY)
+            reads = reader.read_all()
+            writer.wait(*writer.read_all(), seconds=RECOVERY)
             reader.wait(*reads, seconds=RECOVERY)
             writer.wait(writer.start("write"), seconds=RECOVERY)
             writer.mix = MIXED
@@ -225,20 +229,20 @@ class Rig:
         in_parallel(recover, self.volumes)
 
     def check_stored(self, volumes=None):
-        """Only while nothing can change those backing devices."""
+        """Check the backing devices. Nothing may be writing to them."""
         for volume in volumes or self.volumes:
             volume.backup = volume.medium.stored(0, SIZE * blocks.BLOCK)
             self.tell(volume, "stored",
                       blocks.values(volume.backup, volume.index))
 
     def _pace(self):
-        """On a busy machine the bursts are as large, but further apart.
+        """Start bursts of I/O, which are further apart on a busy machine.
 
-        I/O that takes all of a guest's time starves its commands, so the same
-        faults would take several times as long.
+        I/O that took all of a guest's time would starve its commands, and the
+        same faults would take several times as long.
         """
         while True:
-            crowding = os.getloadavg()[0] / len(os.sched_getaffinity(0))
-            self.crew.sleep(TICK * min(max(crowding, 1), MAX_CROWDING))
+            load_factor = os.getloadavg()[0] / len(os.sched_getaffinity(0))
+            self.threads.sleep(TICK * min(max(load_factor, 1), MAX_LOAD_FACTOR))
             for workload in list(self.workloads):
                 workload.tick()

@@ -5,10 +5,10 @@ from collections import Counter
 
 from lab.paths import BUILD
 
-from .crew import Hang
 from .history import History
 from .rig import Rig
 from .schedule import plan, play
+from .threads import Hang
 
 
 def torture(lab, seed, count):
@@ -21,25 +21,25 @@ def torture(lab, seed, count):
     with open(path, "w", buffering=1) as file:
         rig = Rig(lab, seed, History(file))
         try:
-            endure(rig, plan(seed, count), faults)
+            run_rounds(rig, plan(seed, count), faults)
         except Exception as failure:
-            rig.crew.stop(failure)
-            rig.history.note(f"failed: {rig.crew.failure}")
-            if isinstance(rig.crew.failure, Hang):
+            rig.threads.stop(failure)
+            rig.history.note(f"failed: {rig.threads.failure}")
+            if isinstance(rig.threads.failure, Hang):
                 lab.dump_blocked_tasks()
         finally:
             rig.stop()
     checked = sum((volume.checker.counts for volume in rig.volumes), Counter())
     report("faults", faults)
     report("checked", checked)
-    if rig.crew.failure:
-        raise rig.crew.failure
+    if rig.threads.failure:
+        raise rig.threads.failure
     lab.clean()
     lab.check_leaks()
     return faults + checked
 
 
-def endure(rig, rounds, faults):
+def run_rounds(rig, rounds, faults):
     rig.start()
     for faults_of_round in rounds:
         play(rig, faults_of_round, faults)

@@ -3,14 +3,15 @@
 
 import random
 
-from . import faults, mishaps, orders
+from . import faults, operator_faults, storage_faults
 from .rig import VOLUMES, first_writer
 
 AT_ONCE = 4
 GAP = (0.3, 1.8)
 
-# How many of each kind a round has. The first has one of each, in this order:
-# so each host still writes a volatile export when the server first loses power.
+# How many faults of each kind a round has. The first round has one of each, in
+# this order, so that each host is still writing to an export with a volatile
+# cache when the server first loses power.
 ROUND = {
     faults.OrphanedWrite: 1,
     faults.ServerPowerCut: 1,
@@ -24,18 +25,18 @@ ROUND = {
     faults.ServerDeviceRemoval: 2,
     faults.Stall: 3,
     faults.HeldWrite: 3,
-    orders.ForcedUnmap: 1,
-    orders.RefusedFailover: 1,
-    mishaps.Restore: 1,
-    mishaps.Vanish: 1,
-    orders.StopAndStart: 2,
-    orders.Fence: 2,
-    orders.RemoveAndAdd: 1,
-    orders.Apply: 2,
-    orders.Reload: 1,
-    mishaps.Swap: 2,
-    mishaps.LostRecord: 1,
-    mishaps.FullState: 1,
+    operator_faults.ForcedUnmap: 1,
+    operator_faults.RefusedFailover: 1,
+    storage_faults.Restore: 1,
+    storage_faults.Vanish: 1,
+    operator_faults.StopAndStart: 2,
+    operator_faults.Fence: 2,
+    operator_faults.RemoveAndAdd: 1,
+    operator_faults.Apply: 2,
+    operator_faults.Reload: 1,
+    storage_faults.Swap: 2,
+    storage_faults.LostRecord: 1,
+    storage_faults.FullState: 1,
     faults.CutOffHandover: 1,
 }
 
@@ -53,11 +54,13 @@ def plan(seed, count):
 
 
 def conflict(one, other):
-    return one.claims & (other.claims | other.needs) or other.claims & one.needs
+    return (one.exclusive & (other.exclusive | other.shared) or
+            other.exclusive & one.shared)
 
 
 def next_free(waiting, running):
-    """Faults that conflict keep their order. Others may overtake."""
+    """Return the next fault that may start. Faults that conflict keep their
+    order, and others may overtake."""
     ahead = list(running)
     for fault, gap in waiting if len(running) < AT_ONCE else ():
         if not any(conflict(fault, other) for other in ahead):
@@ -80,14 +83,14 @@ def play(rig, waiting, counts):
             if entry := next_free(waiting, running):
                 waiting.remove(entry)
                 fault, gap = entry
-                running[fault] = rig.crew.start(inject, fault)
+                running[fault] = rig.threads.start(inject, fault)
                 counts[fault.kind] += 1
-            rig.crew.sleep(gap)
+            rig.threads.sleep(gap)
             rig.lab.check_consoles()
             running = {fault: thread for fault, thread in running.items()
                        if thread.is_alive()}
     except BaseException as failure:
-        rig.crew.stop(failure)
+        rig.threads.stop(failure)
         for thread in running.values():
             thread.join()
         raise

@@ -21,7 +21,7 @@ class Export(Checker):
         self.take_over("old")
 
     def fail_over(self):
-        self.challenge()
+        self.allow_takeover()
         self.take_over("new")
 
     def start(self, verb, value=0, disk="old"):
@@ -160,7 +160,7 @@ def test_an_unanswered_write_lands_before_the_takeover_or_never(export):
 
 def test_a_first_write_takes_over_and_no_ghost_follows_it(export):
     export.start("write", 3)
-    export.challenge()
+    export.allow_takeover()
     export.do("write", 1, "new")
     export.do("zero", 0, "new")
     assert export.may_read("new") == {0}
@@ -183,10 +183,10 @@ def test_an_error_needs_a_reason(export, verb):
 
 
 def test_a_handover_excuses_errors_only_if_it_fences(export):
-    export.challenge()
+    export.allow_takeover()
     export.do("write", 3, error=errno.EIO)
     with pytest.raises(Violation, match="nothing had fenced"):
-        export.spare()
+        export.cancel_takeover()
 
 
 def test_a_reader_waits_for_the_replay(export):
@@ -198,7 +198,7 @@ def test_a_reader_waits_for_the_replay(export):
 def test_a_reader_may_miss_writes_that_may_never_be_replayed(export):
     export.lose_cache()
     read = export.start("read", disk="backup")
-    export.challenge()
+    export.allow_takeover()
     assert export.may_return(read) == export.may_read("backup") == {1, 2}
 
 
@@ -210,8 +210,8 @@ def test_a_reader_outlasts_a_change_of_writer(export):
     assert export.may_read("backup") == {3}
 
 
-def test_a_challenge_excuses_no_error_of_a_reader(export):
-    export.challenge()
+def test_a_takeover_excuses_no_error_of_a_reader(export):
+    export.allow_takeover()
     with pytest.raises(Violation, match="nothing had fenced"):
         export.do("read", disk="backup", error=errno.EIO)
 
@@ -237,7 +237,7 @@ def test_the_padding_of_a_short_read_is_not_data(export):
 @pytest.mark.parametrize("verb, disk", USES)
 def test_io_waits_while_the_contents_are_missing(export, verb, disk):
     earlier = export.start("read", disk=disk)
-    export.withdraw()
+    export.suspend()
     export.end(earlier, 0, [2])
     with pytest.raises(Violation, match="contents were missing"):
         export.do(verb, 2, disk)
@@ -246,15 +246,15 @@ def test_io_waits_while_the_contents_are_missing(export, verb, disk):
 
 
 def test_io_that_has_waited_goes_on_with_the_same_contents(export):
-    export.withdraw()
+    export.suspend()
     read = export.start("read")
-    export.bring_back()
+    export.resume()
     assert export.may_return(read) == {2}
 
 
 @pytest.mark.parametrize("verb, disk", USES)
 def test_io_fails_once_the_contents_are_replaced(export, verb, disk):
-    export.withdraw()
+    export.suspend()
     waiting = export.start(verb, 1, disk)
     export.replace([1])
     export.do(verb, 1, disk, errno.EIO)
@@ -265,7 +265,7 @@ def test_io_fails_once_the_contents_are_replaced(export, verb, disk):
 
 
 def test_nothing_is_replayed_into_replaced_contents(export):
-    export.withdraw()
+    export.suspend()
     export.start("write", 3)
     export.replace([0])
     export.take_over("new")
@@ -275,7 +275,7 @@ def test_nothing_is_replayed_into_replaced_contents(export):
 @pytest.mark.parametrize("verb, disk", USES)
 def test_a_removed_export_fails_its_disks_and_keeps_its_data(export, verb,
                                                              disk):
-    export.condemn()
+    export.announce_removal()
     export.do("read", disk=disk, error=errno.EIO)
     export.remove()
     export.take_over("new")
@@ -286,14 +286,14 @@ def test_a_removed_export_fails_its_disks_and_keeps_its_data(export, verb,
 
 def test_a_disk_that_is_unmapped_by_force_returns_nothing(export):
     export.start("write", 3)
-    export.challenge()
-    export.abandon()
+    export.allow_takeover()
+    export.force_unmap()
     assert export.may_read() == set()
     assert export.may_read("backup") == {2, 3, blocks.TORN}
 
 
 def test_a_fenced_writer_changes_nothing(export):
-    export.challenge()
+    export.allow_takeover()
     export.fence()
     with pytest.raises(Violation, match="had been replaced"):
         export.do("write", 3)
@@ -306,8 +306,8 @@ def test_no_map_takes_the_export_from_a_live_writer(export):
 
 
 def test_no_write_takes_the_export_once_a_migration_is_off(export):
-    export.challenge()
-    export.spare()
+    export.allow_takeover()
+    export.cancel_takeover()
     with pytest.raises(Violation, match="no migration and no order"):
         export.do("write", 3, "new")
 

@@ -3,9 +3,9 @@
 
 import pytest
 
-from .mishaps import Vanish
 from .run import torture
 from .schedule import ROUND
+from .storage_faults import Vanish
 from .workload import MIXED
 
 pytestmark = [pytest.mark.lab, pytest.mark.rxe_only]

@@ -14,7 +14,7 @@ from .checker import WRITES, Operation
 SIZE = 512  # of an export, in blocks
 HOT = range(128, 384)
 DEPTH = 6
-SWEEP = 64
+READ_ALL_BLOCKS = 64
 TICK = 0.1 * SLOWDOWN
 BURST = 4
 
@@ -32,8 +32,8 @@ class Workload:
         self.host = host
         self.read_only = read_only
         self.name = f"{host.name}.{next(volume.maps)}"
-        self.mix = None  # what tick() draws from; None pauses it
-        self._crew, self._history = rig.crew, rig.history
+        self.mix = None  # the verbs that tick() draws from; None pauses it
+        self._threads, self._history = rig.threads, rig.history
         self._load = rig.loads[host]
         self._volume = volume
         self._random = random.Random(f"{rig.seed} {volume.index} {self.name}")
@@ -48,7 +48,8 @@ class Workload:
     def tick(self):
         with self._history.lock:
             cached = self.mix is MIXED and time.monotonic() < self._cached_until
-            # Long enough, at times, for the host to flush by itself.
+            # Some of these pauses are long enough for the host's own background
+            # flush to start.
             if self._random.random() < 0.005:
                 self.avoid_flushes(self._random.uniform(1, 8))
             burst = (0, 1) if self.read_only else (1, BURST)
@@ -67,15 +68,15 @@ class Workload:
             op = Operation(self.name, verb, blocks.start, len(blocks), value)
             self._history.tell(self._volume.checker, "begin", op)
             self._pending.add(op)
-            self._load.order(
+            self._load.send(
                 f"{verb} {self._fd} {address(self._volume.index, op.first)} "
                 f"{op.count} {value}", lambda *answer: self._end(op, *answer))
         return op
 
-    def sweep(self):
+    def read_all(self):
         """Start to read every block that is ever written."""
-        return [self.start("read", HOT[first:first + SWEEP])
-                for first in range(0, len(HOT), SWEEP)]
+        return [self.start("read", HOT[first:first + READ_ALL_BLOCKS])
+                for first in range(0, len(HOT), READ_ALL_BLOCKS)]
 
     def probe(self):
         """Start one operation of each kind that needs the server."""
@@ -86,7 +87,7 @@ class Workload:
         return self._pending.isdisjoint(ops)
 
     def wait(self, *ops, **limit):
-        self._crew.until(lambda: self.done(*ops), f"I/O to {self}", **limit)
+        self._threads.until(lambda: self.done(*ops), f"I/O to {self}", **limit)
 
     def pause(self, **limit):
         with self._history.lock:
@@ -113,8 +114,8 @@ class Workload:
 
     def _call(self, words):
         answers = []
-        self._load.order(words, lambda *answer: answers.append(answer))
-        self._crew.until(lambda: answers, f"{self}: {words}")
+        self._load.send(words, lambda *answer: answers.append(answer))
+        self._threads.until(lambda: answers, f"{self}: {words}")
         error, values = answers[0]
         if error:
             raise LabError(f"{self}: {words}: error {error}")

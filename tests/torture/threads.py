@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The threads of a run. The first to fail ends the waits of all the others."""
+"""The threads of a run. When one fails, all others stop waiting."""
 
 import threading
 
 from lab.waiting import deadline
 
 # Long enough for every fault that may overlap a wait to be mended.
-PATIENCE = 150
+DEFAULT_TIMEOUT = 150
 
 
 class Hang(Exception):
@@ -17,7 +17,7 @@ class Stopped(Exception):
     pass
 
 
-class Crew:
+class ThreadGroup:
     def __init__(self):
         self.failure = None
         self._stopped = threading.Event()
@@ -50,6 +50,6 @@ class Crew:
             self.sleep(interval)
         return True
 
-    def until(self, condition, what, seconds=PATIENCE, interval=0.05):
+    def until(self, condition, what, seconds=DEFAULT_TIMEOUT, interval=0.05):
         if not self.within(seconds, condition, interval):
             raise Hang(f"waited {seconds} s for {what}")

@@ -1,12 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What happens to the server's devices and state behind rbdma's back."""
+"""Faults of the server's devices and state files, which no command causes."""
 
 from lab.storage import MappedDisk, VolatileDisk
 
 from . import blocks
 from .checker import Violation
-from .faults import SERVER_POWER, cable_claims, export_claim
-from .orders import Eviction, Fence, Interruption, Reload
+from .faults import SERVER_POWER, cables_of, export_of
+from .operator_faults import Eviction, Fence, Interruption, Reload
 from .rig import HOLDING, STALLING, STATE, VOLUMES
 from .workload import SIZE
 
@@ -22,14 +22,14 @@ class Vanish(Interruption):
 
     def __init__(self, random, writers):
         super().__init__(random, writers)
-        self.claims |= {f"backing {HOLDING}"}
-        self.needs = {SERVER_POWER}
+        self.exclusive |= {f"backing {HOLDING}"}
+        self.shared = {SERVER_POWER}
 
     def act(self, rig, volume):
         volume.medium.unplug()
-        rig.tell(volume, "withdraw")
-        self.linger(rig, volume)
-        rig.tell(volume, "bring_back")
+        rig.tell(volume, "suspend")
+        self.probe_and_sleep(rig, volume)
+        rig.tell(volume, "resume")
         volume.medium.plug()
         self.await_io(volume)
 
@@ -42,7 +42,7 @@ class Swap(Interruption):
 
     def __init__(self, random, writers):
         super().__init__(random, writers)
-        self.claims |= {f"backing {self.volume}", "decoy"}
+        self.exclusive |= {f"backing {self.volume}", "decoy"}
 
     def act(self, rig, volume):
         server, own = rig.server, volume.backing
@@ -55,8 +55,8 @@ class Swap(Interruption):
         self.stop(rig, volume)
         rig.command(server, server.exchange, own, other)
         self.start(rig, volume, "--force")
-        self.linger(rig, volume)
-        rig.tell(volume, "bring_back")
+        self.probe_and_sleep(rig, volume)
+        rig.tell(volume, "resume")
         rig.command(server, server.exchange, other, volume.backing)
         self.await_io(volume)
         if any(rig.decoy.stored(0, SIZE * blocks.BLOCK)):
@@ -72,7 +72,7 @@ class Restore(Interruption, Eviction):
     def act(self, rig, volume):
         backup = volume.backup
         self.stop(rig, volume)
-        self.linger(rig, volume)
+        self.probe_and_sleep(rig, volume)
         with rig.operating():
             rig.server.run(f"dd of={volume.device} bs=1M iflag=fullblock "
                            "oflag=direct conv=fsync,nocreat status=none",
@@ -92,8 +92,8 @@ class LostRecord(Reload):
         self.volume = random.choice(VOLUMES)
         self.damage = random.choice(["rm", "truncate -s 30"])
         self.copy_too = random.choice([False, True])
-        self.claims |= export_claim(self.volume)
-        self.needs = cable_claims(writers[self.volume])
+        self.exclusive |= export_of(self.volume)
+        self.shared = cables_of(writers[self.volume])
 
     def run(self, rig):
         volume = rig.volumes[self.volume]
@@ -102,15 +102,15 @@ class LostRecord(Reload):
         rig.await_paths(writer.host)
         writer.wait(writer.start("write"))
         super().run(rig)
-        # The first claim races with the writer's return.
-        rig.trespass(volume)
-        rig.crew.until(
+        # This claim races with the writer's own attempt to attach again.
+        rig.try_rival_map(volume)
+        rig.threads.until(
             lambda: writer.host.name in self.show(rig)["record_lost"],
             f"{writer} to ask for its record", interval=0.3)
-        rig.trespass(volume, "--failover")
+        rig.try_rival_map(volume, "--failover")
         with rig.operating():
-            rig.insist(rig.server, "export", "grant", volume.export.name,
-                       writer.host.name)
+            rig.retry(rig.server, "export", "grant", volume.export.name,
+                      writer.host.name)
         writer.wait(writer.start("write"))
 
     def show(self, rig):
@@ -132,20 +132,22 @@ class FullState(Fence):
     def __init__(self, random, writers):
         super().__init__(random, writers)
         self.seconds = round(random.uniform(0.5, 3), 1)
-        self.claims |= {STATE}
+        self.exclusive |= {STATE}
 
     def act(self, rig, volume):
-        # Whoever had the config alone might wait for room, and keep us out.
+        # Take the config lock before filling the filesystem. A fault that held
+        # it exclusively could be waiting for free space, and we could not get
+        # past it to make that space.
         with rig.config.shared():
             rig.state_full = True
             rig.command(rig.server, rig.state.fill)
-            rig.tell(volume, "challenge")
+            rig.tell(volume, "allow_takeover")
             with rig.operating():
                 fenced = not rig.attempt(rig.server, *self.command(volume),
                                          "--timeout", 1).status
                 if fenced:
                     rig.tell(volume, "fence")
-            rig.crew.sleep(self.seconds)
+            rig.threads.sleep(self.seconds)
             rig.command(rig.server, rig.state.make_room)
             rig.state_full = False
         if fenced:

@@ -3,24 +3,24 @@
 
 import re
 
-from .faults import SERVER_POWER, Fault, cable_claims, export_claim
+from .faults import SERVER_POWER, Fault, cables_of, export_of
 from .rig import DEGRADED, VOLUMES
 
 CONFIG = "/etc/rbdma/server.conf"
 
 
-class Order(Fault):
+class OperatorFault(Fault):
     volumes = VOLUMES
 
     def __init__(self, random, writers):
         self.volume = random.choice(self.volumes)
-        self.claims = export_claim(self.volume)
+        self.exclusive = export_of(self.volume)
 
     def run(self, rig):
         self.act(rig, rig.volumes[self.volume])
 
 
-class Interruption(Order):
+class Interruption(OperatorFault):
     """The export is away for a while, and its disks have to wait."""
 
     def __init__(self, random, writers):
@@ -28,30 +28,31 @@ class Interruption(Order):
         self.seconds = round(random.uniform(0.3, 2.5), 1)
 
     def stop(self, rig, volume):
-        # This leaves the host a log that it could wrongly replay.
+        # Leave an unflushed write in the host's log, so that a wrong replay
+        # would show.
         volume.writer.avoid_flushes(2)
         volume.writer.wait(volume.writer.start("write"))
         with rig.operating():
-            rig.insist(rig.server, "export", "stop", volume.export.name)
+            rig.retry(rig.server, "export", "stop", volume.export.name)
             self.stopped(rig, volume)
 
     def stopped(self, rig, volume):
         rig.tell(volume, "close")
-        rig.tell(volume, "withdraw")
+        rig.tell(volume, "suspend")
         rig.check_stored([volume])
 
-    def linger(self, rig, volume):
+    def probe_and_sleep(self, rig, volume):
         volume.writer.probe()
         volume.reader.probe()
-        rig.crew.sleep(self.seconds)
+        rig.threads.sleep(self.seconds)
 
     def start(self, rig, volume, *flags):
         with rig.operating():
-            rig.insist(rig.server, "export", "start", volume.export.name,
-                       *flags)
+            rig.retry(rig.server, "export", "start", volume.export.name,
+                      *flags)
 
     def await_io(self, volume):
-        volume.writer.wait(*volume.writer.sweep())
+        volume.writer.wait(*volume.writer.read_all())
 
 
 class StopAndStart(Interruption):
@@ -59,8 +60,8 @@ class StopAndStart(Interruption):
 
     def act(self, rig, volume):
         self.stop(rig, volume)
-        self.linger(rig, volume)
-        rig.tell(volume, "bring_back")
+        self.probe_and_sleep(rig, volume)
+        rig.tell(volume, "resume")
         self.start(rig, volume)
 
 
@@ -79,9 +80,9 @@ class Apply(Interruption):
             before = self.apply(rig, volume, f"{self.key} = {self.value}\n")
             if self.key == "stopped":
                 self.stopped(rig, volume)
-        self.linger(rig, volume)
-        rig.insist(volume.writer.host, "apply")
-        rig.tell(volume, "bring_back")
+        self.probe_and_sleep(rig, volume)
+        rig.retry(volume.writer.host, "apply")
+        rig.tell(volume, "resume")
         with rig.operating(alone=True):
             self.apply(rig, volume, before)
 
@@ -96,7 +97,7 @@ class Apply(Interruption):
                        f"mv {CONFIG}.edit {CONFIG}; sync -f {CONFIG}",
                        input=text)
         # Another fault may have an export waiting for its device.
-        rig.insist(rig.server, "apply", until=(0, DEGRADED))
+        rig.retry(rig.server, "apply", until=(0, DEGRADED))
         return "".join(setting.findall(section))
 
 
@@ -106,39 +107,39 @@ class Reload(Fault):
     kind = "unload and apply"
 
     def __init__(self, random, writers):
-        self.claims = {SERVER_POWER}
+        self.exclusive = {SERVER_POWER}
 
     def run(self, rig):
         with rig.operating(alone=True):
-            rig.insist(rig.server, "unload")
+            rig.retry(rig.server, "unload")
             for volume in rig.volumes:
                 rig.tell(volume, "close")
             rig.check_stored()
             self.while_unloaded(rig)
-            rig.insist(rig.server, "apply", "--force", until=(0, DEGRADED))
+            rig.retry(rig.server, "apply", "--force", until=(0, DEGRADED))
 
     def while_unloaded(self, rig):
         pass
 
 
-class RefusedFailover(Order):
+class RefusedFailover(OperatorFault):
     kind = "failover from a live writer"
 
     def __init__(self, random, writers):
         super().__init__(random, writers)
-        self.needs = {SERVER_POWER, *cable_claims(writers[self.volume])}
+        self.shared = {SERVER_POWER, *cables_of(writers[self.volume])}
 
     def act(self, rig, volume):
         writer = volume.writer
         # The faults before this one may have left the writer silent.
         rig.await_paths(writer.host)
-        rig.trespass(volume, "--failover")
-        rig.trespass(volume)
+        rig.try_rival_map(volume, "--failover")
+        rig.try_rival_map(volume)
         writer.wait(writer.start("write"))
 
 
-class Eviction(Order):
-    """The writer's disk dies. Either host then maps the export."""
+class Eviction(OperatorFault):
+    """The writer's disk fails for good. Either host then maps the export."""
 
     def __init__(self, random, writers):
         super().__init__(random, writers)
@@ -149,9 +150,9 @@ class Fence(Eviction):
     kind = "fence"
 
     def act(self, rig, volume):
-        rig.tell(volume, "challenge")
+        rig.tell(volume, "allow_takeover")
         with rig.operating():
-            rig.insist(rig.server, *self.command(volume))
+            rig.retry(rig.server, *self.command(volume))
             rig.tell(volume, "fence")
         self.replace_writer(rig, volume)
 
@@ -159,7 +160,7 @@ class Fence(Eviction):
         return "fence", volume.writer.host.name, volume.export.name
 
     def replace_writer(self, rig, volume):
-        rig.retire(volume, volume.writer)
+        rig.unmap_dead_disk(volume, volume.writer)
         rig.claim(volume, rig.hosts[self.to])
 
 
@@ -170,13 +171,13 @@ class ForcedUnmap(Eviction):
 
     def act(self, rig, volume):
         old = volume.writer
-        rig.tell(volume, "challenge")
-        rig.insist(old.host, "unmap", volume.export, "--force", "--timeout", 1)
-        rig.tell(volume, "abandon")
+        rig.tell(volume, "allow_takeover")
+        rig.retry(old.host, "unmap", volume.export, "--force", "--timeout", 1)
+        rig.tell(volume, "force_unmap")
         old.wait(*old.probe())
         old.pause()
         rig.claim(volume, rig.hosts[self.to])
-        rig.dismiss(old)
+        rig.close_dead_disk(old)
 
 
 class RemoveAndAdd(Eviction):
@@ -184,12 +185,12 @@ class RemoveAndAdd(Eviction):
 
     def act(self, rig, volume):
         name = volume.export.name
-        rig.tell(volume, "condemn")
+        rig.tell(volume, "announce_removal")
         with rig.operating():
-            rig.insist(rig.server, "export", "rm", name, "--force")
+            rig.retry(rig.server, "export", "rm", name, "--force")
             rig.tell(volume, "remove")
             rig.check_stored([volume])
         with rig.operating():
-            rig.insist(rig.server, "export", "add", name, volume.device,
-                       *volume.settings)
+            rig.retry(rig.server, "export", "add", name, volume.device,
+                      *volume.settings)
         rig.map_afresh(volume, rig.hosts[self.to])

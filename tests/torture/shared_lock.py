@@ -1,12 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Lets a power cut, or an unload, fall between other faults' commands."""
+"""Keeps a power cut or an unload from interrupting other faults' commands."""
 
 import contextlib
 import threading
 
 
-class Gate:
-    """Commands share it. One never waits for another, only for its owner."""
+class SharedLock:
+    """A readers-writer lock that prefers readers: shared() waits only while
+    exclusive() is held, and never behind a thread that is waiting for it."""
 
     def __init__(self):
         self._changed = threading.Condition()
