@@ -64,7 +64,7 @@ def progress(*words):
 
 
 def time_load(site, everyone, load, names, options, results):
-    """In turns, and each round starts with another contender."""
+    """Time the contenders in turns. Each round starts with another one."""
     seconds = options.seconds * load.periods
     # Where the wire sets the pace there is little noise.
     for number in range(options.rounds // 2 + 1 if load.shaped else
@@ -78,7 +78,8 @@ def time_load(site, everyone, load, names, options, results):
                 with everyone[name].turn():
                     figures = fio.timed(everyone[name], load, seconds)
                     if load.zvol:
-                        # Or the next turn would pay for this one's writes.
+                        # Sync, or the next turn would pay for this one's
+                        # writes.
                         site.host.run(f"sync {everyone[name].disks[CACHED]}")
                         site.server.run("zpool sync", timeout=300)
             results.add(load, name, figures)

@@ -238,7 +238,7 @@ class Rnbd(Contender):
 
 
 class Iser(Contender):
-    """LIO wants a device to itself, so it gets a twin of the first."""
+    """LIO opens its device exclusively, so it gets a null_blk of its own."""
 
     IQN = "iqn.2000-01.invalid.bench:iser"
 
@@ -295,7 +295,8 @@ def connect(site, stack, names, zvol):
             contender.connect()
             contender.tune()
     for machine in site.sides().values():
-        # Or udev would probe a disk after each turn, during the next one.
+        # Pause udev, or it would probe a disk after each turn, during the next
+        # one.
         stack.callback(machine.run, "udevadm control --start-exec-queue", False)
         machine.run("udevadm settle; udevadm control --stop-exec-queue",
                     timeout=180)

@@ -11,7 +11,7 @@ MOST_PER_RUN = 3000
 
 
 def per_io(contender, load, read):
-    """A long run less a short one, so that starting fio costs nothing."""
+    """Subtract a short run from a long one, to leave out fio's start."""
     job, = load.jobs
     many = min(KIB_PER_RUN // job.kib, MOST_PER_RUN, 500 * job.depth)
     runs = []
@@ -25,7 +25,7 @@ def per_io(contender, load, read):
 
 
 def instructions(site):
-    """Returns a function for per_io(). The guests must be counting."""
+    """Return a function for per_io(). The guests must run with -icount."""
     return lambda: {f"{side}_instructions": count
                     for side, count in site.instructions().items()}
 

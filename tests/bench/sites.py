@@ -32,7 +32,8 @@ class Site:
         return {"host": self.host, "server": self.server}
 
     def interface(self, machine):
-        """The one that has this machine's address on the first link."""
+        """Return the interface with this machine's address on the first
+        link."""
         address = self.links[0][machine is self.host]
         found = machine.run(f"ip -o address show to {address}").stdout.split()
         if not found:
@@ -52,7 +53,8 @@ class Site:
         return device, int(port) + 1
 
     def shape(self, slow):
-        """A card bypasses the kernel's shapers, and its wire is the limit."""
+        """Do nothing: a real card bypasses the kernel's shapers, and its wire
+        is the limit anyway."""
 
 
 class Guests(Site):
@@ -63,7 +65,7 @@ class Guests(Site):
                 f"{SHAPE if slow else 'pfifo limit 10000'}\n" for n in (0, 1)))
 
     def zvol(self):
-        """Small enough for the log to hold all of it without a flush."""
+        """Make a zvol that the replay log can hold whole, without a flush."""
         return Pool(self.server).zvol("bench", 16 << 20).node()
 
     def load_probe(self, machine, device):

@@ -1,2 +1,2 @@
 # SPDX-License-Identifier: GPL-2.0
-"""What "make footprint" measures. pytest finds these files only by name."""
+"""What "make footprint" measures. pytest runs these files only when named."""

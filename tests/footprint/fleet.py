@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Hundreds of disks, from config files as at a boot, and what they weigh."""
+"""Sets up hundreds of disks from config files, and measures their memory."""
 
 import time
 import uuid
@@ -10,11 +10,12 @@ from lab.waiting import wait_until
 
 
 def memory(guest):
-    """The kernel's bytes: all but free pages, the page cache and programs."""
+    """Return the bytes that the kernel uses: all memory except free pages, the
+    page cache and programs."""
     text = guest.run("cat /proc/meminfo /proc/zoneinfo").stdout
     rows = [line.replace(":", " ").split() for line in text.splitlines()]
     kib = {row[0]: int(row[1]) for row in rows if row[-1] == "kB"}
-    # Free pages that a CPU has set aside.
+    # MemFree leaves out the free pages on the per-CPU lists.
     cached = sum(int(row[1]) for row in rows if row[0] == "count")
     return KIB * (kib["MemTotal"] - 4 * cached - sum(
         kib[name] for name in ("MemFree", "Buffers", "Cached", "AnonPages")))

@@ -15,7 +15,8 @@ IDLE_SECONDS = 20
 
 
 def acquisitions(guest):
-    """Of every lock that the modules declare, so that a new one is seen."""
+    """Count the acquisitions of every lock that the modules declare, so that a
+    new lock in the I/O path is noticed."""
     ours = declared()
     counts = {}
     for line in guest.get("/proc/lock_stat").decode().splitlines():
@@ -26,7 +27,8 @@ def acquisitions(guest):
 
 
 def rates(guests, work):
-    """Returns its seconds, and each guest's acquisitions a second."""
+    """Call work(). Return the seconds that it took, and each guest's
+    acquisitions a second."""
     began = time.monotonic()
     for guest in guests:
         guest.put("/proc/sys/kernel/lock_stat", "1")
@@ -39,10 +41,12 @@ def rates(guests, work):
 
 
 def per_io(server, disks, options):
-    """One job on each of two CPUs, and so on two queues."""
+    """Run one job on each of two CPUs, and so on two queues. Return the locks
+    that the queues share and that I/O takes often."""
     host = disks[0].guest
     report = {}
-    # Ticks take every lock a few times a second, and an emulated I/O is slow.
+    # Timers take every lock a few times a second. Emulated I/O is so slow that
+    # this matters, so measure the idle rate and subtract it.
     _, idle = rates((host, server), lambda: time.sleep(IDLE_SECONDS))
     seconds, busy = rates((host, server), lambda: report.update(fio_report(
         host.run(fio_command(

@@ -17,12 +17,12 @@ IDLE_SECONDS = 20
 LOAD = "--rw=randrw --bssplit=4k/60:16k/20:1m/20 --iodepth=4"
 
 
-class Scales:
+class MemoryGauge:
     def __init__(self, guest):
         self._guest = guest
-        self.tare()
+        self.reset()
 
-    def tare(self):
+    def reset(self):
         self._zero = fleet.memory_at_rest(self._guest)
 
     def at_rest(self):
@@ -33,7 +33,7 @@ class Scales:
 
 
 def enrol(server, host, number):
-    """To the server, each of these is another host."""
+    """Add the server under one more name. The server sees another host."""
     host.rbdma("server", "add", f"nas{number}", "--token-file", "-",
                input=server.tokens[f"host{number}"])
     path, = host.rbdma("path", "ls", f"nas{number}", "--json").json()
@@ -50,11 +50,12 @@ def map_share(host, number):
 @pytest.mark.rxe_only
 def test_memory(server, host):
     assert host.run("nproc").stdout == f"{QUEUES}\n"
-    # Their per-CPU memory stays. Sixteen busy vCPUs would starve each other.
+    # Take most CPUs offline, since sixteen busy vCPUs would starve each other.
+    # Their per-CPU memory stays allocated.
     for guest in (server, host):
         guest.run("echo 0 | tee /sys/devices/system/cpu/cpu[2-7]/online")
     fleet.null_devices(server, HOSTS * DISKS)
-    on_server, on_host = Scales(server), Scales(host)
+    on_server, on_host = MemoryGauge(server), MemoryGauge(host)
     server.start_daemon()
     host.start_daemon()
     tune(host, "rbdma", queues=QUEUES)
@@ -65,12 +66,13 @@ def test_memory(server, host):
                               for n in range(HOSTS * DISKS)})
     rows = []
 
-    # The aim is 4 MiB, which so many queues miss on rxe. This bounds the miss.
+    # The aim is 4 MiB, but 8 queues on rxe take more. The limit of 6 MiB keeps
+    # that from getting worse.
     for number in range(HOSTS):
         before = on_server.at_rest(), on_host.at_rest()
         enrol(server, host, number)
         rows += [(f"idle connection {number + 1}, {side}",
-                  scales.at_rest() - then, 6) for side, scales, then in
+                  gauge.at_rest() - then, 6) for side, gauge, then in
                  zip(("server", "host"), (on_server, on_host), before)]
     names = map_share(host, 0)
     rows += [(f"host with {DISKS} idle disks", on_host.at_rest(), 128)]

@@ -22,7 +22,8 @@ def iops(disk):
 
 @pytest.mark.rxe_only
 def test_scale(server, host):
-    """It reports. Only a benchmark's reader can tell a trend from noise."""
+    """Print the figures. It sets no limit, since a test cannot tell a trend in
+    them from noise."""
     fleet.null_devices(server, STEPS[-1])
     print("\ndisks   each one added: host KiB, server KiB, ms to map   IOPS")
     for first, count in zip((0, *STEPS), STEPS):

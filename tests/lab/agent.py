@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Commands in a guest: the outer half of inside/agent.c."""
+"""Runs commands in a guest, through inside/agent.c."""
 
 import contextlib
 import itertools
@@ -67,7 +67,8 @@ class Job:
         return self.wait(check=False).stdout
 
     def result(self, timeout):
-        """Return None unless it ends in time. The consoles go unchecked."""
+        """Return the result, or None if the job does not end in time. Unlike
+        wait(), this does not check the consoles."""
         self._done.wait(timeout)
         return self._result
 
@@ -88,12 +89,13 @@ class Job:
 
 
 class Agent:
-    """One boot's channel. The job `hello` ends when the guest is ready."""
+    """The connection to a guest, for one boot. The job "hello" ends when the
+    guest is ready."""
 
-    def __init__(self, guest, channel):
+    def __init__(self, guest, connection):
         self.guest = guest
         self.hello = Job(self, 0, "(boot)")
-        self._channel = channel
+        self._connection = connection
         self._numbers = itertools.count(1)
         self._send_lock = threading.Lock()
         self._jobs_lock = threading.Lock()
@@ -115,7 +117,7 @@ class Agent:
         header = HEADER.pack(number, code, len(command), len(data))
         # If the guest is gone, the receiver tells every job so.
         with self._send_lock, contextlib.suppress(OSError):
-            self._channel.sendall(header + command + data)
+            self._connection.sendall(header + command + data)
 
     def _receive(self):
         def read(length):
@@ -124,7 +126,7 @@ class Agent:
                 raise ConnectionResetError
             return data
 
-        with self._channel, self._channel.makefile("rb") as stream:
+        with self._connection, self._connection.makefile("rb") as stream:
             with contextlib.suppress(OSError):
                 while True:
                     number, status, *sizes = HEADER.unpack(read(HEADER.size))

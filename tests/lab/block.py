@@ -7,7 +7,7 @@ KIB, MIB, GIB, TIB = (1 << shift for shift in (10, 20, 30, 40))
 
 
 class BlockDevice:
-    has_identity = True  # or else it is exported by force
+    has_identity = True  # if not, exporting it needs --force
 
     def __init__(self, guest, path):
         self.guest = guest

@@ -15,10 +15,10 @@ from . import qemu
 
 MTU = 4200  # room for RoCE's largest payload
 
-# Once rxe has failed to hand the kernel a connection manager's packet, the
-# device hears no more of them until it is made anew. A change of qdisc or of
-# carrier refuses packets for a moment. So netem is there from the start, and a
-# cable goes quiet before it is pulled.
+# If rxe once fails to send a packet of the connection manager, the device
+# receives no more of them until it is deleted and added again. A change of
+# qdisc or of carrier makes sends fail for a moment. So the netem qdisc is there
+# from the start, and is made to drop everything before a cable is pulled.
 NETEM = "root handle 1: netem limit 100000 delay 0 0 rate 0 loss 0"
 DRIVERS = {"rxe": "rdma_rxe", "siw": "siw"}
 
@@ -91,7 +91,7 @@ class Port:
 
     @contextlib.contextmanager
     def dropping_large_packets(self):
-        """As a switch with a small MTU would."""
+        """Drop large packets, as a switch with a small MTU would."""
         qdisc = f"dev {self.interface} parent 1:1"
         self.guest.run(f"tc qdisc add {qdisc} tbf rate 1gbit burst 2000 "
                        "limit 100000")
@@ -100,7 +100,8 @@ class Port:
 
     @contextlib.contextmanager
     def capture(self):
-        """Yields a list, which then has the start of each frame on the wire."""
+        """Yield a list. After the "with" block, it has the first bytes of each
+        Ethernet frame that was on the wire."""
         frames, file = [], self.guest.directory / "capture.pcap"
         self.guest.qemu.command("object-add", **{
             "qom-type": "filter-dump", "id": "capture", "maxlen": 64,

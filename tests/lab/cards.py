@@ -14,16 +14,17 @@ class Card:
     send_sges: int
     recv_sges: int
     read_sges: int
-    reads: int  # that a queue pair may have under way
+    reads: int  # RDMA READs that a queue pair may have in flight
     key_pages: int  # in one registration
-    keyless_sges: int = 0  # past these, if any, a READ is to register its pages
+    keyless_sges: int = 0  # if not 0, a READ with more SGEs needs an MR
     page_sizes: int = 4096
 
     def kernel_arguments(self):
         return [f"lab_card.{name}={n}" for name, n in asdict(self).items()]
 
     def fit(self, port):
-        """In place of the port's device, in a lab whose Model has a card."""
+        """Replace the port's device by one with these limits. The lab's Model
+        has to have a card."""
         port.delete_device()
         set_parameters(port.guest, **asdict(self))
         port.add_device()
@@ -40,7 +41,7 @@ def parameter(guest, name):
 
 @contextmanager
 def card_fault(guest, **values):
-    """card/faults.c has the names. They hold for all of the guest's devices."""
+    """Turn faults of card/faults.c on, for all of the guest's devices."""
     set_parameters(guest, **values)
     yield
     set_parameters(guest, **dict.fromkeys(values, 0))
@@ -48,7 +49,8 @@ def card_fault(guest, **values):
 
 @contextmanager
 def crowded_bounce_buffers(guest):
-    """Nothing above a page can be mapped, and a part of one leaves a gap."""
+    """Fragment the bounce buffers. Nothing larger than a page can then be
+    mapped, and mapping a part of a page leaves a gap."""
     guest.run("echo 1 >/sys/module/lab_card/parameters/crowded")
     yield
     guest.run("echo 0 >/sys/module/lab_card/parameters/crowded")

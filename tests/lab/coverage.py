@@ -26,13 +26,14 @@ def source_digests():
 
 
 class Recorder:
-    """For one build. A kernel keeps the counts of a module that it unloads."""
+    """Records the line counts of one build. The kernel keeps the counts of a
+    module after unloading it."""
 
     def __init__(self, objects, directory):
         self._objects = objects
         self._notes = directory
         self._digests = source_digests()
-        # A later build would replace them.
+        # Copy gcov's notes files, which a later build would replace.
         for notes in objects.glob("kernel/*/*.gcno"):
             name = notes.relative_to(objects)
             if str(name.with_suffix(".c")) in self._digests:

@@ -53,7 +53,8 @@ class Guest(Storage):
         return self.qemu is not None and self.qemu.running()
 
     def boot(self, storage=True, network=True):
-        """What is left out waits for attach() or configure_network()."""
+        """Boot the guest. Without storage or network, call attach_storage() or
+        configure_network() later."""
         if self.powered():
             raise LabError(f"{self.name} is already on")
         self._kill()
@@ -62,7 +63,7 @@ class Guest(Storage):
             self._format_state()
         self.qemu = qemu.Qemu(self.directory, self._qemu_arguments(),
                               [port.wire for port in self.ports])
-        self._agent = Agent(self, self.qemu.agent_channel)
+        self._agent = Agent(self, self.qemu.agent_socket)
         self._agent.hello.wait(timeout=120)
         self._sink.close()
         self._sink = None
@@ -82,28 +83,30 @@ class Guest(Storage):
             self.attach_storage()
 
     def _copy_to_memory(self):
-        """To open a file over 9p is a quarter of a short command's time."""
+        """Make the overlay copy the most used programs into memory. Opening
+        files over 9p takes a quarter of a short command's time."""
         programs = ["/bin/sh", "/bin/cat", "/bin/dd", "/usr/sbin/rbdma"]
         libraries = run("ldd", self.lab.image.stage / "usr/sbin/rbdma")
         files = [*programs, *re.findall(r"/\S+", libraries)]
         self.run(shlex.join(["touch", "-c", *files]))
 
     def _start_udev(self):
-        """After the network, since it would only waste time on the NICs."""
+        """Start udevd. It comes after the network, so that it spends no time on
+        the NICs."""
         self.run("/lib/systemd/systemd-udevd --daemon --resolve-names=never")
         if self._slots:
             # Exports are stored by their disks' stable links.
             self.run("udevadm trigger --action=add --sysname-match='vd[b-z]'")
 
     def shut_down(self, timeout):
-        """Only with systemd."""
+        """Power off in an orderly way. The guest has to run systemd."""
         self.start("systemctl poweroff")
         wait_until(lambda: self.lab.check_consoles() or not self.powered(),
                    f"{self.name} to power off", timeout)
         self.power_cut()
 
     def save_coverage(self):
-        """A guest that hangs has none to give."""
+        """Save the line counts, unless the guest hangs."""
         recorder = self.lab.image.coverage
         if recorder and self.powered():
             result = self.start(recorder.command).result(timeout=60)

@@ -27,7 +27,8 @@ def run(*command, **options):
 
 
 class Image:
-    """A private copy, so that a later build cannot disturb running guests."""
+    """The staged product is a private copy, so that a later build cannot
+    disturb running guests."""
 
     def __init__(self, directory, systemd=False):
         self._kernel = Path(run(TOP / "scripts/lab-kernel", KERNEL).strip())
@@ -74,7 +75,7 @@ class Image:
             run("objcopy", "--strip-debug", "--remove-section=.BTF", module)
 
     def add_modules(self, directory):
-        """Before the guests boot."""
+        """Add the directory's modules. Call it before the guests boot."""
         for module in Path(directory).glob("*.ko"):
             shutil.copy(module, self.stage / "lib/modules" / self.release)
         run("depmod", "-b", self.stage, self.release)

@@ -10,7 +10,8 @@ from .paths import BUILD, TOP
 
 
 class Packages:
-    """As "make deb" builds them, from this tree or as if from a later one."""
+    """The packages of "make deb". With later=True their version is higher, for
+    testing an upgrade."""
 
     def __init__(self, directory, release, later=False):
         tree = directory / "tree"
@@ -49,7 +50,7 @@ class Packages:
         return archive
 
     def copy_to(self, guest):
-        """Into /root, in place of any others."""
+        """Copy the packages into the guest's /root, in place of any others."""
         guest.run(f"rm -f /root/*.deb; cd /outside{self._debs}\n"
                   "cp rbdma-dkms_*.deb rbdma-tools_*.deb /root\n"
                   f"install -D /outside{self._modules} /usr/share/rbdma-dkms/"

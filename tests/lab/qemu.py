@@ -21,8 +21,8 @@ from .waiting import deadline
 CPUS = int(os.environ.get("RBDMA_CPUS", 2))
 MEMORY_MIB = 2048 if KERNEL == "debug" else 1024
 
-# The caches that the modules can draw on. Checking the rest, or recording
-# every allocation's stack, makes each command several times slower.
+# Check only the slab caches that the modules use. Checking the rest, or
+# recording every allocation's stack, makes each command several times slower.
 SLUB_DEBUG = "slub_debug=FZP,kmalloc-*,bio*,sgpool*;FZPU,rbdma*"
 
 KERNEL_ARGUMENTS = [
@@ -37,7 +37,8 @@ KERNEL_ARGUMENTS = [
     # The rest only saves time.
     "mitigations=off", "nokaslr", "cryptomgr.notests", "init_on_alloc=0",
     "audit=0", "lsm=capability", "random.trust_cpu=on", "noresume",
-    # Or the emulator translates each program anew whenever it runs.
+    # With random addresses, the emulator would translate each program anew
+    # whenever it runs.
     "norandmaps",
     *os.environ.get("RBDMA_APPEND", "").split(),
 ]
@@ -45,7 +46,8 @@ KERNEL_ARGUMENTS = [
 SYSTEMD_ARGUMENTS = ["systemd.show_status=no", "systemd.log_color=no",
                      "systemd.journald.forward_to_console=yes"]
 
-# QEMU dies with the thread that started it, so that one has to last.
+# QEMU is killed when the thread that started it ends, so all guests are started
+# by this one, which lasts as long as the process.
 _spawner = ThreadPoolExecutor(1)
 
 
@@ -116,7 +118,7 @@ def nic(name, mac, wire):
 
 class Qemu:
     def __init__(self, directory, arguments, wires):
-        self.agent_channel, agent = socket.socketpair()
+        self.agent_socket, agent = socket.socketpair()
         self._monitor, monitor = socket.socketpair()
         self._monitor.settimeout(60)
         self._replies = self._monitor.makefile()
@@ -157,7 +159,8 @@ class Qemu:
         return self.command("human-monitor-command", **{"command-line": line})
 
     def sysrq(self, key):
-        """A break on the serial console needs no working userspace."""
+        """Send a SysRq as a break on the serial console, which works even when
+        the guest's userspace hangs."""
         with socket.socket(socket.AF_UNIX) as console:
             with short_path(self._directory / "console.sock") as path:
                 console.connect(path)

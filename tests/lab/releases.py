@@ -24,7 +24,8 @@ def _modules(guest):
 
 
 def install(guest, release):
-    """Until the guest's next boot. What is running or loaded stays so."""
+    """Install a release until the guest's next boot. The programs and modules
+    that are running stay as they are."""
     root = f"/outside{_root(guest, release)}"
     copy = "cp --remove-destination"
     guest.run(f"{copy} {root}/usr/sbin/rbdma* /usr/sbin\n"

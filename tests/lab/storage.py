@@ -31,7 +31,8 @@ class Backing(BlockDevice):
 
 
 class DataDisk(Backing):
-    """A virtio disk. What it has acknowledged is in a file outside."""
+    """A virtio disk. Every write that it acknowledges is in a file outside the
+    guest."""
 
     DRIVER = "/sys/bus/virtio/drivers/virtio_blk"
 
@@ -91,7 +92,8 @@ class DataDisk(Backing):
             f"\necho $name >{self.DRIVER}/unbind; echo $name").stdout.strip()
 
     def plug(self):
-        """Only "link" is sure to name it again, as "path" may be in use."""
+        """Bring the disk back. Use "link" for it from now on: if the old node
+        is still open, the disk gets another "path"."""
         name, self._unplugged = self._unplugged, None
         self.guest.run(f"[ -e {self.DRIVER}/{name} ] || "
                        f"echo {name} >{self.DRIVER}/bind\n"
@@ -136,8 +138,10 @@ class VolatileDisk(LoopDisk):
         self.stored = medium.stored
 
     def attach_script(self):
-        # A device that has written nothing yet has no share of the dirty
-        # pages, and an interval of 0 makes the kernel act on that at once.
+        # Keep the kernel from writing the cache back by itself. The interval is
+        # long, and not 0, and the device gets a share of the dirty pages. A
+        # device that has written nothing yet has no share, and an interval of 0
+        # makes the kernel act on that at once.
         share = f"/sys/block/{os.path.basename(self.file)}/bdi/min_ratio"
         return (f"echo 360000 >{self.WRITEBACK}; echo 15 >{share}; "
                 f"{super().attach_script()}")
@@ -179,17 +183,17 @@ class Filesystem(Backing):
 class ThinDisk(LoopDisk):
     """After fill(), a write to a block never written fails with ENOSPC."""
 
-    def __init__(self, guest, number, pool):
+    def __init__(self, guest, number, filesystem):
         # Without direct I/O, the loop driver turns every error into EIO.
-        super().__init__(guest, number, f"{pool}/disk", "--direct-io=on")
-        self.fill, self.make_room = pool.fill, pool.make_room
-        self._pool = pool
+        super().__init__(guest, number, f"{filesystem}/disk", "--direct-io=on")
+        self.fill, self.make_room = filesystem.fill, filesystem.make_room
+        self._filesystem = filesystem
 
     def attach_script(self):
-        return f"{self._pool.attach_script()}; {super().attach_script()}"
+        return f"{self._filesystem.attach_script()}; {super().attach_script()}"
 
     def detach_script(self):
-        return f"{super().detach_script()}\n{self._pool.detach_script()}"
+        return f"{super().detach_script()}\n{self._filesystem.detach_script()}"
 
 
 class NullDisk(Backing):
@@ -294,7 +298,8 @@ class Storage:
                          f"truncate -s {size} {file}; sync {file}")
 
     def loop_over(self, lower):
-        """Has few tags, so that submitting sleeps while "lower" hangs."""
+        """A loop device on "lower". It has few tags, so submitting to it soon
+        sleeps while "lower" hangs."""
         loop = LoopDisk(self, len(self.backings), lower.path, "--direct-io=on")
         loop.has_identity = lower.has_identity
         return self._add(loop)
@@ -302,10 +307,10 @@ class Storage:
     def thin_disk(self, size=DEFAULT_SIZE):
         medium = self.data_disk(size + DEFAULT_SIZE)
         number = len(self.backings)
-        pool = Filesystem(self, medium, f"/run/pool{number}")
-        disk = ThinDisk(self, number, pool)
-        return self._add(disk, f"{pool.format_script()}\n"
-                         f"{pool.attach_script()}\n"
+        filesystem = Filesystem(self, medium, f"/run/pool{number}")
+        disk = ThinDisk(self, number, filesystem)
+        return self._add(disk, f"{filesystem.format_script()}\n"
+                         f"{filesystem.attach_script()}\n"
                          f"truncate -s {size} {disk.file}; sync {disk.file}")
 
     def filesystem(self, directory, size=DEFAULT_SIZE):

@@ -87,7 +87,7 @@ class Lab:
         in_parallel(lambda guest: guest.save_coverage(), guests)
 
     def check_leaks(self):
-        """Since each guest's boot. It is slow."""
+        """Fail if a guest has leaked memory since its boot. This is slow."""
         if KERNEL == "debug":
             in_parallel(lambda guest: guest.run("lab-clean leaks", timeout=120),
                         [guest for guest in self.guests if guest.powered()])

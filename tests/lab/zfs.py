@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""OpenZFS, LVM and mdadm in a guest. That spoils it for other tests."""
+"""OpenZFS, LVM and mdadm in a guest, which has to boot afresh afterwards."""
 
 import functools
 
@@ -16,13 +16,13 @@ def _tools():
 
 
 def tools_script():
-    """Until the guest's next boot."""
+    """Return a script that installs the tools, until the guest's next boot."""
     return (f"[ -e /usr/sbin/zfs ] || {{ cp -a /outside{_tools()}/* /\n"
             "udevadm control --reload; }\n")
 
 
 class Pool(Backing):
-    """On a data disk. It is imported again when its guest boots."""
+    """A ZFS pool on a data disk. It is imported again when its guest boots."""
 
     def __init__(self, guest, size=GIB, name="tank"):
         super().__init__(guest, name)

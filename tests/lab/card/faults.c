@@ -14,7 +14,7 @@ module_param(create_qp_errno, int, 0644);
 module_param(modify_qp_errno, int, 0644);
 module_param(alloc_mr_errno, int, 0644);
 
-/* A queue pair's memory is to be had only by compaction. */
+/* A queue pair can be created only by a caller that allows compaction. */
 static int fragmented;
 module_param(fragmented, int, 0644);
 
@@ -22,7 +22,7 @@ module_param(fragmented, int, 0644);
 static int large_recv_status;
 module_param(large_recv_status, int, 0644);
 
-/* The rest happen once, and then read as 0. */
+/* Each of the faults below happens once, and its parameter then reads as 0. */
 
 /* The next SEND, or the next receive, completes with this status. */
 static int send_status, recv_status, vendor_err;
@@ -30,7 +30,10 @@ module_param(send_status, int, 0644);
 module_param(recv_status, int, 0644);
 module_param(vendor_err, int, 0644);
 
-/* The next receive is flushed. Why shows only in the drain, as this event. */
+/*
+ * The next receive is flushed. The cause is reported only later, as this
+ * asynchronous event, while the queue pair is drained.
+ */
 static int qp_event;
 module_param(qp_event, int, 0644);
 
@@ -57,7 +60,7 @@ static struct {
 		LATE_DUE
 	} state;
 } late;
-/* The key that a peer has invalidated last. */
+/* The rkey that a peer has invalidated last, and its queue pair. */
 static struct ib_qp *dead_qp;
 static u32 dead_key;
 /* The queue pair whose receive was flushed for qp_event. */
@@ -110,7 +113,7 @@ static void fault_watch_keys(struct ib_qp *qp, const struct ib_send_wr *wr)
 			late.state = LATE_EXPECTED;
 		}
 	} else if (rdma_protocol_roce(qp->device, 1)) {
-		/* Only iWARP promises that this is harmless. */
+		/* Only iWARP allows an invalid rkey to be invalidated again. */
 		WARN(qp == dead_qp && wr->ex.invalidate_rkey == dead_key,
 		     "LOCAL_INV of a key that is dead\n");
 	}

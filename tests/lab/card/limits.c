@@ -33,7 +33,7 @@ module_param(keyless_sges, uint, 0644);
 module_param(page_sizes, ulong, 0644);
 
 static struct platform_device *card_slot;
-/* What rxe and siw had before we stepped in. */
+/* The original operations of rxe and siw, which this module wraps. */
 static const struct ib_device_ops *card_drivers[2];
 
 static const struct ib_device_ops *card_driver(const struct ib_device *dev)
@@ -140,7 +140,10 @@ static int card_map_mr_sg(struct ib_mr *mr, struct scatterlist *sgl, int nents,
 	return mapped;
 }
 
-/* An address under any other key is within a registration, and stays. */
+/*
+ * Turns DMA addresses under the local DMA lkey into pointers. An address under
+ * any other lkey lies within a registration, and is left alone.
+ */
 static struct ib_sge *card_translate(const struct ib_qp *qp, struct ib_sge *to,
 				     const struct ib_sge *from, int count)
 {
