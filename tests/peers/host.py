@@ -123,7 +123,7 @@ class HostQueue(Queue):
         return reply.status
 
     def claim(self, export):
-        flags = wire.MAY_WRITE | wire.CLAIM
+        flags = wire.MAY_WRITE | wire.CLAIM | wire.CLEAN
         status = self.attach(export, flags=flags, epoch=2**64 - 1)
         if status == wire.EPOCH:
             status = self.attach(export, flags=flags,
