@@ -17,7 +17,10 @@ hidden byte PROMISE_5 = 1, PROMISE_6 = 1;
 #endif
 #endif
 
-/* Marks an outcome that a search has to meet, or it proves nothing. */
+/*
+ * Marks an outcome that a search has to meet. A search that never gets there
+ * has not tested what it was meant to.
+ */
 #ifndef REACHED
 #define REACHED(name) skip
 #endif

@@ -8,17 +8,20 @@
  */
 #include "common.pml"
 
-/* Bounds. Reads and flushes are not counted, but go one of each at a time. */
+/*
+ * The bounds of a search. Reads and flushes are unlimited, but only one of each
+ * is in flight at a time.
+ */
 hidden byte BLOCKS = 1, WRITES = 2, FAULTS = 2;
 hidden byte READS = 1, FUAS = 1, LOG_FULL, DETECT;
 
-/* What a fault may be. */
+/* The kinds of fault that a search may inject. */
 hidden byte CUTS = 1, POWER_CUTS = 1, BAD_FLUSHES = 1, UNMAPS, REBOOTS;
 hidden byte FAIL_AFTER = 1;
 
-/* Switches. */
+/* Each switch takes one rule out, to show that a promise needs it. */
 hidden byte NO_DRAIN, NO_GENERATION_CHECK, NO_SETTLE;
-hidden byte NO_LASTING_SEAT, NO_CLOSE_OLD_QUEUES, NO_SERIAL_WRITES;
+hidden byte NO_LASTING_NEXUS, NO_CLOSE_OLD_QUEUES, NO_SERIAL_WRITES;
 hidden byte NO_REPLAY, NO_QUIET_REPLAY, NO_LATE_ADOPT;
 hidden byte NO_NEW_ID, NO_STOP_ON_NEW_ID, NO_STALE_AT_END, NO_HOLD_READS;
 hidden byte NO_SINGLE_FLUSH, NO_FRESH_FLUSH, NO_FLUSH_MARK;
@@ -31,9 +34,9 @@ hidden byte NO_TRIM, NO_TRIM_AT_ACK, NO_FUA_WHEN_FULL, NO_SETTLE_TO_FAIL;
 hidden byte DEVICE_FUA;
 
 #define SLOTS 2			/* requests of the guest at one time */
-#define OWN SLOTS		/* the slot that replay uses */
+#define REPLAY_SLOT SLOTS		/* the slot that replay uses */
 #define LIVE_TRIES (SLOTS + 1)
-#define TRIES (LIVE_TRIES + 2)	/* the others belong to dead queues */
+#define TRIES (LIVE_TRIES + 2)	/* the others are orphans */
 
 mtype:op = { READ, WRITE, FUA, UNLOGGED, FLUSH, REPLAY };
 mtype:stage = { WIRE, DEVICE, LOWER_FLUSH, LOWER_OK, LOWER_BAD, WANTS_FLUSH,
@@ -44,16 +47,25 @@ mtype:flush = { GOOD, BAD };
 typedef Request {
 	mtype:op op;
 	byte block, value;
-	byte covers;		/* a flush: what it frees from the log */
-	byte older, rivals;	/* for the checker */
+	byte covers;		/* of a flush: what it frees from the log */
+	/*
+	 * For the checker: the values that this request supersedes or must not
+	 * return, and those that compete to be what a read returns.
+	 */
+	byte older, rivals;
 }
 
-/* One attempt at a request. tries[i] is that of requests[i] while it is out. */
+/*
+ * One attempt at a request. While requests[i] is in flight, tries[i] is its
+ * attempt. The last two tries are orphans: attempts that the host has given up
+ * with their queue, and that the server may still run.
+ */
 typedef Try {
 	mtype:stage stage;
 	mtype:op kind;
 	byte at, data, gen, id;
-	bit lane, forgotten;
+	/* The index of its flush in flushes[]; whether the count has lost it. */
+	bit flush_slot, forgotten;
 	bit unflushed;		/* a read with RBDMA_F_UNFLUSHED */
 }
 
@@ -65,15 +77,21 @@ byte logged[2];
 
 /* The network. */
 Try tries[TRIES];
-byte attach, late_attach;	/* generations on their way */
+byte attach, late_attach;	/* generations of attaches in flight */
 
-/* The server and its device. */
+/*
+ * The server and its device. The nexus has the highest generation that it has
+ * seen, and the one that may run, which is 0 while it is stopped.
+ */
 byte highest = 1, may_run = 1, cache_id = 1;
 bool draining;
 mtype:flush flushes[2];
 byte cache[2], medium[2];
 
-/* The checker knows only what the guest has seen. Each is a set of values. */
+/*
+ * The checker's state. It knows only what the guest has seen. Each variable is
+ * a set of values.
+ */
 byte written[2];
 byte acked, failed;
 byte overwritten;		/* no later read may return these */
@@ -86,25 +104,28 @@ hidden byte j, k, t;
 #define R requests[i]
 #define T tries[i]
 #define is_write(o) (o == WRITE || o == FUA || o == UNLOGGED)
-#define is_out(n) (tries[n].stage != 0)
+#define in_flight(n) (tries[n].stage != 0)
 #define answered(n) (tries[n].stage == OK || tries[n].stage == STALE || \
 		     tries[n].stage == ERROR)
 #define any_try(p) (p(0) || p(1) || p(2) || p(3) || p(4))
-#define counted(n) (is_out(n) && tries[n].stage != WIRE && !answered(n) && \
+#define counted(n) (in_flight(n) && tries[n].stage != WIRE && !answered(n) && \
 		    !tries[n].forgotten)
 #define waits_for_flush(n) (tries[n].stage == WANTS_FLUSH)
 #define fua_in_device(n) (tries[n].kind == FUA && counted(n) && \
 			  tries[n].stage != HELD)
 #define flushing (flushes[0] || flushes[1])
-#define needs_orphan(n) (is_out(n) && !answered(n))
-#define free_orphans (2 - is_out(3) - is_out(4))
-#define settled (!is_out(0) && !is_out(1))
+#define needs_orphan(n) (in_flight(n) && !answered(n))
+#define free_orphans (2 - in_flight(3) - in_flight(4))
+#define settled (!in_flight(0) && !in_flight(1))
 #define has(o) (requests[0].op == o || requests[1].op == o)
 #define may_send (state == LIVE || NO_QUIET_REPLAY && state == REPLAYING)
 #define writing(n, b) (is_write(requests[n].op) && requests[n].block == b && \
-		       is_out(n))
+		       in_flight(n))
 #define may_write(b) (NO_SERIAL_WRITES || !writing(0, b) && !writing(1, b))
-/* The slots are alike, so only the first free one is filled. */
+/*
+ * The slots are alike, so only the first free one is filled. That spares the
+ * search states that differ only in their order.
+ */
 #define may_submit (may_send && !R.op && (i == 0 || requests[0].op))
 #define may_read (READS && may_submit && !has(READ))
 #define may_submit_write(b) (may_submit && writes && b < BLOCKS && may_write(b))
@@ -131,7 +152,7 @@ inline clear_try(n)
 {
 	tries[n].stage = 0; tries[n].kind = 0; tries[n].at = 0;
 	tries[n].data = 0; tries[n].gen = 0; tries[n].id = 0;
-	tries[n].lane = 0; tries[n].forgotten = 0; tries[n].unflushed = 0
+	tries[n].flush_slot = 0; tries[n].forgotten = 0; tries[n].unflushed = 0
 }
 
 inline clear_request(n)
@@ -195,21 +216,24 @@ inline land()
 	fi
 }
 
-/* A good flush saves at its start: it owes nothing to what lands later. */
+/*
+ * A good flush makes the cache durable at its start. That is the least that a
+ * device may do, since a flush need not cover writes that land while it runs.
+ */
 inline start_flush(outcome)
 {
 	k = (flushes[0] -> 1 : 0);
 	flushes[k] = outcome;
 	when(outcome == GOOD, persist());
 	each(j, TRIES, when(waits_for_flush(j),
-			    tries[j].stage = IN_FLUSH; tries[j].lane = k))
+			    tries[j].stage = IN_FLUSH; tries[j].flush_slot = k))
 }
 
 inline end_flush(f)
 {
 	for (j : 0 .. TRIES - 1) {
 		if
-		:: tries[j].stage == IN_FLUSH && tries[j].lane == f ->
+		:: tries[j].stage == IN_FLUSH && tries[j].flush_slot == f ->
 			if
 			:: flushes[f] == BAD && tries[j].id == cache_id ->
 				answer(j, ERROR)
@@ -293,7 +317,10 @@ inline complete()
 	if
 	:: R.op == READ ->
 		promise(1, !(T.data & R.older));
-		/* Concurrent writes take either order, but only one. */
+		/*
+		 * Concurrent writes may land in either order. Once a read has
+		 * shown which one won, later reads have to agree.
+		 */
 		when(T.data & R.rivals,
 		     overwritten = overwritten | (R.rivals & ~T.data))
 	:: R.op == FLUSH ->
@@ -333,17 +360,20 @@ inline must_attach()
 	     state = SETTLING; replay_id = 0; replay_next = 0)
 }
 
-/* The host forgets the attempt. The server does not. */
+/*
+ * The host gives an attempt up. It becomes an orphan, which the server may
+ * still run.
+ */
 inline abandon(n)
 {
 	if
 	:: needs_orphan(n) ->
-		k = LIVE_TRIES + is_out(LIVE_TRIES);
+		k = LIVE_TRIES + in_flight(LIVE_TRIES);
 		tries[k].stage = tries[n].stage; tries[k].kind = tries[n].kind;
 		tries[k].at = tries[n].at; tries[k].data = tries[n].data;
 		tries[k].gen = tries[n].gen; tries[k].id = tries[n].id;
-		tries[k].lane = tries[n].lane;
-		/* Nothing can tell whether such a read is still there. */
+		tries[k].flush_slot = tries[n].flush_slot;
+		/* An orphaned read has no effect, so drop it. */
 		when(tries[k].kind == READ, clear_try(k))
 	:: else
 	fi;
@@ -356,7 +386,10 @@ inline abandon_attach()
 	state = SETTLING
 }
 
-/* With no old number left anywhere, this folds equal states into one. */
+/*
+ * Restarts the numbering once no old generation or cache id is left anywhere,
+ * so that states which differ only in their numbers count as one.
+ */
 inline renumber()
 {
 	generation = 1; highest = 1; may_run = 1;
@@ -369,7 +402,7 @@ inline attach_answered()
 	:: cache_id == host_id || !(logged[0] | logged[1]) || NO_REPLAY ->
 		host_id = cache_id;
 		state = LIVE;
-		when(!any_try(is_out) && !late_attach, renumber())
+		when(!any_try(in_flight) && !late_attach, renumber())
 	:: else ->
 		if
 		:: DETECT -> REACHED(loss_detected); state = FAILED
@@ -381,7 +414,10 @@ inline attach_answered()
 	fi
 }
 
-/* The next map is a new disk, which is owed only what was made durable. */
+/*
+ * The host loses its disk. The next map is a new disk, which is promised only
+ * the writes that were made durable.
+ */
 inline lose_disk()
 {
 	faults--;
@@ -404,7 +440,7 @@ inline reboot()
 		each(j, TRIES, when(tries[j].stage == WIRE, clear_try(j)));
 		late_attach = 0
 	fi;
-	each(j, TRIES, tries[j].forgotten = NO_LASTING_SEAT && is_out(j))
+	each(j, TRIES, tries[j].forgotten = NO_LASTING_NEXUS && in_flight(j))
 }
 
 proctype guest(byte i)
@@ -422,13 +458,13 @@ end:	do
 		R.op = FLUSH; R.older = overwritten; send()
 	}
 	:: d_step {
-		may_send && R.op && !is_out(i) &&
+		may_send && R.op && !in_flight(i) &&
 		(!is_write(R.op) || may_write(R.block)) ->
 		REACHED(retried);
 		send()
 	}
 	:: d_step {
-		FAIL_AFTER && state != LIVE && R.op && !is_out(i) &&
+		FAIL_AFTER && state != LIVE && R.op && !in_flight(i) &&
 		(settled || NO_SETTLE_TO_FAIL) ->
 		fail(i)
 	}
@@ -446,15 +482,18 @@ end:	do
 	}
 	:: d_step {
 		T.stage == STALE ->
-		when(i == OWN, clear_request(i));
+		when(i == REPLAY_SLOT, clear_request(i));
 		clear_try(i); must_attach()
 	}
-	/* Its queue dies. While the host settles, more may go at no cost. */
+	/*
+	 * The attempt's queue dies. While the host is settling, this does not
+	 * count as a further fault.
+	 */
 	:: d_step {
-		CUTS && is_out(i) && (faults || state == SETTLING) &&
+		CUTS && in_flight(i) && (faults || state == SETTLING) &&
 		free_orphans >= needs_orphan(i) ->
 		when(state != SETTLING, faults--);
-		when(i == OWN, clear_request(i));
+		when(i == REPLAY_SLOT, clear_request(i));
 		abandon(i); must_attach()
 	}
 	od
@@ -463,11 +502,16 @@ end:	do
 proctype host_disk(byte i)
 {
 end:	do
-	/* A notice, which is repeated until it works, or a new server session. */
+	/*
+	 * The host learns that it must attach again: from a notice, which the
+	 * server repeats until it works, or from a new server session.
+	 */
 	:: d_step { state == LIVE && !may_run -> must_attach() }
 	:: d_step {
-		/* Unsettled, each attach can cause the next, hence the limit. */
-		state == SETTLING && !is_out(OWN) &&
+		/*
+		 * With NO_SETTLE each attach can cause another, so bound them.
+		 */
+		state == SETTLING && !in_flight(REPLAY_SLOT) &&
 		(settled || NO_SETTLE && generation < 3) ->
 		generation++;
 		attach = generation;
@@ -478,7 +522,7 @@ end:	do
 		faults--; abandon_attach()
 	}
 	:: d_step {
-		state == REPLAYING && !is_out(OWN) ->
+		state == REPLAYING && !in_flight(REPLAY_SLOT) ->
 		do
 		:: replay_next < 2 && !logged[replay_next] -> replay_next++
 		:: else -> break
@@ -494,7 +538,7 @@ end:	do
 		fi
 	}
 #define may_lose_disk (faults && free_orphans >= \
-	needs_orphan(0) + needs_orphan(1) + needs_orphan(OWN))
+	needs_orphan(0) + needs_orphan(1) + needs_orphan(REPLAY_SLOT))
 	:: d_step { UNMAPS && may_lose_disk -> REACHED(forced_unmap); lose_disk() }
 	:: d_step { REBOOTS && may_lose_disk -> REACHED(reboot); reboot() }
 	od
@@ -538,7 +582,7 @@ end:	do
 #define may_drop(m) ((!(m & 1) || dirty(0)) && (!(m & 2) || dirty(1)))
 #define failing (flushes[0] == BAD || flushes[1] == BAD)
 
-/* There is one for each set of blocks that may be lost. */
+/* One of these runs for each set of blocks that may be lost, as the mask m. */
 proctype loss(byte m)
 {
 end:	do
@@ -580,7 +624,7 @@ init
 		each(j, LIVE_TRIES, run replies(j));
 		each(j, TRIES, run request(j));
 		each(j, 1 << BLOCKS, run loss(j));
-		run host_disk(OWN);
+		run host_disk(REPLAY_SLOT);
 		run server()
 	}
 }

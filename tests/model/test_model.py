@@ -13,7 +13,8 @@ QUIET = dict.fromkeys(
     ["CUTS", "BAD_FLUSHES", "SILENCES", "UNMAPS", "DAEMON_DEATHS"], 0)
 NO_TRACE = {**QUIET, "RECORD_LOSSES": 2, "TRACELESS": 1}
 
-# Name: model, settings, and outcomes that the search has to meet.
+# For each search: its model, its settings, and the outcomes that it has to
+# meet.
 SEARCHES = {
     "one_fault": ("data", ONE_FAULT, """
         retried late_request_refused attach_waited_for_write replayed fua
@@ -44,7 +45,8 @@ SEARCHES = {
     "no_trace": ("writers", NO_TRACE, "wrote_after_grant grant_chose barred"),
 }
 
-# The search that passes without the switch, and the promise that it breaks.
+# Each row has a search that passes, a switch, and the promise that the search
+# has to find broken once that switch is set.
 SWITCHES = [
     ("one_fault", "NO_DRAIN", 3),
     ("one_fault", "NO_GENERATION_CHECK", 3),
@@ -65,7 +67,7 @@ SWITCHES = [
     ("one_write", "NO_LATE_ADOPT", 2),
     ("two_blocks", "NO_SETTLE_TO_FAIL", 3),
     ("log_full", "NO_FUA_WHEN_FULL", 2),
-    ("host_lost", "NO_LASTING_SEAT", 3),
+    ("host_lost", "NO_LASTING_NEXUS", 3),
     ("host_lost", "NO_CLOSE_OLD_QUEUES", 3),
     ("writers", "NO_IGNORE_OLD", 2),
     ("writers", "NO_STOP", 4),

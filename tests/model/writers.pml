@@ -11,17 +11,17 @@
 
 hidden byte WRITES = 2, FAULTS = 2;
 
-/* What a fault may be. */
+/* The kinds of fault that a search may inject. */
 hidden byte CUTS = 1, POWER_CUTS = 1, BAD_FLUSHES = 1, FENCES = 1;
 hidden byte SILENCES = 1, UNMAPS = 1, DAEMON_DEATHS = 1, STOPS;
 hidden byte RECORD_LOSSES;	/* how many */
 
 hidden byte TRACELESS;		/* the record's copy is lost with it */
-hidden byte FAILOVERS;		/* and handovers that are abandoned */
+hidden byte FAILOVERS;		/* failovers, and abandoned handovers */
 hidden byte IGNORES_OPTIONS;	/* the server takes a failover for a handover */
 hidden byte BLIND_GRANT;	/* a grant before the last holder is back */
 
-/* Switches. */
+/* Each switch takes one rule out, to show that a promise needs it. */
 hidden byte NO_IGNORE_OLD, NO_STOP, NO_DRAIN, NO_NOT_YET, NO_STORE_FIRST;
 hidden byte NO_FINISH_STORE, NO_TAKEOVER_FLUSH, NO_CALL_OFF, NO_WAIT_FOR_REPLAY;
 hidden byte NO_PURE_RESUME, NO_CAS, NO_DOUBT, NO_DOUBT_AFTER_NOT_YET;
@@ -59,20 +59,21 @@ typedef Host {
 	mtype:host state = UNMAPPED;
 	Attach next;
 	bool holds;
-	bool doubt;		/* a claim may have worked unbeknown to it */
+	bool unsure;		/* a claim may have worked without its knowing */
 	byte logged;
 
-	Attach late;		/* on a dead queue */
+	Attach late;		/* an attach that was left on a dead queue */
 	bool late_clean, late_old;
 
-	/* Its seat. */
+	/* The server's nexus for this host. */
 	bool may_run;
 	byte wants_grant;	/* the epoch that a holder's resume named */
-	byte in_device;
-	bool began_before;	/* under an earlier cache id */
+	byte in_device;		/* the value of the write in the device, or 0 */
+	bool began_before;	/* that write began under an older cache id */
 
-	/* The checker. */
+	/* What the checker knows about this host. */
 	byte owed;		/* the oldest value that it may be shown */
+	/* It has lost the right to write; it was mapped before a record's loss. */
 	bool ousted, from_before;
 	bool migrating;		/* somebody wants it to take over */
 	bool outdated;		/* it has seen contents that were replaced */
@@ -82,8 +83,8 @@ Host hosts[2];
 Record record, pending, stored;
 mtype:step change;
 bool handover;			/* the change may be called off */
-bool replayed;			/* the holder has, under this cache id */
-bool lapsed;			/* the holder's lease has run out */
+bool replayed;			/* the holder has replayed under this cache id */
+bool lease_expired;		/* the holder's lease has run out */
 bool daemon = true;
 byte losses;
 byte clock;			/* an epoch that all later ones are above */
@@ -151,7 +152,10 @@ inline new_cache_id(lost)
 	skip
 }
 
-/* What the holder had not flushed is no longer promised to anyone else. */
+/*
+ * Writes that the holder had not flushed are no longer promised to the other
+ * host.
+ */
 inline excuse(holder_then)
 {
 	each(j, 2, when(j != holder_then, hosts[j].owed = durable))
@@ -174,7 +178,11 @@ inline begin_claim(new_holder, new_successor)
 	when(may_change, begin_change(new_holder, new_successor, false))
 }
 
-/* Host i is about to become the holder. Only a loss of every trace excuses it. */
+/*
+ * Host i is about to become the holder. Unless it is entitled to that, it must
+ * not displace another. The promise is waived only where the record and its
+ * copy were both lost.
+ */
 inline take_from_holder(entitled)
 {
 	promise(5, entitled || rightful == NOBODY || rightful == i || TRACELESS)
@@ -221,18 +229,19 @@ inline take_effect(r)
 	}
 	when(r.epoch && !r.lost || !TRACELESS && !NO_COPY, rightful = r.holder);
 	when(!r.lost, each(j, 2, hosts[j].wants_grant = 0));
-	when(r.holder != record.holder, replayed = false; lapsed = false);
+	when(r.holder != record.holder, replayed = false; lease_expired = false);
 	copy(record, r)
 }
 
 inline after_flush()
 {
 	if
-	:: loses_holder && !replayed && handover && !lapsed && !NO_CALL_OFF ->
+	:: loses_holder && !replayed && handover && !lease_expired &&
+	   !NO_CALL_OFF ->
 		REACHED(called_off);
 		end_change()
 	:: else ->
-		when(loses_holder && !replayed && (!handover || lapsed),
+		when(loses_holder && !replayed && (!handover || lease_expired),
 		     excuse(record.holder); reader_owed = durable);
 		change = STORE;
 		when(NO_STORE_FIRST, take_effect(pending))
@@ -257,7 +266,7 @@ inline restart(lost)
 	:: NO_STORE_FIRST -> copy(record, stored)
 	:: else -> take_effect(stored)
 	fi;
-	lapsed = false; daemon = true
+	lease_expired = false; daemon = true
 }
 
 inline lose_every_trace()
@@ -318,7 +327,7 @@ inline decide_claim(a)
 			begin_claim(i, NOBODY)
 		:: else ->
 			if
-			:: a.ask != CLAIM && lapsed && record.holder != i ->
+			:: a.ask != CLAIM && lease_expired && record.holder != i ->
 				when(a.ask == CLAIM_FAILOVER, REACHED(failover));
 				begin_claim(i, NOBODY)
 			:: else ->
@@ -338,14 +347,15 @@ inline decide_claim(a)
 inline decide_successor(a)
 {
 	if
-	:: !replayed && !lapsed && !NO_WAIT_FOR_REPLAY -> REACHED(successor_waited)
+	:: !replayed && !lease_expired && !NO_WAIT_FOR_REPLAY ->
+		REACHED(successor_waited)
 	:: else ->
 		if
 		:: a.ask == TAKEOVER ->
 			take_from_holder(H.migrating);
 			when(may_change, begin_change(i, NOBODY, true))
 		:: else ->
-			when(!replayed && lapsed, excuse(record.holder));
+			when(!replayed && lease_expired, excuse(record.holder));
 			reply = SUCCESSOR
 		fi
 	fi
@@ -365,12 +375,15 @@ inline decide_unlisted(a)
 	fi
 }
 
-/* The table of outcomes. The seat is stopped and drained by now. */
+/*
+ * Decides an attach, by the tables of Documentation/recovery.rst. The nexus is
+ * stopped and drained by now.
+ */
 inline decide(a, clean)
 {
 	H.may_run = false;
 	H.wants_grant = 0;
-	when(record.holder == i, lapsed = false);
+	when(record.holder == i, lease_expired = false);
 	reply = NOT_YET;
 	if
 	:: H.outdated && resuming(a) && !NO_CONTENTS_TAG -> reply = REPLACED
@@ -401,13 +414,13 @@ inline give_up(then)
 {
 	H.state = then;
 	H.next.ask = 0; H.next.seen = 0; H.next.current = false;
-	H.holds = false; H.doubt = false; H.logged = 0;
+	H.holds = false; H.unsure = false; H.logged = 0;
 	when(H.late.ask != TAKEOVER, H.migrating = false)
 }
 
-inline doubt_claim()
+inline mark_unsure()
 {
-	when(claiming(H.next) && H.next.seen != UNKNOWN, H.doubt = true)
+	when(claiming(H.next) && H.next.seen != UNKNOWN, H.unsure = true)
 }
 
 inline take_reply()
@@ -423,15 +436,15 @@ inline take_reply()
 		when(H.holds, H.migrating = false);
 		H.next.ask = RESUME;
 		H.next.seen = record.epoch;
-		H.doubt = false;
+		H.unsure = false;
 		if
 		:: H.logged && !H.next.current -> H.state = REPLAYING
 		:: else -> H.next.current = true; H.state = LIVE
 		fi
-	:: reply == NOT_YET -> when(!NO_DOUBT_AFTER_NOT_YET, doubt_claim())
+	:: reply == NOT_YET -> when(!NO_DOUBT_AFTER_NOT_YET, mark_unsure())
 	:: reply == OTHER_EPOCH ->
 		if
-		:: H.doubt -> REACHED(claim_in_doubt_failed); give_up(DETACHING)
+		:: H.unsure -> REACHED(claim_in_doubt_failed); give_up(DETACHING)
 		:: else -> H.next.seen = record.epoch
 		fi
 	:: reply == BUSY -> REACHED(busy); give_up(DETACHING)
@@ -444,7 +457,7 @@ inline take_reply()
 inline lose_answer()
 {
 	faults--;
-	when(!NO_DOUBT, doubt_claim())
+	when(!NO_DOUBT, mark_unsure())
 }
 
 /* The server has seen a higher generation than that of the late attach. */
@@ -455,7 +468,7 @@ inline outdate_late()
 
 inline heard()
 {
-	when(record.holder == i, lapsed = false)
+	when(record.holder == i, lease_expired = false)
 }
 
 inline map(how)
@@ -475,7 +488,10 @@ end:	do
 	:: d_step {
 		H.state == UNMAPPED && i == 1 && FAILOVERS -> map(CLAIM_FAILOVER)
 	}
-	/* The migration is off. Its disk is unmapped before anything else uses it. */
+	/*
+	 * The migration is abandoned. The host unmaps the successor's disk
+	 * before anything else can write to it.
+	 */
 	:: d_step {
 		FAILOVERS && H.state == LIVE && H.migrating ->
 		REACHED(handover_lapsed);
@@ -504,7 +520,10 @@ end:	do
 		fi;
 		clear_late(i)
 	}
-	/* STALE, a notice or a dead queue. A write that is out goes unanswered. */
+	/*
+	 * The host must attach again, after STALE, a notice or a dead queue. A
+	 * write in flight goes unanswered.
+	 */
 	:: d_step {
 		(H.state == LIVE || H.state == REPLAYING) && !H.may_run ->
 		H.state = ATTACHING
@@ -585,8 +604,9 @@ end:	do
 		     stay_lost(); pending.barred = record.barred | 1 << i)
 	}
 	/*
-	 * The server picks the writer. Where nothing is left of the record, the
-	 * operator has to wait for the last holder.
+	 * The operator runs "grant", and the server picks the writer. Where
+	 * nothing is left of the record, the operator has to wait until the
+	 * last holder is back.
 	 */
 	:: d_step {
 		H.wants_grant && may_change &&
@@ -635,8 +655,8 @@ end:	do
 	}
 	:: d_step { !daemon -> daemon = true }
 	:: d_step {
-		SILENCES && faults && record.holder != NOBODY && !lapsed ->
-		faults--; lapsed = true
+		SILENCES && faults && record.holder != NOBODY && !lease_expired ->
+		faults--; lease_expired = true
 	}
 	:: d_step { POWER_CUTS && faults -> restart(true) }
 	:: d_step { POWER_CUTS && faults -> restart(false) }
@@ -650,7 +670,7 @@ end:	do
 	/* A read-only map on a third host attaches, and reads. */
 	:: d_step {
 		record.holder == NOBODY || replayed && !record.lost ||
-		NO_READER_WAIT || READER_LEASE && lapsed ->
+		NO_READER_WAIT || READER_LEASE && lease_expired ->
 		when(reader_owed, REACHED(reader_read));
 		promise(1, cache >= reader_owed)
 	}
