@@ -2,16 +2,14 @@
 """Where the benchmark runs: in two guests, or on two real machines."""
 
 import contextlib
-import shlex
-import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lab.agent import Result
-from lab.errors import CommandFailed, LabError
+from lab.errors import LabError
 from lab.image import KERNEL, run
 from lab.paths import TOP
 from lab.qemu import Model
+from lab.remote import Remote
 from lab.topology import Lab
 from lab.zfs import Pool
 
@@ -89,25 +87,6 @@ def guests(count_instructions=False):
             for cable in host.cables])
         site.shape(False)
         yield site
-
-
-class Remote:
-    """A machine that a command such as "ssh root@nas" gives a root shell on."""
-
-    def __init__(self, shell):
-        self.name = shell
-        self._shell = shlex.split(shell)
-
-    def run(self, command, check=True, timeout=60, input=""):
-        data = input.encode() if isinstance(input, str) else input
-        done = subprocess.run(
-            [*self._shell, shlex.join(["sh", "-ec", command])],
-            input=data, capture_output=True, timeout=timeout)
-        result = Result(f"{self.name}# {command}", done.returncode, done.stdout,
-                        done.stderr.decode(errors="replace"))
-        if check and result.status:
-            raise CommandFailed(result)
-        return result
 
 
 class Machines(Site):

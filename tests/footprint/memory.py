@@ -6,6 +6,7 @@ import time
 import pytest
 
 from lab.block import MIB
+from lab.memory import memory, memory_at_rest
 
 from system.helpers import Load, tune
 
@@ -23,13 +24,13 @@ class MemoryGauge:
         self.reset()
 
     def reset(self):
-        self._zero = fleet.memory_at_rest(self._guest)
+        self._zero = memory_at_rest(self._guest)
 
     def at_rest(self):
-        return (fleet.memory_at_rest(self._guest) - self._zero) / MIB
+        return (memory_at_rest(self._guest) - self._zero) / MIB
 
     def now(self):
-        return (fleet.memory(self._guest) - self._zero) / MIB
+        return (memory(self._guest) - self._zero) / MIB
 
 
 def enrol(server, host, number):

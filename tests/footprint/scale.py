@@ -6,6 +6,7 @@ import statistics
 import pytest
 
 from lab.block import KIB
+from lab.memory import memory_at_rest
 
 from system.helpers import fio
 
@@ -28,11 +29,11 @@ def test_scale(server, host):
     print("\ndisks   each one added: host KiB, server KiB, ms to map   IOPS")
     for first, count in zip((0, *STEPS), STEPS):
         added = range(first, count)
-        before = [fleet.memory_at_rest(guest) for guest in (host, server)]
+        before = [memory_at_rest(guest) for guest in (host, server)]
         fleet.export_all(server, dict.fromkeys(added, host.name))
         seconds = fleet.map_all(host, [f"nas/null{n}" for n in added])
         on_host, on_server = (
-            (fleet.memory_at_rest(guest) - then) / KIB / len(added)
+            (memory_at_rest(guest) - then) / KIB / len(added)
             for guest, then in zip((host, server), before))
         print(f"{count:5} {on_host:26.0f} {on_server:11.0f} "
               f"{1000 * seconds / len(added):10.0f} "

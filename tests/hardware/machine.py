@@ -7,11 +7,11 @@ import shlex
 import signal
 from concurrent import futures
 
-from bench.sites import Remote
 from lab import product
 from lab.block import BlockDevice
 from lab.console import TROUBLE
 from lab.errors import CommandFailed, KernelWarning, LabError, Timeout
+from lab.remote import Remote
 from lab.storage import DEFAULT_SIZE
 from lab.waiting import wait_until
 

@@ -13,9 +13,8 @@ from queue import Empty, SimpleQueue
 
 from lab.errors import LabError, Timeout
 from lab.image import run
-from lab.paths import short_path
+from lab.terminal import TERMINAL, connect_terminal
 from lab.waiting import deadline
-from torture.load import SOCKET, TERMINAL, plug_terminal
 
 HEADER = struct.Struct("<4I4s4s4IQ")
 (RESOLVE, CONNECT, LISTEN, ACCEPT, CLOSE, SEND, WRITE, READ, EXPOSE,
@@ -135,10 +134,7 @@ class Relay:
                 program, Path(__file__).with_name("relay.c"), "-lrdmacm",
                 "-libverbs")
         self.guest.put("/tmp/relay", program.read_bytes())
-        plug_terminal(self.guest.qemu)
-        self._socket = socket.socket(socket.AF_UNIX)
-        with short_path(self.guest.directory / SOCKET) as path:
-            self._socket.connect(path)
+        self._socket = connect_terminal(self.guest)
         # One thread only reads the socket, and never takes the lock. So the
         # guest can always write an event, even while we write a command.
         self._threads = [threading.Thread(target=target, daemon=True)

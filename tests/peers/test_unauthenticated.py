@@ -5,8 +5,8 @@ import ipaddress
 
 import pytest
 
-from footprint.fleet import memory
 from lab.block import KIB
+from lab.memory import memory
 from lab.waiting import wait_until
 from system.helpers import rdma_objects
 

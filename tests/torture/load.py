@@ -13,10 +13,7 @@ from pathlib import Path
 
 from lab.errors import LabError
 from lab.image import run
-from lab.paths import short_path
-
-SOCKET = "load.sock"
-TERMINAL = "/dev/hvc0"
+from lab.terminal import TERMINAL, connect_terminal
 
 
 def build(directory):
@@ -26,15 +23,6 @@ def build(directory):
     return f"/outside{directory}/load"
 
 
-def plug_terminal(qemu):
-    if all(dev["label"] != "load" for dev in qemu.command("query-chardev")):
-        qemu.command("chardev-add", id="load", backend={
-            "type": "socket",
-            "data": {"addr": {"type": "unix", "data": {"path": SOCKET}},
-                     "server": True, "wait": False}})
-        qemu.command("device_add", driver="virtconsole", chardev="load", nr=0)
-
-
 class Load:
     def __init__(self, host, program, threads):
         self._host = host
@@ -42,10 +30,7 @@ class Load:
         self._callbacks = {}
         self._lock = threading.Lock()
         self._ready = False
-        plug_terminal(host.qemu)
-        self._socket = socket.socket(socket.AF_UNIX)
-        with short_path(host.directory / SOCKET) as path:
-            self._socket.connect(path)
+        self._socket = connect_terminal(host)
         self._receiver = threads.start(self._receive)
         self._job = host.start(f"until [ -e {TERMINAL} ]; do sleep 0.1; done\n"
                                f"exec {program} {TERMINAL} 2>/dev/console")
