@@ -3,7 +3,7 @@
 #define STAND_IN_EXPORT_H
 
 /* A test is one program. */
-#define EXPORT_SYMBOL(...)
 #define EXPORT_SYMBOL_GPL(...)
+#define EXPORT_SYMBOL EXPORT_SYMBOL_GPL
 
 #endif
