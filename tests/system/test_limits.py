@@ -14,7 +14,7 @@ from helpers import (BLOCK, USAGE, Load, block, export_counter, fio_command,
 pytestmark = pytest.mark.rxe_only
 
 SMALL = "--rw=randrw --bs=4k --iodepth=32"
-# A large write passes through its lane twice, and has to count once.
+# A large write passes through its worker twice, and has to count once.
 LARGE = "--rw=randrw --bs=64k --iodepth=16"
 REQUESTS, BYTES = ("reads", "writes"), ("read_bytes", "write_bytes")
 

@@ -48,7 +48,7 @@ def test_large_io_keeps_to_a_bound_below_a_cpus_batch(server, host):
         assert job.running(), job.wait(check=False)
         wait_until(lambda: reads_delayed(backing), "the reads to arrive")
         time.sleep(2)
-        # Four fill the bound, and each other lane may still have one.
+        # Four fill the bound, and each other worker may still have one.
         assert 4 <= reads_delayed(backing) <= 4 + lanes - 1
     finally:
         backing.mend()

@@ -17,7 +17,7 @@ from lab.paths import TOP
 RULES = TOP / "tools/integrations/prometheus/rbdma.rules.yml"
 DISK = 'server="nas",export="vm"'
 PATH = 'server="nas",source="",destination="192.0.2.1:7471"'
-SEAT = 'host="pve1",export="vm"'
+NEXUS = 'host="pve1",export="vm"'
 
 UP = f"disk_up{{{DISK}}}"
 FAILED = f"disk_failed{{{DISK}}}"
@@ -31,10 +31,10 @@ PATH_UP = f"path_up{{{PATH}}}"
 LISTENER_UP = 'listener_up{address="192.0.2.1:7471"}'
 EXPORT_UP = 'export_up{export="vm"}'
 STOPPED = 'export_stopped{export="vm"}'
-EXPORT_ERRORS = f'export_errors_total{{{SEAT},op="write"}}'
-EXPORT_STALLED = f"export_stalled_seconds{{{SEAT}}}"
-EXPORT_FAILING = f"export_failing{{{SEAT}}}"
-WRITER = f"export_writer{{{SEAT}}}"
+EXPORT_ERRORS = f'export_errors_total{{{NEXUS},op="write"}}'
+EXPORT_STALLED = f"export_stalled_seconds{{{NEXUS}}}"
+EXPORT_FAILING = f"export_failing{{{NEXUS}}}"
+WRITER = f"export_writer{{{NEXUS}}}"
 CONNECTED = 'host_connected{host="pve1"}'
 
 NO, YES = "0x40", "1x40"
@@ -94,7 +94,7 @@ CASES = {
     "RbdmaStateUnwritable": Case(
         "", [{"state_writable": NO}], [{"state_writable": JUST_NO}]),
     "RbdmaWriterAway": Case(
-        SEAT, [{WRITER: YES, CONNECTED: NO}],
+        NEXUS, [{WRITER: YES, CONNECTED: NO}],
         [{WRITER: YES, CONNECTED: JUST_NO}, {CONNECTED: NO},
          {WRITER: YES, CONNECTED: YES, 'host_connected{host="pve2"}': NO}]),
     "RbdmaDegraded": Case("", [{"problems": YES}], [{"problems": JUST_YES}]),

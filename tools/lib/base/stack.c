@@ -81,7 +81,10 @@ void stack_free(struct stack *stack)
 	words_free(&stack->datasets);
 }
 
-/* Writing "write through" to that file changes nothing in the device. */
+/*
+ * Writing "write through" to queue/write_cache only stops the kernel from
+ * sending flushes. The device goes on caching, and so would lose writes.
+ */
 static int check_hidden_cache(dev_t disk)
 {
 	char *believed __autofree = device_attribute(disk, "queue/write_cache");
@@ -107,7 +110,10 @@ static int check_hidden_cache(dev_t disk)
 	return -EMEDIUMTYPE;
 }
 
-/* OpenZFS mended this in 2.2.9, 2.3.5 and 2.4.0. */
+/*
+ * With zvol_use_blk_mq=1 a zvol ignores flushes, before OpenZFS 2.2.9, 2.3.5
+ * and 2.4.0.
+ */
 static int check_blk_mq_zvol(dev_t disk)
 {
 	char *queues __autofree = format("%s/mq", device_dir(disk).s);
@@ -166,7 +172,12 @@ int stack_sync(const struct stack *stack, int fd)
 
 	for (size_t i = 0; !err && i < stack->count; i++)
 		err = check_hidden_cache(stack->disk[i]);
-	/* A replay of the intent log would give a file another time. */
+	/*
+	 * A flush is not enough where ZFS ignores it. Nor is it for a file on
+	 * ZFS: after a power cut, replaying the intent log would give the file
+	 * another time, and it would look changed. So commit the pool in both
+	 * cases.
+	 */
 	if (err || (!stack->has_zfs_file && !stack_check_flushes(stack)))
 		return err;
 	for (size_t i = 0; !err && i < stack->datasets.count; i++) {

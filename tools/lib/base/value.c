@@ -230,7 +230,9 @@ int seconds_parse(const char *text, uint32_t max, uint32_t *seconds)
 		text, max);
 }
 
-/* Switches and their manuals write it in hexadecimal as often as not. */
+/*
+ * Takes hexadecimal too, which is how switches often write a type of service.
+ */
 int tos_parse(const char *text, uint32_t *tos)
 {
 	char *end;
@@ -318,7 +320,7 @@ int bandwidth_parse(const char *text, uint64_t *bandwidth)
 	return -EINVAL;
 }
 
-/* Exact, so that it parses to the same number. */
+/* The text is exact, so that it parses to the same number. */
 struct text bandwidth_text(uint64_t bandwidth)
 {
 	struct text text = { "none" };

@@ -24,7 +24,7 @@ struct text {
 	char s[2 * RBDMA_NAME_SIZE];
 };
 
-/* The device to make for an address whose interface has none. */
+/* The kind of soft RDMA device to make where an interface has no device. */
 enum soft {
 	SOFT_NONE,
 	SOFT_ROCE,
@@ -54,7 +54,7 @@ const char *bool_text(bool value);
 int bool_parse(const char *text, bool *value);
 int block_size_parse(const char *text, uint32_t *size);
 struct text block_size_text(uint32_t size);
-/* Limits, of which 0 is none. */
+/* In these limits, 0 stands for no limit. */
 int iops_parse(const char *text, uint32_t *iops);
 struct text iops_text(uint32_t iops);
 int bandwidth_parse(const char *text, uint64_t *bandwidth);

@@ -13,7 +13,7 @@ struct token {
 	size_t address_count;
 };
 
-/* Ignores an address that it has, or has no room for. */
+/* Does nothing if the token has the address already, or has no room for it. */
 void token_add_address(struct token *token, const union address *address);
 char *token_text(const struct token *token);
 /* No error quotes the text, since it may hold a key. */
