@@ -4,7 +4,7 @@
 
 #include "admin.h"
 #include "connection.h"
-#include "main.h"
+#include "globals.h"
 
 static void rbdma_admin_fill(struct rbdma_send *send, void *payload)
 {
@@ -60,21 +60,6 @@ void rbdma_admin_send_on(struct rbdma_admin_cmd *admin,
 	spin_unlock_bh(&conn->lock);
 	rbdma_queue_push(&queue->base, &admin->send);
 	rbdma_queue_kick(&queue->base);
-}
-
-/* Sends over any working path. @work, on rbdma_io_wq, runs when it is done. */
-int rbdma_admin_send(struct rbdma_admin_cmd *admin, struct delayed_work *work)
-{
-	struct rbdma_client_queue *queue;
-
-	admin->work = work;
-	rcu_read_lock();
-	queue = rbdma_connection_pick(admin->conn, raw_smp_processor_id() %
-							   RBDMA_MAX_QUEUES);
-	if (queue)
-		rbdma_admin_send_on(admin, queue);
-	rcu_read_unlock();
-	return queue ? 0 : -EHOSTUNREACH;
 }
 
 /* The caller puts the list's reference, outside the lock. */

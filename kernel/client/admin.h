@@ -44,7 +44,6 @@ struct rbdma_admin_cmd *rbdma_admin_alloc(struct rbdma_connection *conn,
 					  u32 answer_room);
 void rbdma_admin_send_on(struct rbdma_admin_cmd *admin,
 			 struct rbdma_client_queue *queue);
-int rbdma_admin_send(struct rbdma_admin_cmd *admin, struct delayed_work *work);
 void rbdma_admin_drop(struct rbdma_admin_cmd *admin);
 int rbdma_admin_reply(struct rbdma_client_queue *queue,
 		      const struct rbdma_capsule *cap);

@@ -1,527 +1,493 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A disk's state: attaching, replaying, failing and detaching. Others may only
- * stop it from sending; its one work item does everything else.
+ * The attach protocol: sending a disk's ATTACH, DETACH and STOP commands, and
+ * acting on the replies. All of it runs in the disk's work item (work.c).
+ *
+ * Generations keep an old write from landing on top of a newer one. When a path
+ * dies, the host cannot know which of its writes the server has received. One
+ * of them may still be on its way, or in the backing device's queue. If the
+ * host simply sent it again by another path and completed it, the guest could
+ * write the same block once more, and the first copy could land last.
+ *
+ * So every attach takes a new, higher generation, and every request carries the
+ * generation of its disk's last attach. When the server receives an attach, it
+ * refuses all requests of earlier generations from then on, and it replies only
+ * when those that it had admitted have left the backing device. The host sends
+ * no I/O between an attach and its reply. Once it has the reply, nothing that
+ * it sent earlier can change the export any more.
+ *
+ * An attach that is repeated takes a new generation too, so that the server can
+ * tell a delayed copy of the earlier one. All disks of a connection share one
+ * counter, because the server may give a handle to another export, and a late
+ * request must not match that export's generation by chance.
  */
-#include <linux/sched/mm.h>
-
 #include "admin.h"
 #include "connection.h"
 #include "disk.h"
-#include "main.h"
-#include "trace.h"
+#include "globals.h"
 
-#define RBDMA_ATTACH_RETRY (HZ / 2)
 #define RBDMA_REPLAY_RETRY HZ
-/* A first claim that names this epoch only asks for the true one. */
+/* No export has this epoch, so a claim that names it only asks for the real one. */
 #define RBDMA_EPOCH_UNKNOWN U64_MAX
 
-#define RBDMA_REASON(name, err, text) \
-	static const struct rbdma_reason rbdma_reason_##name = { err, text }
+static const u8 rbdma_claim_moves[] = {
+	[RBDMA_CLAIM_NONE] = BIT(RBDMA_CLAIM_UNSURE) | BIT(RBDMA_CLAIM_GRANTED),
+	[RBDMA_CLAIM_UNSURE] = BIT(RBDMA_CLAIM_GRANTED),
+	[RBDMA_CLAIM_GRANTED] = 0,
+};
 
-RBDMA_REASON(draining, -EAGAIN, "the server has not answered the attach yet");
-RBDMA_REASON(attach_rsp, -EPROTO, "the server's answer makes no sense");
-RBDMA_REASON(other, -EPROTO, "the server has answered for another export");
-RBDMA_REASON(blocks, -EINVAL, "the export's block size has changed");
-RBDMA_REASON(lost, -EIO, "the server has lost unflushed writes (cache=detect)");
-RBDMA_REASON(raced, -EAGAIN, "the export's writer changed during the map");
-RBDMA_REASON(replay, -EIO, "unflushed writes cannot be replayed");
-RBDMA_REASON(full, -ENOSPC,
-	     "the export has no space to replay unflushed writes");
-RBDMA_REASON(cut, -EIO, "the export has shrunk, and lost unflushed writes");
-RBDMA_REASON(
-	shrunk, -EIO,
-	"the export has shrunk, so I/O past its end fails; see 'rbdma rescan --help'");
-RBDMA_REASON(forced, -EIO, "unmapped by force");
+/* EXPIRED goes back to WAITING if the administrator raises fail-after. */
+static const u8 rbdma_stall_moves[] = {
+	[RBDMA_STALL_NONE] = BIT(RBDMA_STALL_WAITING),
+	[RBDMA_STALL_WAITING] = BIT(RBDMA_STALL_NONE) |
+				BIT(RBDMA_STALL_EXPIRED),
+	[RBDMA_STALL_EXPIRED] = BIT(RBDMA_STALL_NONE) |
+				BIT(RBDMA_STALL_WAITING),
+};
 
-static bool rbdma_attach_move(struct rbdma_disk *disk, enum rbdma_disk_state to)
+static void rbdma_attach_set_claim(struct rbdma_disk *disk, enum rbdma_claim to)
 {
-	static const u8 ends = BIT(RBDMA_DISK_FAILED) |
-			       BIT(RBDMA_DISK_DETACHING);
-	static const u8 allowed[] = {
-		[RBDMA_DISK_ATTACHING] = BIT(RBDMA_DISK_REPLAYING) |
-					 BIT(RBDMA_DISK_LIVE) | ends,
-		[RBDMA_DISK_REPLAYING] = BIT(RBDMA_DISK_ATTACHING) | ends,
-		[RBDMA_DISK_LIVE] = BIT(RBDMA_DISK_ATTACHING) | ends,
-		[RBDMA_DISK_FAILED] = BIT(RBDMA_DISK_DETACHING),
-		[RBDMA_DISK_DETACHING] = 0,
-	};
+	enum rbdma_claim from = disk->attach.claim;
+
+	if (from == to || WARN_ON_ONCE(!(rbdma_claim_moves[from] & BIT(to))))
+		return;
+	disk->attach.claim = to;
+}
+
+static void rbdma_attach_set_stall(struct rbdma_disk *disk, enum rbdma_stall to)
+{
+	enum rbdma_stall from = disk->io.stall;
 
 	lockdep_assert_held(&disk->lock);
-	if (!(allowed[disk->state] & BIT(to)))
-		return false;
-	/* Publishes the terms to rbdma_request_unordered(). */
-	smp_store_release(&disk->state, to);
-	trace_rbdma_disk_state(disk);
-	disk->failing = disk->failing || (BIT(to) & ends);
-	disk->retry_at = jiffies;
-	rbdma_disk_schedule(disk);
-	return true;
-}
-
-/* Stops sending. The attach leaves once every request that is out is settled. */
-void rbdma_attach_again(struct rbdma_disk *disk) __must_hold(&disk->lock)
-{
-	if (!rbdma_attach_move(disk, RBDMA_DISK_ATTACHING))
-		disk->again = true;
-}
-
-/* The server repeats a notice until we attach, so none needs keeping. */
-void rbdma_attach_notice(struct rbdma_disk *disk, u64 generation)
-{
-	spin_lock_bh(&disk->lock);
-	if (generation == disk->generation)
-		rbdma_attach_again(disk);
-	spin_unlock_bh(&disk->lock);
-}
-
-static void rbdma_attach_fail(struct rbdma_disk *disk,
-			      const struct rbdma_reason *reason)
-{
-	if (!rbdma_attach_move(disk, RBDMA_DISK_FAILED))
+	if (from == to || WARN_ON_ONCE(!(rbdma_stall_moves[from] & BIT(to))))
 		return;
-	disk->reason = reason;
-	if (disk->gendisk)
-		rbdma_disk_event(
-			disk, RBDMA_TROUBLE("disk-failed"),
-			"%s; I/O fails, and %llu unflushed bytes are given up",
-			reason->text, rbdma_replay_unflushed(disk));
+	WRITE_ONCE(disk->io.stall, to);
 }
 
-void rbdma_attach_abandon(struct rbdma_disk *disk)
+void rbdma_attach_init(struct rbdma_disk *disk)
 {
-	spin_lock_bh(&disk->lock);
-	rbdma_attach_fail(disk, &rbdma_reason_forced);
-	spin_unlock_bh(&disk->lock);
+	ratelimit_default_init(&disk->attach.event_ratelimit);
 }
 
-/* The work tells the server, for as long as that takes, and then lets go. */
-void rbdma_attach_detach(struct rbdma_disk *disk)
+/*
+ * Returns whether the caller should send an event that says that I/O is held
+ * up. A disk without a gendisk sends none, since its map command reports that.
+ */
+static bool rbdma_attach_may_report_outage(struct rbdma_disk *disk)
 {
-	spin_lock_bh(&disk->lock);
-	rbdma_attach_move(disk, RBDMA_DISK_DETACHING);
-	disk->reason = NULL;
-	spin_unlock_bh(&disk->lock);
-}
-
-/* Why a disk is not live, or why some I/O fails although it is. */
-struct rbdma_reason rbdma_attach_reason(struct rbdma_disk *disk)
-{
-	const struct rbdma_reason *reason = READ_ONCE(disk->reason);
-
-	if (reason && READ_ONCE(disk->state) == RBDMA_DISK_FAILED)
-		return *reason;
-	if (READ_ONCE(disk->state) == RBDMA_DISK_LIVE && rbdma_disk_cut(disk))
-		return rbdma_reason_shrunk;
-	if (!rbdma_connection_up(disk->conn))
-		return rbdma_connection_reason(disk->conn);
-	return reason ? *reason : rbdma_reason_draining;
-}
-
-/* Whether to report that I/O is held up. If so, its end is reported too. */
-static bool rbdma_attach_may_warn(struct rbdma_disk *disk)
-{
-	if (!disk->gendisk || !__ratelimit(&disk->events))
+	if (!disk->block.gendisk || !__ratelimit(&disk->attach.event_ratelimit))
 		return false;
-	disk->waits = true;
+	disk->attach.outage_reported = true;
 	return true;
 }
 
-/* The disk cannot attach now. This, and not a slow device, is fail-after's. */
+/*
+ * The disk cannot attach or detach now, and will try again. @reason is
+ * RBDMA_REASON_NONE if the command could not be sent or was lost.
+ *
+ * Only the time of a stall counts towards fail-after. A request that the backing
+ * device is slow to finish is never failed, as it could still land afterwards.
+ */
 static void rbdma_attach_stall(struct rbdma_disk *disk,
-			       const struct rbdma_reason *reason)
+			       enum rbdma_reason reason)
 {
-	u32 limit = min_not_zero(READ_ONCE(disk->fail_after),
+	u32 limit = min_not_zero(READ_ONCE(disk->settings.fail_after),
 				 rbdma_tunable(max_fail_after));
-	bool failing;
+	bool expired;
 
-	if (reason && reason != disk->reason && rbdma_attach_may_warn(disk))
+	if (reason != RBDMA_REASON_NONE && reason != disk->io.reason &&
+	    rbdma_attach_may_report_outage(disk))
 		rbdma_disk_event(disk, RBDMA_TROUBLE("disk-waits"),
-				 "I/O waits: %s", reason->text);
-	disk->reason = reason;
-	disk->retry_at = jiffies + RBDMA_ATTACH_RETRY;
-	if (!disk->stalled)
-		disk->stalled_since = jiffies;
-	disk->stalled = true;
-	if (disk->state != RBDMA_DISK_ATTACHING)
+				 "I/O waits: %s", rbdma_reason_text(reason));
+	disk->io.reason = reason;
+	disk->io.retry_at = jiffies + RBDMA_ATTACH_RETRY;
+	if (disk->io.stall == RBDMA_STALL_NONE) {
+		disk->attach.stalled_since = jiffies;
+		rbdma_attach_set_stall(disk, RBDMA_STALL_WAITING);
+	}
+	if (disk->io.state != RBDMA_DISK_ATTACHING)
 		return;
 
-	failing = limit && (jiffies - disk->stalled_since) / HZ >= limit;
-	if (failing && !disk->failing && rbdma_attach_may_warn(disk))
+	expired = limit && (jiffies - disk->attach.stalled_since) / HZ >= limit;
+	if (expired && disk->io.stall != RBDMA_STALL_EXPIRED &&
+	    rbdma_attach_may_report_outage(disk))
 		rbdma_disk_event(disk, RBDMA_TROUBLE("disk-failing"),
 				 "no attach for %u s; I/O fails until there is",
 				 limit);
-	disk->failing = failing;
+	rbdma_attach_set_stall(disk, expired ? RBDMA_STALL_EXPIRED :
+					       RBDMA_STALL_WAITING);
 }
 
 static u32 rbdma_attach_flags(const struct rbdma_disk *disk)
 {
+	enum rbdma_map_mode mode = disk->config.mode;
 	u32 flags = RBDMA_ATTACH_WRITE;
 
-	if (disk->read_only)
+	if (mode == RBDMA_MAP_READ_ONLY)
 		return 0;
-	if (!disk->claimed)
+	if (disk->attach.claim != RBDMA_CLAIM_GRANTED)
 		flags |= RBDMA_ATTACH_CLAIM;
-	if ((disk->handover || disk->failover) &&
-	    disk->attach_rsp.role != RBDMA_ROLE_HOLDER)
+	if ((mode == RBDMA_MAP_HANDOVER || mode == RBDMA_MAP_FAILOVER) &&
+	    disk->io.attach_rsp.role != RBDMA_ROLE_HOLDER)
 		flags |= RBDMA_ATTACH_HANDOVER;
-	if (disk->takeover)
+	if (disk->io.wants_takeover)
 		flags |= RBDMA_ATTACH_TAKEOVER;
 	if (!rbdma_replay_unflushed(disk))
 		flags |= RBDMA_ATTACH_CLEAN;
 	return flags;
 }
 
-/* Sends the attach, or the detach, if it is time. */
-static void rbdma_attach_send(struct rbdma_disk *disk)
+/*
+ * Sends an attach, or a detach if the disk is detaching. The disk has no request
+ * in flight, so what the command says of unflushed writes stays true. Without
+ * memory this does nothing, and the work item's next run tries again.
+ */
+void rbdma_attach_send(struct rbdma_disk *disk)
 {
-	struct rbdma_attach attach = { .map_id = disk->map_id };
+	struct rbdma_attach attach = { .map_id = disk->config.map_id };
 	struct rbdma_connection *conn = disk->conn;
+	struct rbdma_io_state *io = &disk->io;
 	struct rbdma_admin_cmd *admin;
 
 	admin = rbdma_admin_alloc(conn, RBDMA_ATTACH,
 				  sizeof(struct rbdma_wire_attach_rsp));
 	if (!admin)
 		return;
-	strscpy(attach.export, disk->export, sizeof(attach.export));
-	admin->send.cap.disk = disk->number;
+	strscpy(attach.export, disk->config.export, sizeof(attach.export));
+	admin->send.cap.disk = disk->config.number;
 	admin->send.cap.generation = atomic64_inc_return(&conn->generation);
 	admin->send.cap.payload_length = sizeof(admin->attach);
 
 	spin_lock_bh(&disk->lock);
-	if (disk->state == RBDMA_DISK_DETACHING)
+	if (io->state == RBDMA_DISK_DETACHING)
 		admin->send.cap.type = RBDMA_DETACH;
-	memcpy(attach.export_id, disk->attach_rsp.export_id, RBDMA_ID_SIZE);
-	attach.epoch = disk->generation ? disk->attach_rsp.epoch :
-					  RBDMA_EPOCH_UNKNOWN;
+	memcpy(attach.export_id, io->attach_rsp.export_id, RBDMA_ID_SIZE);
+	attach.epoch = io->generation ? io->attach_rsp.epoch :
+					RBDMA_EPOCH_UNKNOWN;
 	attach.cache_id = disk->replay.cache_id;
 	attach.flags = rbdma_attach_flags(disk);
-	attach.options = disk->failover ? RBDMA_ATTACH_OPT_FAILOVER : 0;
+	if (disk->config.mode == RBDMA_MAP_FAILOVER)
+		attach.options = RBDMA_ATTACH_OPT_FAILOVER;
 	rbdma_attach_encode(&admin->attach, &attach);
 
-	if (rbdma_admin_send(admin, &disk->work)) {
-		rbdma_attach_stall(disk, NULL);
+	/*
+	 * The lock is held across the send, so that a notice for the new
+	 * generation cannot be handled before the disk knows that generation.
+	 */
+	if (rbdma_connection_send_admin(conn, admin, &disk->work)) {
+		rbdma_attach_stall(disk, RBDMA_REASON_NONE);
 	} else {
-		disk->attach_rsp.epoch = attach.epoch;
-		disk->generation = admin->send.cap.generation;
-		disk->again = false;
-		disk->admin = admin;
-		disk->called_at = jiffies;
+		io->attach_rsp.epoch = attach.epoch;
+		io->generation = admin->send.cap.generation;
+		io->reattach = false;
+		disk->attach.cmd = admin;
+		disk->attach.sent_at = jiffies;
 	}
 	spin_unlock_bh(&disk->lock);
-	if (!disk->admin)
+	if (!disk->attach.cmd)
 		rbdma_admin_drop(admin);
 }
 
 /*
- * The disk keeps its size, because QEMU pads a read past a device's end with
- * zeros. What was cut off keeps failing even if the export grows again, as it
- * would then read as zeros too. Only a forced rescan ends that.
+ * The disk cannot attach until its requests in flight are answered, and the
+ * export's throttle may hold those in the server for any length of time. A STOP
+ * makes the server answer all that have yet to reach the backing device.
+ *
+ * One STOP is enough for each generation, unless it is lost with its path.
  */
-static void rbdma_attach_shrunk(struct rbdma_disk *disk, u64 size)
+void rbdma_attach_send_stop(struct rbdma_disk *disk)
 {
-	if (size >= disk->cut_at)
+	struct rbdma_admin_cmd *admin = disk->attach.stop_cmd;
+
+	if (admin) {
+		/*
+		 * A dropped command keeps its memory until it is answered. If
+		 * we sent more, a server that answers none could use it all up.
+		 */
+		if (!rbdma_admin_done(admin))
+			return;
+		if (admin->send.cap.generation == disk->io.generation &&
+		    !admin->lost)
+			return;
+		disk->attach.stop_cmd = NULL;
+		rbdma_admin_drop(admin);
+	}
+	admin = rbdma_admin_alloc(disk->conn, RBDMA_STOP, 0);
+	if (!admin)
 		return;
-	WRITE_ONCE(disk->cut_at, size);
-	if (__ratelimit(&disk->events))
+	admin->send.cap.disk = disk->config.number;
+	admin->send.cap.handle = disk->io.attach_rsp.handle;
+	admin->send.cap.generation = disk->io.generation;
+	if (rbdma_connection_send_admin(disk->conn, admin, NULL))
+		rbdma_admin_drop(admin);
+	else
+		disk->attach.stop_cmd = admin;
+}
+
+/*
+ * The block device keeps its size when the export shrinks, because QEMU pads a
+ * read past a device's end with zeros. I/O to the part that was cut off fails.
+ * It keeps failing if the export grows again, as that part would then read as
+ * zeros too. Only a forced rescan ends this.
+ */
+static void rbdma_attach_note_shrink(struct rbdma_disk *disk, u64 size)
+{
+	if (size >= disk->io.shrunk_size)
+		return;
+	WRITE_ONCE(disk->io.shrunk_size, size);
+	if (__ratelimit(&disk->attach.event_ratelimit))
 		rbdma_disk_event(
 			disk, RBDMA_TROUBLE("disk-failing"),
 			"the export has shrunk to %llu bytes; I/O past that fails",
 			size);
 }
 
-static void rbdma_attach_accepted(struct rbdma_disk *disk,
-				  const struct rbdma_attach_rsp *attach_rsp)
+/* Returns why the disk cannot go on under @rsp, or RBDMA_REASON_NONE. */
+static enum rbdma_reason
+rbdma_attach_check_rsp(const struct rbdma_disk *disk,
+		       const struct rbdma_attach_rsp *rsp)
 {
+	u32 block_size = disk->io.attach_rsp.logical_block_size;
+	const struct rbdma_replay *replay = &disk->replay;
+	bool reader = rsp->role == RBDMA_ROLE_READER;
+
+	if (!rbdma_attach_rsp_usable(rsp) ||
+	    rbdma_disk_read_only(disk) != reader ||
+	    (disk->io.wants_takeover && rsp->role != RBDMA_ROLE_HOLDER))
+		return RBDMA_REASON_BAD_ATTACH_RSP;
+	/*
+	 * A server may ignore the failover option, and treat the map as a
+	 * handover. It makes us a successor only if the holder is alive, and a
+	 * failover must not take the export from such a holder.
+	 */
+	if (disk->config.mode == RBDMA_MAP_FAILOVER &&
+	    rsp->role == RBDMA_ROLE_SUCCESSOR)
+		return RBDMA_REASON_DENIED_BUSY;
+	if (block_size && block_size != rsp->logical_block_size)
+		return RBDMA_REASON_BLOCK_SIZE_CHANGED;
+	if (replay->uncopied_bytes && replay->cache_id != rsp->cache_id)
+		return RBDMA_REASON_WRITES_LOST;
+	if (rbdma_log_from(&replay->log, rsp->size))
+		return RBDMA_REASON_SHRUNK_WRITES_LOST;
+	return RBDMA_REASON_NONE;
+}
+
+static void rbdma_attach_go_live(struct rbdma_disk *disk)
+{
+	if (disk->attach.outage_reported)
+		rbdma_disk_event(disk, RBDMA_NEWS("disk-live"), "I/O goes on");
+	disk->attach.outage_reported = false;
+	disk->io.reason = RBDMA_REASON_NONE;
+	rbdma_state_move(disk, RBDMA_DISK_LIVE);
+}
+
+/*
+ * The server has accepted the attach. A new cache id means that the export may
+ * have lost unflushed writes. With an empty log this disk had none, and simply
+ * adopts the id. Otherwise it must replay the log before any other I/O, or a
+ * read could return older data than a write that was acknowledged.
+ */
+static void rbdma_attach_accepted(struct rbdma_disk *disk,
+				  const struct rbdma_attach_rsp *rsp)
+{
+	enum rbdma_reason reason = rbdma_attach_check_rsp(disk, rsp);
 	struct rbdma_replay *replay = &disk->replay;
-	bool reader = attach_rsp->role == RBDMA_ROLE_READER;
-	u32 block_size = disk->attach_rsp.logical_block_size;
 
-	if (!rbdma_attach_rsp_usable(attach_rsp) || disk->read_only != reader ||
-	    (disk->takeover && attach_rsp->role != RBDMA_ROLE_HOLDER)) {
-		rbdma_attach_fail(disk, &rbdma_reason_attach_rsp);
+	if (reason != RBDMA_REASON_NONE) {
+		rbdma_state_fail(disk, reason);
 		return;
 	}
-	/* A server may ignore the option. A successor's holder is alive. */
-	if (disk->failover && attach_rsp->role == RBDMA_ROLE_SUCCESSOR) {
-		rbdma_attach_fail(disk, rbdma_status_reason(RBDMA_DENIED_BUSY));
-		return;
-	}
-	if (block_size && block_size != attach_rsp->logical_block_size) {
-		rbdma_attach_fail(disk, &rbdma_reason_blocks);
-		return;
-	}
-	if (replay->uncopied_bytes &&
-	    replay->cache_id != attach_rsp->cache_id) {
-		rbdma_attach_fail(disk, &rbdma_reason_lost);
-		return;
-	}
-	if (rbdma_log_from(&replay->log, attach_rsp->size)) {
-		rbdma_attach_fail(disk, &rbdma_reason_cut);
-		return;
-	}
-
-	if (disk->gendisk && attach_rsp->size < disk->attach_rsp.size)
-		rbdma_attach_shrunk(disk, attach_rsp->size);
-	disk->attach_rsp = *attach_rsp;
-	rbdma_tag_table_divide(disk);
-	disk->claimed = true;
-	disk->takeover = false;
-	disk->stalled = false;
-	disk->failing = false;
+	if (disk->block.gendisk && rsp->size < disk->io.attach_rsp.size)
+		rbdma_attach_note_shrink(disk, rsp->size);
+	disk->io.attach_rsp = *rsp;
+	rbdma_tag_table_set_limits(disk);
+	rbdma_attach_set_claim(disk, RBDMA_CLAIM_GRANTED);
+	rbdma_attach_set_stall(disk, RBDMA_STALL_NONE);
+	disk->io.wants_takeover = false;
 	disk->stats.attaches++;
 	if (!replay->log.bytes)
-		replay->cache_id = attach_rsp->cache_id;
-	if (disk->again) {
-		disk->retry_at = jiffies;
-	} else if (replay->cache_id != attach_rsp->cache_id) {
+		replay->cache_id = rsp->cache_id;
+
+	if (disk->io.reattach) {
+		disk->io.retry_at = jiffies;
+	} else if (replay->cache_id != rsp->cache_id) {
 		rbdma_replay_begin(disk);
-		rbdma_attach_move(disk, RBDMA_DISK_REPLAYING);
+		rbdma_state_move(disk, RBDMA_DISK_REPLAYING);
 	} else {
-		if (disk->waits)
-			rbdma_disk_event(disk, RBDMA_NEWS("disk-live"),
-					 "I/O goes on");
-		disk->waits = false;
-		disk->reason = NULL;
-		rbdma_attach_move(disk, RBDMA_DISK_LIVE);
+		rbdma_attach_go_live(disk);
 	}
 }
 
 /*
- * A claim may be made again under a new epoch only if none has yet had any
- * effect: or a map that was granted, unheard, and fenced would come back.
+ * The claim has named another epoch than the export's. It may be made again
+ * with the new epoch only if no earlier claim can have had any effect. Otherwise
+ * the server may have granted this map, without our hearing of it, and fenced
+ * it since. A new claim would then undo the fence.
  */
 static void rbdma_attach_new_epoch(struct rbdma_disk *disk,
-				   const struct rbdma_attach_rsp *attach_rsp)
+				   const struct rbdma_attach_rsp *rsp)
 {
-	if (disk->claim_unsure || disk->claimed) {
-		rbdma_attach_fail(disk, &rbdma_reason_raced);
+	if (disk->attach.claim != RBDMA_CLAIM_NONE) {
+		rbdma_state_fail(disk, RBDMA_REASON_CLAIM_RACED);
 		return;
 	}
-	memcpy(disk->attach_rsp.export_id, attach_rsp->export_id,
-	       RBDMA_ID_SIZE);
-	disk->attach_rsp.epoch = attach_rsp->epoch;
-	disk->retry_at = jiffies;
+	memcpy(disk->io.attach_rsp.export_id, rsp->export_id, RBDMA_ID_SIZE);
+	disk->io.attach_rsp.epoch = rsp->epoch;
+	disk->io.retry_at = jiffies;
 }
 
-/* The first answer tells the id, and each later attach asks for that one. */
+/* The first response tells the export's id, and all later ones must repeat it. */
 static bool rbdma_attach_same_export(const struct rbdma_disk *disk,
-				     const struct rbdma_attach_rsp *attach_rsp)
+				     const struct rbdma_attach_rsp *rsp)
 {
-	const u8 *id = disk->attach_rsp.export_id;
+	const u8 *id = disk->io.attach_rsp.export_id;
 
 	return !memchr_inv(id, 0, RBDMA_ID_SIZE) ||
-	       !memcmp(id, attach_rsp->export_id, RBDMA_ID_SIZE);
+	       !memcmp(id, rsp->export_id, RBDMA_ID_SIZE);
 }
 
-static void rbdma_attach_answered(struct rbdma_disk *disk,
-				  const struct rbdma_admin_cmd *admin)
+/*
+ * The attach was lost with its path, or the server has answered "not yet".
+ *
+ * A claim that named a real epoch may have taken effect all the same, or may
+ * still do so. The exception is a wait for another host's lease, for which the
+ * server changes nothing.
+ */
+static void rbdma_attach_deferred(struct rbdma_disk *disk, u16 status,
+				  bool lost)
+{
+	if (disk->attach.claim == RBDMA_CLAIM_NONE &&
+	    status != RBDMA_WAIT_LEASE &&
+	    disk->io.attach_rsp.epoch != RBDMA_EPOCH_UNKNOWN)
+		rbdma_attach_set_claim(disk, RBDMA_CLAIM_UNSURE);
+	rbdma_attach_stall(disk, lost ? RBDMA_REASON_NONE :
+					rbdma_reason_from_status(status));
+	/* Another path may be up, so there is no need to wait. */
+	if (lost)
+		disk->io.retry_at = jiffies;
+}
+
+static void rbdma_attach_done(struct rbdma_disk *disk,
+			      const struct rbdma_admin_cmd *admin)
 {
 	u16 status = admin->lost ? RBDMA_WAIT_STALE : admin->reply.status;
-	struct rbdma_attach_rsp attach_rsp;
+	struct rbdma_attach_rsp rsp;
 
-	/* Of the writers, only a successor is told to wait for a replay. */
-	if (disk->failover && status == RBDMA_WAIT_REPLAY)
+	/*
+	 * The only writer that is told to wait for a replay is a successor. So
+	 * the server has ignored the failover option, and the holder is alive.
+	 */
+	if (disk->config.mode == RBDMA_MAP_FAILOVER &&
+	    status == RBDMA_WAIT_REPLAY)
 		status = RBDMA_DENIED_BUSY;
 	if (status == RBDMA_OK || status == RBDMA_WAIT_EPOCH) {
-		if (rbdma_attach_rsp_decode(&attach_rsp, admin->answer,
+		if (rbdma_attach_rsp_decode(&rsp, admin->answer,
 					    admin->answer_length))
-			rbdma_attach_fail(disk, &rbdma_reason_attach_rsp);
-		else if (!rbdma_attach_same_export(disk, &attach_rsp))
-			rbdma_attach_fail(disk, &rbdma_reason_other);
+			rbdma_state_fail(disk, RBDMA_REASON_BAD_ATTACH_RSP);
+		else if (!rbdma_attach_same_export(disk, &rsp))
+			rbdma_state_fail(disk, RBDMA_REASON_WRONG_EXPORT);
 		else if (status == RBDMA_OK)
-			rbdma_attach_accepted(disk, &attach_rsp);
+			rbdma_attach_accepted(disk, &rsp);
 		else
-			rbdma_attach_new_epoch(disk, &attach_rsp);
+			rbdma_attach_new_epoch(disk, &rsp);
 	} else if (rbdma_status_waits(status)) {
-		if (status != RBDMA_WAIT_LEASE &&
-		    disk->attach_rsp.epoch != RBDMA_EPOCH_UNKNOWN)
-			disk->claim_unsure = true;
-		rbdma_attach_stall(
-			disk, admin->lost ? NULL : rbdma_status_reason(status));
-		if (admin->lost)
-			disk->retry_at = jiffies;
+		rbdma_attach_deferred(disk, status, admin->lost);
 	} else {
-		rbdma_attach_fail(disk, rbdma_status_reason(status));
+		rbdma_state_fail(disk, rbdma_reason_from_status(status));
 	}
 }
 
-static void rbdma_attach_collect(struct rbdma_disk *disk)
+/* A refusal ends the detach too, since to repeat it would change nothing. */
+static void rbdma_attach_detach_done(struct rbdma_disk *disk,
+				     const struct rbdma_admin_cmd *admin)
 {
-	struct rbdma_admin_cmd *admin = disk->admin;
-	bool detach = admin->send.cap.type == RBDMA_DETACH;
-	bool wanted;
+	u16 status = admin->reply.status;
+
+	if (admin->lost)
+		rbdma_attach_stall(disk, RBDMA_REASON_NONE);
+	else if (rbdma_status_waits(status))
+		rbdma_attach_stall(disk, rbdma_reason_from_status(status));
+	else
+		disk->io.generation = 0;
+}
+
+/*
+ * Acts on the attach or detach in flight, if it has ended. An attach is dropped
+ * without waiting for its reply if the disk has failed or been unmapped.
+ */
+void rbdma_attach_check_reply(struct rbdma_disk *disk)
+{
+	struct rbdma_admin_cmd *admin = disk->attach.cmd;
+	bool detach, wanted;
+
+	if (!admin)
+		return;
+	detach = admin->send.cap.type == RBDMA_DETACH;
 
 	spin_lock_bh(&disk->lock);
-	wanted = detach || disk->state == RBDMA_DISK_ATTACHING;
+	wanted = detach || disk->io.state == RBDMA_DISK_ATTACHING;
 	if (wanted && !rbdma_admin_done(admin)) {
 		spin_unlock_bh(&disk->lock);
 		return;
 	}
-	/* The server may have been waiting for a slow backing device. */
-	disk->stalled_since += jiffies - disk->called_at;
-	if (!detach && wanted)
-		rbdma_attach_answered(disk, admin);
-	else if (detach && admin->lost)
-		rbdma_attach_stall(disk, NULL);
-	else if (detach && rbdma_status_waits(admin->reply.status))
-		rbdma_attach_stall(disk,
-				   rbdma_status_reason(admin->reply.status));
-	else if (detach)
-		disk->generation = 0;
+	/*
+	 * The command's time in flight does not count towards fail-after, since
+	 * the server may have spent it waiting for a slow backing device.
+	 */
+	disk->attach.stalled_since += jiffies - disk->attach.sent_at;
+	if (detach)
+		rbdma_attach_detach_done(disk, admin);
+	else if (wanted)
+		rbdma_attach_done(disk, admin);
 	spin_unlock_bh(&disk->lock);
-	disk->admin = NULL;
+	disk->attach.cmd = NULL;
 	rbdma_admin_drop(admin);
 }
 
-/* Returns the error for the I/O that waits, if the replay has failed. */
-static blk_status_t rbdma_attach_replayed(struct rbdma_disk *disk)
+/*
+ * Every write of a replay has been answered. Returns the error for the I/O that
+ * waits if the replay has failed, and otherwise BLK_STS_OK.
+ *
+ * The disk attaches again in either case. After a success that attach names the
+ * new cache id, which tells the server that the export is whole again, and that
+ * readers and successors may go on. After a failure it names the old id, and so
+ * leads to another replay.
+ */
+blk_status_t rbdma_attach_end_replay(struct rbdma_disk *disk)
 {
 	struct rbdma_replay *replay = &disk->replay;
-	const struct rbdma_reason *reason =
-		replay->status == RBDMA_ERR_NO_SPACE ? &rbdma_reason_full :
-						       &rbdma_reason_replay;
+	enum rbdma_reason reason;
 
-	/* The next attach tells the server that the export is whole again. */
-	rbdma_attach_move(disk, RBDMA_DISK_ATTACHING);
+	lockdep_assert_held(&disk->lock);
+	rbdma_state_move(disk, RBDMA_DISK_ATTACHING);
 	if (replay->status == RBDMA_OK) {
-		replay->cache_id = disk->attach_rsp.cache_id;
+		replay->cache_id = disk->io.attach_rsp.cache_id;
 		disk->stats.replayed_writes += replay->writes;
 		disk->stats.replayed_bytes += replay->bytes;
-		if (__ratelimit(&disk->events))
+		if (__ratelimit(&disk->attach.event_ratelimit))
 			rbdma_disk_event(
 				disk, RBDMA_TROUBLE("disk-replayed"),
 				"the server lost its cache; replayed %llu unflushed writes (%llu KiB)",
 				replay->writes, replay->bytes / SZ_1K);
 		return BLK_STS_OK;
 	}
-	if (disk->reason != reason && rbdma_attach_may_warn(disk))
+	reason = replay->status == RBDMA_ERR_NO_SPACE ?
+			 RBDMA_REASON_REPLAY_NO_SPACE :
+			 RBDMA_REASON_REPLAY_FAILED;
+	if (disk->io.reason != reason && rbdma_attach_may_report_outage(disk))
 		rbdma_disk_event(disk, RBDMA_TROUBLE("disk-failing"),
-				 "%s; I/O fails until they are", reason->text);
-	disk->reason = reason;
-	disk->retry_at = jiffies + RBDMA_REPLAY_RETRY;
+				 "%s; I/O fails until they are",
+				 rbdma_reason_text(reason));
+	disk->io.reason = reason;
+	disk->io.retry_at = jiffies + RBDMA_REPLAY_RETRY;
 	return rbdma_status_to_blk(replay->status);
 }
 
-static void rbdma_attach_resize(struct rbdma_disk *disk)
+/* For a disk that is detached: no reply may schedule its work item any more. */
+void rbdma_attach_drop_commands(struct rbdma_disk *disk)
 {
-	u64 size = disk->attach_rsp.size;
-	struct gendisk *gendisk;
-
-	if (size == READ_ONCE(disk->shown_size) || rbdma_disk_cut(disk))
-		return;
-	gendisk = rbdma_disk_get_gendisk(disk);
-	if (!gendisk)
-		return;
-	/* The block layer reports it too, so one too many is put off whole. */
-	if (__ratelimit(&disk->resizes)) {
-		set_capacity_and_notify(gendisk, size >> SECTOR_SHIFT);
-		WRITE_ONCE(disk->shown_size, size);
-		rbdma_disk_event(disk, RBDMA_NEWS("disk-resized"),
-				 "now has %llu bytes", size);
-	}
-	put_disk(gendisk);
-}
-
-/*
- * Requests may be waiting in the server, behind a limit for as long as it
- * likes. A stop has it answer all that have yet to reach the backing device.
- */
-static void rbdma_attach_hurry(struct rbdma_disk *disk)
-{
-	struct rbdma_admin_cmd *admin = disk->stop;
-
-	if (admin) {
-		/* One at a time: a call that is dropped stays until it ends. */
-		if (!rbdma_admin_done(admin))
-			return;
-		if (admin->send.cap.generation == disk->generation &&
-		    !admin->lost)
-			return;
-		disk->stop = NULL;
-		rbdma_admin_drop(admin);
-	}
-	admin = rbdma_admin_alloc(disk->conn, RBDMA_STOP, 0);
-	if (!admin)
-		return;
-	admin->send.cap.disk = disk->number;
-	admin->send.cap.handle = disk->attach_rsp.handle;
-	admin->send.cap.generation = disk->generation;
-	if (rbdma_admin_send(admin, NULL))
-		rbdma_admin_drop(admin);
-	else
-		disk->stop = admin;
-}
-
-/* For a disk that is not live: gets its requests back, and then acts. */
-static void rbdma_attach_settled(struct rbdma_disk *disk)
-{
-	blk_status_t result = BLK_STS_OK;
-	enum rbdma_disk_state state;
-	bool due;
-
-	spin_lock_bh(&disk->lock);
-	state = disk->state;
-	if (state == RBDMA_DISK_LIVE || !rbdma_tag_table_all_empty(disk)) {
-		spin_unlock_bh(&disk->lock);
-		if (state != RBDMA_DISK_LIVE && state != RBDMA_DISK_REPLAYING)
-			rbdma_attach_hurry(disk);
-		return;
-	}
-	if (state == RBDMA_DISK_REPLAYING && list_empty(&disk->replay.ready))
-		result = rbdma_attach_replayed(disk);
-	if (disk->failing)
-		result = BLK_STS_IOERR;
-	state = disk->state;
-	due = !disk->admin && time_after_eq(jiffies, disk->retry_at);
-	spin_unlock_bh(&disk->lock);
-
-	if (result)
-		rbdma_request_fail_waiting(disk, result);
-	if (state == RBDMA_DISK_FAILED || state == RBDMA_DISK_DETACHING)
-		rbdma_replay_drop(disk);
-	if (state == RBDMA_DISK_DETACHING &&
-	    (!disk->generation || READ_ONCE(disk->conn->deleted)))
-		WRITE_ONCE(disk->gone, true);
-	else if (due && (state == RBDMA_DISK_ATTACHING ||
-			 state == RBDMA_DISK_DETACHING))
-		rbdma_attach_send(disk);
-}
-
-static void rbdma_attach_run(struct rbdma_disk *disk)
-{
-	spin_lock_bh(&disk->lock);
-	rbdma_replay_consider_flush(disk);
-	spin_unlock_bh(&disk->lock);
-	rbdma_request_dispatch(disk);
-}
-
-void rbdma_attach_work(struct work_struct *work)
-{
-	struct rbdma_disk *disk = container_of(work, typeof(*disk), work.work);
-	unsigned int noio;
-
-	if (disk->gone)
-		return;
-	noio = memalloc_noio_save();
-	if (disk->admin)
-		rbdma_attach_collect(disk);
-	rbdma_attach_resize(disk);
-	rbdma_attach_settled(disk);
-	if (disk->gone) {
-		if (disk->admin)
-			rbdma_admin_drop(disk->admin);
-		if (disk->stop)
-			rbdma_admin_drop(disk->stop);
-		xa_erase(&disk->conn->disks, disk->number);
-		rbdma_disk_put(disk);
-	} else {
-		rbdma_attach_run(disk);
-		queue_delayed_work(rbdma_io_wq, &disk->work,
-				   READ_ONCE(disk->state) == RBDMA_DISK_LIVE ?
-					   round_jiffies_relative(HZ) :
-					   RBDMA_ATTACH_RETRY / 2);
-	}
-	memalloc_noio_restore(noio);
-	wake_up_all(&rbdma_wait);
+	if (disk->attach.cmd)
+		rbdma_admin_drop(disk->attach.cmd);
+	if (disk->attach.stop_cmd)
+		rbdma_admin_drop(disk->attach.stop_cmd);
 }

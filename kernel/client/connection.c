@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A connection: which of its paths carries what, and when its disks attach. */
+/* A connection: which of its paths carries what. */
 #include <linux/random.h>
 
 #include "admin.h"
 #include "connection.h"
-#include "disk.h"
-#include "main.h"
+#include "globals.h"
 #include "sysfs.h"
 
 #define RBDMA_GOODBYE_TIMEOUT (2 * HZ)
@@ -43,7 +42,8 @@ void rbdma_connection_put(struct rbdma_connection *conn)
 }
 
 struct rbdma_connection *
-rbdma_connection_add(const char *name, const char *host, const u8 *server_id)
+rbdma_connection_add(const char *name, const char *host, const u8 *server_id,
+		     const struct rbdma_connection_ops *ops)
 {
 	struct rbdma_connection *conn = kzalloc(sizeof(*conn), GFP_KERNEL);
 	int err;
@@ -52,6 +52,7 @@ rbdma_connection_add(const char *name, const char *host, const u8 *server_id)
 		return ERR_PTR(-ENOMEM);
 	atomic_inc(&rbdma_nr_connections);
 	kref_init(&conn->ref);
+	conn->ops = ops;
 	strscpy(conn->name, name, sizeof(conn->name));
 	strscpy(conn->host, host, sizeof(conn->host));
 	memcpy(conn->server_id, server_id, sizeof(conn->server_id));
@@ -84,6 +85,23 @@ void rbdma_connection_set_key(struct rbdma_connection *conn, const u8 *key)
 	spin_unlock_bh(&conn->lock);
 }
 
+/* Sends over any working path. @work, on rbdma_io_wq, runs when it is done. */
+int rbdma_connection_send_admin(struct rbdma_connection *conn,
+				struct rbdma_admin_cmd *admin,
+				struct delayed_work *work)
+{
+	struct rbdma_client_queue *queue;
+
+	admin->work = work;
+	rcu_read_lock();
+	queue = rbdma_connection_pick(conn, raw_smp_processor_id() %
+						    RBDMA_MAX_QUEUES);
+	if (queue)
+		rbdma_admin_send_on(admin, queue);
+	rcu_read_unlock();
+	return queue ? 0 : -EHOSTUNREACH;
+}
+
 /* Lets the server release our exports, and take a new instance, at once. */
 static void rbdma_connection_goodbye(struct rbdma_connection *conn)
 {
@@ -92,7 +110,7 @@ static void rbdma_connection_goodbye(struct rbdma_connection *conn)
 
 	if (!admin)
 		return;
-	if (!rbdma_admin_send(admin, NULL))
+	if (!rbdma_connection_send_admin(conn, admin, NULL))
 		wait_event_timeout(rbdma_wait, rbdma_admin_done(admin),
 				   RBDMA_GOODBYE_TIMEOUT);
 	rbdma_admin_drop(admin);
@@ -103,8 +121,6 @@ void rbdma_connection_del(struct rbdma_connection *conn)
 	__must_hold(&rbdma_lock)
 {
 	struct rbdma_path *path;
-	struct rbdma_disk *disk;
-	unsigned long i;
 
 	xa_erase(&rbdma_connections, conn->index);
 	WRITE_ONCE(conn->deleted, true);
@@ -118,10 +134,7 @@ void rbdma_connection_del(struct rbdma_connection *conn)
 	while (!list_empty(&conn->paths))
 		rbdma_path_del(list_first_entry(&conn->paths, struct rbdma_path,
 						node));
-	rcu_read_lock();
-	xa_for_each(&conn->disks, i, disk)
-		rbdma_disk_schedule(disk);
-	rcu_read_unlock();
+	conn->ops->deleted(conn);
 	rbdma_connection_put(conn);
 }
 
@@ -220,26 +233,25 @@ void rbdma_connection_retry(struct rbdma_connection *conn)
 }
 
 /* Why no path is up. A server's own word counts for more than a silence. */
-struct rbdma_reason rbdma_connection_reason(struct rbdma_connection *conn)
+struct rbdma_diagnosis rbdma_connection_diagnose(struct rbdma_connection *conn)
 {
-	struct rbdma_reason reason = { -EHOSTUNREACH,
-				       "the server has no path" };
+	struct rbdma_diagnosis diagnosis = { .reason = RBDMA_REASON_NO_PATH };
 	struct rbdma_path *path;
 
 	rcu_read_lock();
 	list_for_each_entry_rcu(path, &conn->paths, node) {
-		reason = rbdma_path_reason(path);
-		if (reason.err != -EHOSTUNREACH)
+		diagnosis = rbdma_path_diagnose(path);
+		if (rbdma_reason_errno(diagnosis.reason) != -EHOSTUNREACH)
 			break;
 	}
 	rcu_read_unlock();
-	return reason;
+	return diagnosis;
 }
 
 /* Whether waiting for a path is of no use. */
 bool rbdma_connection_refused(struct rbdma_connection *conn)
 {
-	int err = rbdma_connection_reason(conn).err;
+	int err = rbdma_reason_errno(rbdma_connection_diagnose(conn).reason);
 
 	return !rbdma_connection_up(conn) &&
 	       (READ_ONCE(conn->deleted) || err == -EKEYREJECTED ||
@@ -299,49 +311,16 @@ void rbdma_connection_set_limits(struct rbdma_connection *conn,
 	spin_unlock_bh(&conn->lock);
 }
 
-/* Each disk attaches again if @all; otherwise it just looks for work. */
-static void rbdma_connection_wake_disks(struct rbdma_connection *conn, bool all)
+/* Notes what a path's handshake has told. Returns whether the session is new. */
+bool rbdma_connection_set_session(struct rbdma_connection *conn,
+				  const struct rbdma_welcome *welcome)
 {
-	struct rbdma_disk *disk;
-	unsigned long i;
-
-	rcu_read_lock();
-	xa_for_each(&conn->disks, i, disk) {
-		spin_lock_bh(&disk->lock);
-		if (all)
-			rbdma_attach_again(disk);
-		disk->retry_at = jiffies;
-		spin_unlock_bh(&disk->lock);
-		rbdma_disk_schedule(disk);
-	}
-	rcu_read_unlock();
-	wake_up_all(&rbdma_wait);
-}
-
-void rbdma_connection_path_up(struct rbdma_connection *conn,
-			      const struct rbdma_welcome *welcome)
-{
-	bool restarted;
+	bool changed;
 
 	spin_lock_bh(&conn->lock);
-	restarted = conn->session != welcome->session;
+	changed = conn->session != welcome->session;
 	conn->session = welcome->session;
 	strscpy(conn->release, welcome->release, sizeof(conn->release));
 	spin_unlock_bh(&conn->lock);
-	rbdma_connection_wake_disks(conn, restarted);
-}
-
-/* The path's queues are stopped: takes back all that was out on them. */
-void rbdma_connection_path_down(struct rbdma_path *path)
-{
-	struct rbdma_connection *conn = path->conn;
-	struct rbdma_disk *disk;
-	unsigned long i;
-
-	rbdma_admin_abort(path);
-	for (i = 0; (disk = rbdma_disk_get_next(conn, &i)); i++) {
-		rbdma_request_reclaim(disk, path);
-		rbdma_disk_put(disk);
-	}
-	rbdma_connection_wake_disks(conn, !rbdma_connection_up(conn));
+	return changed;
 }

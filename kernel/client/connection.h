@@ -8,9 +8,28 @@
 
 #include "path.h"
 
+struct rbdma_admin_cmd;
+
+/**
+ * struct rbdma_connection_ops - how a connection reports to its disks
+ * @path_up: the path can now carry I/O. This is called by the path's work item.
+ * @path_down: the path was up, and its queues are now stopped. This is called by
+ *	the path's work item, and must take back all requests that were in flight
+ *	on those queues, which are freed when it returns.
+ * @deleted: the connection is removed, and will never have a path again. This is
+ *	called under rbdma_lock.
+ */
+struct rbdma_connection_ops {
+	void (*path_up)(struct rbdma_path *path,
+			const struct rbdma_welcome *welcome);
+	void (*path_down)(struct rbdma_path *path);
+	void (*deleted)(struct rbdma_connection *conn);
+};
+
 /* All that joins this host to one server. Disks and commands hold references. */
 struct rbdma_connection {
 	struct kref ref;
+	const struct rbdma_connection_ops *ops;
 	u32 index;
 	char name[RBDMA_NAME_SIZE];
 	char host[RBDMA_NAME_SIZE];
@@ -46,7 +65,8 @@ extern struct xarray rbdma_connections;
 /* These need rbdma_lock. */
 struct rbdma_connection *rbdma_connection_find(const char *name);
 struct rbdma_connection *
-rbdma_connection_add(const char *name, const char *host, const u8 *server_id);
+rbdma_connection_add(const char *name, const char *host, const u8 *server_id,
+		     const struct rbdma_connection_ops *ops);
 void rbdma_connection_set_key(struct rbdma_connection *conn, const u8 *key);
 void rbdma_connection_del(struct rbdma_connection *conn);
 
@@ -55,14 +75,16 @@ void rbdma_connection_put(struct rbdma_connection *conn);
 bool rbdma_connection_up(struct rbdma_connection *conn);
 void rbdma_connection_retry(struct rbdma_connection *conn);
 bool rbdma_connection_refused(struct rbdma_connection *conn);
-struct rbdma_reason rbdma_connection_reason(struct rbdma_connection *conn);
+struct rbdma_diagnosis rbdma_connection_diagnose(struct rbdma_connection *conn);
 int rbdma_connection_admit_card(struct rbdma_path *path,
 				const struct rbdma_region_limits *limits);
 void rbdma_connection_set_limits(struct rbdma_connection *conn,
 				 u32 max_transfer, struct queue_limits *lim);
-void rbdma_connection_path_up(struct rbdma_connection *conn,
-			      const struct rbdma_welcome *welcome);
-void rbdma_connection_path_down(struct rbdma_path *path);
+bool rbdma_connection_set_session(struct rbdma_connection *conn,
+				  const struct rbdma_welcome *welcome);
+int rbdma_connection_send_admin(struct rbdma_connection *conn,
+				struct rbdma_admin_cmd *admin,
+				struct delayed_work *work);
 
 /* Under rcu_read_lock(). @index picks one of a path's queues. */
 struct rbdma_client_queue *rbdma_connection_pick(struct rbdma_connection *conn,

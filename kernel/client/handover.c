@@ -16,8 +16,7 @@
 
 #include "common/param.h"
 #include "disk.h"
-#include "main.h"
-#include "map.h"
+#include "globals.h"
 
 static unsigned int rbdma_handover_seconds = 120;
 module_param_cb(handover_seconds, &rbdma_range_ops,
@@ -41,24 +40,24 @@ static void rbdma_handover_drop_cache(struct gendisk *gendisk)
 
 static bool rbdma_handover_pending(const struct rbdma_disk *disk)
 {
-	return disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR &&
-	       disk->state != RBDMA_DISK_FAILED && !disk->pending.stopped;
+	return disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR &&
+	       disk->io.state != RBDMA_DISK_FAILED && !disk->handover.stopped;
 }
 
 static bool rbdma_handover_expired(const struct rbdma_disk *disk)
 {
 	return rbdma_handover_pending(disk) &&
-	       jiffies - disk->pending.last_used >=
+	       jiffies - disk->handover.last_used >=
 		       READ_ONCE(rbdma_handover_seconds) * HZ;
 }
 
 static void rbdma_handover_work(struct work_struct *work)
 {
 	struct rbdma_disk *disk =
-		container_of(work, typeof(*disk), pending.work.work);
-	struct rbdma_handover *handover = &disk->pending;
+		container_of(work, typeof(*disk), handover.work.work);
+	struct rbdma_handover *handover = &disk->handover;
 	/* An unmap stops this work before it takes the gendisk away. */
-	struct gendisk *gendisk = disk->gendisk;
+	struct gendisk *gendisk = disk->block.gendisk;
 	bool expired;
 
 	rbdma_handover_drop_cache(gendisk);
@@ -80,34 +79,36 @@ static void rbdma_handover_work(struct work_struct *work)
 
 	if (expired) {
 		kref_get(&disk->ref);
-		rbdma_unmap_unused_successor(disk);
+		handover->unmap(disk);
 		rbdma_disk_put(disk);
 	}
 }
 
 /* For every disk that has got its gendisk, before it can be unmapped. */
-void rbdma_handover_start(struct rbdma_disk *disk)
+void rbdma_handover_start(struct rbdma_disk *disk,
+			  void (*unmap)(struct rbdma_disk *disk))
 {
-	if (!disk->handover)
+	if (disk->config.mode != RBDMA_MAP_HANDOVER)
 		return;
-	INIT_DELAYED_WORK(&disk->pending.work, rbdma_handover_work);
+	disk->handover.unmap = unmap;
+	INIT_DELAYED_WORK(&disk->handover.work, rbdma_handover_work);
 	spin_lock_bh(&disk->lock);
-	disk->pending.last_used = jiffies;
-	disk->pending.interval = 1;
+	disk->handover.last_used = jiffies;
+	disk->handover.interval = 1;
 	if (rbdma_handover_pending(disk))
-		queue_delayed_work(rbdma_wq, &disk->pending.work, 0);
+		queue_delayed_work(rbdma_wq, &disk->handover.work, 0);
 	spin_unlock_bh(&disk->lock);
 }
 
 /* The work may call this too, when it unmaps the disk. */
 void rbdma_handover_stop(struct rbdma_disk *disk)
 {
-	struct delayed_work *work = &disk->pending.work;
+	struct delayed_work *work = &disk->handover.work;
 
-	if (!disk->handover)
+	if (disk->config.mode != RBDMA_MAP_HANDOVER)
 		return;
 	spin_lock_bh(&disk->lock);
-	disk->pending.stopped = true;
+	disk->handover.stopped = true;
 	spin_unlock_bh(&disk->lock);
 	if (current_work() == &work->work)
 		cancel_delayed_work(work);
@@ -121,8 +122,8 @@ bool rbdma_handover_renew(struct rbdma_disk *disk)
 	bool stopped;
 
 	spin_lock_bh(&disk->lock);
-	disk->pending.last_used = jiffies;
-	stopped = disk->pending.stopped;
+	disk->handover.last_used = jiffies;
+	stopped = disk->handover.stopped;
 	spin_unlock_bh(&disk->lock);
 	return !stopped;
 }
@@ -134,9 +135,9 @@ bool rbdma_handover_lapse(struct rbdma_disk *disk)
 
 	spin_lock_bh(&disk->lock);
 	lapsed = rbdma_handover_expired(disk) &&
-		 READ_ONCE(disk->phase) == RBDMA_MAPPED;
+		 READ_ONCE(disk->phase) == RBDMA_PHASE_MAPPED;
 	if (lapsed)
-		disk->pending.stopped = true;
+		disk->handover.stopped = true;
 	spin_unlock_bh(&disk->lock);
 	if (lapsed)
 		rbdma_disk_event(disk, RBDMA_NEWS("handover-lapsed"),
@@ -148,8 +149,8 @@ bool rbdma_handover_lapse(struct rbdma_disk *disk)
 void rbdma_handover_read_done(struct rbdma_disk *disk)
 {
 	lockdep_assert_held(&disk->lock);
-	if (!disk->pending.interval || disk->pending.stopped)
+	if (!disk->handover.interval || disk->handover.stopped)
 		return;
-	disk->pending.interval = 1;
-	mod_delayed_work(rbdma_wq, &disk->pending.work, 0);
+	disk->handover.interval = 1;
+	mod_delayed_work(rbdma_wq, &disk->handover.work, 0);
 }

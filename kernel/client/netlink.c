@@ -4,24 +4,9 @@
 
 #include "connection.h"
 #include "common/job.h"
-#include "main.h"
+#include "globals.h"
 #include "netlink.h"
-
-struct rbdma_command rbdma_nl_command(struct genl_info *info)
-{
-	return (struct rbdma_command){
-		.info = info,
-		.deadline = jiffies + rbdma_nl_timeout(info),
-		.patient = !info->attrs[RBDMA_A_TIMEOUT_MS],
-		.force = info->attrs[RBDMA_A_FORCE],
-	};
-}
-
-int rbdma_nl_result(struct genl_info *info, const struct rbdma_command *cmd,
-		    int err)
-{
-	return err && cmd->why ? rbdma_nl_error(info, err, cmd->why) : err;
-}
+#include "recovery.h"
 
 static struct rbdma_connection *
 rbdma_nl_server_new(struct genl_info *info, const char *name, const char *host)
@@ -45,7 +30,7 @@ rbdma_nl_server_new(struct genl_info *info, const char *name, const char *host)
 			       "that name is in use with another token");
 		return ERR_PTR(-EEXIST);
 	}
-	conn = rbdma_connection_add(name, host, id);
+	conn = rbdma_connection_add(name, host, id, &rbdma_recovery_ops);
 	if (conn == ERR_PTR(-ERANGE))
 		rbdma_nl_error(info, -ERANGE, "at most 64 servers");
 	return conn;
@@ -97,7 +82,7 @@ static bool rbdma_nl_has_disks(struct rbdma_connection *conn)
 
 	rcu_read_lock();
 	xa_for_each(&conn->disks, i, disk)
-		if (disk->phase != RBDMA_UNMAPPED)
+		if (disk->phase != RBDMA_PHASE_UNMAPPED)
 			break;
 	rcu_read_unlock();
 	return disk;
@@ -120,9 +105,10 @@ static int rbdma_nl_server_del(struct genl_info *info,
 static int rbdma_nl_server_wait(struct genl_info *info,
 				struct rbdma_connection *conn)
 {
-	struct rbdma_command cmd = rbdma_nl_command(info);
+	struct rbdma_waiter waiter = rbdma_waiter_from_info(info);
 
-	return rbdma_nl_result(info, &cmd, rbdma_map_await_path(conn, &cmd));
+	return rbdma_waiter_result(&waiter,
+				   rbdma_waiter_await_path(&waiter, conn));
 }
 
 static int rbdma_nl_path_parse(struct genl_info *info,
@@ -192,16 +178,16 @@ static int rbdma_nl_path_change(struct genl_info *info,
 static int rbdma_nl_path_try(struct genl_info *info,
 			     struct rbdma_connection *conn)
 {
-	struct rbdma_command cmd = rbdma_nl_command(info);
+	struct rbdma_waiter waiter = rbdma_waiter_from_info(info);
 	struct nlattr *key = info->attrs[RBDMA_A_KEY];
 	struct sockaddr_storage src, dst;
 	int err = rbdma_nl_path_parse(info, &src, &dst);
 
 	if (!err)
-		err = rbdma_nl_result(
-			info, &cmd,
-			rbdma_map_try_path(conn, &src, &dst,
-					   key ? nla_data(key) : NULL, &cmd));
+		err = rbdma_waiter_result(
+			&waiter,
+			rbdma_waiter_run_trial(&waiter, conn, &src, &dst,
+					       key ? nla_data(key) : NULL));
 	rbdma_nl_wipe(info, RBDMA_A_KEY);
 	return err;
 }

@@ -11,9 +11,6 @@ extern struct genl_family rbdma_family;
 
 int rbdma_netlink_init(void);
 void rbdma_netlink_exit(void);
-struct rbdma_command rbdma_nl_command(struct genl_info *info);
-int rbdma_nl_result(struct genl_info *info, const struct rbdma_command *cmd,
-		    int err);
 
 /* netlink_disk.c. These are called without rbdma_lock. */
 int rbdma_nl_discover(struct genl_info *info, struct rbdma_connection *conn);

@@ -2,7 +2,7 @@
 /* Netlink commands for disks, and for the exports that could become disks. */
 #include "admin.h"
 #include "connection.h"
-#include "main.h"
+#include "globals.h"
 #include "netlink.h"
 
 /* A command that changes something gets @skb first, or it could fail late. */
@@ -70,7 +70,7 @@ static int rbdma_nl_entries(struct genl_info *info,
 
 static int rbdma_nl_discover_page(struct genl_info *info,
 				  struct rbdma_connection *conn,
-				  struct rbdma_command *cmd, u32 *cursor)
+				  struct rbdma_waiter *waiter, u32 *cursor)
 {
 	struct rbdma_admin_cmd *admin =
 		rbdma_admin_alloc(conn, RBDMA_LIST, RBDMA_FRAME_SIZE);
@@ -79,8 +79,8 @@ static int rbdma_nl_discover_page(struct genl_info *info,
 	if (!admin)
 		return -ENOMEM;
 	admin->send.cap.offset = *cursor;
-	err = rbdma_map_admin(admin, cmd) ?:
-					    rbdma_nl_entries(info, admin, cursor);
+	err = rbdma_waiter_run_admin(waiter, admin) ?:
+		      rbdma_nl_entries(info, admin, cursor);
 	rbdma_admin_drop(admin);
 	return err;
 }
@@ -88,38 +88,40 @@ static int rbdma_nl_discover_page(struct genl_info *info,
 int rbdma_nl_discover(struct genl_info *info, struct rbdma_connection *conn)
 {
 	u32 cursor = rbdma_nl_u32(info, RBDMA_A_CURSOR, 0);
-	struct rbdma_command cmd = rbdma_nl_command(info);
+	struct rbdma_waiter waiter = rbdma_waiter_from_info(info);
 	int err;
 
 	do {
-		err = rbdma_nl_discover_page(info, conn, &cmd, &cursor);
+		err = rbdma_nl_discover_page(info, conn, &waiter, &cursor);
 	} while (!err && cursor && !info->attrs[RBDMA_A_CURSOR]);
 	if (!err && cursor)
 		err = rbdma_nl_reply(info, rbdma_nl_new(), rbdma_nl_cursor_fill,
 				     &cursor);
-	return rbdma_nl_result(info, &cmd, err);
+	return rbdma_waiter_result(&waiter, err);
 }
 
 static int rbdma_nl_disk_put_state(struct sk_buff *skb, struct rbdma_disk *disk)
 {
-	const struct rbdma_attach_rsp *attach_rsp = &disk->attach_rsp;
+	const struct rbdma_attach_rsp *attach_rsp = &disk->io.attach_rsp;
 
 	lockdep_assert_held(&disk->lock);
 	return nla_put(skb, RBDMA_A_EXPORT_ID, RBDMA_ID_SIZE,
 		       attach_rsp->export_id) ||
 	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE,
-				rbdma_disk_cut(disk) ?
-					READ_ONCE(disk->shown_size) :
+				rbdma_state_shrunk(&disk->io) ?
+					READ_ONCE(disk->block.size) :
 					attach_rsp->size) ||
 	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE,
 			   attach_rsp->logical_block_size) ||
-	       nla_put_u32(skb, RBDMA_A_DISK_STATE, disk->state) ||
+	       nla_put_u32(skb, RBDMA_A_DISK_STATE, disk->io.state) ||
 	       nla_put_u32(skb, RBDMA_A_ROLE, attach_rsp->role) ||
 	       nla_put_u32(skb, RBDMA_A_CACHE, attach_rsp->cache) ||
 	       rbdma_nl_put_u64(skb, RBDMA_A_UNFLUSHED,
 				rbdma_replay_unflushed(disk)) ||
 	       nla_put_u32(skb, RBDMA_A_OPENERS,
-			   disk->gendisk ? disk_openers(disk->gendisk) : 0) ||
+			   disk->block.gendisk ?
+				   disk_openers(disk->block.gendisk) :
+				   0) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_SHARED,
 				 attach_rsp->flags & RBDMA_EXPORT_F_SHARED);
 }
@@ -131,23 +133,27 @@ static int rbdma_nl_disk_fill(struct sk_buff *skb, void *object)
 	int err;
 
 	spin_lock_bh(&disk->lock);
-	well = disk->state == RBDMA_DISK_LIVE && !rbdma_disk_cut(disk);
+	well = disk->io.state == RBDMA_DISK_LIVE &&
+	       !rbdma_state_shrunk(&disk->io);
 	err = rbdma_nl_disk_put_state(skb, disk);
 	spin_unlock_bh(&disk->lock);
 
 	return err || nla_put_string(skb, RBDMA_A_SERVER, disk->conn->name) ||
-	       nla_put_string(skb, RBDMA_A_EXPORT, disk->export) ||
-	       nla_put_u32(skb, RBDMA_A_INDEX, disk->index) ||
+	       nla_put_string(skb, RBDMA_A_EXPORT, disk->config.export) ||
+	       nla_put_u32(skb, RBDMA_A_INDEX, disk->block.index) ||
 	       rbdma_nl_put_u64(skb, RBDMA_A_LOG_BYTES,
 				atomic_long_read(&disk->replay.memory)) ||
 	       nla_put_u32(skb, RBDMA_A_FAIL_AFTER,
-			   READ_ONCE(disk->fail_after)) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY, disk->read_only) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_HOST_USE, disk->host_use) ||
+			   READ_ONCE(disk->settings.fail_after)) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_READ_ONLY,
+				 rbdma_disk_read_only(disk)) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_HOST_USE,
+				 disk->config.host_use) ||
 	       nla_put_u32(skb, RBDMA_A_PERSISTENT,
-			   READ_ONCE(disk->persistent)) ||
+			   READ_ONCE(disk->settings.persistent)) ||
 	       (!well && nla_put_string(skb, RBDMA_A_REASON,
-					rbdma_attach_reason(disk).text));
+					rbdma_diagnosis_text(
+						rbdma_state_diagnose(disk))));
 }
 
 static int rbdma_nl_stats_fill(struct sk_buff *skb, void *object)
@@ -155,7 +161,7 @@ static int rbdma_nl_stats_fill(struct sk_buff *skb, void *object)
 	struct rbdma_disk *disk = object;
 
 	return nla_put_string(skb, RBDMA_A_SERVER, disk->conn->name) ||
-	       nla_put_string(skb, RBDMA_A_EXPORT, disk->export) ||
+	       nla_put_string(skb, RBDMA_A_EXPORT, disk->config.export) ||
 	       rbdma_io_stats_put(skb, disk->io_stats) ||
 	       rbdma_watch_put(skb, &disk->watch, disk->io_stats);
 }
@@ -170,7 +176,7 @@ static int rbdma_nl_disks_dump(struct sk_buff *skb, struct netlink_callback *cb,
 
 	for (; !err && (disk = rbdma_disk_get_next(conn, &number)); number++) {
 		cb->args[1] = number;
-		if (disk->phase == RBDMA_MAPPED)
+		if (disk->phase == RBDMA_PHASE_MAPPED)
 			err = rbdma_nl_dump_one(&rbdma_family, skb, cb, fill,
 						disk);
 		rbdma_disk_put(disk);
@@ -214,19 +220,28 @@ static void rbdma_nl_disk_adjust(struct genl_info *info,
 	const struct nlattr *persistent = info->attrs[RBDMA_A_PERSISTENT];
 
 	if (fail_after)
-		WRITE_ONCE(disk->fail_after, nla_get_u32(fail_after));
+		WRITE_ONCE(disk->settings.fail_after, nla_get_u32(fail_after));
 	if (persistent)
-		WRITE_ONCE(disk->persistent, nla_get_u32(persistent));
+		WRITE_ONCE(disk->settings.persistent, nla_get_u32(persistent));
+}
+
+static enum rbdma_map_mode rbdma_nl_map_mode(const struct genl_info *info)
+{
+	if (info->attrs[RBDMA_A_HANDOVER])
+		return RBDMA_MAP_HANDOVER;
+	if (info->attrs[RBDMA_A_FAILOVER])
+		return RBDMA_MAP_FAILOVER;
+	if (info->attrs[RBDMA_A_READ_ONLY])
+		return RBDMA_MAP_READ_ONLY;
+	return RBDMA_MAP_WRITE;
 }
 
 int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
 {
-	struct rbdma_command cmd = rbdma_nl_command(info);
-	const struct rbdma_map map = {
+	struct rbdma_waiter waiter = rbdma_waiter_from_info(info);
+	const struct rbdma_map_options options = {
 		.export = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT),
-		.read_only = info->attrs[RBDMA_A_READ_ONLY],
-		.handover = info->attrs[RBDMA_A_HANDOVER],
-		.failover = info->attrs[RBDMA_A_FAILOVER],
+		.mode = rbdma_nl_map_mode(info),
 		.host_use = info->attrs[RBDMA_A_HOST_USE],
 		.if_absent = info->attrs[RBDMA_A_IF_ABSENT],
 		.fail_after = rbdma_nl_u32(info, RBDMA_A_FAIL_AFTER, 0),
@@ -235,23 +250,24 @@ int rbdma_nl_map(struct genl_info *info, struct rbdma_connection *conn)
 	struct sk_buff *reply;
 	int err;
 
-	if (!map.export)
+	if (!options.export)
 		return -EINVAL;
-	if (map.handover && map.failover)
+	if (info->attrs[RBDMA_A_HANDOVER] && info->attrs[RBDMA_A_FAILOVER])
 		return rbdma_nl_error(
 			info, -EINVAL,
 			"a map is a handover or a failover, not both");
-	if (map.read_only && (map.handover || map.failover))
+	if (info->attrs[RBDMA_A_READ_ONLY] &&
+	    options.mode != RBDMA_MAP_READ_ONLY)
 		return rbdma_nl_error(info, -EINVAL,
 				      "a read-only map takes nothing over");
 	reply = rbdma_nl_new();
 	if (!reply)
 		return -ENOMEM;
-	cmd.force = false;
-	disk = rbdma_map(conn, &map, &cmd);
+	waiter.force = false;
+	disk = rbdma_map(conn, &options, &waiter);
 	if (IS_ERR(disk)) {
 		nlmsg_free(reply);
-		return rbdma_nl_result(info, &cmd, PTR_ERR(disk));
+		return rbdma_waiter_result(&waiter, PTR_ERR(disk));
 	}
 	rbdma_nl_disk_adjust(info, disk);
 	err = rbdma_nl_reply(info, reply, rbdma_nl_disk_fill, disk);
@@ -276,7 +292,7 @@ static int rbdma_nl_unmapped_fill(struct sk_buff *skb, void *object)
 int rbdma_nl_unmap(struct genl_info *info, struct rbdma_connection *conn)
 {
 	const char *export = rbdma_nl_name(info, info->attrs, RBDMA_A_EXPORT);
-	struct rbdma_command cmd = rbdma_nl_command(info);
+	struct rbdma_waiter waiter = rbdma_waiter_from_info(info);
 	struct rbdma_unmapped result = {};
 	struct rbdma_disk *disk;
 	struct sk_buff *reply;
@@ -289,13 +305,13 @@ int rbdma_nl_unmap(struct genl_info *info, struct rbdma_connection *conn)
 		return -ENOMEM;
 	disk = rbdma_disk_get(conn, export);
 	if (disk) {
-		err = rbdma_unmap(disk, &cmd, &result.given_up);
+		err = rbdma_unmap(disk, &waiter, &result.given_up);
 		rbdma_disk_put(disk);
 		if (err) {
 			nlmsg_free(reply);
-			return rbdma_nl_result(info, &cmd, err);
+			return rbdma_waiter_result(&waiter, err);
 		}
-		result.why = cmd.why;
+		result.why = waiter.message;
 	}
 	return rbdma_nl_reply(info, reply, rbdma_nl_unmapped_fill, &result);
 }
@@ -309,7 +325,7 @@ static struct rbdma_disk *rbdma_nl_mapped_disk(struct genl_info *info,
 	if (!export)
 		return ERR_PTR(-EINVAL);
 	disk = rbdma_disk_get(conn, export);
-	if (disk && READ_ONCE(disk->phase) == RBDMA_MAPPED)
+	if (disk && READ_ONCE(disk->phase) == RBDMA_PHASE_MAPPED)
 		return disk;
 	if (disk)
 		rbdma_disk_put(disk);
@@ -330,12 +346,12 @@ int rbdma_nl_disk_set(struct genl_info *info, struct rbdma_connection *conn)
 int rbdma_nl_rescan(struct genl_info *info, struct rbdma_connection *conn)
 {
 	struct rbdma_disk *disk = rbdma_nl_mapped_disk(info, conn);
-	struct rbdma_command cmd = rbdma_nl_command(info);
+	struct rbdma_waiter waiter = rbdma_waiter_from_info(info);
 	int err;
 
 	if (IS_ERR(disk))
 		return PTR_ERR(disk);
-	err = rbdma_rescan(disk, &cmd);
+	err = rbdma_rescan(disk, &waiter);
 	rbdma_disk_put(disk);
-	return rbdma_nl_result(info, &cmd, err);
+	return rbdma_waiter_result(&waiter, err);
 }

@@ -6,7 +6,7 @@
 #include "admin.h"
 #include "connection.h"
 #include "common/netlink.h"
-#include "main.h"
+#include "globals.h"
 #include "sysfs.h"
 #include "trace.h"
 
@@ -14,10 +14,6 @@
 #define RBDMA_MAX_BACKOFF (2 * HZ)
 /* Many times what one queue takes. */
 #define RBDMA_AMPLE_PAGES (SZ_32M >> PAGE_SHIFT)
-
-static const struct rbdma_reason rbdma_path_untried = {
-	-EHOSTUNREACH, "the server has not answered yet"
-};
 
 static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
 {
@@ -35,14 +31,15 @@ static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
 	smp_store_release(&path->state, to);
 }
 
-struct rbdma_reason rbdma_path_reason(struct rbdma_path *path)
+struct rbdma_diagnosis rbdma_path_diagnose(struct rbdma_path *path)
 {
-	struct rbdma_reason reason;
+	struct rbdma_diagnosis diagnosis;
 
 	spin_lock(&path->lock);
-	reason = path->reason;
+	diagnosis.reason = path->reason;
+	diagnosis.fault = path->cause.err;
 	spin_unlock(&path->lock);
-	return reason;
+	return diagnosis;
 }
 
 /* The reason, with all that the card said about it. */
@@ -52,7 +49,8 @@ const char *rbdma_path_describe(struct rbdma_path *path, char *text)
 	if (path->cause.err)
 		rbdma_fault_describe(&path->cause, "", text);
 	else
-		strscpy(text, path->reason.text ?: "", RBDMA_FAULT_TEXT_SIZE);
+		strscpy(text, rbdma_reason_text(path->reason),
+			RBDMA_FAULT_TEXT_SIZE);
 	spin_unlock(&path->lock);
 	return text;
 }
@@ -65,46 +63,36 @@ const char *rbdma_path_describe_recent(struct rbdma_path *path, char *text)
 	return text;
 }
 
-/* Returns false if @err is a queue's fault, and not the path's own finding. */
-static bool rbdma_path_explain(int err, u16 refusal,
-			       struct rbdma_reason *reason)
+/* @refusal is the status of the server's welcome, or 0. */
+static enum rbdma_reason rbdma_path_classify(int err, u16 refusal)
 {
 	if (refusal)
-		*reason = *rbdma_status_reason(refusal);
-	else if (!err)
-		*reason = (struct rbdma_reason){};
-	else if (err == -EKEYREJECTED)
-		*reason = (struct rbdma_reason){
-			err, "this is not the server that made the token"
-		};
-	else if (err == -EMSGSIZE)
-		*reason = (struct rbdma_reason){
-			-EHOSTUNREACH,
-			"this card registers less than the mapped disks need"
-		};
-	else if (err == -ERESTART)
-		*reason = (struct rbdma_reason){
-			-EHOSTUNREACH, "it connects anew, with another ToS"
-		};
-	else
-		return false;
-	return true;
+		return rbdma_reason_from_status(refusal);
+	switch (err) {
+	case 0:
+		return RBDMA_REASON_NONE;
+	case -EKEYREJECTED:
+		return RBDMA_REASON_WRONG_SERVER;
+	case -EMSGSIZE:
+		return RBDMA_REASON_CARD_TOO_SMALL;
+	case -ERESTART:
+		return RBDMA_REASON_TOS_CHANGED;
+	default:
+		return RBDMA_REASON_TRANSPORT_FAULT;
+	}
 }
 
 /* Returns whether the reason differs from the last. */
 static bool rbdma_path_set_reason(struct rbdma_path *path, int err, u16 refusal)
 {
+	enum rbdma_reason reason = rbdma_path_classify(err, refusal);
 	struct rbdma_fault cause = {};
-	struct rbdma_reason reason;
 	bool changed;
 
-	if (!rbdma_path_explain(err, refusal, &reason)) {
+	if (reason == RBDMA_REASON_TRANSPORT_FAULT)
 		rbdma_fault_read(&cause, &path->fault);
-		reason.err = -EHOSTUNREACH;
-		reason.text = rbdma_queue_strerror(cause.err);
-	}
 	spin_lock(&path->lock);
-	changed = reason.text != path->reason.text ||
+	changed = reason != path->reason || cause.err != path->cause.err ||
 		  strcmp(cause.detail, path->cause.detail);
 	path->reason = reason;
 	path->cause = cause;
@@ -118,7 +106,7 @@ static bool rbdma_path_set_reason(struct rbdma_path *path, int err, u16 refusal)
 static void rbdma_path_forget_reason(struct rbdma_path *path)
 {
 	lockdep_assert_held(&path->lock);
-	path->reason = rbdma_path_untried;
+	path->reason = RBDMA_REASON_CONNECTING;
 	path->cause = (struct rbdma_fault){};
 }
 
@@ -180,10 +168,9 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	/* The completion that names the cause may have come with the drain. */
 	if (rbdma_path_set_reason(path, err, refusal) || was_up)
 		rbdma_path_report_down(path);
+	rbdma_admin_abort(path);
 	if (was_up)
-		rbdma_connection_path_down(path);
-	else
-		rbdma_admin_abort(path);
+		path->conn->ops->path_down(path);
 	for (i = 0; i < path->nr_queues; i++)
 		rbdma_queue_close(&path->queues[i].base);
 	path->nr_queues = 0;
@@ -297,7 +284,7 @@ static void rbdma_path_connect(struct rbdma_path *path)
 		rbdma_event(RBDMA_NEWS("path-up", .server = path->conn->name),
 			    "%s: path to %pISpc is up, on %s", path->conn->name,
 			    &path->dst, path->device);
-	rbdma_connection_path_up(path->conn, &welcome);
+	path->conn->ops->path_up(path, &welcome);
 }
 
 static void rbdma_path_free(struct work_struct *work)
@@ -347,10 +334,13 @@ static void rbdma_path_work(struct work_struct *work)
 /* Forgets the last refusal, and connects now if the path is down. */
 void rbdma_path_retry(struct rbdma_path *path)
 {
+	int err;
+
 	if (READ_ONCE(path->state) == RBDMA_PATH_UP)
 		return;
 	spin_lock(&path->lock);
-	if (path->reason.err != -EHOSTUNREACH && path->reason.err != -EAGAIN)
+	err = rbdma_reason_errno(path->reason);
+	if (err != -EHOSTUNREACH && err != -EAGAIN)
 		rbdma_path_forget_reason(path);
 	spin_unlock(&path->lock);
 	WRITE_ONCE(path->retry, true);
@@ -384,7 +374,7 @@ static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
 	path->transport = rbdma_transport_default();
 	path->src = *src;
 	path->dst = *dst;
-	path->reason = rbdma_path_untried;
+	path->reason = RBDMA_REASON_CONNECTING;
 	path->mr_page_size = PAGE_SIZE;
 	path->retry_at = jiffies;
 	path->next_tick = jiffies;

@@ -6,6 +6,7 @@
 
 #include "proto/message.h"
 #include "transport/queue.h"
+#include "reason.h"
 #include "status.h"
 
 #define RBDMA_MAX_PATH_QUEUES (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES)
@@ -65,7 +66,7 @@ struct rbdma_path {
 
 	/* Guards the next four, for those who report on the path. */
 	spinlock_t lock;
-	struct rbdma_reason reason;
+	enum rbdma_reason reason;
 	struct rbdma_fault cause; /* if a queue's fault is the reason */
 	struct rbdma_fault last_local; /* the last from this host's own card */
 	char device[RBDMA_DEVICE_NAME_SIZE];
@@ -106,7 +107,7 @@ bool rbdma_path_tried(void *path);
 void rbdma_path_end(struct rbdma_path *path);
 
 void rbdma_path_retry(struct rbdma_path *path);
-struct rbdma_reason rbdma_path_reason(struct rbdma_path *path);
+struct rbdma_diagnosis rbdma_path_diagnose(struct rbdma_path *path);
 /* These fill @text, which has RBDMA_FAULT_TEXT_SIZE bytes, and return it. */
 const char *rbdma_path_describe(struct rbdma_path *path, char *text);
 const char *rbdma_path_describe_recent(struct rbdma_path *path, char *text);

@@ -3,7 +3,7 @@
 #include "admin.h"
 #include "connection.h"
 #include "disk.h"
-#include "main.h"
+#include "globals.h"
 
 #define RBDMA_STEP_TIMEOUT (4 * HZ)
 
@@ -23,7 +23,7 @@ static int rbdma_client_queue_capsule(struct rbdma_queue *base,
 	if (cap->type == RBDMA_REPLY)
 		err = disk ? rbdma_request_reply(disk, queue, cap) : -EPROTO;
 	else if (cap->type == RBDMA_NOTICE && disk)
-		rbdma_attach_notice(disk, cap->generation);
+		rbdma_state_notice(disk, cap->generation);
 	rcu_read_unlock();
 	return err;
 }

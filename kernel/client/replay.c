@@ -6,7 +6,7 @@
 #include "connection.h"
 #include "common/usage.h"
 #include "disk.h"
-#include "main.h"
+#include "globals.h"
 
 /* Nothing waits for the log: with no memory, a write goes through. */
 #define RBDMA_LOG_GFP (GFP_NOWAIT | __GFP_NOWARN | __GFP_NOMEMALLOC)
@@ -139,7 +139,7 @@ void rbdma_replay_prepare(struct rbdma_client_request *req)
 	struct rbdma_extent *extent;
 
 	if (!rbdma_request_writes(req) || (req->flags & RBDMA_F_FUA) ||
-	    READ_ONCE(disk->attach_rsp.cache) != RBDMA_CACHE_REPLAY ||
+	    READ_ONCE(disk->io.attach_rsp.cache) != RBDMA_CACHE_REPLAY ||
 	    rbdma_replay_full(disk, 0))
 		return;
 	extent = rbdma_extent_alloc(disk, RBDMA_LOG_GFP);
@@ -198,11 +198,11 @@ static bool rbdma_replay_expiring(const struct rbdma_replay *replay)
 }
 
 /* Every read looks at the flag, so it is written only when it changes. */
-static void rbdma_replay_update_dirty(struct rbdma_disk *disk)
+static void rbdma_replay_update_has_unflushed(struct rbdma_disk *disk)
 {
 	lockdep_assert_held(&disk->lock);
-	if (disk->dirty != !!rbdma_replay_unflushed(disk))
-		WRITE_ONCE(disk->dirty, !disk->dirty);
+	if (disk->io.has_unflushed != !!rbdma_replay_unflushed(disk))
+		WRITE_ONCE(disk->io.has_unflushed, !disk->io.has_unflushed);
 }
 
 /* Frees all extents that are expired or dead. It may sleep. */
@@ -219,7 +219,7 @@ static void rbdma_replay_reap(struct rbdma_disk *disk)
 		list_splice_init(&replay->dead, &dead);
 		rbdma_log_expire(&replay->log, replay->expired,
 				 RBDMA_EXPIRE_BATCH, &dead);
-		rbdma_replay_update_dirty(disk);
+		rbdma_replay_update_has_unflushed(disk);
 		more = rbdma_replay_expiring(replay);
 		spin_unlock_bh(&disk->lock);
 
@@ -277,7 +277,7 @@ static void rbdma_replay_flush(struct rbdma_disk *disk)
 		return;
 	replay->flushing = true;
 	disk->stats.background_flushes++;
-	list_add(&replay->flusher.node, &disk->waiting);
+	list_add(&replay->flusher.node, &disk->ordered.waiting);
 }
 
 /* Queues a background flush if the log is half full or old, or at unmap. */
@@ -292,7 +292,7 @@ void rbdma_replay_consider_flush(struct rbdma_disk *disk)
 	if (replay->flushing || !rbdma_replay_unflushed(disk) ||
 	    rbdma_replay_expiring(replay))
 		return;
-	if (disk->closers || rbdma_replay_full(disk, 1) ||
+	if (disk->io.nr_unmaps || rbdma_replay_full(disk, 1) ||
 	    (oldest && time_before_eq(oldest->born, old)) ||
 	    (replay->uncopied_bytes &&
 	     time_before_eq(replay->uncopied_since, old)))
@@ -324,13 +324,13 @@ u8 rbdma_replay_flags(struct rbdma_client_request *req)
 
 	/* A successor cannot know what its holder has unflushed. */
 	if (req->type == RBDMA_READ &&
-	    (disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR ||
+	    (disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR ||
 	     disk->replay.uncopied_bytes ||
 	     rbdma_log_overlaps(&disk->replay.log, req->offset, req->length)))
 		return RBDMA_F_UNFLUSHED;
 	if (!rbdma_request_writes(req) || req->extent ||
 	    (req->flags & RBDMA_F_FUA) ||
-	    disk->attach_rsp.cache != RBDMA_CACHE_REPLAY)
+	    disk->io.attach_rsp.cache != RBDMA_CACHE_REPLAY)
 		return 0;
 	disk->stats.unlogged_writes++;
 	return RBDMA_F_FUA;
@@ -344,14 +344,14 @@ static void rbdma_replay_written(struct rbdma_client_request *req,
 	rbdma_log_trim(&replay->log, req->offset, req->length, &req->spare,
 		       dead);
 	/* It may have been copied under earlier terms. */
-	if (rbdma_attach_rsp_write_through(&req->disk->attach_rsp))
+	if (rbdma_attach_rsp_write_through(&req->disk->io.attach_rsp))
 		return;
 	if (req->extent) {
 		req->extent->sequence = ++replay->sequence;
 		req->extent->born = jiffies;
 		rbdma_log_append(&replay->log, req->extent);
 		req->extent = NULL;
-	} else if (req->disk->attach_rsp.cache == RBDMA_CACHE_DETECT &&
+	} else if (req->disk->io.attach_rsp.cache == RBDMA_CACHE_DETECT &&
 		   !(req->flags & RBDMA_F_FUA)) {
 		if (!replay->uncopied_bytes)
 			replay->uncopied_since = jiffies;
@@ -453,6 +453,6 @@ void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 	else
 		rbdma_replay_written(req, dead);
 	/* Only now, since a trim may have emptied the log for a moment. */
-	rbdma_replay_update_dirty(disk);
+	rbdma_replay_update_has_unflushed(disk);
 	rbdma_replay_consider_flush(disk);
 }

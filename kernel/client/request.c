@@ -26,7 +26,7 @@ rbdma_request_flusher(struct rbdma_disk *disk)
 {
 	struct rbdma_client_request *req;
 
-	list_for_each_entry(req, &disk->waiting, node)
+	list_for_each_entry(req, &disk->ordered.waiting, node)
 		if (req->origin == RBDMA_FROM_FLUSHER)
 			return req;
 	return NULL;
@@ -37,20 +37,22 @@ static struct rbdma_client_request *rbdma_request_next(struct rbdma_disk *disk)
 {
 	struct rbdma_client_request *req, *earlier;
 
-	if (disk->state == RBDMA_DISK_REPLAYING)
+	if (disk->io.state == RBDMA_DISK_REPLAYING)
 		return list_first_entry_or_null(&disk->replay.ready,
 						typeof(*req), node);
-	while (disk->state == RBDMA_DISK_LIVE && !list_empty(&disk->waiting)) {
-		req = list_first_entry(&disk->waiting, typeof(*req), node);
+	while (disk->io.state == RBDMA_DISK_LIVE &&
+	       !list_empty(&disk->ordered.waiting)) {
+		req = list_first_entry(&disk->ordered.waiting, typeof(*req),
+				       node);
 		if (!rbdma_request_writes(req))
 			return req;
-		if (disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR) {
-			disk->takeover = true;
-			rbdma_attach_again(disk);
+		if (disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR) {
+			disk->io.wants_takeover = true;
+			rbdma_state_reattach(disk);
 			break;
 		}
 		/* One after another, so the log and the export agree on order. */
-		earlier = rbdma_writes_iter_first(&disk->writes,
+		earlier = rbdma_writes_iter_first(&disk->ordered.writes,
 						  rbdma_request_first(req),
 						  rbdma_request_last(req));
 		if (!earlier && !rbdma_replay_reserve(req))
@@ -66,7 +68,7 @@ static struct rbdma_client_request *rbdma_request_next(struct rbdma_disk *disk)
 static void rbdma_request_pick(struct rbdma_disk *disk,
 			       struct list_head *picked)
 {
-	struct rbdma_tag_table *table = rbdma_disk_common(disk);
+	struct rbdma_tag_table *table = rbdma_disk_ordered_table(disk);
 	struct rbdma_client_request *req;
 	bool entered;
 
@@ -82,7 +84,7 @@ static void rbdma_request_pick(struct rbdma_disk *disk,
 		req->sequence = disk->replay.sequence;
 		INIT_LIST_HEAD(&req->blocked);
 		if (rbdma_request_writes(req))
-			rbdma_writes_insert(req, &disk->writes);
+			rbdma_writes_insert(req, &disk->ordered.writes);
 	}
 }
 
@@ -140,14 +142,14 @@ static bool rbdma_request_unordered(const struct rbdma_client_request *req)
 {
 	const struct rbdma_disk *disk = req->disk;
 
-	/* Pairs with the release in rbdma_attach_move(). */
-	if (smp_load_acquire(&disk->state) != RBDMA_DISK_LIVE ||
-	    READ_ONCE(disk->dirty))
+	/* Pairs with the release in rbdma_state_move(). */
+	if (smp_load_acquire(&disk->io.state) != RBDMA_DISK_LIVE ||
+	    READ_ONCE(disk->io.has_unflushed))
 		return false;
 	if (req->type == RBDMA_READ)
-		return disk->attach_rsp.role != RBDMA_ROLE_SUCCESSOR;
-	return disk->attach_rsp.role == RBDMA_ROLE_HOLDER && !req->extent &&
-	       rbdma_attach_rsp_write_through(&disk->attach_rsp);
+		return disk->io.attach_rsp.role != RBDMA_ROLE_SUCCESSOR;
+	return disk->io.attach_rsp.role == RBDMA_ROLE_HOLDER && !req->extent &&
+	       rbdma_attach_rsp_write_through(&disk->io.attach_rsp);
 }
 
 /*
@@ -156,8 +158,8 @@ static bool rbdma_request_unordered(const struct rbdma_client_request *req)
  */
 static bool rbdma_request_may_flush(const struct rbdma_disk *disk)
 {
-	return disk->attach_rsp.role == RBDMA_ROLE_HOLDER ||
-	       (disk->attach_rsp.flags & RBDMA_EXPORT_F_SUCCESSOR_FLUSH);
+	return disk->io.attach_rsp.role == RBDMA_ROLE_HOLDER ||
+	       (disk->io.attach_rsp.flags & RBDMA_EXPORT_F_SUCCESSOR_FLUSH);
 }
 
 static void rbdma_request_submit_ordered(struct rbdma_client_request *req,
@@ -169,13 +171,14 @@ static void rbdma_request_submit_ordered(struct rbdma_client_request *req,
 	LIST_HEAD(picked);
 
 	spin_lock_bh(&disk->lock);
-	if (disk->failing || (disk->read_only && rbdma_request_writes(req)))
+	if (rbdma_state_fails_io(&disk->io) ||
+	    (rbdma_disk_read_only(disk) && rbdma_request_writes(req)))
 		result = BLK_STS_IOERR;
 	else
 		queued = req->type != RBDMA_FLUSH ||
 			 rbdma_request_may_flush(disk);
 	if (queued) {
-		list_add_tail(&req->node, &disk->waiting);
+		list_add_tail(&req->node, &disk->ordered.waiting);
 		rbdma_request_pick(disk, &picked);
 	}
 	spin_unlock_bh(&disk->lock);
@@ -209,10 +212,10 @@ static void rbdma_request_requeue(struct rbdma_client_request *req, u16 status)
 	if (status == RBDMA_WAIT_USE_RDMA && !req->by_rdma)
 		req->by_rdma = true;
 	else
-		rbdma_attach_again(disk);
+		rbdma_state_reattach(disk);
 	list_add(&req->node, req->origin == RBDMA_FROM_REPLAY ?
 				     &disk->replay.ready :
-				     &disk->waiting);
+				     &disk->ordered.waiting);
 }
 
 /* The disk's work, or an unmap, may be waiting for it to have nothing out. */
@@ -221,8 +224,8 @@ static void rbdma_request_leave(struct rbdma_client_request *req)
 	struct rbdma_disk *disk = req->disk;
 
 	if (rbdma_tag_table_leave(req) &&
-	    (READ_ONCE(disk->state) != RBDMA_DISK_LIVE ||
-	     READ_ONCE(disk->closers)))
+	    (READ_ONCE(disk->io.state) != RBDMA_DISK_LIVE ||
+	     READ_ONCE(disk->io.nr_unmaps)))
 		rbdma_disk_schedule(disk);
 }
 
@@ -235,10 +238,10 @@ static void rbdma_request_settle_ordered(struct rbdma_client_request *req,
 	LIST_HEAD(dead);
 
 	spin_lock_bh(&disk->lock);
-	if (req->table == rbdma_disk_common(disk)) {
+	if (req->table == rbdma_disk_ordered_table(disk)) {
 		if (rbdma_request_writes(req))
-			rbdma_writes_remove(req, &disk->writes);
-		list_splice(&req->blocked, &disk->waiting);
+			rbdma_writes_remove(req, &disk->ordered.writes);
+		list_splice(&req->blocked, &disk->ordered.waiting);
 	}
 	rbdma_request_leave(req);
 	if (rbdma_status_waits(status))
@@ -246,7 +249,7 @@ static void rbdma_request_settle_ordered(struct rbdma_client_request *req,
 	else
 		rbdma_replay_account(req, status, &dead);
 	if (req->type == RBDMA_READ &&
-	    disk->attach_rsp.role == RBDMA_ROLE_SUCCESSOR)
+	    disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR)
 		rbdma_handover_read_done(disk);
 	rbdma_request_pick(disk, &picked);
 	spin_unlock_bh(&disk->lock);
@@ -265,7 +268,7 @@ void rbdma_request_settle(struct rbdma_client_request *req, u16 status)
 	rbdma_watch_result(&req->disk->watch, req->type, status);
 	/* Also keeps the disk, once its window has let it be unmapped. */
 	rcu_read_lock();
-	if (over && req->table != rbdma_disk_common(req->disk))
+	if (over && req->table != rbdma_disk_ordered_table(req->disk))
 		rbdma_request_leave(req);
 	else
 		rbdma_request_settle_ordered(req, status);
@@ -304,7 +307,7 @@ void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 	spin_lock_bh(&disk->lock);
 	rbdma_tag_table_collect(disk, path, &lost);
 	if (!list_empty(&lost))
-		rbdma_attach_again(disk);
+		rbdma_state_reattach(disk);
 	spin_unlock_bh(&disk->lock);
 
 	list_for_each_entry_safe(req, next, &lost, node) {
@@ -320,11 +323,11 @@ void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result)
 	LIST_HEAD(failed);
 
 	spin_lock_bh(&disk->lock);
-	list_for_each_entry_safe(req, next, &disk->waiting, node)
+	list_for_each_entry_safe(req, next, &disk->ordered.waiting, node)
 		if (req->origin == RBDMA_FROM_BLOCK)
 			list_move_tail(&req->node, &failed);
 	/* The write that asked for the takeover is among them. */
-	disk->takeover = false;
+	disk->io.wants_takeover = false;
 	spin_unlock_bh(&disk->lock);
 
 	/* Completing raises a softirq, which this lets run at once. */

@@ -57,6 +57,15 @@ struct rbdma_client_request {
 	struct rbdma_send send;
 };
 
+/*
+ * A disk's requests that need an order among themselves, or that cannot be sent
+ * yet. Only request.c and replay.c touch this, under the disk's lock.
+ */
+struct rbdma_ordered_requests {
+	struct list_head waiting; /* not yet sent, or to be sent again */
+	struct rb_root_cached writes; /* in flight, as an interval tree */
+};
+
 static inline bool rbdma_request_writes(const struct rbdma_client_request *req)
 {
 	return req->type != RBDMA_READ && req->type != RBDMA_FLUSH;

@@ -6,18 +6,11 @@
 
 #include "proto/wire.h"
 
-/* Why something does not work, as netlink tells it. */
-struct rbdma_reason {
-	int err;
-	const char *text;
-};
-
 static inline bool rbdma_status_waits(u16 status)
 {
 	return status >= RBDMA_WAIT_FIRST && status < RBDMA_DENIED_FIRST;
 }
 
-const struct rbdma_reason *rbdma_status_reason(u16 status);
 blk_status_t rbdma_status_to_blk(u16 status);
 
 #endif

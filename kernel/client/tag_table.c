@@ -8,7 +8,7 @@
 
 /* Lets paths share requests that carry no data, too. */
 #define RBDMA_REQUEST_LOAD 512
-#define RBDMA_COMMON_REGISTRATIONS 64
+#define RBDMA_ORDERED_REGISTRATIONS 64
 #define RBDMA_QUEUE_REGISTRATIONS 32
 
 /* The serial keeps a repeated reply from the slot's next user. */
@@ -24,29 +24,29 @@ void rbdma_tag_table_init_all(struct rbdma_disk *disk)
 {
 	unsigned int i;
 
-	for (i = 0; i < disk->nr_tables; i++)
+	for (i = 0; i < disk->config.nr_tables; i++)
 		spin_lock_init(&disk->tables[i].lock);
 }
 
 /* Shares out the terms of a new attach. The disk has nothing out. */
-void rbdma_tag_table_divide(struct rbdma_disk *disk)
+void rbdma_tag_table_set_limits(struct rbdma_disk *disk)
 {
-	struct rbdma_tag_table *common = rbdma_disk_common(disk);
-	const struct rbdma_attach_rsp *attach_rsp = &disk->attach_rsp;
-	unsigned int i, queues = disk->nr_tables - 1;
+	struct rbdma_tag_table *ordered = rbdma_disk_ordered_table(disk);
+	const struct rbdma_attach_rsp *attach_rsp = &disk->io.attach_rsp;
+	unsigned int i, queues = disk->config.nr_tables - 1;
 
-	common->max_out = min_t(u32, RBDMA_TAG_TABLE_SLOTS,
-				attach_rsp->window_requests -
-					attach_rsp->window_requests / 2);
-	common->max_inline_bytes = attach_rsp->window_inline / 2;
-	common->max_registered = RBDMA_COMMON_REGISTRATIONS;
+	ordered->max_in_flight = min_t(u32, RBDMA_TAG_TABLE_SLOTS,
+				       attach_rsp->window_requests -
+					       attach_rsp->window_requests / 2);
+	ordered->max_inline_bytes = attach_rsp->window_inline / 2;
+	ordered->max_registered = RBDMA_ORDERED_REGISTRATIONS;
 	for (i = 0; i < queues; i++) {
 		struct rbdma_tag_table *table = &disk->tables[i];
 
-		table->max_out =
-			min_t(u32, RBDMA_TAG_TABLE_SLOTS,
-			      (attach_rsp->window_requests - common->max_out) /
-				      queues);
+		table->max_in_flight = min_t(
+			u32, RBDMA_TAG_TABLE_SLOTS,
+			(attach_rsp->window_requests - ordered->max_in_flight) /
+				queues);
 		table->max_inline_bytes =
 			attach_rsp->window_inline / 2 / queues;
 		table->max_registered = RBDMA_QUEUE_REGISTRATIONS;
@@ -62,9 +62,9 @@ bool rbdma_tag_table_all_empty(struct rbdma_disk *disk)
 	bool empty = true;
 	unsigned int i;
 
-	for (i = 0; empty && i < disk->nr_tables; i++) {
+	for (i = 0; empty && i < disk->config.nr_tables; i++) {
 		spin_lock_bh(&disk->tables[i].lock);
-		empty = !disk->tables[i].nr_out;
+		empty = !disk->tables[i].nr_in_flight;
 		spin_unlock_bh(&disk->tables[i].lock);
 	}
 	return empty;
@@ -76,7 +76,7 @@ void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
 {
 	unsigned int i, slot;
 
-	for (i = 0; i < disk->nr_tables; i++) {
+	for (i = 0; i < disk->config.nr_tables; i++) {
 		struct rbdma_tag_table *table = &disk->tables[i];
 
 		spin_lock_bh(&table->lock);
@@ -88,11 +88,11 @@ void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
 }
 
 /* Ends the queues that the disk has requests on, as nothing else frees those. */
-void rbdma_tag_table_cut_off(struct rbdma_disk *disk)
+void rbdma_tag_table_fail_queues(struct rbdma_disk *disk)
 {
 	unsigned int i, slot;
 
-	for (i = 0; i < disk->nr_tables; i++) {
+	for (i = 0; i < disk->config.nr_tables; i++) {
 		struct rbdma_tag_table *table = &disk->tables[i];
 
 		spin_lock_bh(&table->lock);
@@ -125,13 +125,13 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 	req->send = (struct rbdma_send){
 		.cap.type = req->type,
 		.cap.flags = req->flags,
-		.cap.disk = disk->number,
+		.cap.disk = disk->config.number,
 		.cap.tag = FIELD_PREP(RBDMA_TAG_SLOT, slot) |
 			   FIELD_PREP(RBDMA_TAG_TABLE_INDEX,
 				      table - disk->tables) |
 			   FIELD_PREP(RBDMA_TAG_SERIAL, table->next_tag),
-		.cap.handle = disk->attach_rsp.handle,
-		.cap.generation = disk->generation,
+		.cap.handle = disk->io.attach_rsp.handle,
+		.cap.generation = disk->io.generation,
 		.cap.offset = req->offset,
 		.cap.length = req->length,
 		.fill = rbdma_tag_table_fill,
@@ -153,7 +153,7 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 	__set_bit(slot, table->busy);
 	table->slots[slot] = req;
 	table->next_tag++;
-	table->nr_out++;
+	table->nr_in_flight++;
 	atomic_long_add(bytes + RBDMA_REQUEST_LOAD, &req->queue->load);
 }
 
@@ -167,17 +167,17 @@ bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 {
 	struct rbdma_disk *disk = req->disk;
 	u32 bytes = rbdma_tag_table_bytes(req);
-	bool remote = bytes &&
-		      (req->by_rdma || bytes > READ_ONCE(disk->inline_size));
+	bool remote = bytes && (req->by_rdma ||
+				bytes > READ_ONCE(disk->settings.inline_size));
 
 	lockdep_assert_held(&table->lock);
 	if (!remote && table->inline_bytes + bytes > table->max_inline_bytes) {
 		/* The common window may have room, and that beats a key. */
-		if (table != rbdma_disk_common(disk))
+		if (table != rbdma_disk_ordered_table(disk))
 			return false;
 		remote = true;
 	}
-	if (table->nr_out >= table->max_out ||
+	if (table->nr_in_flight >= table->max_in_flight ||
 	    (remote && table->nr_registered >= table->max_registered))
 		return false;
 	req->queue = rbdma_connection_pick(disk->conn, req->index);
@@ -203,7 +203,7 @@ bool rbdma_tag_table_leave(struct rbdma_client_request *req)
 		table->inline_bytes -= bytes;
 	__clear_bit(slot, table->busy);
 	table->slots[slot] = NULL;
-	empty = !--table->nr_out;
+	empty = !--table->nr_in_flight;
 	spin_unlock_bh(&table->lock);
 	return empty;
 }
@@ -228,7 +228,7 @@ rbdma_tag_table_match(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
 	struct rbdma_tag_table *table;
 	struct rbdma_client_request *req;
 
-	if (index >= disk->nr_tables)
+	if (index >= disk->config.nr_tables)
 		return NULL;
 	table = &disk->tables[index];
 	spin_lock_bh(&table->lock);

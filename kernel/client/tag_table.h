@@ -19,7 +19,7 @@ struct rbdma_tag_table_stats {
 struct rbdma_tag_table {
 	/* Guards the rest. Taken with bottom halves off, after the disk's. */
 	spinlock_t lock;
-	unsigned int nr_out, max_out;
+	unsigned int nr_in_flight, max_in_flight;
 	unsigned int nr_registered, max_registered;
 	u32 inline_bytes, max_inline_bytes;
 	u32 next_tag;
@@ -29,11 +29,11 @@ struct rbdma_tag_table {
 } ____cacheline_aligned_in_smp;
 
 void rbdma_tag_table_init_all(struct rbdma_disk *disk);
-void rbdma_tag_table_divide(struct rbdma_disk *disk);
+void rbdma_tag_table_set_limits(struct rbdma_disk *disk);
 bool rbdma_tag_table_all_empty(struct rbdma_disk *disk);
 void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
 			     struct list_head *lost);
-void rbdma_tag_table_cut_off(struct rbdma_disk *disk);
+void rbdma_tag_table_fail_queues(struct rbdma_disk *disk);
 
 bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 			   struct rbdma_client_request *req)

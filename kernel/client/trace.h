@@ -53,9 +53,9 @@ TRACE_EVENT(rbdma_disk_state,
 	),
 	TP_fast_assign(
 		memcpy(__entry->server, disk->conn->name, RBDMA_NAME_SIZE);
-		memcpy(__entry->export, disk->export, RBDMA_NAME_SIZE);
+		memcpy(__entry->export, disk->config.export, RBDMA_NAME_SIZE);
 		__entry->unflushed = rbdma_replay_unflushed(disk);
-		__entry->state = disk->state;
+		__entry->state = disk->io.state;
 	),
 	TP_printk("%s/%s %s unflushed=%llu", __entry->server, __entry->export,
 		  __print_symbolic(__entry->state,
@@ -91,7 +91,7 @@ TRACE_EVENT(rbdma_request_issue,
 	),
 	TP_fast_assign(
 		__entry->offset = req->offset;
-		__entry->disk = req->disk->index;
+		__entry->disk = req->disk->block.index;
 		__entry->tag = req->send.cap.tag;
 		__entry->length = req->length;
 		__entry->path = req->queue->path->id;
@@ -124,7 +124,7 @@ TRACE_EVENT(rbdma_request_settle,
 		__field(u16, status)
 	),
 	TP_fast_assign(
-		__entry->disk = req->disk->index;
+		__entry->disk = req->disk->block.index;
 		__entry->tag = req->send.cap.tag;
 		__entry->status = status;
 	),

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef RBDMA_CLIENT_MAIN_H
-#define RBDMA_CLIENT_MAIN_H
+#ifndef RBDMA_CLIENT_GLOBALS_H
+#define RBDMA_CLIENT_GLOBALS_H
 
 #include <linux/mutex.h>
 #include <linux/wait.h>
