@@ -7,28 +7,19 @@
 #define RBDMA_VIEW_H
 
 #include "lib/config/host_config.h"
-#include "lib/config/server_config.h"
+#include "lib/reconcile/server_view.h"
 #include "rbdma/output.h"
-
-struct server_view {
-	struct server_config config;
-	struct replies module, listeners, hosts, exports;
-};
 
 struct host_view {
 	struct host_config config;
 	struct replies servers, disks;
 };
 
-#define DECLARE_SERVER_VIEW(name) \
-	struct server_view name __cleanup(server_view_free) = {}
 #define DECLARE_HOST_VIEW(name) \
 	struct host_view name __cleanup(host_view_free) = {}
 
 /* If only the config is at fault, the kernel's part is there all the same. */
-int server_view_take(struct server_view *view);
 int host_view_take(struct host_view *view);
-void server_view_free(struct server_view *view);
 void host_view_free(struct host_view *view);
 
 struct json_object *status_take(void);
