@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/base/lookup.h"
 #include "rbdma/view.h"
 
 int host_view_take(struct host_view *view)
