@@ -6,7 +6,10 @@
 
 #include "lib/base/address.h"
 
-/* Cuts @text in two, and returns the address, or NULL if it is malformed. */
+/*
+ * Splits @text in place into address and *@port. Returns the address, or NULL
+ * if @text is malformed.
+ */
 static char *split_port(char *text, char **port)
 {
 	char *end = strchr(text, ']');
@@ -184,7 +187,10 @@ bool path_equal(const struct path *a, const struct path *b)
 	       address_equal(&a->destination, &b->destination);
 }
 
-/* Takes the options off the end, and joins the rest. */
+/*
+ * Takes the options off the end of a config line, and joins the words before
+ * them into *@rest.
+ */
 static int line_split(const char *text, char **rest, enum soft *soft,
 		      uint32_t *priority)
 {

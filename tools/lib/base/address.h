@@ -26,9 +26,12 @@ struct listener {
 	enum soft soft;
 };
 
-/* ADDR, ADDR:PORT or [ADDR]:PORT. ADDR may end in a prefix length, /24. */
+/*
+ * Parses ADDR, ADDR:PORT or [ADDR]:PORT. ADDR may end in a prefix length, such
+ * as /24.
+ */
 int address_parse(const char *text, union address *address);
-/* Leaves a port of 0 out. */
+/* The text has no port if the port is 0. */
 struct text address_text(const union address *address);
 struct text address_host_text(const union address *address);
 socklen_t address_size(const union address *address);
@@ -36,15 +39,20 @@ bool address_equal(const union address *a, const union address *b);
 bool address_is_wildcard(const union address *address);
 bool address_is_link_local(const union address *address);
 
-/* [SRC,]DST. It leaves the rest alone, which is no part of its name. */
+/*
+ * Parses [SRC,]DST, the two addresses that identify a path. Its other fields
+ * are left alone.
+ */
 int path_parse(const char *text, struct path *path);
 struct text path_text(const struct path *path);
 bool path_equal(const struct path *a, const struct path *b);
 
-/* As in a config file: [SRC,]DST [priority N] [soft KIND] */
+/*
+ * These two read and write a config file's [SRC,]DST [priority N] [soft KIND].
+ */
 int path_line_parse(const char *text, struct path *path);
 char *path_line(const struct path *path);
-/* ADDR [soft KIND] */
+/* These two read and write a config file's ADDR [soft KIND]. */
 int listener_line_parse(const char *text, struct listener *listener);
 char *listener_line(const struct listener *listener);
 int listener_check(const struct listener *listener);

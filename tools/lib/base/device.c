@@ -56,7 +56,7 @@ char *device_node(dev_t number)
 	char *dir __autofree = realpath(device_dir(number).s, NULL);
 	char *node = format("/dev/%s", dir ? basename(dir) : "");
 
-	/* That is how sysfs spells the slash in a name such as cciss/c0d0. */
+	/* sysfs writes '!' for the slash in a name such as cciss/c0d0. */
 	for (char *c = node; (c = strchr(c, '!'));)
 		*c = '/';
 	return node;
@@ -91,7 +91,7 @@ char *zvol_dataset(dev_t number)
 	return device_dataset(&device);
 }
 
-/* libzfs has no stable interface. */
+/* This runs the zfs program, because libzfs has no stable interface. */
 char *dataset_property(const char *dataset, const char *name)
 {
 	return program_line(ARGV("zfs", "get", "-Hpo", "value", name, dataset));
@@ -120,7 +120,10 @@ int dataset_check_unlocked(const char *dataset)
 	return -ENOKEY;
 }
 
-/* A pool's name starts with a letter, so it cannot pass for an option. */
+/*
+ * The name is safe to give to zfs: a pool's name starts with a letter, so it
+ * cannot pass for an option.
+ */
 void device_explain_absence(const char *path)
 {
 	if (starts_with(path, ZVOL_DIR) &&
@@ -209,7 +212,10 @@ static char *find_link(dev_t number, const char *pattern)
 	for (size_t i = 0; i < links.count; i++) {
 		const char *path = links.word[i];
 
-		/* That name comes from the contents, which a guest controls. */
+		/*
+		 * udev takes this link's name from the device's contents, which
+		 * a guest controls.
+		 */
 		if (strstr(path, "/lvm-pv-uuid-"))
 			continue;
 		if (!stat(path, &st) && S_ISBLK(st.st_mode) &&

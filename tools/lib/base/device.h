@@ -7,7 +7,10 @@
 
 #include "lib/base/value.h"
 
-/* While it is open, its number cannot pass to another device. */
+/*
+ * An open block device. As long as it is open, its number cannot pass to
+ * another device.
+ */
 struct device {
 	int fd;
 	dev_t number;
@@ -32,29 +35,32 @@ void device_explain_absence(const char *path);
 /* Returns another read-only descriptor, as open() does. */
 int device_reopen(const struct device *device, int flags);
 void device_close(struct device *device);
-/* @path made absolute, or a stable link where it is a name like /dev/sdb. */
+/*
+ * Returns @path made absolute, or a stable link if @path is a name like
+ * /dev/sdb.
+ */
 char *device_stable_path(const struct device *device, const char *path);
 /* Fails with EBUSY if it cannot be opened exclusively, and says who has it. */
 int device_check_free(const struct device *device, const char *path);
 
-/* Of a zvol, or NULL. */
+/* Returns the name of a zvol's dataset, or NULL for any other device. */
 char *device_dataset(const struct device *device);
 char *zvol_dataset(dev_t number);
 char *dataset_property(const char *dataset, const char *name);
-/* Fails with ENOKEY if it is encrypted, and its key is not loaded. */
+/* Fails with ENOKEY if the dataset is encrypted, and its key is not loaded. */
 int dataset_check_unlocked(const char *dataset);
 
-/* Its directory in sysfs. */
+/* Returns the device's directory in sysfs. */
 struct text device_dir(dev_t number);
-/* The first line of a file there, or NULL. */
+/* Returns the first line of a file in that directory, or NULL. */
 char *device_attribute(dev_t number, const char *name);
 /* Reads a file such as /sys/block/sda/dev. Returns 0 if it cannot. */
 dev_t device_number_in(const char *path);
-/* The disk that it is a partition of, or else itself. */
+/* Returns the whole disk if @number is a partition, and otherwise @number. */
 dev_t device_disk(dev_t number);
-/* The kernel's name for it, as a path in /dev. */
+/* Returns the kernel's name for the device, as a path in /dev. */
 char *device_node(dev_t number);
-/* Whether that name starts with @driver. */
+/* Whether the kernel's name for the device starts with @driver. */
 bool device_is(dev_t number, const char *driver);
 
 #endif /* RBDMA_LIB_DEVICE_H */

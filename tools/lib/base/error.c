@@ -67,7 +67,9 @@ void error_print(void)
 		note("%s", last.text);
 }
 
-/* One write for each message, so that those of several threads do not mix. */
+/*
+ * Each message is a single write, so that those of several threads do not mix.
+ */
 void note(const char *fmt, ...)
 {
 	char text[2 * sizeof(last)];

@@ -10,11 +10,14 @@
 
 #define __printf(a, b) __attribute__((format(printf, a, b)))
 
-/* The arguments may include error_text(). It forgets the last hint. */
+/*
+ * Sets the pending error, and clears its hint. The arguments may include
+ * error_text().
+ */
 __printf(1, 2) void error_set(const char *fmt, ...);
 /* Puts "prefix: " before the message. */
 __printf(1, 2) void error_prefix(const char *fmt, ...);
-/* The next step, as a sentence. */
+/* Adds a sentence that tells the user what to do next. */
 __printf(1, 2) void error_hint(const char *fmt, ...);
 const char *error_text(void);
 void error_print(void);
@@ -24,7 +27,7 @@ struct error {
 	char hint[512];
 };
 
-/* These keep a message across the clean-up that follows it. */
+/* These two keep the pending error across a clean-up that may overwrite it. */
 void error_save(struct error *saved);
 void error_restore(const struct error *saved);
 

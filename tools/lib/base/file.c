@@ -88,7 +88,10 @@ static int read_all(int fd, const char *path, char **text, size_t *length)
 	return 0;
 }
 
-/* Editors add the mark, and text pasted from the web has no-break spaces. */
+/*
+ * Some editors add a byte order mark, and text pasted from the web has no-break
+ * spaces.
+ */
 static void drop_invisibles(char *text)
 {
 	const char *from = text + (starts_with(text, BOM) ? strlen(BOM) : 0);
@@ -242,7 +245,10 @@ int file_stage(struct staged *file, const char *path, const char *text,
 
 	if (err)
 		return err;
-	/* A link into somebody's git checkout stays a link. */
+	/*
+	 * If @path is a symbolic link, as into a git checkout, its target is
+	 * replaced.
+	 */
 	file->path = realpath(path, NULL) ?: format("%s", path);
 	file->temporary = format("%s.tmp~", file->path);
 	unlink(file->temporary);
@@ -308,7 +314,10 @@ int lock_take(const char *name, bool wait)
 
 	if (err)
 		return err;
-	/* Whoever can open the file can hold the lock. */
+	/*
+	 * Only root may open the file, since whoever can open it can hold the
+	 * lock.
+	 */
 	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0)
 		return fail_errno("cannot open %s", path);

@@ -12,7 +12,7 @@
 #define DIR_LINK RUN_DIR "/dir"
 /* Written to make rbdmad try the persistent maps anew. */
 #define MAPS_STAMP RUN_DIR "/maps"
-/* file_read() turns it into a space. */
+/* file_read() turns this character into a plain space. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 extern const char *config_dir;
@@ -20,24 +20,27 @@ extern const char *state_dir;
 
 /* Puts config and state under @dir. */
 void dirs_set(const char *dir);
-/* Follows DIR_LINK, if there is one. */
+/* Puts config and state where DIR_LINK points, if that link exists. */
 void dirs_find(void);
-/* Makes the parents too. */
+/* Makes a directory, and its parents too. */
 int dir_make(const char *path);
 
 /* Reads text, without a byte order mark. A @path of "-" is standard input. */
 int file_read(const char *path, char **text);
-/* The same without any white space, for a key or a token. */
+/* As file_read(), but it drops all white space, as for a key or a token. */
 int file_read_word(const char *path, char **text);
-/* The first line of a small file, as in sysfs, or NULL. */
+/* Returns the first line of a small file, as in sysfs, or NULL. */
 char *__printf(1, 2) file_line(const char *fmt, ...);
-/* The same as a decimal number, or 0. */
+/* Returns that line as a decimal number, or 0. */
 uintmax_t __printf(1, 2) file_number(const char *fmt, ...);
 /* Adds the paths that match a shell pattern. */
 __printf(2, 3) void files_find(struct words *paths, const char *fmt, ...);
-/* Unless it is known not to. */
+/*
+ * Returns false only if the file is known to be absent, and true after any
+ * other error.
+ */
 bool file_exists(const char *path);
-/* Whether it differs from @seen, which then describes it. */
+/* Whether the file has changed since @seen was taken. It then updates @seen. */
 bool file_changed(const char *path, struct stat *seen);
 
 /*
@@ -64,7 +67,7 @@ int file_write(const char *path, const char *text, mode_t mode);
  * it, so this is for a file with a checksum, on a filesystem that is full.
  */
 int file_overwrite(const char *path, const char *text);
-/* Durably. It need not exist. */
+/* Removes a file durably. It is no error if the file is absent. */
 int file_remove(const char *path);
 
 /* Returns a descriptor that holds the lock. Any signal ends the wait. */

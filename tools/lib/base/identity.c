@@ -69,7 +69,7 @@ static int file_identity(const char *path, char **identity)
 	return dataset_identity(":zfs", dataset, identity);
 }
 
-/* A loop device's number means nothing, so it is known by what it shows. */
+/* A loop device's number can change, so it is identified by what backs it. */
 static int loop_identity(const struct loop *loop, char **identity)
 {
 	char *lower __autofree = NULL;

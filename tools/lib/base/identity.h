@@ -7,7 +7,7 @@
 
 /* Sets *@identity, which is empty if the device has none. */
 int identity_read(dev_t number, char **identity);
-/* The node of the loop device that has @identity now, or NULL. */
+/* Returns the node of the loop device that has @identity now, or NULL. */
 char *identity_find_loop(const char *identity);
 
 #endif /* RBDMA_LIB_IDENTITY_H */

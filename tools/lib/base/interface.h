@@ -9,24 +9,33 @@
 
 #define RDMA_CLASS "/sys/class/infiniband/"
 
-/* As getifaddrs(), with a message. */
+/* Calls getifaddrs(), and sets the pending error if that fails. */
 int interfaces_list(struct ifaddrs **all);
-/* Without a label such as ":1". */
+/* Returns the interface's name, without a label such as ":1". */
 struct text interface_name(const struct ifaddrs *entry);
-/* The family is AF_UNSPEC unless it is an IP address. */
+/*
+ * Returns the entry's address. Its family is AF_UNSPEC unless it is an IP
+ * address.
+ */
 union address interface_address(const struct ifaddrs *entry);
 /* Fails with EADDRNOTAVAIL if no interface has the address. */
 int interface_of_address(const union address *address, struct text *name);
-/* The one that the path leaves by. No packet is sent. */
+/* Finds the interface that the path leaves by. No packet is sent. */
 int interface_of_path(const struct path *path, struct text *name);
-/* Not by a default route, which may only stand in for an address that is late. */
+/*
+ * As interface_of_path(), but it does not follow a default route. At boot that
+ * route may only stand in for an interface whose address is late.
+ */
 int interface_of_soft_path(const struct path *path, struct text *name);
 bool interface_subnet_has(const struct ifaddrs *entry,
 			  const union address *address);
-/* Returns its name, or NULL. */
+/* Returns the name of the interface's RDMA device, or NULL. */
 char *interface_rdma_device(const char *name);
 
-/* Does nothing where there is a device. Adds the interface to @made if not. */
+/*
+ * Gives an interface that has no RDMA device a soft one, and then adds the
+ * interface to @made.
+ */
 int soft_add(const char *interface, enum soft soft, struct words *made);
 /* Takes back what soft_add() has made, and keeps the pending error. */
 void soft_remove(const char *interface);

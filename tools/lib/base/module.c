@@ -11,7 +11,10 @@
  */
 #define LIBKMOD "libkmod.so.2"
 
-/* libkmod makes up an errno for this. The command has printed the real one. */
+/*
+ * libkmod's result if a module's "install" command fails. That command has
+ * printed the real cause.
+ */
 #define INSTALL_FAILED 1
 
 static int probe(void *library, const char *name)

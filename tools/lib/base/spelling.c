@@ -12,7 +12,10 @@ static bool same_letter(char a, char b)
 	return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-/* Whether adding, dropping, changing or swapping @edits letters makes @b. */
+/*
+ * Whether adding, dropping, changing or swapping up to @edits letters turns @a
+ * into @b.
+ */
 static bool within_edits(const char *a, const char *b, size_t edits)
 {
 	for (; *a && same_letter(*a, *b); b++)

@@ -57,7 +57,10 @@ static const char *below(const char *dataset, const char *top)
 	return !*dataset || *dataset == '/' ? dataset : NULL;
 }
 
-/* Swaps go with their dataset, and those of the name's last owner are void. */
+/*
+ * A renamed dataset keeps its swaps, and those of an earlier dataset with the
+ * new name no longer count.
+ */
 static void follow_rename(struct history *history, const char *from,
 			  const char *to)
 {
@@ -76,7 +79,10 @@ static void follow_rename(struct history *history, const char *from,
 	}
 }
 
-/* The pool may have been imported under another name since. */
+/*
+ * Returns a dataset's name of today. The pool may have been imported under
+ * another name since the history named it.
+ */
 static char *present_name(const char *pool, const char *name, size_t length)
 {
 	size_t skip = strcspn(name, " /@\n");
@@ -85,7 +91,7 @@ static char *present_name(const char *pool, const char *name, size_t length)
 		      name + skip);
 }
 
-/* "tank/a (391) -> tank/b". A snapshot's new name starts with "@". */
+/* Parses "tank/a (391) -> tank/b". A snapshot's new name starts with "@". */
 static void add_rename(struct history *history, const char *pool,
 		       const char *text)
 {
@@ -102,7 +108,7 @@ static void add_rename(struct history *history, const char *pool,
 	follow_rename(history, from, to);
 }
 
-/* "DATE [txg:12] clone swap tank/vm/%rollback (391) parent=vm" */
+/* Parses "DATE [txg:12] clone swap tank/vm/%rollback (391) parent=vm". */
 static void add_line(struct history *history, const char *pool,
 		     const char *line)
 {
@@ -154,7 +160,10 @@ uint64_t history_last_swap(const struct history *history, const char *dataset)
 	return swap ? swap->txg : 0;
 }
 
-/* The rows are "TXG BIRTH STATE ...", with the latest last. */
+/*
+ * The pool's table of txgs has rows of "TXG BIRTH STATE ...", with the latest
+ * last.
+ */
 static uint64_t last_committed_txg(const char *pool)
 {
 	char *path __autofree = format("/proc/spl/kstat/zfs/%s/txgs", pool);
@@ -173,7 +182,10 @@ static uint64_t last_committed_txg(const char *pool)
 	return 0;
 }
 
-/* That table spares a new export the history, unless it is turned off. */
+/*
+ * The table of txgs is much shorter than the history, which is read only if ZFS
+ * keeps no such table.
+ */
 int history_mark(struct history *history, const char *dataset, uint64_t *txg)
 {
 	int err;

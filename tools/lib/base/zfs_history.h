@@ -32,7 +32,10 @@ int history_read(struct history *history, const char *dataset);
 void history_add(struct history *history, const char *clone, uint64_t txg);
 /* Returns 0 if no swap of @dataset is known. */
 uint64_t history_last_swap(const struct history *history, const char *dataset);
-/* Gives a txg that no past swap of @dataset is above, and each later one is. */
+/*
+ * Finds a txg that is at or above every past swap of @dataset, and below every
+ * future one.
+ */
 int history_mark(struct history *history, const char *dataset, uint64_t *txg);
 void history_free(struct history *history);
 

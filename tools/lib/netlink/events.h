@@ -5,7 +5,10 @@
 
 #include "lib/netlink/netlink.h"
 
-/* Call it now and then: the module may come and go, and takes subscribers along. */
+/*
+ * Subscribes @nl to the events. Call it now and then, since a subscription ends
+ * when the module is unloaded.
+ */
 int events_follow(struct netlink *nl);
 
 #endif /* RBDMA_LIB_EVENTS_H */

@@ -24,7 +24,10 @@ struct nl_msg *netlink_message(const struct netlink *nl, int cmd)
 	return message_new(nl->family, cmd, 0);
 }
 
-/* Both kinds of last message start with the error, and may end in an extack. */
+/*
+ * An ack and the end of a dump both start with the error, and may end in an
+ * extack.
+ */
 static int ack_error(struct nlmsghdr *header)
 {
 	int size = header->nlmsg_type == NLMSG_ERROR ? sizeof(struct nlmsgerr) :
@@ -41,7 +44,7 @@ static int ack_error(struct nlmsghdr *header)
 	return fail(err, "%s", cause ? nla_get_string(cause) : strerror(err));
 }
 
-/* Never waits: it fails if nothing has arrived. */
+/* This never waits: it fails if nothing has arrived. */
 static int receive(struct netlink *nl, unsigned char **buffer)
 {
 	struct pollfd ready = { nl_socket_get_fd(nl->socket), POLLIN, 0 };
@@ -221,7 +224,10 @@ static int connect_socket(struct nl_sock *sock, int protocol)
 						SOCKET_BUFFER_SIZE);
 	if (err)
 		return fail(EIO, "netlink: %s", nl_geterror(err));
-	/* Without CAP_ACK an error would bring the request back, key and all. */
+	/*
+	 * Without CAP_ACK, an error would echo the request, which may hold a
+	 * key.
+	 */
 	if (setsockopt(fd, SOL_NETLINK, NETLINK_EXT_ACK, &on, sizeof(on)) ||
 	    setsockopt(fd, SOL_NETLINK, NETLINK_CAP_ACK, &on, sizeof(on)))
 		return fail_errno("netlink");

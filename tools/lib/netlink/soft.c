@@ -56,7 +56,7 @@ int soft_add(const char *interface, enum soft soft, struct words *made)
 	put_string(msg, RDMA_NLDEV_ATTR_LINK_TYPE, type);
 	put_string(msg, RDMA_NLDEV_ATTR_NDEV_NAME, interface);
 	err = soft_call(msg, NULL);
-	/* rbdmad and a command may both be at it. */
+	/* rbdmad and a command may both be making this device. */
 	if (err == -EEXIST || err == -ENFILE)
 		return 0;
 	if (!err) {

@@ -7,7 +7,10 @@
 
 #define CHECK_MS 1000
 
-/* As in RFC 3339, whose offset has a colon that strftime() cannot give. */
+/*
+ * Returns the time as in RFC 3339, whose offset has a colon that strftime()
+ * cannot give.
+ */
 static struct text time_text(void)
 {
 	time_t now = time(NULL);
@@ -41,7 +44,7 @@ static void print_event(const struct args *args, const struct attrs *event,
 	fflush(stdout);
 }
 
-/* Returns how many it has printed, which is at most @most. */
+/* Prints up to @most events, and returns how many it has printed. */
 static uint32_t print_next(const struct args *args, struct netlink *nl,
 			   uint32_t most)
 {

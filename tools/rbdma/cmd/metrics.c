@@ -8,7 +8,10 @@
 #define GAUGE(name, help) FAMILY(name, "gauge", help), ""
 #define COUNTER(name, help) FAMILY(name, "counter", help), ""
 
-/* The families of one side's requests. */
+/*
+ * The metric families that describe the requests of a host, or those of a
+ * server.
+ */
 struct request_families {
 	struct family in_flight, stalled, failing, duration, backing, bytes,
 		errors;
@@ -96,7 +99,10 @@ static void add_requests(struct json_object *all,
 		struct tally tally = tally_get(entry, op);
 
 		sample_add(all, &of->errors, "", labels, (double)tally.errors);
-		/* Most hosts never touch most exports. */
+		/*
+		 * Series with no request are left out, since most hosts never
+		 * use most exports.
+		 */
 		if (!tally.requests)
 			continue;
 		add_histogram(all, &of->duration, labels, &tally);

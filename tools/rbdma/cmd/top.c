@@ -100,12 +100,13 @@ static void screen_fill(struct screen *screen, const struct stats *now,
 			 find_same(&before->disks, disk, RBDMA_A_SERVER));
 	}
 	for (size_t i = 0; i < now->exports.count; i++) {
-		const struct attrs *seat = &now->exports.item[i];
-		const char *name = get_string(seat, by_host ? RBDMA_A_HOST :
-							      RBDMA_A_EXPORT);
+		const struct attrs *nexus = &now->exports.item[i];
+		const char *name = get_string(nexus, by_host ? RBDMA_A_HOST :
+							       RBDMA_A_EXPORT);
 
 		line_add(screen_line(screen, by_host ? "host" : "export", name),
-			 seat, find_same(&before->exports, seat, RBDMA_A_HOST));
+			 nexus,
+			 find_same(&before->exports, nexus, RBDMA_A_HOST));
 	}
 }
 
@@ -155,7 +156,10 @@ static void line_row(struct json_object *row, const struct line *line,
 		     double seconds)
 {
 	const struct tally *all = &line->all;
-	/* The two sums are not read at one instant. */
+	/*
+	 * The two sums are not read at one instant, so the part may exceed the
+	 * whole.
+	 */
 	uint64_t backing_ns = all->backing_ns < all->ns ? all->backing_ns :
 							  all->ns;
 

@@ -5,7 +5,10 @@
 
 #define IPV4_CONF "/proc/sys/net/ipv4/conf/"
 
-/* The kernel goes by the larger of the two. */
+/*
+ * The kernel goes by the interface's setting or that for "all", whichever is
+ * larger.
+ */
 static bool arp_at_least(const char *interface, const char *setting,
 			 unsigned int least)
 {

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* RDMA devices and their ports. sysfs serves where no provider is installed. */
+/*
+ * Checks RDMA devices and their ports. Most checks read sysfs, which works even
+ * where libibverbs has no provider.
+ */
 #include <infiniband/verbs.h>
 
 #include "rbdma/doctor/doctor.h"
@@ -62,7 +65,10 @@ static bool file_has(const char *dir, const char *name, const char *text)
 	return line && strstr(line, text);
 }
 
-/* An InfiniBand port that has a link stays in INIT until a manager finds it. */
+/*
+ * An InfiniBand port that has a link stays in INIT until a subnet manager finds
+ * it.
+ */
 static void check_manager(struct doctor *doctor, const char *port)
 {
 	char *gid __autofree = file_line("%s/gids/0", port);
@@ -178,7 +184,7 @@ void check_roce(struct doctor *doctor)
 		DECLARE_WORDS(ports);
 
 		dir = format(RDMA_CLASS "%s", device);
-		/* iWARP's GIDs also have the first type. */
+		/* sysfs shows an iWARP device's GIDs as "IB/RoCE v1" too. */
 		if (file_has(dir, "node_type", "RNIC"))
 			continue;
 		files_find(&ports, "%s/ports/*", dir);

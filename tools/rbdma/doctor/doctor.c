@@ -77,7 +77,10 @@ static void check_config(struct doctor *doctor)
 		found_error(doctor, fix);
 }
 
-/* In order: the first reads the config, and "addresses" finds what is in use. */
+/*
+ * The order matters: the first check reads the config, and "addresses" finds
+ * the interfaces and devices that later checks look at.
+ */
 static const struct {
 	const char *name;
 	void (*run)(struct doctor *doctor);

@@ -9,7 +9,7 @@ struct doctor {
 	const struct args *args;
 	struct server_view server;
 	struct host_view host;
-	/* What the listeners and the paths are on. */
+	/* The interfaces and RDMA devices that listeners and paths use. */
 	struct words interfaces, devices;
 	const char *check; /* the one at hand */
 	struct json_object *findings;
@@ -17,14 +17,17 @@ struct doctor {
 
 /* Something does not work, or data is at risk. */
 __printf(2, 3) void found_problem(struct doctor *doctor, const char *fmt, ...);
-/* It works, but is slow or will bite later. */
+/* Something works, but is slow or is likely to fail later. */
 __printf(2, 3) void found_warning(struct doctor *doctor, const char *fmt, ...);
-/* Follows each of those. */
+/* Says how to fix the finding before it. Each finding needs one. */
 __printf(2, 3) void found_fix(struct doctor *doctor, const char *fmt, ...);
-/* A problem and its fix, from the pending error and its hint. */
+/* Reports the pending error as a problem, and its hint as the fix. */
 void found_error(struct doctor *doctor, const char *otherwise);
 
-/* With its token's paths, if it has none of its own. */
+/*
+ * Returns the @i-th stored server, with its token's paths if it has none of its
+ * own.
+ */
 struct server doctor_server(const struct doctor *doctor, size_t i);
 
 /* network.c */

@@ -9,7 +9,10 @@
 #include "rbdma/doctor/doctor.h"
 #include "lib/base/interface.h"
 
-/* By the names that mlx4, mlx5, bnxt_re and rxe give them. */
+/*
+ * The counters of lost packets, by the names that mlx4, mlx5, bnxt_re and rxe
+ * give them.
+ */
 static const char *const losses[] = { "rq_num_oos",
 				      "sq_num_oos",
 				      "packet_seq_err",
@@ -45,7 +48,10 @@ static bool ask_driver(const char *interface, void *request)
 	return !ioctl(fd, SIOCETHTOOL, &wrapper);
 }
 
-/* What "ethtool -S" shows of pause frames, for a priority or for all. */
+/*
+ * Adds up the counters of pause frames that "ethtool -S" shows, for one
+ * priority or for all.
+ */
 static uintmax_t pause_frames(const char *interface)
 {
 	struct ethtool_drvinfo info = { .cmd = ETHTOOL_GDRVINFO };
@@ -55,7 +61,10 @@ static uintmax_t pause_frames(const char *interface)
 
 	if (!ask_driver(interface, &info))
 		return 0;
-	/* The kernel fills in as many as there are by then, so leave room. */
+	/*
+	 * The number of counters may grow before the kernel fills them in, so
+	 * leave room.
+	 */
 	names = must(calloc(2 * info.n_stats + 1, ETH_GSTRING_LEN));
 	values = must(calloc(2 * info.n_stats + 1, sizeof(*values->data)));
 	*names = (struct ethtool_gstrings){ .cmd = ETHTOOL_GSTRINGS,

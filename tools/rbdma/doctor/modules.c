@@ -30,7 +30,7 @@ static void check_built(struct doctor *doctor, const char *release,
 		format("/usr/lib/modules/%s/extra/" RBDMA_CORE_GENL_NAME ".ko",
 		       release);
 
-	/* A sysext's modules are in no index. */
+	/* The modules of a sysext image are not in depmod's index. */
 	if (version ? streq(version, RBDMA_VERSION) : file_exists(image))
 		return;
 	if (version)
@@ -59,7 +59,10 @@ void check_modules(struct doctor *doctor)
 	check_built(doctor, this_kernel().release, "which is running");
 }
 
-/* Proxmox's pins, or else the newest, as boot loaders have it by default. */
+/*
+ * Returns the kernel that boots next: the one that Proxmox pins, or else the
+ * newest, which boot loaders choose by default.
+ */
 static char *next_kernel(void)
 {
 	char *next = file_line("/etc/kernel/next-boot-pin") ?:
