@@ -7,7 +7,8 @@
 #include "reason.h"
 #include "status.h"
 
-#define RBDMA_LOCAL(name, err, text) [RBDMA_REASON_##name] = { err, text }
+#define RBDMA_LOCAL(name, err, text) \
+	[RBDMA_REASON_##name] = { err, text, .status = RBDMA_OK }
 /* A reason that stands for the server's status of the same name. */
 #define RBDMA_STATUS(name, err, text) \
 	[RBDMA_REASON_##name] = { err, text, RBDMA_##name }

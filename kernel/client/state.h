@@ -19,7 +19,7 @@ enum rbdma_stall {
 };
 
 /**
- * struct rbdma_io_state - whether a disk's I/O may be sent, and on what terms
+ * struct rbdma_io_state - whether a disk's I/O may be sent, and how
  * @state: see the table of allowed moves in state.c
  * @stall: whether, and for how long, the disk has been unable to attach
  * @has_unflushed: whether rbdma_replay_unflushed() is above zero
