@@ -119,5 +119,5 @@ def test_commands_never_store_a_file_that_is_past_a_limit(server, host):
         (USAGE, "rbdma: at most 4096 exports\n")
     assert (stored(server), stored(host)) == before
     server.run("rmmod rbdma_server", timeout=240)
-    host.rbdma("unmap", "--all")
-    assert "[map" not in stored(host)
+    host.rbdma("unmap", "s0/e0")
+    assert stored(host).count("[map") == 4095

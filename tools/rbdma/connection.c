@@ -87,64 +87,18 @@ int no_such_server(const char *name)
 
 int connection_open(struct netlink *nl, const char *server)
 {
-	const struct server *stored;
+	DECLARE_CHANGE(change, &host_side);
+	DECLARE_HOST_CONFIG(config);
 	DECLARE_REPLIES(servers);
-	DECLARE_HOST_EDIT(edit);
-	int err = nl->socket ? 0 : netlink_open_loading(nl, RBDMA_GENL_NAME);
+	int err = netlink_open_loading(nl, RBDMA_GENL_NAME) ?:
+			  netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
 
-	if (!err)
-		err = netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
 	if (err || replies_find(&servers, RBDMA_A_SERVER, server))
 		return err;
-	err = host_edit_begin(&edit);
-	if (err)
-		return err;
-	stored = config_server(&edit.config, server);
-	return stored ? apply_stored_server(nl, stored) :
-			no_such_server(server);
-}
-
-void connection_undo(struct netlink *nl, const struct host_config *config,
-		     const char *server)
-{
-	const struct server *stored = config_server(config, server);
-	struct error cause;
-
-	error_save(&cause);
-	if (stored ? apply_stored_server(nl, stored) :
-		     apply_server_removal(nl, server))
-		note("not all could be undone: %s", error_text());
-	error_restore(&cause);
-}
-
-static int stage_token(struct staged *file, const char *server,
-		       const struct token *token)
-{
-	char *path __autofree = server_token_path(server);
-	char *text __autofree = token_text(token);
-
-	append(&text, "\n");
-	return file_stage(file, path, text, 0600);
-}
-
-int connection_store(struct netlink *nl, struct host_edit *edit,
-		     const struct server *server, const struct token *token,
-		     bool force)
-{
-	DECLARE_STAGED(token_file);
-	struct token stored;
-	int err = token ? stage_token(&token_file, server->name, token) :
-			  server_token_load(server->name, &stored);
-
-	server_write(&edit->ini, server);
-	if (!err)
-		err = host_edit_stage(edit) ?:
-			      apply_server(nl, server, token ?: &stored, force);
-	if (!err)
-		err = file_commit(&token_file) ?: file_commit(&edit->file);
-	if (err)
-		connection_undo(nl, &edit->config, server->name);
-	return err;
+	err = host_begin(&change, &config);
+	if (!err && !config_server(&config, server))
+		return no_such_server(server);
+	return err ?: host_load_server(&change, server);
 }
 
 static void add_path_reasons(struct netlink *nl, const char *server)

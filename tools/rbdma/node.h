@@ -1,22 +1,3 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A disk's device node, and the links that udev gives it. */
-#ifndef RBDMA_NODE_H
-#define RBDMA_NODE_H
-
-#include "lib/netlink/netlink.h"
-
-struct text node_path(const struct attrs *disk);
-struct disk_name node_disk_name(const struct attrs *disk);
-/*
- * Takes SERVER/EXPORT, a device node or a link to one. Fails with ENXIO for a
- * path that a disk might once have had.
- */
-int node_resolve(const char *text, const struct replies *disks,
-		 struct disk_name *name);
-/* Whether its node is there, and its links if there is a udevd. */
-bool node_ready(const struct attrs *disk);
-/* These give up after a while, and do not wait for links without a udevd. */
-void node_wait(const struct attrs *disk);
-void node_wait_gone(const struct disk_name *name);
-
-#endif /* RBDMA_NODE_H */
+/* Until its callers include the new header. */
+#include "lib/reconcile/host_node.h"

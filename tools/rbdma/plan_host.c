@@ -3,8 +3,8 @@
 #include <stdatomic.h>
 
 #include "lib/base/parallel.h"
-#include "rbdma/connection.h"
-#include "rbdma/node.h"
+#include "lib/reconcile/host_todo.h"
+#include "lib/reconcile/host_node.h"
 #include "rbdma/plan.h"
 
 static const struct map *find_map(const struct plan *plan, const char *text)
@@ -37,26 +37,25 @@ static int step_map(struct plan *plan, const char *text)
 static int step_set_map(struct plan *plan, const char *text)
 {
 	const struct map *map = find_map(plan, text);
-	struct nl_msg *msg =
-		disk_message(&plan->host_nl, RBDMA_CMD_DISK_SET, &map->name);
 
-	put_u32(msg, RBDMA_A_FAIL_AFTER, map->fail_after);
-	put_u32(msg, RBDMA_A_PERSISTENT, 1);
-	return netlink_call(&plan->host_nl, msg, NULL);
+	return disk_set(&plan->host_nl, map, true);
 }
 
 static int step_remove_server(struct plan *plan, const char *name)
 {
-	return apply_server_removal(&plan->host_nl, name);
+	return server_delete(&plan->host_nl, name);
 }
 
 static int step_server(struct plan *plan, const char *name)
 {
-	const struct server *server = config_server(&plan->host.config, name);
+	struct server server = *config_server(&plan->host.config, name);
 	struct token token;
 	int err = server_token_load(name, &token);
 
-	return err ?: apply_server(&plan->host_nl, server, &token, true);
+	if (err)
+		return err;
+	server_fill_paths(&server, &token);
+	return server_send(&plan->host_nl, &server, &token);
 }
 
 /* Its first use ends the server's rotation, and shows whether it is right. */
@@ -207,7 +206,8 @@ static int plan_one_server(struct plan *plan, struct server server)
 		return 0;
 	}
 	server_fill_paths(&server, &token);
-	err = server_has_key(&plan->host_nl, &server, &token, &same_key);
+	err = server_has_key(&plan->host_nl, server.name, &token.key,
+			     &same_key);
 	plan_compare(&detail, "key", "old", same_key ? "old" : "new");
 	plan_compare(&detail, "tos", number_text(get_u32(live, RBDMA_A_TOS)).s,
 		     number_text(server.tos).s);
@@ -282,7 +282,7 @@ int plan_make_maps(struct plan *plan)
 	int err = run_parallel(plan->maps.count, make_map, &job);
 
 	plan->unfinished |= job.failed;
-	if (job.failed && file_write(MAPS_STAMP, "", 0644))
+	if (todo_store(&plan->host.config))
 		error_print();
 	return err;
 }

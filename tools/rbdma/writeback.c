@@ -7,7 +7,7 @@
 #include <fcntl.h>
 
 #include "lib/base/file.h"
-#include "rbdma/node.h"
+#include "lib/reconcile/host_node.h"
 #include "rbdma/writeback.h"
 
 /* udev opens a disk for a moment after each program that has written to it. */

@@ -1,56 +1,42 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Applies host.conf. */
-#include "lib/reconcile/host_apply.h"
+/* Loads host.conf, and finishes the changes that a host's commands have left. */
+#include "lib/reconcile/host.h"
+/* Until daemon.h has another name for its enum. */
+#define side daemon_side
 #include "rbdmad/daemon.h"
+#undef side
 
-struct host_side {
-	int family; /* of the module that the rest is about */
-	bool started; /* the maps have their thread */
-	struct stat stamp;
-	struct error last;
-};
-
-/* One server's bad token does not keep the others away. */
-static int apply_host_config(struct host_side *side, struct netlink *nl)
-{
-	int lock __autoclose = lock_take("host", true);
-	DECLARE_HOST_CONFIG(config);
-	int err = lock < 0 ? lock : host_config_load(&config);
-
-	if (err)
-		return err;
-	for (size_t i = 0; i < config.server_count; i++)
-		if (apply_stored_server(nl, &config.server[i]))
-			error_print();
-	maps_start(&config, side->family);
-	side->started = true;
-	return 0;
-}
-
-static int host_tick(struct host_side *side)
+/* *@starting stays set until this daemon has had a file to load, or seen none. */
+static int load(bool *starting)
 {
 	char *path __autofree = host_config_path();
-	bool configured = file_exists(path);
+	bool loaded;
 	DECLARE_NETLINK(nl);
-	int err = netlink_open(&nl, RBDMA_GENL_NAME);
+	int err = 0;
 
-	if (file_changed(MAPS_STAMP, &side->stamp) || nl.family != side->family)
-		side->started = false;
-	side->family = nl.family;
-	if (!configured || side->started)
-		return 0;
-	return err ?: apply_host_config(side, &nl);
+	if (file_exists(path))
+		err = netlink_open(&nl, RBDMA_GENL_NAME) ?:
+			      side_load(&host_side, &nl, *starting, &loaded);
+	if (!err)
+		*starting = false;
+	return err;
 }
 
 void *host_thread(void *unused)
 {
-	struct host_side side = {};
+	struct error load_error = {}, finish_error = {};
+	bool starting = true;
 
-	for (;;) {
-		if (host_tick(&side))
-			report_once(&side.last);
+	for (bool first = true;; first = false) {
+		if (load(&starting))
+			report_once(&load_error);
 		else
 			side_ready(SIDE_HOST);
+		if (side_finish(&host_side))
+			report_once(&finish_error);
+		/* It starts after the first load, so as to find its work at once. */
+		if (first)
+			thread_start(maps_thread, NULL);
 		sleep_ms(TICK_MS);
 	}
 	return unused;

@@ -1,78 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Makes the persistent maps, in rounds. A round reads the config and the
- * kernel's state once, so that the work grows with the maps and no faster.
+ * Makes the persistent maps that the reconciler has left in its to-do file, in
+ * rounds. A round reads that file and the kernel's state once, so that the work
+ * grows with the maps and no faster.
  */
-#include <stdatomic.h>
-
-#include "lib/reconcile/host_apply.h"
+#include "lib/base/lookup.h"
 #include "lib/base/parallel.h"
+#include "lib/reconcile/host_request.h"
+#include "lib/reconcile/host_todo.h"
+#include "lib/reconcile/lock.h"
 #include "rbdmad/daemon.h"
 
 #define DISCOVER_WAIT_MS 5000
 /* The server stores the records one by one, and giving up adds to its work. */
 #define MAP_WAIT_MS 30000
+#define MIN_BACKOFF_MS 250
 #define MAX_BACKOFF_MS 4000
 
-struct pending_map {
-	struct disk_name name;
-	bool done;
-	struct error last;
-};
-
-struct mapper {
-	unsigned int number;
-	int family;
-	struct pending_map *pending;
-	size_t count;
-};
-
-/* Its threads only read it. */
 struct round {
-	struct mapper *mapper;
-	struct stat file; /* from before the config was read */
-	const struct host_config *config;
-	const struct replies *servers, *disks;
-	struct replies *offers; /* for each server of the config */
+	struct stat file; /* of the to-do file, as it was read */
+	struct host_config todo;
+	char **obstacle; /* for each map: why it waits, or NULL */
 };
 
-/* A mapper ends when a later one has started. */
-static atomic_uint last_mapper;
-
-static bool config_changed(struct stat seen)
+static bool todo_changed(struct stat seen)
 {
-	char *path __autofree = host_config_path();
-
-	return file_changed(path, &seen);
+	return file_changed(TODO_FILE, &seen);
 }
 
-/* The map may have left the config while the kernel was making it. */
-static bool still_wanted(const struct round *round,
-			 const struct disk_name *name)
+/*
+ * A command may have removed or changed the map while the kernel was making it.
+ * The command holds the lock from its dump of the disks until it has rewritten
+ * the file. So either it has seen the new disk, or this sees the new file.
+ */
+static bool still_wanted(const struct round *round, const struct map *map)
 {
-	DECLARE_HOST_CONFIG(config);
+	int lock __autoclose = config_lock("host");
+	const struct map *now;
+	DECLARE_HOST_CONFIG(todo);
 
-	return !config_changed(round->file) || host_config_load(&config) ||
-	       config_map(&config, name);
-}
-
-/* Asking for an export that is late would keep a thread from those that are not. */
-static int check_ready(const struct round *round, const struct disk_name *name)
-{
-	const struct server *server =
-		config_server(round->config, name->server);
-	const struct attrs *offer =
-		replies_find(&round->offers[server - round->config->server],
-			     RBDMA_A_EXPORT, name->export);
-
-	/* A request that waits for a path would hold up an rmmod. */
-	if (!server_is_up(
-		    replies_find(round->servers, RBDMA_A_SERVER, name->server)))
-		return fail(EHOSTUNREACH, "no path to the server is up yet");
-	if (get_u32(offer, RBDMA_A_EXPORT_STATE) != RBDMA_EXPORT_READY)
-		return fail(EAGAIN,
-			    "the export is stopped, or waits for its device");
-	return 0;
+	if (!todo_changed(round->file) || todo_load(&todo))
+		return true;
+	now = config_map(&todo, &map->name);
+	return now && map_fits(now, map) && now->fail_after == map->fail_after;
 }
 
 static void take_back(const struct disk_name *name)
@@ -80,135 +50,146 @@ static void take_back(const struct disk_name *name)
 	DECLARE_NETLINK(nl);
 
 	if (netlink_open(&nl, RBDMA_GENL_NAME) ||
-	    netlink_call(&nl, disk_message(&nl, RBDMA_CMD_UNMAP, name), NULL))
-		note("cannot unmap %s/%s: %s", name->server, name->export,
+	    disk_unmap(&nl, name, false, 0, NULL))
+		note("cannot unmap %s: %s", disk_name_text(name).s,
 		     error_text());
 }
 
-/* Returns 0 once there is no more to do. */
-static int try_map(const struct round *round, const struct disk_name *name)
+static void try_map(void *arg, size_t i)
 {
-	const struct map *map = config_map(round->config, name);
+	const struct round *round = arg;
+	const struct map *map = &round->todo.map[i];
 	DECLARE_REPLIES(disk);
-	int err;
 
-	if (!map || replies_find_disk(round->disks, name))
-		return 0;
-	err = check_ready(round, name);
-	if (!err)
-		err = map_persistent(map, MAP_WAIT_MS, &disk);
-	if (err || !disk.count)
-		return err;
-	if (still_wanted(round, name))
-		note("mapped %s/%s as /dev/rbdma%u", name->server, name->export,
+	/* After a change, the next round takes the rest, with their new options. */
+	if (round->obstacle[i] || todo_changed(round->file))
+		return;
+	if (map_persistent(map, MAP_WAIT_MS, &disk))
+		round->obstacle[i] = format("%s", error_text());
+	else if (disk.count && !still_wanted(round, map))
+		take_back(&map->name);
+	else if (disk.count)
+		note("mapped %s as /dev/rbdma%u", disk_name_text(&map->name).s,
 		     get_u32(disk.item, RBDMA_A_INDEX));
-	else
-		take_back(name);
+}
+
+/* Asking for an export that is late would keep a thread from those that are not. */
+static void find_late_exports(struct round *round, struct netlink *nl,
+			      const char *server)
+{
+	bool asked = false;
+	DECLARE_REPLIES(offers);
+
+	for (size_t i = 0; i < round->todo.map_count; i++) {
+		const struct disk_name *name = &round->todo.map[i].name;
+
+		if (!streq(name->server, server) || round->obstacle[i])
+			continue;
+		if (!asked)
+			server_discover(nl, server, DISCOVER_WAIT_MS, &offers);
+		asked = true;
+		if (get_u32(replies_find(&offers, RBDMA_A_EXPORT, name->export),
+			    RBDMA_A_EXPORT_STATE) != RBDMA_EXPORT_READY)
+			round->obstacle[i] = format(
+				"the export is stopped, or waits for its device");
+	}
+}
+
+/* @logged has the sentences that are in the log already. */
+static int round_run(struct round *round, struct netlink *nl,
+		     struct lookup *logged)
+{
+	const struct host_config *todo = &round->todo;
+	DECLARE_REPLIES(servers);
+	int err = netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
+
+	if (err)
+		return err;
+	round->obstacle = must(calloc(todo->map_count, sizeof(char *)));
+	/* A request that waits for a path would hold up an rmmod. */
+	for (size_t i = 0; i < todo->map_count; i++)
+		if (!server_is_up(replies_find(&servers, RBDMA_A_SERVER,
+					       todo->map[i].name.server)))
+			round->obstacle[i] =
+				format("no path to the server is up yet");
+	for (size_t i = 0; i < servers.count; i++)
+		find_late_exports(round, nl,
+				  get_string(&servers.item[i], RBDMA_A_SERVER));
+	run_parallel(todo->map_count, try_map, round);
+	for (size_t i = 0; i < todo->map_count; i++) {
+		char *obstacle __autofree = round->obstacle[i];
+		char *text __autofree = format(
+			"%s waits: %s", disk_name_text(&todo->map[i].name).s,
+			obstacle ?: "");
+
+		if (obstacle && lookup_find(logged, text) < 0) {
+			lookup_add(logged, text, 0);
+			note("%s", text);
+		}
+	}
+	free(round->obstacle);
 	return 0;
 }
 
-static void try_pending(void *arg, size_t i)
+/* Reads the file, and drops from it the maps that have a disk, even a failed one. */
+static int round_begin(struct round *round, struct netlink *nl)
 {
-	const struct round *round = arg;
-	struct pending_map *pending = &round->mapper->pending[i];
-
-	/* The next round takes the rest, with their new options. */
-	if (config_changed(round->file))
-		return;
-	pending->done = !try_map(round, &pending->name);
-	if (pending->done)
-		return;
-	error_prefix("%s/%s waits", pending->name.server, pending->name.export);
-	report_once(&pending->last);
-}
-
-static void round_run(struct round *round, struct netlink *nl)
-{
-	const struct host_config *config = round->config;
-	struct mapper *mapper = round->mapper;
+	int lock __autoclose = config_lock("host");
+	struct host_config *todo = &round->todo;
 	size_t left = 0;
-
-	round->offers =
-		must(calloc(config->server_count + 1, sizeof(*round->offers)));
-	for (size_t i = 0; i < config->server_count; i++)
-		if (server_is_up(replies_find(round->servers, RBDMA_A_SERVER,
-					      config->server[i].name)))
-			server_discover(nl, config->server[i].name,
-					DISCOVER_WAIT_MS, &round->offers[i]);
-	run_parallel(mapper->count, try_pending, round);
-	for (size_t i = 0; i < config->server_count; i++)
-		replies_free(&round->offers[i]);
-	free(round->offers);
-
-	for (size_t i = 0; i < mapper->count; i++)
-		if (!mapper->pending[i].done)
-			mapper->pending[left++] = mapper->pending[i];
-	mapper->count = left;
-}
-
-static int try_all(struct mapper *mapper)
-{
-	char *path __autofree = host_config_path();
-	DECLARE_HOST_CONFIG(config);
-	DECLARE_REPLIES(servers);
 	DECLARE_REPLIES(disks);
-	DECLARE_NETLINK(nl);
-	struct round round = {
-		.mapper = mapper,
-		.config = &config,
-		.servers = &servers,
-		.disks = &disks,
-	};
-	int err = netlink_open(&nl, RBDMA_GENL_NAME);
+	int err = lock < 0 ? lock : todo_load(todo);
 
-	/* A module that is loaded again gets a new mapper. */
-	if (err == -ENOPKG || (!err && nl.family != mapper->family)) {
-		mapper->count = 0;
-		return 0;
+	if (!err && todo->map_count)
+		err = netlink_open_if_loaded(nl, RBDMA_GENL_NAME) ?:
+			      netlink_dump(nl, RBDMA_CMD_DISK_GET, &disks);
+	for (size_t i = 0; !err && i < todo->map_count; i++)
+		if (!replies_find_disk(&disks, &todo->map[i].name))
+			todo->map[left++] = todo->map[i];
+	if (!err && left < todo->map_count) {
+		todo->map_count = left;
+		err = todo_store(todo);
 	}
-	file_changed(path, &round.file);
-	if (!err)
-		err = host_config_load(&config);
-	if (!err)
-		err = netlink_dump(&nl, RBDMA_CMD_DISK_GET, &disks);
-	if (!err)
-		err = netlink_dump(&nl, RBDMA_CMD_SERVER_GET, &servers);
-	if (!err)
-		round_run(&round, &nl);
+	file_changed(TODO_FILE, &round->file);
 	return err;
 }
 
-static void *mapper_thread(void *arg)
+/* Returns whether another round is needed, even if the file stays as it is. */
+static bool try_all(struct round *round, struct lookup *logged,
+		    struct error *last)
 {
-	struct mapper *mapper __autofree = arg;
-	unsigned int backoff = TICK_MS / 4;
-	struct error last = {};
+	DECLARE_NETLINK(nl);
+	int err = round_begin(round, &nl);
 
-	while (mapper->count && mapper->number == last_mapper) {
-		if (try_all(mapper)) {
-			error_prefix("the persistent maps wait");
-			report_once(&last);
-		}
-		sleep_ms(backoff);
-		if (backoff < MAX_BACKOFF_MS)
-			backoff *= 2;
+	/* Loading the module makes a plan, but that may leave the file as it is. */
+	if (!err && round->todo.map_count && nl.socket)
+		err = round_run(round, &nl, logged);
+	if (err) {
+		error_prefix("the persistent maps wait");
+		report_once(last);
 	}
-	free(mapper->pending);
-	return NULL;
+	return err || round->todo.map_count;
 }
 
-void maps_start(const struct host_config *config, int family)
+void *maps_thread(void *unused)
 {
-	struct mapper *mapper;
+	unsigned int backoff = MIN_BACKOFF_MS;
+	struct lookup logged = {};
+	struct round round = {};
+	struct error last = {};
 
-	if (!config->map_count)
-		return;
-	mapper = must(malloc(sizeof(*mapper)));
-	mapper->number = ++last_mapper;
-	mapper->family = family;
-	mapper->count = config->map_count;
-	mapper->pending = must(calloc(mapper->count, sizeof(*mapper->pending)));
-	for (size_t i = 0; i < mapper->count; i++)
-		mapper->pending[i].name = config->map[i].name;
-	thread_start(mapper_thread, mapper);
+	for (;;) {
+		bool waiting = try_all(&round, &logged, &last);
+		int64_t due = waiting ? now_ms() + backoff : INT64_MAX;
+
+		if (!waiting)
+			lookup_free(&logged);
+		while (now_ms() < due && !todo_changed(round.file))
+			sleep_ms(waiting ? MIN_BACKOFF_MS : TICK_MS);
+		if (todo_changed(round.file))
+			backoff = MIN_BACKOFF_MS;
+		else if (backoff < MAX_BACKOFF_MS)
+			backoff *= 2;
+	}
+	return unused;
 }

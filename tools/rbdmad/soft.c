@@ -2,6 +2,7 @@
 /* Keeps up the soft RDMA devices, whose interfaces may come at any time. */
 #include "lib/base/interface.h"
 #include "lib/config/server_config.h"
+#include "lib/reconcile/host_todo.h"
 #include "rbdmad/daemon.h"
 
 struct soft_side {
@@ -15,16 +16,13 @@ struct soft_side {
 static void reload(struct soft_side *side)
 {
 	char *server_path __autofree = server_config_path();
-	char *host_path __autofree = host_config_path();
 
 	if (file_changed(server_path, &side->server_file)) {
 		server_config_free(&side->server);
 		server_config_load(&side->server);
 	}
-	if (file_changed(host_path, &side->host_file)) {
-		host_config_free(&side->host);
-		host_config_load(&side->host);
-	}
+	if (file_changed(TODO_FILE, &side->host_file))
+		todo_load(&side->host);
 }
 
 static void keep_up(struct soft_side *side, const char *interface,
@@ -38,6 +36,17 @@ static void keep_up(struct soft_side *side, const char *interface,
 		note("set up soft RDMA on %s", interface);
 }
 
+/* A listener that was added to the file by hand waits for "apply". */
+static bool is_loaded(const struct listener *listener)
+{
+	DECLARE_REPLIES(listeners);
+	DECLARE_NETLINK(nl);
+
+	return !netlink_open(&nl, RBDMA_SERVER_GENL_NAME) &&
+	       !netlink_dump(&nl, RBDMA_SERVER_CMD_LISTEN_GET, &listeners) &&
+	       replies_find_address(&listeners, &listener->address);
+}
+
 static void soft_tick(struct soft_side *side)
 {
 	struct text name;
@@ -46,7 +55,7 @@ static void soft_tick(struct soft_side *side)
 	for (size_t i = 0; i < side->server.listener_count; i++) {
 		const struct listener *listener = &side->server.listener[i];
 
-		if (listener->soft &&
+		if (listener->soft && is_loaded(listener) &&
 		    !interface_of_address(&listener->address, &name))
 			keep_up(side, name.s, listener->soft);
 	}

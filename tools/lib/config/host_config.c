@@ -3,6 +3,21 @@
 
 #include "lib/config/host_config.h"
 
+void config_add_server(struct host_config *config, const struct server *server)
+{
+	config->server =
+		grow(config->server, config->server_count, sizeof(*server));
+	config->server[config->server_count++] = *server;
+}
+
+void config_add_map(struct host_config *config, const struct map *map)
+{
+	lookup_add(&config->map_index, disk_name_text(&map->name).s,
+		   (int64_t)config->map_count);
+	config->map = grow(config->map, config->map_count, sizeof(*map));
+	config->map[config->map_count++] = *map;
+}
+
 const struct server *config_server(const struct host_config *config,
 				   const char *name)
 {
@@ -15,11 +30,14 @@ const struct server *config_server(const struct host_config *config,
 const struct map *config_map(const struct host_config *config,
 			     const struct disk_name *name)
 {
-	for (size_t i = 0; i < config->map_count; i++)
-		if (streq(config->map[i].name.server, name->server) &&
-		    streq(config->map[i].name.export, name->export))
-			return &config->map[i];
-	return NULL;
+	int64_t at = lookup_find(&config->map_index, disk_name_text(name).s);
+
+	return at < 0 ? NULL : &config->map[at];
+}
+
+bool map_fits(const struct map *a, const struct map *b)
+{
+	return a->read_only == b->read_only && a->host_use == b->host_use;
 }
 
 const struct path *server_path(const struct server *server,
@@ -53,7 +71,7 @@ void server_fill_paths(struct server *server, const struct token *token)
 							token->address[i] });
 }
 
-static int parse_remote_line(struct host_config *config,
+static int parse_server_line(struct host_config *config,
 			     const struct ini_line *line)
 {
 	struct server *server;
@@ -64,9 +82,8 @@ static int parse_remote_line(struct host_config *config,
 		if (room_check(config->server_count, RBDMA_MAX_SERVERS,
 			       "servers"))
 			return -ERANGE;
-		config->server = grow(config->server, config->server_count,
-				      sizeof(*server));
-		config->server[config->server_count++].name = line->value;
+		config_add_server(config,
+				  &(struct server){ .name = line->value });
 		return name_check(line->value);
 	}
 	server = &config->server[config->server_count - 1];
@@ -97,12 +114,14 @@ static int parse_map_line(struct host_config *config,
 	struct map *map;
 
 	if (line->kind == INI_SECTION) {
-		if (room_check(config->map_count, MAX_MAPS, "persistent maps"))
-			return -ERANGE;
-		config->map =
-			grow(config->map, config->map_count, sizeof(*map));
-		return disk_name_parse(line->value,
-				       &config->map[config->map_count++].name);
+		struct map added = {};
+		int err =
+			room_check(config->map_count, MAX_MAPS, "persistent maps") ?:
+				disk_name_parse(line->value, &added.name);
+
+		if (!err)
+			config_add_map(config, &added);
+		return err;
 	}
 	map = &config->map[config->map_count - 1];
 	if (streq(line->key, "read-only"))
@@ -119,16 +138,21 @@ static int parse_host_config_line(void *config, const struct ini_line *section,
 				  const struct ini_line *line)
 {
 	if (streq(section->key, "server"))
-		return parse_remote_line(config, line);
+		return parse_server_line(config, line);
 	if (streq(section->key, "map"))
 		return parse_map_line(config, line);
 	return ini_unknown(line);
 }
 
+int host_sections_parse(struct host_config *config)
+{
+	return ini_walk(&config->ini, "path", parse_host_config_line, config);
+}
+
 static int host_config_parse(struct host_config *config)
 {
 	const struct ini *ini = &config->ini;
-	int err = ini_walk(ini, "path", parse_host_config_line, config);
+	int err = host_sections_parse(config);
 
 	for (size_t i = 0; !err && i < config->map_count; i++) {
 		const struct disk_name *name = &config->map[i].name;
@@ -158,8 +182,15 @@ int host_config_load(struct host_config *config)
 	return err;
 }
 
+int host_config_read(struct host_config *config, const struct ini *ini)
+{
+	ini_copy(&config->ini, ini);
+	return host_config_parse(config);
+}
+
 void host_config_free(struct host_config *config)
 {
+	lookup_free(&config->map_index);
 	free(config->server);
 	free(config->map);
 	ini_free(&config->ini);
@@ -239,5 +270,22 @@ int server_token_load(const char *server, struct token *token)
 		error_hint(
 			"Store it again with 'rbdma server set %s --token-file FILE'.",
 			server);
+	return err;
+}
+
+int server_secrets_remove(const char *server)
+{
+	static const char *const suffixes[] = { "ssh-key", "ssh-hosts", "token",
+						NULL };
+	int err = 0;
+
+	for (const char *const *suffix = suffixes; !err && *suffix; suffix++) {
+		char *path __autofree =
+			format("%s/servers/%s.%s", config_dir, server, *suffix);
+
+		/* A filesystem that is read-only would refuse even an absent file. */
+		if (file_exists(path))
+			err = file_remove(path);
+	}
 	return err;
 }

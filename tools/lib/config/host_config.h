@@ -6,6 +6,7 @@
 #ifndef RBDMA_LIB_HOST_CONFIG_H
 #define RBDMA_LIB_HOST_CONFIG_H
 
+#include "lib/base/lookup.h"
 #include "lib/config/ini.h"
 #include "lib/config/token.h"
 
@@ -35,6 +36,7 @@ struct host_config {
 	size_t server_count;
 	struct map *map;
 	size_t map_count;
+	struct lookup map_index; /* by SERVER/EXPORT */
 };
 
 #define DECLARE_HOST_CONFIG(name) \
@@ -42,8 +44,15 @@ struct host_config {
 
 char *host_config_path(void);
 int host_config_load(struct host_config *config);
+/* Parses a copy of @ini. */
+int host_config_read(struct host_config *config, const struct ini *ini);
+/* Parses @config->ini, and does not ask that each map's server is in it. */
+int host_sections_parse(struct host_config *config);
 void host_config_free(struct host_config *config);
 
+/* These two change only the struct, and not its @ini. */
+void config_add_server(struct host_config *config, const struct server *server);
+void config_add_map(struct host_config *config, const struct map *map);
 const struct server *config_server(const struct host_config *config,
 				   const char *name);
 const struct map *config_map(const struct host_config *config,
@@ -56,11 +65,16 @@ void server_fill_paths(struct server *server, const struct token *token);
 /* Adds the path, or sets its options. */
 int server_set_path(struct server *server, const struct path *path);
 
+/* Whether the two have the same options, of those that a disk cannot change. */
+bool map_fits(const struct map *a, const struct map *b);
+
 void server_write(struct ini *ini, const struct server *server);
 void map_write(struct ini *ini, const struct map *map);
 void map_erase(struct ini *ini, const struct disk_name *name);
 
 char *server_token_path(const char *server);
 int server_token_load(const char *server, struct token *token);
+/* Deletes the server's token, and its ticket for volume commands. */
+int server_secrets_remove(const char *server);
 
 #endif /* RBDMA_LIB_HOST_CONFIG_H */

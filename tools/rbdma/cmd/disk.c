@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Mapped disks: their rows, and the commands that adjust one. */
 #include "rbdma/connection.h"
-#include "rbdma/node.h"
+#include "lib/reconcile/host_node.h"
 #include "rbdma/view.h"
 
 const struct column disk_columns[] = {
@@ -43,23 +43,10 @@ static const char *role_name(const struct attrs *disk)
 	return role <= RBDMA_ROLE_SUCCESSOR ? names[role] : "unknown";
 }
 
-static struct map map_in_force(const struct attrs *live,
-			       const struct map *stored)
-{
-	if (!live && stored)
-		return *stored;
-	return (struct map){
-		.name = node_disk_name(live),
-		.fail_after = get_u32(live, RBDMA_A_FAIL_AFTER),
-		.read_only = has(live, RBDMA_A_READ_ONLY),
-		.host_use = has(live, RBDMA_A_HOST_USE),
-	};
-}
-
 void disk_row(struct json_object *row, const struct attrs *live,
 	      const struct map *stored)
 {
-	struct map map = map_in_force(live, stored);
+	struct map map = live ? get_map(live) : *stored;
 
 	row_string(row, "name", disk_name_text(&map.name).s);
 	row_string(row, "server", map.name.server);
@@ -116,57 +103,40 @@ static int not_mapped(const struct disk_name *name)
 	return -ENOENT;
 }
 
-static int send_fail_after(struct netlink *nl, const struct map *map)
-{
-	struct nl_msg *msg = disk_message(nl, RBDMA_CMD_DISK_SET, &map->name);
-	int err;
-
-	put_u32(msg, RBDMA_A_FAIL_AFTER, map->fail_after);
-	err = netlink_call(nl, msg, NULL);
-	if (err)
-		error_prefix("%s/%s", map->name.server, map->name.export);
-	return err;
-}
-
-static int disk_set(const struct args *args)
+static int set_options(const struct args *args)
 {
 	const struct map *stored;
 	struct map map = {};
-	DECLARE_HOST_EDIT(edit);
+	DECLARE_CHANGE(change, &host_side);
+	DECLARE_HOST_CONFIG(config);
 	DECLARE_REPLIES(disks);
 	DECLARE_NETLINK(nl);
 	int err;
 
 	if (!args->option[OPT_FAIL_AFTER])
 		return fail(EINVAL, "nothing to set: give --fail-after");
+	change.if_loaded = true;
 	err = find_disk(&nl, args->operand[0], &disks, &map.name) ?:
-		      host_edit_begin(&edit);
+		      host_begin(&change, &config);
 	if (err)
 		return err;
-	stored = config_map(&edit.config, &map.name);
+	stored = config_map(&config, &map.name);
 	if (stored)
 		map = *stored;
 	err = args_number(args, OPT_FAIL_AFTER, MAX_SECONDS, &map.fail_after);
-	if (!err && stored) {
-		map_write(&edit.ini, &map);
-		err = host_edit_stage(&edit);
-	}
-	if (!err && replies_find_disk(&disks, &map.name))
-		err = send_fail_after(&nl, &map);
-	else if (!err && !stored)
-		err = not_mapped(&map.name);
-	return err ?: file_commit(&edit.file);
+	if (err || stored)
+		return err ?: host_store_map(&change, &map);
+	if (!replies_find_disk(&disks, &map.name))
+		return not_mapped(&map.name);
+	return disk_set(&nl, &map, false);
 }
 
 static int rescan_disk(struct netlink *nl, const struct disk_name *name,
 		       const struct args *args)
 {
-	struct nl_msg *msg = disk_message(nl, RBDMA_CMD_RESCAN, name);
-	int err;
+	int err = disk_rescan(nl, name, args->option[OPT_FORCE],
+			      args->timeout_ms);
 
-	put_flag(msg, RBDMA_A_FORCE, args->option[OPT_FORCE]);
-	put_timeout(msg, args->timeout_ms);
-	err = netlink_call(nl, msg, NULL);
 	if (err) {
 		connection_explain(nl, name->server, err);
 		error_prefix("cannot rescan %s/%s", name->server, name->export);
@@ -219,7 +189,7 @@ const struct command disk_commands[] = {
 		.details =
 			"DISK is SERVER/EXPORT, a device node or a link to one.",
 		.options = OPT(FAIL_AFTER),
-		.run = disk_set,
+		.run = set_options,
 	},
 	{
 		.name = "rescan",

@@ -6,7 +6,7 @@
 
 #include "lib/base/file.h"
 #include "rbdma/command.h"
-#include "rbdma/node.h"
+#include "lib/reconcile/host_node.h"
 
 #define POLL_MS 250
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/spelling.h"
 #include "rbdma/connection.h"
-#include "rbdma/node.h"
+#include "lib/reconcile/host_node.h"
 #include "rbdma/view.h"
 
 #define EXPLAIN_TIMEOUT_MS 2000
@@ -72,17 +72,11 @@ static bool has_working_path(struct netlink *nl, const char *server)
 {
 	DECLARE_REPLIES(servers);
 	struct error cause;
-	struct attrs path;
 
 	error_save(&cause);
 	netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
 	error_restore(&cause);
-	for (int i = 0; get_nest(replies_find(&servers, RBDMA_A_SERVER, server),
-				 RBDMA_A_PATH, i, &path);
-	     i++)
-		if (has(&path, RBDMA_A_UP))
-			return true;
-	return false;
+	return server_is_up(replies_find(&servers, RBDMA_A_SERVER, server));
 }
 
 static void explain_wait(struct netlink *nl, const struct disk_name *name)
@@ -151,22 +145,6 @@ static void explain(struct netlink *nl, const struct args *args,
 	error_prefix("cannot map %s/%s", server, export);
 }
 
-static int persist(const struct map *map)
-{
-	DECLARE_HOST_EDIT(edit);
-	int err = host_edit_begin(&edit);
-
-	if (err)
-		return err;
-	if (!config_server(&edit.config, map->name.server))
-		return no_such_server(map->name.server);
-	if (!config_map(&edit.config, &map->name) &&
-	    room_check(edit.config.map_count, MAX_MAPS, "persistent maps"))
-		return -ERANGE;
-	map_write(&edit.ini, map);
-	return host_edit_stage(&edit) ?: file_commit(&edit.file);
-}
-
 static void undo_map(struct netlink *nl, const struct disk_name *name)
 {
 	struct error cause;
@@ -178,74 +156,155 @@ static void undo_map(struct netlink *nl, const struct disk_name *name)
 	error_restore(&cause);
 }
 
-static void print_disk(const struct args *args, const struct attrs *disk)
-{
-	struct disk_name name = node_disk_name(disk);
-	DECLARE_JSON(row, row_new());
-	DECLARE_HOST_CONFIG(config);
-
-	if (!args->option[OPT_JSON]) {
-		puts(node_path(disk).s);
-		return;
-	}
-	host_config_load(&config);
-	disk_row(row, disk, config_map(&config, &name));
-	print_json(row);
-}
-
 static bool is_successor(const struct attrs *disk)
 {
 	return get_u32(disk, RBDMA_A_ROLE) == RBDMA_ROLE_SUCCESSOR &&
 	       get_u32(disk, RBDMA_A_DISK_STATE) != RBDMA_DISK_FAILED;
 }
 
+/* One run of the command. */
+struct mapping {
+	const struct args *args;
+	struct netlink *nl;
+	struct map map;
+	const struct attrs *before; /* the disk that it found, or NULL */
+	struct replies *reply;
+};
+
+/* Unless it is asked to @set them, a disk's settings stay as they are. */
+static int send_map(const struct mapping *job, bool set, bool persistent)
+{
+	const struct args *args = job->args;
+	struct nl_msg *msg = map_message(job->nl, &job->map);
+	int err;
+
+	if (set && (persistent || args->option[OPT_FAIL_AFTER]))
+		put_u32(msg, RBDMA_A_FAIL_AFTER, job->map.fail_after);
+	if (set && persistent)
+		put_u32(msg, RBDMA_A_PERSISTENT, 1);
+	put_flag(msg, RBDMA_A_HANDOVER, args->option[OPT_HANDOVER]);
+	put_flag(msg, RBDMA_A_FAILOVER, args->option[OPT_FAILOVER]);
+	put_timeout(msg, args->timeout_ms);
+	err = netlink_call(job->nl, msg, job->reply);
+	/* The ack was lost, so the map may have been made. */
+	if (err == -ENOBUFS && !job->before)
+		undo_map(job->nl, &job->map.name);
+	if (err)
+		explain(job->nl, args, &job->map.name,
+			job->before && !is_successor(job->before), err);
+	return err;
+}
+
+static int begin_storing(struct change *change, const struct map *map)
+{
+	DECLARE_HOST_CONFIG(config);
+	int err = host_begin(change, &config);
+
+	if (!err && !config_server(&config, map->name.server))
+		return no_such_server(map->name.server);
+	if (!err && !config_map(&config, &map->name))
+		err = room_check(config.map_count, MAX_MAPS, "persistent maps");
+	return err;
+}
+
+/*
+ * The map itself is the trial, and runs without the lock, since it may wait for a
+ * lease. A disk that was there before gets its new settings once they are stored.
+ */
+static int map_and_store(const struct mapping *job)
+{
+	const struct map *map = &job->map;
+	DECLARE_CHANGE(change, &host_side);
+	DECLARE_GUARD(guard);
+	int err = begin_storing(&change, map) ?:
+						guard_map(&guard, &change, map);
+
+	change_end(&change);
+	/* A disk that this command has not made is not its to take out. */
+	if (job->before)
+		scope_remove_file(&guard);
+	if (!err)
+		err = send_map(job, !job->before, true);
+	if (!err) {
+		err = begin_storing(&change, map) ?:
+						    host_store_map(&change, map);
+		change_end(&change);
+		if (err && !job->before)
+			undo_map(job->nl, &map->name);
+	}
+	scope_remove_file(&guard);
+	return err;
+}
+
+/*
+ * A disk that host.conf describes is persistent, with or without --persist. So it
+ * gets the stored settings, and a change to them is stored.
+ */
+static int make_map(struct mapping *job, const struct map *stored)
+{
+	const struct args *args = job->args;
+
+	if (stored &&
+	    (args->option[OPT_HANDOVER] || !map_fits(stored, &job->map)))
+		stored = NULL;
+	if (!args->option[OPT_FAIL_AFTER])
+		job->map.fail_after =
+			stored ? stored->fail_after :
+				 get_u32(job->before, RBDMA_A_FAIL_AFTER);
+	if (stored ? stored->fail_after != job->map.fail_after :
+		     !!args->option[OPT_PERSIST])
+		return map_and_store(job);
+	return send_map(job, true, stored);
+}
+
+/* The reply to the map is older than settings that were stored after it. */
+static void print_disk(const struct mapping *job)
+{
+	DECLARE_JSON(row, row_new());
+	DECLARE_HOST_VIEW(view);
+
+	if (!job->args->option[OPT_JSON]) {
+		puts(node_path(job->reply->item).s);
+		return;
+	}
+	host_view_take(&view);
+	disk_row(row,
+		 replies_find_disk(&view.disks, &job->map.name) ?:
+			 job->reply->item,
+		 config_map(&view.config, &job->map.name));
+	print_json(row);
+}
+
 static int map_export(const struct args *args)
 {
-	struct map map = {
-		.read_only = args->option[OPT_RO],
-		.host_use = args->option[OPT_HOST_USE],
-	};
-	const struct attrs *before;
-	struct nl_msg *msg;
+	DECLARE_HOST_CONFIG(config);
 	DECLARE_REPLIES(disks);
 	DECLARE_REPLIES(reply);
 	DECLARE_NETLINK(nl);
-	int err = disk_name_parse(args->operand[0], &map.name) ?:
+	struct mapping job = {
+		.args = args,
+		.nl = &nl,
+		.map.read_only = args->option[OPT_RO],
+		.map.host_use = args->option[OPT_HOST_USE],
+		.reply = &reply,
+	};
+	int err = disk_name_parse(args->operand[0], &job.map.name) ?:
 			  args_number(args, OPT_FAIL_AFTER, MAX_SECONDS,
-				      &map.fail_after);
+				      &job.map.fail_after);
 
 	if (!err)
-		err = connection_open(&nl, map.name.server) ?:
+		err = connection_open(&nl, job.map.name.server) ?:
 			      netlink_dump(&nl, RBDMA_CMD_DISK_GET, &disks);
 	if (err)
 		return err;
-	before = replies_find_disk(&disks, &map.name);
-	msg = map_message(&nl, &map);
-	if (args->option[OPT_FAIL_AFTER] && !map.fail_after)
-		put_u32(msg, RBDMA_A_FAIL_AFTER, 0);
-	put_flag(msg, RBDMA_A_HANDOVER, args->option[OPT_HANDOVER]);
-	put_flag(msg, RBDMA_A_FAILOVER, args->option[OPT_FAILOVER]);
-	if (args->option[OPT_PERSIST])
-		put_u32(msg, RBDMA_A_PERSISTENT, 1);
-	put_timeout(msg, args->timeout_ms);
-	err = netlink_call(&nl, msg, &reply);
-	/* The ack was lost, so the map may have been made. */
-	if (err == -ENOBUFS && !before)
-		undo_map(&nl, &map.name);
-	if (err) {
-		explain(&nl, args, &map.name, before && !is_successor(before),
-			err);
+	job.before = replies_find_disk(&disks, &job.map.name);
+	/* A mistake in the config must not keep a VM from starting. */
+	host_config_load(&config);
+	err = make_map(&job, config_map(&config, &job.map.name));
+	if (err)
 		return err;
-	}
-	map.fail_after = get_u32(reply.item, RBDMA_A_FAIL_AFTER);
-	err = args->option[OPT_PERSIST] ? persist(&map) : 0;
-	if (err) {
-		if (!before)
-			undo_map(&nl, &map.name);
-		return err;
-	}
 	node_wait(reply.item);
-	print_disk(args, reply.item);
+	print_disk(&job);
 	return 0;
 }
 

@@ -48,14 +48,12 @@ void path_rows(const struct host_view *view, const char *server,
 	const struct server *stored = config_server(&view->config, server);
 	/* Not all of a token's addresses need be within this host's reach. */
 	bool spare = stored && !stored->own_paths && server_is_up(live);
-	struct server shown = {};
+	struct server shown = get_paths(live);
 	struct attrs nest;
 	struct path path;
 
-	for (int i = 0; get_path(live, i, &nest, &path); i++) {
+	for (int i = 0; get_path(live, i, &nest, &path); i++)
 		path_row(rows_add(rows), server, &path, &nest, spare);
-		server_set_path(&shown, &path);
-	}
 	for (size_t i = 0; stored && i < stored->path_count; i++)
 		if (!server_path(&shown, &stored->path[i]))
 			path_row(rows_add(rows), server, &stored->path[i], NULL,
@@ -110,16 +108,15 @@ static int path_change(const struct args *args, bool adding)
 {
 	struct server server = {};
 	struct path path = {};
-	DECLARE_HOST_EDIT(edit);
-	DECLARE_NETLINK(nl);
+	DECLARE_CHANGE(change, &host_side);
+	DECLARE_HOST_CONFIG(config);
 	DECLARE_WORDS(made);
 	int err = path_parse(args->operand[1], &path);
 
+	change.force = args->option[OPT_FORCE];
 	if (!err)
-		err = netlink_open_loading(&nl, RBDMA_GENL_NAME) ?:
-			      host_edit_begin(&edit);
-	if (!err)
-		err = take_server(&edit.config, args->operand[0], &server);
+		err = host_begin(&change, &config) ?:
+			      take_server(&config, args->operand[0], &server);
 	if (err)
 		return err;
 	if (adding)
@@ -128,8 +125,7 @@ static int path_change(const struct args *args, bool adding)
 	else
 		remove_path(&server, &path);
 	if (!err)
-		err = connection_store(&nl, &edit, &server, NULL,
-				       args->option[OPT_FORCE]);
+		err = host_store_server(&change, &server, NULL);
 	if (err)
 		connection_unsoften(NULL, &made);
 	return err;

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <unistd.h>
-
 #include "rbdma/connection.h"
 #include "rbdma/view.h"
-#include "volume/volume.h"
 
 const struct column server_columns[] = {
 	{ .title = "SERVER", .key = "name" },
@@ -56,31 +53,20 @@ static int check_no_maps(const struct host_config *config, const char *name)
 
 static int server_rm(const struct args *args)
 {
-	char *token __autofree = server_token_path(args->operand[0]);
 	const char *name = args->operand[0];
-	DECLARE_HOST_EDIT(edit);
-	DECLARE_NETLINK(nl);
-	int err = name_check(name) ?:
-				     netlink_open_if_loaded(&nl, RBDMA_GENL_NAME);
+	DECLARE_CHANGE(change, &host_side);
+	DECLARE_HOST_CONFIG(config);
+	int err = name_check(name);
 
+	change.if_loaded = true;
 	if (!err)
-		err = host_edit_begin(&edit) ?:
-					       check_no_maps(&edit.config, name);
+		err = host_begin(&change, &config) ?:
+						     check_no_maps(&config, name);
 	if (err)
 		return err;
-	if (!config_server(&edit.config, name))
+	if (!config_server(&config, name))
 		note("server %s was not in the config", name);
-	ini_remove_section(&edit.ini, "server", name);
-	err = host_edit_stage(&edit);
-	if (!err && nl.socket)
-		err = apply_server_removal(&nl, name);
-	if (!err)
-		err = file_commit(&edit.file);
-	if (err)
-		return err;
-	ticket_remove(name);
-	unlink(token);
-	return 0;
+	return host_remove_server(&change, name);
 }
 
 static int server_ls(const struct args *args)

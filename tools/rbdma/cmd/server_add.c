@@ -73,9 +73,9 @@ static int take_soft(const struct args *args, struct server *server)
 }
 
 /* Works out what the server is to be. With *@pick, its paths are candidates. */
-static int plan(const struct args *args, const struct host_config *config,
-		bool adding, const struct token *token, struct server *server,
-		bool *pick)
+static int describe(const struct args *args, const struct host_config *config,
+		    bool adding, const struct token *token,
+		    struct server *server, bool *pick)
 {
 	const struct server *old = config_server(config, args->operand[0]);
 	int err;
@@ -116,24 +116,6 @@ static int plan(const struct args *args, const struct host_config *config,
 	return -EINVAL;
 }
 
-static int wait_for_path(struct netlink *nl, const char *name,
-			 uint32_t timeout_ms)
-{
-	struct nl_msg *msg = netlink_message(nl, RBDMA_CMD_SERVER_WAIT);
-	int err;
-
-	put_string(msg, RBDMA_A_SERVER, name);
-	put_timeout(msg, timeout_ms ?: DEFAULT_TIMEOUT_MS);
-	err = netlink_call(nl, msg, NULL);
-	if (err == -EAGAIN)
-		err = -EHOSTUNREACH;
-	if (err) {
-		connection_explain(nl, name, err);
-		error_prefix("cannot connect to %s", name);
-	}
-	return err;
-}
-
 /* Fails unless one works. With @pick, it drops those that do not. */
 static int sift_paths(const struct args *args, struct server *server,
 		      const struct key *key, bool pick)
@@ -153,10 +135,8 @@ static int sift_paths(const struct args *args, struct server *server,
 			error_restore(&trials[i].cause);
 		}
 	}
-	if (!kept.path_count) {
-		error_prefix("cannot connect to %s", server->name);
+	if (!kept.path_count)
 		return err;
-	}
 	for (size_t i = 0; pick && i < server->path_count; i++)
 		if (trials[i].err)
 			note("%s is left out: %s",
@@ -167,99 +147,156 @@ static int sift_paths(const struct args *args, struct server *server,
 	return 0;
 }
 
-/* Whether @token is the stored one, but for its key and its addresses. */
-static bool is_rekey(const struct host_config *config, const char *name,
-		     const struct token *token, struct token *stored)
+/* One run of "server add" or "server set". */
+struct putting {
+	const struct args *args;
+	bool adding;
+	struct token token;
+	struct server server;
+	bool pick; /* the paths are candidates, and those that fail are dropped */
+	bool fresh; /* the kernel lacked the server, and has it only for the trial */
+	bool same_key, same_paths; /* as the kernel has */
+};
+
+static bool has_same_paths(const struct server *server,
+			   const struct attrs *live)
 {
-	return config_server(config, name) &&
-	       !server_token_load(name, stored) &&
-	       streq(stored->host, token->host) &&
-	       id_equal(&stored->server_id, &token->server_id) &&
-	       memcmp(&stored->key, &token->key, sizeof(stored->key));
+	struct server old = get_paths(live);
+
+	for (size_t i = 0; i < old.path_count; i++)
+		if (!server_path(server, &old.path[i]))
+			return false;
+	return old.path_count == server->path_count;
 }
 
-/*
- * The kernel tries the server out, unlocked, before anything is stored. While
- * there is an @old token its key stays in force, since a use of the new one
- * would void it.
- */
-static int try_out(struct netlink *nl, const struct args *args,
-		   struct host_edit *edit, struct server *server,
-		   const struct token *token, const struct token *old,
-		   bool pick)
+/* A server that the kernel has already is not touched until the change is stored. */
+static int prepare_trial(struct netlink *nl, struct putting *job)
 {
-	int err = apply_server(nl, server, old ?: token, false);
-	struct error cause;
-	int lock_err;
+	const char *name = job->server.name;
+	const struct attrs *live;
+	DECLARE_REPLIES(servers);
+	int err = netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
 
+	if (err)
+		return err;
+	live = replies_find(&servers, RBDMA_A_SERVER, name);
+	job->fresh = !live;
+	job->same_key = true;
+	job->same_paths = !live || has_same_paths(&job->server, live);
+	if (!live)
+		err = server_send(nl, &job->server, &job->token);
+	else if (server_has_identity(live, &job->token))
+		err = server_has_key(nl, name, &job->token.key, &job->same_key);
+	else
+		err = fail(EEXIST,
+			   "server %s: that name is in use with another token",
+			   name);
 	if (err == -EEXIST)
 		error_hint(
 			"See 'rbdma server ls'. To give a name another server or host, remove it first.");
-	host_edit_end(edit);
-	if (!err && !old)
-		err = wait_for_path(nl, server->name, args->timeout_ms);
-	if (!err && (old || (pick && server->path_count > 1)))
-		err = sift_paths(args, server, &token->key, pick);
-	error_save(&cause);
-	lock_err = host_edit_begin(edit);
-	if (lock_err)
-		return lock_err;
-	error_restore(&cause);
-	if (err)
-		connection_undo(nl, &edit->config, server->name);
 	return err;
 }
 
-static int put_locked(struct netlink *nl, const struct args *args,
-		      struct host_edit *edit, const struct token *token,
-		      bool adding)
+/*
+ * If the kernel connects as it is to, a path that comes up is proof enough. Other
+ * paths, or another key, are tried beside those in force. The old key stays in
+ * force for now, because the first real use of the new one voids it.
+ */
+static int run_trial(struct netlink *nl, struct putting *job)
 {
-	struct trial trials[RBDMA_MAX_PATHS];
-	struct server server;
-	struct token old;
-	bool rekey = is_rekey(&edit->config, args->operand[0], token, &old);
-	DECLARE_WORDS(made);
-	bool pick;
-	int err = plan(args, &edit->config, adding, token, &server, &pick) ?:
-			  connection_soften(&server, &made);
+	const struct args *args = job->args;
+	bool in_force = job->same_key && job->same_paths;
+	struct server *server = &job->server;
+	int err = 0;
 
-	if (!err && !args->option[OPT_NO_WAIT]) {
-		err = try_out(nl, args, edit, &server, token,
-			      rekey ? &old : NULL, pick);
-		/* Another command may have changed its paths meanwhile. */
-		if (!err && !pick)
-			err = plan(args, &edit->config, adding, token, &server,
-				   &pick);
+	if (in_force) {
+		err = server_wait(nl, server->name,
+				  args->timeout_ms ?: DEFAULT_TIMEOUT_MS);
+		connection_explain(nl, server->name, err);
 	}
+	if (!err && (!in_force || (job->pick && server->path_count > 1)))
+		err = sift_paths(args, server, &job->token.key, job->pick);
+	if (err)
+		error_prefix("cannot connect to %s", server->name);
+	return err;
+}
+
+/* The trial runs without the lock, so other commands may change the server meanwhile. */
+static int try_unlocked(struct netlink *nl, struct putting *job,
+			struct change *change)
+{
+	DECLARE_HOST_CONFIG(config);
+	int err;
+
+	change_end(change);
+	err = run_trial(nl, job) ?: host_begin(change, &config);
+	if (err || job->pick)
+		return err;
+	return describe(job->args, &config, job->adding, &job->token,
+			&job->server, &job->pick);
+}
+
+/* The change is stored by now, and a path that fails here is retried by the kernel. */
+static void settle(struct netlink *nl, const struct putting *job)
+{
+	uint32_t timeout_ms = job->args->timeout_ms ?: DEFAULT_TIMEOUT_MS;
+	struct trial trials[RBDMA_MAX_PATHS];
+
+	/* This makes the server forget the old key. */
+	if (!job->same_key)
+		server_try_paths(&job->server, NULL, timeout_ms, trials);
+	if (!job->same_paths)
+		server_wait(nl, job->server.name, timeout_ms);
+}
+
+static int put_locked(struct putting *job, struct change *change)
+{
+	bool wait = !job->args->option[OPT_NO_WAIT];
+	DECLARE_GUARD(guard);
+	DECLARE_NETLINK(nl);
+	DECLARE_WORDS(made);
+	int err = netlink_open(&nl, RBDMA_GENL_NAME) ?:
+			  connection_soften(&job->server, &made);
+
 	if (!err)
-		err = connection_store(nl, edit, &server, token, false);
-	connection_unsoften(err ? NULL : &server, &made);
-	host_edit_end(edit);
-	/* This ends the rotation. Failing that, the next reconnect does. */
-	if (!err && rekey && !args->option[OPT_NO_WAIT])
-		server_try_paths(&server, NULL, args->timeout_ms, trials);
+		err = guard_server(&guard, change, job->server.name) ?:
+			      prepare_trial(&nl, job);
+	if (!err && wait)
+		err = try_unlocked(&nl, job, change);
+	if (!err)
+		err = host_store_server(change, &job->server, &job->token);
+	change_end(change);
+	if (err && job->fresh)
+		guard_undo(&guard);
+	else
+		scope_remove_file(&guard);
+	connection_unsoften(err ? NULL : &job->server, &made);
+	if (!err && wait)
+		settle(&nl, job);
 	return err;
 }
 
 static int server_put(const struct args *args, bool adding)
 {
+	struct putting job = { .args = args, .adding = adding };
 	const char *name = args->operand[0];
-	struct token token;
-	DECLARE_HOST_EDIT(edit);
-	DECLARE_NETLINK(nl);
+	DECLARE_CHANGE(change, &host_side);
+	DECLARE_HOST_CONFIG(config);
 	int err = name_check(name);
 
 	/* Standard input may take its time, so it comes before the lock. */
 	if (!err && args->option[OPT_TOKEN_FILE])
-		err = take_token(args, &token);
+		err = take_token(args, &job.token);
 	if (!err)
-		err = netlink_open_loading(&nl, RBDMA_GENL_NAME) ?:
-			      host_edit_begin(&edit);
-	if (!err && !adding && !config_server(&edit.config, name))
+		err = host_begin(&change, &config);
+	if (!err && !adding && !config_server(&config, name))
 		err = no_such_server(name);
 	if (!err && !args->option[OPT_TOKEN_FILE])
-		err = take_token(args, &token);
-	return err ?: put_locked(&nl, args, &edit, &token, adding);
+		err = take_token(args, &job.token);
+	if (!err)
+		err = describe(args, &config, adding, &job.token, &job.server,
+			       &job.pick);
+	return err ?: put_locked(&job, &change);
 }
 
 static int server_add(const struct args *args)

@@ -8,8 +8,9 @@
 
 #include "lib/reconcile/contents.h"
 #include "lib/base/parallel.h"
+#include "lib/reconcile/host_todo.h"
 #include "rbdma/connection.h"
-#include "rbdma/node.h"
+#include "lib/reconcile/host_node.h"
 
 #define POLL_MS 50
 /* A dump holds its module for a moment. */
@@ -126,8 +127,12 @@ static int unmap_disks(struct netlink *nl, const struct args *args)
 			       args->timeout_ms ?: DEFAULT_TIMEOUT_MS);
 		err = err == -EINTR ? err : 0;
 	}
-	if (!err)
-		err = run_parallel(disks.count, unmap_disk, &job);
+	if (err)
+		return err;
+	/* Until it is told to stop, rbdmad may add disks to those listed above. */
+	todo_cancel_maps();
+	err = netlink_dump(nl, RBDMA_CMD_DISK_GET, &disks) ?:
+		      run_parallel(disks.count, unmap_disk, &job);
 	if (!err && job.err) {
 		error_set("the other disks are unmapped");
 		error_hint(
@@ -147,8 +152,8 @@ static int unload_host(const struct args *args)
 	if (!err)
 		err = netlink_dump(&nl, RBDMA_CMD_SERVER_GET, &servers);
 	for (size_t i = 0; !err && i < servers.count; i++)
-		err = apply_server_removal(&nl, get_string(&servers.item[i],
-							   RBDMA_A_SERVER));
+		err = server_delete(&nl, get_string(&servers.item[i],
+						    RBDMA_A_SERVER));
 	return err;
 }
 

@@ -4,7 +4,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "rbdma/doctor/doctor.h"
-#include "lib/reconcile/host_apply.h"
+#include "lib/reconcile/host_request.h"
 #include "lib/base/interface.h"
 
 /* The device that the connection manager would use, if userspace may ask it. */

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "rbdma/node.h"
+#include "lib/reconcile/host_node.h"
 
 #define BY_ID_PREFIX "/dev/disk/by-id/rbdma-"
 #define APPEAR_WAIT_MS 30000

@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "lib/reconcile/host_apply.h"
 #include "lib/base/parallel.h"
+#include "lib/reconcile/host_node.h"
+#include "lib/reconcile/host_request.h"
 
 #define MAX_PAGES 4096
+/* udev opens a disk for a moment after it appears, and after each write. */
+#define BUSY_RETRY_MS 1500
+#define BUSY_POLL_MS 100
 
 bool get_path(const struct attrs *server, int n, struct attrs *nest,
 	      struct path *path)
@@ -15,6 +19,25 @@ bool get_path(const struct attrs *server, int n, struct attrs *nest,
 		.priority = get_u32(nest, RBDMA_A_PRIORITY),
 	};
 	return true;
+}
+
+struct server get_paths(const struct attrs *server)
+{
+	struct server paths = {};
+	struct attrs nest;
+	struct path path;
+
+	for (int i = 0; get_path(server, i, &nest, &path); i++)
+		server_set_path(&paths, &path);
+	return paths;
+}
+
+bool server_has_identity(const struct attrs *server, const struct token *token)
+{
+	struct id id = get_id(server, RBDMA_A_SERVER_ID);
+
+	return id_equal(&id, &token->server_id) &&
+	       streq(get_string(server, RBDMA_A_HOST), token->host);
 }
 
 bool server_is_up(const struct attrs *server)
@@ -82,90 +105,59 @@ int server_try_paths(const struct server *server, const struct key *candidate,
 					      trials });
 }
 
+/* The plan has decided whether the last path may go, so a removal is forced. */
 static int path_send(struct netlink *nl, int cmd, const char *server,
-		     const struct path *path, bool force)
+		     const struct path *path)
 {
 	struct nl_msg *msg = path_message(nl, cmd, server, path);
 	int err;
 
 	if (cmd == RBDMA_CMD_PATH_ADD)
 		put_u32(msg, RBDMA_A_PRIORITY, path->priority);
-	put_flag(msg, RBDMA_A_FORCE, force);
+	put_flag(msg, RBDMA_A_FORCE, cmd == RBDMA_CMD_PATH_DEL);
 	err = netlink_call(nl, msg, NULL);
 	if (err)
 		error_prefix("path %s", path_text(path).s);
-	if (err == -EBUSY)
-		error_hint(
-			"Add another path first, or use --force to make the disks wait.");
 	return err;
 }
 
 /* New paths come first, so that the disks are never left without one. */
-static int apply_paths(struct netlink *nl, const struct server *server,
-		       bool force)
+static int send_paths(struct netlink *nl, const struct server *server)
 {
-	const struct attrs *live;
-	struct attrs nest;
-	struct path path;
 	DECLARE_REPLIES(servers);
 	int err = netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
+	struct server old =
+		get_paths(replies_find(&servers, RBDMA_A_SERVER, server->name));
 
-	live = replies_find(&servers, RBDMA_A_SERVER, server->name);
 	for (size_t i = 0; !err && i < server->path_count; i++)
 		err = path_send(nl, RBDMA_CMD_PATH_ADD, server->name,
-				&server->path[i], false);
-	for (int i = 0; !err && get_path(live, i, &nest, &path); i++)
-		if (!server_path(server, &path))
+				&server->path[i]);
+	for (size_t i = 0; !err && i < old.path_count; i++)
+		if (!server_path(server, &old.path[i]))
 			err = path_send(nl, RBDMA_CMD_PATH_DEL, server->name,
-					&path, force);
+					&old.path[i]);
 	return err;
 }
 
-static int server_send(struct netlink *nl, const struct server *server,
-		       const struct token *token)
+int server_send(struct netlink *nl, const struct server *server,
+		const struct token *token)
 {
 	struct nl_msg *msg =
 		server_message(nl, RBDMA_CMD_SERVER_ADD, server->name);
+	int err;
 
 	put_u32(msg, RBDMA_A_TOS, server->tos);
 	put_bytes(msg, RBDMA_A_SERVER_ID, &token->server_id,
 		  sizeof(token->server_id));
 	put_string(msg, RBDMA_A_HOST, token->host);
 	put_bytes(msg, RBDMA_A_KEY, &token->key, sizeof(token->key));
-	return netlink_call(nl, msg, NULL);
-}
-
-int server_has_key(struct netlink *nl, const struct server *server,
-		   const struct token *token, bool *same)
-{
-	struct nl_msg *msg =
-		server_message(nl, RBDMA_CMD_KEY_CHECK, server->name);
-
-	return netlink_check_key(nl, msg, &token->key, same);
-}
-
-int apply_server(struct netlink *nl, const struct server *server,
-		 const struct token *token, bool force)
-{
-	struct server full = *server;
-	int err;
-
-	server_fill_paths(&full, token);
-	err = server_send(nl, server, token) ?: apply_paths(nl, &full, force);
+	err = netlink_call(nl, msg, NULL) ?: send_paths(nl, server);
 	if (err)
 		error_prefix("server %s", server->name);
 	return err;
 }
 
-int apply_stored_server(struct netlink *nl, const struct server *server)
-{
-	struct token token;
-
-	return server_token_load(server->name, &token) ?:
-		       apply_server(nl, server, &token, false);
-}
-
-int apply_server_removal(struct netlink *nl, const char *name)
+int server_delete(struct netlink *nl, const char *name)
 {
 	struct nl_msg *msg = server_message(nl, RBDMA_CMD_SERVER_DEL, name);
 	int err = netlink_call(nl, msg, NULL);
@@ -175,6 +167,23 @@ int apply_server_removal(struct netlink *nl, const char *name)
 	if (err == -EBUSY)
 		error_hint("Unmap its disks first; 'rbdma status' lists them.");
 	return err;
+}
+
+int server_has_key(struct netlink *nl, const char *name, const struct key *key,
+		   bool *same)
+{
+	return netlink_check_key(
+		nl, server_message(nl, RBDMA_CMD_KEY_CHECK, name), key, same);
+}
+
+int server_wait(struct netlink *nl, const char *name, uint32_t timeout_ms)
+{
+	struct nl_msg *msg = server_message(nl, RBDMA_CMD_SERVER_WAIT, name);
+	int err;
+
+	put_timeout(msg, timeout_ms);
+	err = netlink_call(nl, msg, NULL);
+	return err == -EAGAIN ? -EHOSTUNREACH : err;
 }
 
 int server_discover(struct netlink *nl, const char *server, uint32_t timeout_ms,
@@ -210,8 +219,18 @@ int server_discover(struct netlink *nl, const char *server, uint32_t timeout_ms,
 	return 0;
 }
 
-struct nl_msg *disk_message(const struct netlink *nl, int cmd,
-			    const struct disk_name *name)
+struct map get_map(const struct attrs *disk)
+{
+	return (struct map){
+		.name = node_disk_name(disk),
+		.fail_after = get_u32(disk, RBDMA_A_FAIL_AFTER),
+		.read_only = has(disk, RBDMA_A_READ_ONLY),
+		.host_use = has(disk, RBDMA_A_HOST_USE),
+	};
+}
+
+static struct nl_msg *disk_message(const struct netlink *nl, int cmd,
+				   const struct disk_name *name)
 {
 	struct nl_msg *msg = server_message(nl, cmd, name->server);
 
@@ -225,8 +244,6 @@ struct nl_msg *map_message(const struct netlink *nl, const struct map *map)
 
 	put_flag(msg, RBDMA_A_READ_ONLY, map->read_only);
 	put_flag(msg, RBDMA_A_HOST_USE, map->host_use);
-	if (map->fail_after)
-		put_u32(msg, RBDMA_A_FAIL_AFTER, map->fail_after);
 	return msg;
 }
 
@@ -240,10 +257,55 @@ int map_persistent(const struct map *map, uint32_t timeout_ms,
 	if (err)
 		return err;
 	msg = map_message(&nl, map);
+	put_u32(msg, RBDMA_A_FAIL_AFTER, map->fail_after);
 	put_u32(msg, RBDMA_A_PERSISTENT, 1);
 	/* A fenced disk stays as it is: only an operator may claim anew. */
 	put_flag(msg, RBDMA_A_IF_ABSENT, true);
 	put_timeout(msg, timeout_ms);
 	err = netlink_call(&nl, msg, reply);
 	return err == -EEXIST ? 0 : err;
+}
+
+int disk_set(struct netlink *nl, const struct map *map, bool persistent)
+{
+	struct nl_msg *msg = disk_message(nl, RBDMA_CMD_DISK_SET, &map->name);
+	int err;
+
+	put_u32(msg, RBDMA_A_FAIL_AFTER, map->fail_after);
+	if (persistent)
+		put_u32(msg, RBDMA_A_PERSISTENT, 1);
+	err = netlink_call(nl, msg, NULL);
+	if (err)
+		error_prefix("%s", disk_name_text(&map->name).s);
+	return err;
+}
+
+int disk_rescan(struct netlink *nl, const struct disk_name *name, bool force,
+		uint32_t timeout_ms)
+{
+	struct nl_msg *msg = disk_message(nl, RBDMA_CMD_RESCAN, name);
+
+	put_flag(msg, RBDMA_A_FORCE, force);
+	put_timeout(msg, timeout_ms);
+	return netlink_call(nl, msg, NULL);
+}
+
+int disk_unmap(struct netlink *nl, const struct disk_name *name, bool force,
+	       uint32_t timeout_ms, struct replies *reply)
+{
+	int64_t deadline = now_ms() + BUSY_RETRY_MS;
+
+	for (;;) {
+		struct nl_msg *msg = disk_message(nl, RBDMA_CMD_UNMAP, name);
+		int err;
+
+		put_flag(msg, RBDMA_A_FORCE, force);
+		put_timeout(msg, timeout_ms);
+		err = netlink_call(nl, msg, reply);
+		if (err != -EBUSY || now_ms() >= deadline)
+			return err;
+		err = sleep_ms(BUSY_POLL_MS);
+		if (err)
+			return err;
+	}
 }
