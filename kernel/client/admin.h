@@ -6,33 +6,32 @@
 
 #include "path.h"
 
-/* This bit of a tag tells an admin command from an I/O request. */
+/* Tells a call's tag from a disk request's. */
 #define RBDMA_ADMIN_TAG BIT(31)
 
 /*
- * An admin command: any request to the server that is not I/O. The caller holds
- * one reference, and may drop it at any time. The connection's list holds
- * another while the command is in flight, so it lasts until its reply comes or
- * its path goes down.
+ * A request that is not I/O. Its caller may drop it at any time; it stays until
+ * its reply comes or its path dies.
  */
 struct rbdma_admin_cmd {
 	struct rbdma_send send;
 	struct kref ref;
 	struct rbdma_connection *conn;
-	struct rbdma_wire_attach attach; /* the payload of ATTACH and DETACH */
+	struct rbdma_wire_attach attach; /* the payload, of those two types */
 
-	/* The connection's lock guards these three. */
+	/* Under the connection's lock. */
 	struct list_head node;
 	struct rbdma_client_queue *queue;
-	struct delayed_work *work; /* scheduled when it is done, or NULL */
+	struct delayed_work *work; /* run when it is done; optional */
 
-	/* The caller may read the results once rbdma_admin_done() is true. */
+	/* The rest is valid once it is done. */
 	bool done;
-	bool lost; /* its path went down; the server may or may not have acted */
+	bool lost; /* with its path; the server may or may not have acted */
 	struct rbdma_capsule reply;
+	u64 features; /* those in force on the queue that the reply came on */
 	u32 answer_length;
 	u32 answer_room;
-	u8 answer[]; /* the reply's payload, cut to answer_room bytes */
+	u8 answer[];
 };
 
 static inline bool rbdma_admin_done(const struct rbdma_admin_cmd *admin)

@@ -374,10 +374,12 @@ static void rbdma_attach_done(struct rbdma_disk *disk,
 	struct rbdma_attach_rsp rsp;
 
 	/*
-	 * The only writer that is told to wait for a replay is a successor. So
-	 * the server has ignored the failover option, and the holder is alive.
+	 * A server without the feature takes a failover for a handover. The only
+	 * writer that it tells to wait for a replay is a successor, and so the
+	 * holder is alive.
 	 */
 	if (disk->config.mode == RBDMA_MAP_FAILOVER &&
+	    !(admin->features & RBDMA_FEATURE_FAILOVER) &&
 	    status == RBDMA_WAIT_REPLAY)
 		status = RBDMA_DENIED_BUSY;
 	if (status == RBDMA_OK || status == RBDMA_WAIT_EPOCH) {

@@ -5,10 +5,7 @@
 #include "globals.h"
 #include "netlink.h"
 
-/*
- * Sends a reply in @skb. A command that changes something allocates that
- * beforehand, so that a lack of memory cannot fail it after the change.
- */
+/* A command that changes something gets @skb first, or it could fail late. */
 static int rbdma_nl_reply(struct genl_info *info, struct sk_buff *skb,
 			  rbdma_nl_fill_t *fill, void *object)
 {

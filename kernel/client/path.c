@@ -1,8 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A path: it connects, keeps its queues alive, and reconnects until it is
- * removed.
- */
+/* A path: it connects, keeps itself alive, and reconnects for ever. */
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 
@@ -15,7 +12,7 @@
 
 #define RBDMA_MIN_BACKOFF (HZ / 10)
 #define RBDMA_MAX_BACKOFF (2 * HZ)
-/* This is many times the memory that one queue takes. */
+/* Many times what one queue takes. */
 #define RBDMA_AMPLE_PAGES (SZ_32M >> PAGE_SHIFT)
 
 static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
@@ -30,7 +27,7 @@ static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
 	WARN_ON_ONCE(!(allowed[path->state] & BIT(to)));
 	if (!path->trial)
 		trace_rbdma_path_state(path, to);
-	/* Whoever sees UP in rbdma_path_queue() must also see the queues. */
+	/* Publishes the channels to rbdma_path_queue(). */
 	smp_store_release(&path->state, to);
 }
 
@@ -45,7 +42,7 @@ struct rbdma_diagnosis rbdma_path_diagnose(struct rbdma_path *path)
 	return diagnosis;
 }
 
-/* Tells why the path is down, with all that the card has said about it. */
+/* The reason, with all that the card said about it. */
 const char *rbdma_path_describe(struct rbdma_path *path, char *text)
 {
 	spin_lock(&path->lock);
@@ -85,7 +82,7 @@ static enum rbdma_reason rbdma_path_classify(int err, u16 refusal)
 	}
 }
 
-/* Records why the path is down. Returns whether that differs from last time. */
+/* Returns whether the reason differs from the last. */
 static bool rbdma_path_set_reason(struct rbdma_path *path, int err, u16 refusal)
 {
 	enum rbdma_reason reason = rbdma_path_classify(err, refusal);
@@ -125,10 +122,7 @@ static void rbdma_path_report_down(struct rbdma_path *path)
 			    &path->dst, rbdma_path_describe(path, text));
 }
 
-/*
- * Sends the keepalives that are due. Returns the first error that any queue has
- * met, or -ECONNRESET if the path is removed.
- */
+/* Keeps the queues alive. Returns the first error that any of them has met. */
 int rbdma_path_tick(struct rbdma_path *path)
 {
 	bool due = time_after_eq(jiffies, path->next_tick);
@@ -147,21 +141,7 @@ int rbdma_path_tick(struct rbdma_path *path)
 	return err;
 }
 
-/*
- * Takes a path down after @err, which is 0 only for a trial that has passed.
- * @refusal is the status of the server's welcome, or 0. The order matters:
- *
- * 1. The state changes, so that no new request picks one of the path's queues.
- * 2. A grace period passes. Whoever saw the path up did so under RCU, and has
- *    by then pushed its request to the queue.
- * 3. The queues are stopped. After that no completion runs, and the server can
- *    no longer reach the pages of any request.
- * 4. The admin commands and requests that were in flight are taken back. Any
- *    earlier, that would race with their replies, and a request could complete
- *    while the card still writes to its pages.
- * 5. The queues are closed. This comes last, since the requests' regions belong
- *    to the queues' device.
- */
+/* @refusal is the status of a welcome. A trial that has passed has no @err. */
 static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 {
 	/* Writeback may be waiting for this very path. */
@@ -169,7 +149,7 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	bool was_up = path->state == RBDMA_PATH_UP;
 	unsigned int i;
 
-	/* An error that no queue has reported has to be recorded too. */
+	/* Not every error has come from a queue. */
 	if (err)
 		rbdma_fault_merge(&path->fault,
 				  &(struct rbdma_fault){
@@ -180,14 +160,12 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 		rbdma_path_set_reason(path, err, refusal);
 	rbdma_path_move(path, RBDMA_PATH_DOWN);
 
+	/* Whoever saw the path up has now pushed all that it was going to. */
 	if (was_up)
 		synchronize_rcu();
 	for (i = 0; i < path->nr_queues; i++)
 		rbdma_queue_stop(&path->queues[i].base);
-	/*
-	 * The completion that names the real cause may have come only while the
-	 * queues were stopped, so the reason is set again.
-	 */
+	/* The completion that names the cause may have come with the drain. */
 	if (rbdma_path_set_reason(path, err, refusal) || was_up)
 		rbdma_path_report_down(path);
 	rbdma_admin_abort(path);
@@ -256,10 +234,7 @@ static int rbdma_path_add_queues(struct rbdma_path *path,
 
 	for (i = 0; !err && i < wanted; i++) {
 		err = rbdma_path_add_queue(path, i, welcome);
-		/*
-		 * The server's suggestion caps only a number that the
-		 * administrator has not chosen.
-		 */
+		/* A number that the operator chose holds whatever the CPUs. */
 		if (!rbdma_tunable(queues))
 			wanted = min_t(unsigned int, wanted,
 				       welcome->max_queues);
@@ -347,9 +322,9 @@ static void rbdma_path_work(struct work_struct *work)
 	}
 	next = path->state == RBDMA_PATH_UP ? path->next_tick : path->retry_at;
 	if (path->state == RBDMA_PATH_DOWN && READ_ONCE(path->deleted)) {
-		if (!path->free_queued)
+		if (!path->ended)
 			queue_rcu_work(rbdma_wq, &path->free_work);
-		path->free_queued = true;
+		path->ended = true;
 	} else if (!path->tried) {
 		queue_delayed_work(rbdma_wq, &path->work,
 				   max_t(long, next - jiffies, 1));
@@ -473,16 +448,10 @@ bool rbdma_path_tried(void *path)
 	return READ_ONCE(((struct rbdma_path *)path)->tried);
 }
 
-/*
- * Asks the path's work item to take it down and free it. The caller does not
- * wait for that, because a connect can block for minutes, as it does with siw.
- */
+/* Its work ends it, since a connect can block for minutes (siw's does). */
 void rbdma_path_end(struct rbdma_path *path)
 {
-	/*
-	 * The work item may queue the freeing as soon as it sees the flag. That
-	 * waits for a grace period, so RCU keeps the path for us.
-	 */
+	/* The work may free the path as soon as it sees the flag. */
 	rcu_read_lock();
 	WRITE_ONCE(path->deleted, true);
 	wake_up(&path->wait);
@@ -490,7 +459,7 @@ void rbdma_path_end(struct rbdma_path *path)
 	rcu_read_unlock();
 }
 
-/* Removes a path. Its requests in flight are sent again by the other paths. */
+/* What was out on it goes again by the others. */
 void rbdma_path_del(struct rbdma_path *path)
 {
 	lockdep_assert_held(&rbdma_lock);

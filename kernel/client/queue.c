@@ -157,7 +157,8 @@ static int rbdma_client_queue_greet(struct rbdma_client_queue *queue,
 				    struct rbdma_welcome *welcome)
 {
 	struct rbdma_connection *conn = queue->path->conn;
-	struct rbdma_hello hello = { .instance = conn->instance,
+	struct rbdma_hello hello = { .features = RBDMA_FEATURES_KNOWN,
+				     .instance = conn->instance,
 				     .release = RBDMA_VERSION };
 	struct rbdma_queue *base = &queue->base;
 	struct rbdma_greeting *out = base->greeting_out;
@@ -188,6 +189,7 @@ static int rbdma_client_queue_greet(struct rbdma_client_queue *queue,
 			       base->greeting_in, base->greeting_length) ||
 	    memcmp(welcome->server_id, conn->server_id, RBDMA_ID_SIZE))
 		return -EKEYREJECTED;
+	base->features = hello.features & welcome->features;
 	return 0;
 }
 

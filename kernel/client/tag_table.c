@@ -1,23 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A disk's requests in flight, and their tags. See tag_table.h. */
+/* The requests that a disk has out, and their tags. See tag_table.h. */
 #include <linux/bitfield.h>
 
 #include "admin.h"
 #include "connection.h"
 #include "disk.h"
 
-/*
- * What each request adds to its queue's load, beside its data. Without this,
- * requests that carry no data would all take the same path.
- */
+/* Lets paths share requests that carry no data, too. */
 #define RBDMA_REQUEST_LOAD 512
 #define RBDMA_ORDERED_REGISTRATIONS 64
 #define RBDMA_QUEUE_REGISTRATIONS 32
 
-/*
- * A tag names a table and a slot in it. It also has a serial number, so that a
- * reply that comes twice does not match the slot's next request.
- */
+/* The serial keeps a repeated reply from the slot's next user. */
 #define RBDMA_TAG_SLOT GENMASK(7, 0)
 #define RBDMA_TAG_TABLE_INDEX GENMASK(11, 8)
 #define RBDMA_TAG_SERIAL GENMASK(30, 12)
@@ -34,10 +28,7 @@ void rbdma_tag_table_init_all(struct rbdma_disk *disk)
 		spin_lock_init(&disk->tables[i].lock);
 }
 
-/*
- * Divides the window of a new attach response among the disk's tables. The disk
- * is not live, and has nothing in flight.
- */
+/* Shares out the terms of a new attach. The disk has nothing out. */
 void rbdma_tag_table_set_limits(struct rbdma_disk *disk)
 {
 	struct rbdma_tag_table *ordered = rbdma_disk_ordered_table(disk);
@@ -63,12 +54,8 @@ void rbdma_tag_table_set_limits(struct rbdma_disk *disk)
 }
 
 /*
- * Whether the disk has nothing in flight.
- *
- * If the disk has stopped sending, a true answer stays true. A submitter checks
- * that the disk is live and takes its slot within one hold of the table's lock.
- * So either it came before our look at that table, and we count its request, or
- * it comes afterwards, and sees that the disk is not live.
+ * For a disk that is not live the answer holds: whoever saw it live did so
+ * under one of these locks.
  */
 bool rbdma_tag_table_all_empty(struct rbdma_disk *disk)
 {
@@ -83,10 +70,7 @@ bool rbdma_tag_table_all_empty(struct rbdma_disk *disk)
 	return empty;
 }
 
-/*
- * Adds the requests that are in flight on @path to @lost. They keep their
- * slots.
- */
+/* Lists what is out on @path. It stays in its windows. */
 void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
 			     struct list_head *lost)
 {
@@ -103,12 +87,7 @@ void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
 	}
 }
 
-/*
- * Fails each queue on which the disk has a request in flight. If the server
- * does not answer, only the teardown of a path can get those requests back.
- * Other disks that use these paths lose their requests too, and send them
- * again.
- */
+/* Ends the queues that the disk has requests on, as nothing else frees those. */
 void rbdma_tag_table_fail_queues(struct rbdma_disk *disk)
 {
 	unsigned int i, slot;
@@ -126,7 +105,7 @@ void rbdma_tag_table_fail_queues(struct rbdma_disk *disk)
 
 static u32 rbdma_tag_table_bytes(const struct rbdma_client_request *req)
 {
-	return rbdma_type_has_data(req->type) ? req->length : 0;
+	return rbdma_opcode_has_data(req->type) ? req->length : 0;
 }
 
 static void rbdma_tag_table_fill(struct rbdma_send *send, void *payload)
@@ -135,7 +114,6 @@ static void rbdma_tag_table_fill(struct rbdma_send *send, void *payload)
 			  payload);
 }
 
-/* Puts @req in a free slot, and builds its capsule. */
 static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 				   struct rbdma_client_request *req,
 				   bool remote)
@@ -163,7 +141,7 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 		table->nr_registered++;
 		table->stats.rdma_requests++;
 	} else if (bytes) {
-		if (req->type == RBDMA_WRITE)
+		if (rbdma_opcode(req->type)->data_out)
 			req->send.cap.payload_length = bytes;
 		table->inline_bytes += bytes;
 		table->stats.inline_requests++;
@@ -180,12 +158,8 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 }
 
 /*
- * Gives @req a slot and a queue. Returns false if the table is full or no path
- * is up.
- *
- * The caller must send the request before it leaves its RCU section. A path's
- * teardown waits for a grace period before it stops the queues, so the queue
- * stays usable for that long, and the teardown is sure to find the request.
+ * Gives @req a slot and a channel, unless either is lacking. The caller sends
+ * it in the same RCU section, which that path's teardown waits for.
  */
 bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 			   struct rbdma_client_request *req)
@@ -198,10 +172,7 @@ bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 
 	lockdep_assert_held(&table->lock);
 	if (!remote && table->inline_bytes + bytes > table->max_inline_bytes) {
-		/*
-		 * The inline bytes are used up. The ordered table may have some
-		 * left, and to go by that is cheaper than to register memory.
-		 */
+		/* The common window may have room, and that beats a key. */
 		if (table != rbdma_disk_ordered_table(disk))
 			return false;
 		remote = true;
@@ -215,7 +186,7 @@ bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 	return req->queue;
 }
 
-/* Frees the slot of @req. Returns whether its table is now empty. */
+/* Returns whether that has emptied its window. */
 bool rbdma_tag_table_leave(struct rbdma_client_request *req)
 {
 	u32 slot = FIELD_GET(RBDMA_TAG_SLOT, req->send.cap.tag);
@@ -240,20 +211,15 @@ bool rbdma_tag_table_leave(struct rbdma_client_request *req)
 static bool rbdma_tag_table_answers(const struct rbdma_capsule *cap,
 				    struct rbdma_client_request *req)
 {
-	bool carries = req->type == RBDMA_READ && !rbdma_request_remote(req) &&
-		       cap->status == RBDMA_OK;
+	bool carries = rbdma_opcode(req->type)->data_in &&
+		       !rbdma_request_remote(req) && cap->status == RBDMA_OK;
 
 	return !req->answered && req->send.cap.tag == cap->tag &&
 	       req->send.cap.generation == cap->generation &&
 	       cap->payload_length == (carries ? req->length : 0);
 }
 
-/*
- * Returns the request that @cap answers, or NULL. The server is not trusted:
- * the request must have been posted, on this very queue, and must have had no
- * reply yet. Otherwise a false reply could complete a request that another CPU
- * is still sending or settling.
- */
+/* Finds the request that @cap answers, if a server could truly have sent it. */
 struct rbdma_client_request *
 rbdma_tag_table_match(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
 		      const struct rbdma_capsule *cap)

@@ -9,6 +9,7 @@
 
 #include "connection.h"
 #include "disk.h"
+#include "proto/trace.h"
 
 /* clang-format off */
 TRACE_DEFINE_ENUM(RBDMA_PATH_DOWN);
@@ -41,7 +42,7 @@ TRACE_DEFINE_ENUM(RBDMA_DISK_LIVE);
 TRACE_DEFINE_ENUM(RBDMA_DISK_FAILED);
 TRACE_DEFINE_ENUM(RBDMA_DISK_DETACHING);
 
-/* This names the export, since a disk has no index before its first attach. */
+/* By name, since a disk has no index before its first attach. */
 TRACE_EVENT(rbdma_disk_state,
 	TP_PROTO(const struct rbdma_disk *disk),
 	TP_ARGS(disk),
@@ -67,11 +68,6 @@ TRACE_EVENT(rbdma_disk_state,
 		  __entry->unflushed)
 );
 
-TRACE_DEFINE_ENUM(RBDMA_READ);
-TRACE_DEFINE_ENUM(RBDMA_WRITE);
-TRACE_DEFINE_ENUM(RBDMA_FLUSH);
-TRACE_DEFINE_ENUM(RBDMA_DISCARD);
-TRACE_DEFINE_ENUM(RBDMA_WRITE_ZEROES);
 TRACE_DEFINE_ENUM(RBDMA_FROM_BLOCK);
 TRACE_DEFINE_ENUM(RBDMA_FROM_REPLAY);
 TRACE_DEFINE_ENUM(RBDMA_FROM_FLUSHER);
@@ -101,12 +97,7 @@ TRACE_EVENT(rbdma_request_issue,
 	),
 	TP_printk("rbdma%d tag=%x %s %llu+%u from=%s path=%u rdma=%d",
 		  __entry->disk, __entry->tag,
-		  __print_symbolic(__entry->type,
-				   { RBDMA_READ, "read" },
-				   { RBDMA_WRITE, "write" },
-				   { RBDMA_FLUSH, "flush" },
-				   { RBDMA_DISCARD, "discard" },
-				   { RBDMA_WRITE_ZEROES, "write-zeroes" }),
+		  rbdma_show_opcode(__entry->type),
 		  __entry->offset, __entry->length,
 		  __print_symbolic(__entry->origin,
 				   { RBDMA_FROM_BLOCK, "block" },

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The family is the core's, so that it hears a module's last words too. */
+/*
+ * Events have a netlink family of their own, in the core module. So a listener
+ * also gets those that the client or the server sends while it is unloaded.
+ */
 #include <linux/module.h>
 
 #include "common/event.h"

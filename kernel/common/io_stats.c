@@ -2,13 +2,11 @@
 #include "common/io_stats.h"
 #include "common/netlink.h"
 
-/* @backing_ns may be a peer's word, and is believed no further than @ns. */
+/* @backing_ns may come from a peer, so it counts for no more than @ns. */
 void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
-			  enum rbdma_type type, u32 bytes, u64 ns,
-			  u64 backing_ns)
+			  enum rbdma_op op, u32 bytes, u64 ns, u64 backing_ns)
 {
-	struct rbdma_tally __percpu *tally =
-		&io_stats->tallies[rbdma_io_stats_op(type)];
+	struct rbdma_tally __percpu *tally = &io_stats->tallies[op];
 	int bucket = fls64(div_u64(ns, RBDMA_FIRST_BUCKET_NS));
 
 	this_cpu_inc(tally->buckets[min(bucket, RBDMA_BUCKETS - 1)]);
@@ -19,9 +17,9 @@ void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
 EXPORT_SYMBOL_GPL(rbdma_io_stats_count);
 
 void rbdma_io_stats_count_error(struct rbdma_io_stats __percpu *io_stats,
-				enum rbdma_type type)
+				enum rbdma_op op)
 {
-	this_cpu_inc(io_stats->tallies[rbdma_io_stats_op(type)].errors);
+	this_cpu_inc(io_stats->tallies[op].errors);
 }
 EXPORT_SYMBOL_GPL(rbdma_io_stats_count_error);
 

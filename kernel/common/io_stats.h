@@ -4,8 +4,7 @@
 #define RBDMA_IO_STATS_H
 
 #include <linux/percpu.h>
-
-#include "proto/wire.h"
+#include <uapi/rbdma.h>
 
 struct sk_buff;
 
@@ -23,20 +22,6 @@ struct rbdma_io_stats {
 	struct rbdma_tally tallies[RBDMA_OP_OTHER + 1];
 };
 
-static inline enum rbdma_op rbdma_io_stats_op(enum rbdma_type type)
-{
-	switch (type) {
-	case RBDMA_READ:
-		return RBDMA_OP_READ;
-	case RBDMA_WRITE:
-		return RBDMA_OP_WRITE;
-	case RBDMA_FLUSH:
-		return RBDMA_OP_FLUSH;
-	default:
-		return RBDMA_OP_OTHER;
-	}
-}
-
 static inline void
 rbdma_io_stats_enter(struct rbdma_io_stats __percpu *io_stats)
 {
@@ -50,10 +35,9 @@ rbdma_io_stats_leave(struct rbdma_io_stats __percpu *io_stats)
 }
 
 void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
-			  enum rbdma_type type, u32 bytes, u64 ns,
-			  u64 backing_ns);
+			  enum rbdma_op op, u32 bytes, u64 ns, u64 backing_ns);
 void rbdma_io_stats_count_error(struct rbdma_io_stats __percpu *io_stats,
-				enum rbdma_type type);
+				enum rbdma_op op);
 int rbdma_io_stats_put(struct sk_buff *skb,
 		       struct rbdma_io_stats __percpu *io_stats);
 

@@ -7,7 +7,6 @@
 #include <linux/slab.h>
 #include <net/sock.h>
 
-#include "transport/fault.h"
 #include "common/job.h"
 #include "common/netlink.h"
 
@@ -18,7 +17,7 @@ struct rbdma_job {
 	struct genl_info info;
 	struct nlattr *attrs[RBDMA_A_MAX + 1];
 	struct netlink_ext_ack extack;
-	char text[RBDMA_FAULT_TEXT_SIZE];
+	char text[RBDMA_JOB_TEXT_SIZE];
 
 	/* Under rbdma_job_lock. */
 	struct list_head node;
@@ -30,7 +29,7 @@ static LIST_HEAD(rbdma_job_list);
 static DECLARE_WAIT_QUEUE_HEAD(rbdma_job_ended);
 static struct workqueue_struct *rbdma_job_wq;
 
-/* Its socket has closed, and the port may be another's by now. */
+/* Whether the job's socket has closed. Its port may be another's by now. */
 static bool rbdma_job_orphaned(const struct rbdma_job *job)
 {
 	return sock_flag(NETLINK_CB(job->skb).sk, SOCK_DEAD);
@@ -55,7 +54,10 @@ static void rbdma_job_work(struct work_struct *work)
 {
 	struct rbdma_job *job = container_of(work, typeof(*job), work);
 
-	/* While it is listed: the extack's text is in the family's module. */
+	/*
+	 * The ack is sent while the job is still listed. Its text is in the
+	 * family's module, whose unload waits for the list.
+	 */
 	rbdma_job_ack(job, job->jobs->run(&job->info));
 
 	spin_lock(&rbdma_job_lock);
@@ -102,7 +104,7 @@ bool rbdma_job_cancelled(const struct genl_info *info)
 }
 EXPORT_SYMBOL_GPL(rbdma_job_cancelled);
 
-/* Room for a fault's description, which lasts until the job's ack is sent. */
+/* Returns room for an error's text, which lasts until the job's ack is sent. */
 char *rbdma_job_text(const struct genl_info *info)
 {
 	return container_of(info, struct rbdma_job, info)->text;
@@ -119,7 +121,7 @@ static void rbdma_job_cancel_some(const struct rbdma_jobs *jobs, u32 portid,
 	list_for_each_entry(job, &rbdma_job_list, node) {
 		if (jobs ? job->jobs != jobs : job->info.snd_portid != portid)
 			continue;
-		/* A port is free for the next socket before we hear of it. */
+		/* A new socket can have the port before we hear that the old one closed. */
 		if (closed && !rbdma_job_orphaned(job))
 			continue;
 		WRITE_ONCE(job->cancelled, true);
@@ -152,7 +154,7 @@ static bool rbdma_job_any(const struct rbdma_jobs *jobs)
 void rbdma_job_end_all(const struct rbdma_jobs *jobs)
 {
 	rbdma_job_cancel_some(jobs, 0, false);
-	/* Not a flush, which would wait for the other family's too. */
+	/* Flushing the workqueue would wait for the other family's jobs too. */
 	wait_event_idle(rbdma_job_ended, !rbdma_job_any(jobs));
 }
 EXPORT_SYMBOL_GPL(rbdma_job_end_all);

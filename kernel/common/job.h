@@ -4,6 +4,9 @@
 
 #include <net/genetlink.h>
 
+/* The size of what rbdma_job_text() returns. */
+#define RBDMA_JOB_TEXT_SIZE 512
+
 /* A family's commands that wait. */
 struct rbdma_jobs {
 	int (*run)(struct genl_info *info);

@@ -2,8 +2,8 @@
 #include <linux/in.h>
 #include <linux/in6.h>
 
-#include "proto/auth.h"
-#include "proto/message.h"
+#include "common/key.h"
+#include "common/name.h"
 #include "common/netlink.h"
 
 /* For a netlink notifier: the port of a socket of ours that closed, or 0. */
@@ -18,7 +18,7 @@ u32 rbdma_nl_closed_port(unsigned long event, const void *data)
 }
 EXPORT_SYMBOL_GPL(rbdma_nl_closed_port);
 
-/* GENL_ADMIN_PERM would let a network administrator at the disks. */
+/* GENL_ADMIN_PERM asks only for CAP_NET_ADMIN, which must not reach disks. */
 int rbdma_nl_need_admin(struct sk_buff *skb, struct genl_info *info)
 {
 	if (netlink_capable(skb, CAP_SYS_ADMIN))
@@ -116,7 +116,7 @@ u32 rbdma_nl_u32(struct genl_info *info, int type, u32 otherwise)
 }
 EXPORT_SYMBOL_GPL(rbdma_nl_u32);
 
-/* In jiffies. */
+/* Returns the request's timeout, in jiffies. */
 long rbdma_nl_timeout(struct genl_info *info)
 {
 	u32 ms = rbdma_nl_u32(info, RBDMA_A_TIMEOUT_MS,
@@ -188,7 +188,7 @@ int rbdma_nl_unicast(const struct genl_family *family, struct sk_buff *skb,
 }
 EXPORT_SYMBOL_GPL(rbdma_nl_unicast);
 
-/* For large objects, such as an export with every host and two records. */
+/* Makes room for large objects, such as an export with all hosts and two records. */
 int rbdma_nl_dump_start(struct netlink_callback *cb)
 {
 	cb->min_dump_alloc = SZ_32K - SZ_1K;

@@ -53,50 +53,20 @@ bool rbdma_watch_enter(struct rbdma_watch *watch,
 }
 EXPORT_SYMBOL_GPL(rbdma_watch_enter);
 
-/* Returns 0 for a status that finds no fault with the backing device. */
-static int rbdma_watch_error(u16 status)
-{
-	switch (status) {
-	case RBDMA_ERR_UNSUPPORTED:
-	case RBDMA_ERR_RANGE:
-	case RBDMA_ERR_READ_ONLY:
-		return 0;
-	case RBDMA_ERR_NO_SPACE:
-		return -ENOSPC;
-	case RBDMA_ERR_MEDIUM:
-		return -ENODATA;
-	case RBDMA_ERR_TIMEOUT:
-		return -ETIMEDOUT;
-	default:
-		return status < RBDMA_WAIT_FIRST ? -EIO : 0;
-	}
-}
-
 /*
  * A failure stands until a request of the same op succeeds, because QEMU pauses
  * a VM whose pool is full and then sends nothing more. A discard is too rare to
  * wait for the next.
  */
-void rbdma_watch_result(struct rbdma_watch *watch, enum rbdma_type type,
-			u16 status)
+void rbdma_watch_failure(struct rbdma_watch *watch, enum rbdma_op op, int error)
 {
-	enum rbdma_op op = rbdma_io_stats_op(type);
 	struct rbdma_failure *failure = &watch->failures[op];
-	int error;
 
-	if (likely(status == RBDMA_OK)) {
-		if (unlikely(READ_ONCE(failure->standing)))
-			WRITE_ONCE(failure->standing, false);
-		return;
-	}
-	error = rbdma_watch_error(status);
-	if (!error)
-		return;
 	atomic64_set(&failure->when, get_jiffies_64());
 	WRITE_ONCE(failure->error, error);
 	WRITE_ONCE(failure->standing, op != RBDMA_OP_OTHER);
 }
-EXPORT_SYMBOL_GPL(rbdma_watch_result);
+EXPORT_SYMBOL_GPL(rbdma_watch_failure);
 
 /* The disk is unmapped, so no success will come to end its failures. */
 void rbdma_watch_retire(struct rbdma_watch *watch)

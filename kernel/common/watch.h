@@ -40,8 +40,15 @@ static inline void rbdma_watch_leave(struct rbdma_io_stats __percpu *io_stats,
 	this_cpu_dec(io_stats->watched[group]);
 }
 
-void rbdma_watch_result(struct rbdma_watch *watch, enum rbdma_type type,
-			u16 status);
+static inline void rbdma_watch_success(struct rbdma_watch *watch,
+				       enum rbdma_op op)
+{
+	if (unlikely(READ_ONCE(watch->failures[op].standing)))
+		WRITE_ONCE(watch->failures[op].standing, false);
+}
+
+void rbdma_watch_failure(struct rbdma_watch *watch, enum rbdma_op op,
+			 int error);
 void rbdma_watch_retire(struct rbdma_watch *watch);
 int rbdma_watch_put(struct sk_buff *skb, struct rbdma_watch *watch,
 		    struct rbdma_io_stats __percpu *io_stats);

@@ -8,17 +8,11 @@
 #include "proto/auth.h"
 #include "proto/message.h"
 
-/* Allocated once: a reconnect must not wait for memory or for modprobe. */
+/* It is allocated once, as a reconnect must not wait for memory or modprobe. */
 static struct crypto_shash *rbdma_hmac;
 static DEFINE_MUTEX(rbdma_hmac_lock);
 
-/* In constant time. @b may be NULL, for no key. */
-bool rbdma_key_equal(const u8 *a, const u8 *b)
-{
-	return b && !crypto_memneq(a, b, RBDMA_KEY_SIZE);
-}
-EXPORT_SYMBOL_GPL(rbdma_key_equal);
-
+/* Draws this side's nonce for a new queue. */
 void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side)
 {
 	u8 nonce[RBDMA_NONCE_SIZE];
@@ -32,7 +26,7 @@ static int rbdma_auth_mac(const struct rbdma_auth *auth, enum rbdma_side side,
 			  const u8 *key, const u8 *body, u32 length, u8 *mac)
 {
 	SHASH_DESC_ON_STACK(desc, rbdma_hmac);
-	/* Keeps one side's proof from being sent back as the other's. */
+	/* This keeps one side's proof from being sent back as the other's. */
 	const u8 label = side;
 	int err;
 
@@ -53,7 +47,7 @@ static int rbdma_auth_mac(const struct rbdma_auth *auth, enum rbdma_side side,
 	return err;
 }
 
-/* @length counts the body alone, here and below. */
+/* Here and below, @length is that of the greeting's body, without the proof. */
 int rbdma_auth_sign(const struct rbdma_auth *auth, enum rbdma_side side,
 		    const u8 *key, struct rbdma_greeting *greeting, u32 length)
 {

@@ -2,6 +2,7 @@
 #ifndef RBDMA_AUTH_H
 #define RBDMA_AUTH_H
 
+#include "common/key.h"
 #include "proto/wire.h"
 
 enum rbdma_side {
@@ -9,7 +10,7 @@ enum rbdma_side {
 	RBDMA_SIDE_SERVER,
 };
 
-/* What makes a proof good for one queue only. */
+/* Each proof covers both ends' nonces, so it is valid on one queue only. */
 struct rbdma_auth {
 	struct rbdma_wire_offer offers[2]; /* by enum rbdma_side */
 };
@@ -22,8 +23,6 @@ struct rbdma_greeting {
 		u8 body[RBDMA_GREETING_MAX - RBDMA_PROOF_SIZE];
 	};
 };
-
-bool rbdma_key_equal(const u8 *a, const u8 *b);
 
 void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side);
 int rbdma_auth_sign(const struct rbdma_auth *auth, enum rbdma_side side,

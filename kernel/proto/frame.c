@@ -7,15 +7,15 @@
 #include "proto/decode.h"
 #include "proto/frame.h"
 
-/* Counts one more record, unless the frame has no room for it. */
+/* Counts one more capsule, unless the frame has no room for it. */
 bool rbdma_frame_plan_add(struct rbdma_frame_plan *plan, u32 payload_length)
 {
 	size_t payloads = plan->payload_bytes +
 			  ALIGN((size_t)payload_length, RBDMA_PAYLOAD_ALIGN);
-	size_t records =
+	size_t capsules =
 		(plan->nr_capsules + 1) * sizeof(struct rbdma_wire_capsule);
 
-	if (payloads + records + sizeof(struct rbdma_wire_footer) >
+	if (payloads + capsules + sizeof(struct rbdma_wire_footer) >
 	    RBDMA_FRAME_SIZE)
 		return false;
 	plan->payload_bytes = payloads;
@@ -38,7 +38,7 @@ static u32 rbdma_frame_end(const struct rbdma_frame_writer *writer)
 	       writer->nr_capsules * sizeof(struct rbdma_wire_capsule);
 }
 
-/* Adds the next planned record, and returns where its payload goes. */
+/* Adds the next planned capsule, and returns where its payload goes. */
 void *rbdma_frame_add(struct rbdma_frame_writer *writer,
 		      const struct rbdma_capsule *cap)
 {

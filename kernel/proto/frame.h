@@ -2,8 +2,10 @@
 #ifndef RBDMA_FRAME_H
 #define RBDMA_FRAME_H
 
+#include "proto/opcode.h"
 #include "proto/wire.h"
 
+/* One request, reply or notice, in the CPU's byte order. See wire.h. */
 struct rbdma_capsule {
 	u8 type;
 	u8 flags;
@@ -17,16 +19,14 @@ struct rbdma_capsule {
 	u32 rkey;
 	u64 addr;
 	u32 payload_length;
-	/* Of a received record; valid until its callback returns. */
+	/* Only a received capsule has this, and only until its callback returns. */
 	const void *payload;
 };
 
-static inline bool rbdma_type_has_data(u8 type)
-{
-	return type == RBDMA_READ || type == RBDMA_WRITE;
-}
-
-/* What a frame will hold. Records follow all payloads, so this comes first. */
+/*
+ * What a frame will hold. The capsules follow all payloads, so their sizes have to
+ * be added up before the first capsule can be written.
+ */
 struct rbdma_frame_plan {
 	u32 payload_bytes;
 	u32 nr_capsules;

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The codec of the handshake and of control payloads; also for userspace. */
+/*
+ * The codec of the handshake and of admin commands' payloads. It also compiles
+ * in userspace.
+ */
 #include <linux/errno.h>
 #include <linux/export.h>
 #include <linux/kernel.h>
@@ -8,26 +11,7 @@
 #include "proto/decode.h"
 #include "proto/message.h"
 
-/* Names reach sysfs, udev rules and file names, so they are kept tame. */
-bool rbdma_name_valid(const char *name)
-{
-	int i;
-
-	for (i = 0; i < RBDMA_NAME_SIZE; i++) {
-		char c = name[i];
-
-		if (!c)
-			return i > 0;
-		if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
-		    (c >= '0' && c <= '9'))
-			continue;
-		if (!i || (c != '.' && c != '_' && c != '-'))
-			return false;
-	}
-	return false;
-}
-
-/* A release is only shown, so an odd one is tamed and not refused. */
+/* A release is only shown, so odd characters are replaced and not refused. */
 static void rbdma_release_decode(char *release, const char *wire)
 {
 	int i;
@@ -46,7 +30,7 @@ void rbdma_offer_encode(struct rbdma_wire_offer *wire, const u8 *nonce)
 	memcpy(wire->nonce, nonce, sizeof(wire->nonce));
 }
 
-/* The offer stays as it came, since the proofs cover its bytes. */
+/* The offer is kept in its wire form, since the proofs cover its bytes. */
 int rbdma_offer_decode(struct rbdma_wire_offer *wire, const void *buf,
 		       u32 length)
 {
@@ -62,6 +46,7 @@ void rbdma_hello_encode(struct rbdma_wire_hello *wire,
 			const struct rbdma_hello *hello)
 {
 	*wire = (struct rbdma_wire_hello){
+		.features = cpu_to_le64(hello->features),
 		.instance = cpu_to_le64(hello->instance),
 		.flags = cpu_to_le32(hello->flags),
 	};
@@ -76,6 +61,7 @@ int rbdma_hello_decode(struct rbdma_hello *hello, const void *buf, u32 length)
 
 	if (!rbdma_decode(&wire, sizeof(wire), RBDMA_HELLO_MIN, buf, length))
 		return -EPROTO;
+	hello->features = le64_to_cpu(wire.features);
 	hello->instance = le64_to_cpu(wire.instance);
 	hello->flags = le32_to_cpu(wire.flags);
 	memcpy(hello->host, wire.host, sizeof(hello->host));
@@ -88,6 +74,7 @@ void rbdma_welcome_encode(struct rbdma_wire_welcome *wire,
 			  const struct rbdma_welcome *welcome)
 {
 	*wire = (struct rbdma_wire_welcome){
+		.features = cpu_to_le64(welcome->features),
 		.session = cpu_to_le64(welcome->session),
 		.status = cpu_to_le16(welcome->status),
 		.credits = cpu_to_le16(welcome->credits),
@@ -105,6 +92,7 @@ int rbdma_welcome_decode(struct rbdma_welcome *welcome, const void *buf,
 
 	if (!rbdma_decode(&wire, sizeof(wire), RBDMA_WELCOME_MIN, buf, length))
 		return -EPROTO;
+	welcome->features = le64_to_cpu(wire.features);
 	welcome->session = le64_to_cpu(wire.session);
 	memcpy(welcome->server_id, wire.server_id, sizeof(wire.server_id));
 	welcome->status = le16_to_cpu(wire.status);

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The handshake and the control payloads, as checked values. See wire.h. */
+/* The handshake and admin commands' payloads, as checked values. See wire.h. */
 #ifndef RBDMA_MESSAGE_H
 #define RBDMA_MESSAGE_H
 
+#include "common/name.h"
 #include "proto/wire.h"
 
 struct rbdma_hello {
+	u64 features;
 	u64 instance;
 	u32 flags;
 	char host[RBDMA_NAME_SIZE];
@@ -13,6 +15,7 @@ struct rbdma_hello {
 };
 
 struct rbdma_welcome {
+	u64 features;
 	u64 session;
 	u8 server_id[RBDMA_ID_SIZE];
 	u16 status;
@@ -74,8 +77,6 @@ rbdma_attach_rsp_write_through(const struct rbdma_attach_rsp *attach_rsp)
 	return attach_rsp->cache == RBDMA_CACHE_WRITE_THROUGH ||
 	       attach_rsp->cache == RBDMA_CACHE_NONE;
 }
-
-bool rbdma_name_valid(const char *name);
 
 /* Each _decode() returns 0 or -EPROTO. */
 void rbdma_offer_encode(struct rbdma_wire_offer *wire, const u8 *nonce);

@@ -41,6 +41,7 @@
 /* An offer cannot grow: it comes padded, and the proofs cover just this much. */
 #define RBDMA_OFFER_SIZE 40
 
+/* opcode.c says what each of the I/O requests is. */
 enum rbdma_type {
 	RBDMA_READ = 1,
 	RBDMA_WRITE = 2,
@@ -61,10 +62,11 @@ enum rbdma_type {
 
 enum rbdma_capsule_flags {
 	RBDMA_F_FUA = 0x01,
-	RBDMA_F_REMOTE = 0x02, /* the data moves by RDMA, at rkey and addr */
+	RBDMA_F_REMOTE =
+		0x02, /* the data is in the host's region, at rkey and addr */
 	RBDMA_F_NOUNMAP = 0x04,
-	RBDMA_F_UNFLUSHED =
-		0x08, /* a read of data that a failed flush may drop */
+	/* This is a read of data that a failed flush may drop. */
+	RBDMA_F_UNFLUSHED = 0x08,
 	RBDMA_F_KNOWN = 0x0f,
 };
 
@@ -120,7 +122,17 @@ struct rbdma_wire_offer {
 };
 
 /*
- * The first SEND each way is a greeting: a proof, and then one of the next two
+ * A hello and a welcome each have the bits of all the features that their sender
+ * knows. Those that are in both are in force on that queue.
+ */
+enum rbdma_features {
+	/* The server honours RBDMA_ATTACH_OPT_FAILOVER. */
+	RBDMA_FEATURE_FAILOVER = 0x01,
+	RBDMA_FEATURES_KNOWN = 0x01,
+};
+
+/*
+ * The first message each way is a greeting: a proof, and then one of the next two
  * structures, all of which the proof covers.
  */
 struct rbdma_wire_hello {
@@ -149,7 +161,7 @@ struct rbdma_wire_welcome {
 };
 
 /*
- * Every later SEND is a frame: payloads, then records, then this. It is found
+ * Every later message is a frame: payloads, then capsules, then this. It is found
  * from the frame's end, so it cannot grow there.
  */
 struct rbdma_wire_footer {
@@ -210,7 +222,7 @@ enum rbdma_export_flags {
 	RBDMA_EXPORT_F_SUCCESSOR_FLUSH = 0x08, /* this successor may flush */
 };
 
-/* The answer to an attach. With RBDMA_WAIT_EPOCH only id and epoch are set. */
+/* The response to an attach. With RBDMA_WAIT_EPOCH only id and epoch are set. */
 struct rbdma_wire_attach_rsp {
 	__u8 export_id[RBDMA_ID_SIZE];
 	__le64 epoch;
@@ -234,7 +246,7 @@ struct rbdma_wire_attach_rsp {
 };
 
 /*
- * The answer to a list is an array of these. Its record has their size in
+ * The answer to a list is an array of these. Its capsule has their size in
  * length, and in offset where to go on, or 0 at the end.
  */
 struct rbdma_wire_entry {

@@ -84,37 +84,55 @@ static void rbdma_bio_note_write(struct rbdma_server_request *req)
 }
 
 /*
- * Only a worker calls this, since submitting may sleep. The request goes on in
- * rbdma_request_end_io().
+ * Submits all but the last of the request's bios, and returns that one. It returns
+ * NULL if the device cannot do what the request asks.
  */
-void rbdma_bio_submit(struct rbdma_server_request *req)
+static struct bio *rbdma_bio_prepare(struct block_device *bdev,
+				     struct rbdma_server_request *req)
 {
-	struct block_device *bdev = req->nexus->export->backing->handle.bdev;
 	sector_t count = req->length >> SECTOR_SHIFT;
 	sector_t sector = req->offset >> SECTOR_SHIFT;
 	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;
 	struct bio *bio = NULL;
 
-	trace_rbdma_server_request_submit(req);
-	if (req->type == RBDMA_WRITE)
+	switch (req->type) {
+	case RBDMA_READ:
+		return rbdma_bio_build(bdev, req);
+	case RBDMA_WRITE:
 		rbdma_bio_note_write(req);
-	if (req->type == RBDMA_DISCARD) {
+		return rbdma_bio_build(bdev, req);
+	case RBDMA_DISCARD:
 		if (bdev_max_discard_sectors(bdev))
 			__blkdev_issue_discard(bdev, sector, count, GFP_NOIO,
 					       &bio);
-		if (!bio) {
-			rbdma_request_end_io(req, RBDMA_ERR_UNSUPPORTED);
-			return;
-		}
-	} else if (req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
+		return bio;
+	case RBDMA_WRITE_ZEROES:
 		if (req->flags & RBDMA_F_NOUNMAP)
 			flags |= BLKDEV_ZERO_NOUNMAP;
-		__blkdev_issue_zeroout(bdev, sector, count, GFP_NOIO, &bio,
-				       flags);
+		if (!req->zero_pages)
+			__blkdev_issue_zeroout(bdev, sector, count, GFP_NOIO,
+					       &bio, flags);
 		req->zero_pages = !bio;
+		return bio ?: rbdma_bio_build(bdev, req);
+	default:
+		return NULL;
 	}
-	if (!bio)
-		bio = rbdma_bio_build(bdev, req);
+}
+
+/*
+ * Only a worker calls this, since submitting may sleep. The request goes on in
+ * rbdma_request_end_io().
+ */
+void rbdma_bio_submit(struct rbdma_server_request *req)
+{
+	struct bio *bio;
+
+	trace_rbdma_server_request_submit(req);
+	bio = rbdma_bio_prepare(req->nexus->export->backing->handle.bdev, req);
+	if (!bio) {
+		rbdma_request_end_io(req, RBDMA_ERR_UNSUPPORTED);
+		return;
+	}
 	bio->bi_private = req;
 	bio->bi_end_io = rbdma_bio_end_io;
 	submit_bio(bio);

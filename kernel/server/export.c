@@ -115,7 +115,8 @@ void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
 			this_cpu_inc(workers->counters[RBDMA_EXPORT_ERRORS]);
 		return;
 	}
-	this_cpu_inc(workers->counters[counters[type]]);
+	if (type < ARRAY_SIZE(counters))
+		this_cpu_inc(workers->counters[counters[type]]);
 	if (type == RBDMA_READ)
 		this_cpu_add(workers->counters[RBDMA_EXPORT_READ_BYTES], bytes);
 	else if (type == RBDMA_WRITE)

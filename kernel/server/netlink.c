@@ -9,6 +9,9 @@
 #include "netlink.h"
 #include "server.h"
 
+/* A listener's fault is described in the text of the job that adds it. */
+static_assert(RBDMA_FAULT_TEXT_SIZE <= RBDMA_JOB_TEXT_SIZE);
+
 static bool rbdma_server_has_id(void)
 {
 	return memchr_inv(rbdma_server_id, 0, RBDMA_ID_SIZE);

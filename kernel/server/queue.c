@@ -214,6 +214,8 @@ static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
 	mutex_lock(&rbdma_server_lock);
 	welcome.status = rbdma_server_queue_admit(queue, &hello, length, &key);
 	if (queue->host) {
+		base->features = hello.features & RBDMA_FEATURES_KNOWN;
+		welcome.features = RBDMA_FEATURES_KNOWN;
 		welcome.session = queue->host->session;
 		welcome.credits = RBDMA_RECV_KEPT;
 		welcome.max_queues =

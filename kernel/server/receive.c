@@ -13,23 +13,18 @@
 /* Returns whether a host that keeps to the protocol could have sent this. */
 static bool rbdma_receive_well_formed(const struct rbdma_capsule *cap)
 {
+	const struct rbdma_opcode_info *info = rbdma_opcode(cap->type);
 	bool remote = cap->flags & RBDMA_F_REMOTE;
-	bool carries = cap->type == RBDMA_WRITE && !remote;
+	bool carries = info->data_out && !remote;
 
 	if (!cap->generation ||
 	    cap->payload_length != (carries ? cap->length : 0))
 		return false;
-	switch (cap->type) {
-	case RBDMA_READ:
-	case RBDMA_WRITE:
-		return cap->length &&
-		       cap->length <=
-			       (remote ? RBDMA_MAX_TRANSFER : RBDMA_MAX_INLINE);
-	case RBDMA_FLUSH:
-		return !remote && !cap->length && !cap->offset;
-	default:
-		return !remote && cap->length;
-	}
+	if (info->has_range ? !cap->length : cap->length || cap->offset)
+		return false;
+	if (!rbdma_opcode_has_data(cap->type))
+		return !remote;
+	return cap->length <= (remote ? RBDMA_MAX_TRANSFER : RBDMA_MAX_INLINE);
 }
 
 /* Checks the request against the rights of its attach and the device's size. */
@@ -38,9 +33,8 @@ static enum rbdma_status rbdma_receive_check(struct rbdma_server_request *req)
 	const struct rbdma_nexus *nexus = req->nexus;
 	u64 size = bdev_nr_bytes(nexus->export->backing->handle.bdev);
 
-	if (req->type == RBDMA_FLUSH ?
-		    !nexus->may_flush :
-		    req->type != RBDMA_READ && !nexus->may_write)
+	if ((rbdma_opcode(req->type)->writes && !nexus->may_write) ||
+	    (req->type == RBDMA_FLUSH && !nexus->may_flush))
 		return RBDMA_ERR_READ_ONLY;
 	/* The device is gone, which the host learns when it attaches again. */
 	if (!size)
@@ -138,9 +132,9 @@ static bool rbdma_receive_flooded(struct rbdma_host *host)
 /* Returns the most bytes that the request or its reply can carry in a frame. */
 static u32 rbdma_receive_max_payload(const struct rbdma_capsule *cap)
 {
-	if (cap->type > RBDMA_WRITE_ZEROES)
+	if (!rbdma_opcode(cap->type)->io)
 		return RBDMA_FRAME_SIZE;
-	if (!rbdma_type_has_data(cap->type) || (cap->flags & RBDMA_F_REMOTE))
+	if (!rbdma_opcode_has_data(cap->type) || (cap->flags & RBDMA_F_REMOTE))
 		return 0;
 	return min_t(u32, cap->length, RBDMA_MAX_INLINE);
 }
@@ -173,7 +167,7 @@ int rbdma_receive_capsule(struct rbdma_queue *base,
 
 	if (cap->flags & ~RBDMA_F_KNOWN)
 		rbdma_reply_send(req, RBDMA_ERR_UNSUPPORTED);
-	else if (cap->type >= RBDMA_READ && cap->type <= RBDMA_WRITE_ZEROES)
+	else if (rbdma_opcode(cap->type)->io)
 		err = rbdma_receive_io(req, cap);
 	else
 		err = rbdma_admin_receive(req, cap);

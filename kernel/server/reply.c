@@ -175,7 +175,7 @@ static void rbdma_reply_transfers(struct rbdma_server_queue *queue)
 static void rbdma_reply_one(struct rbdma_server_queue *queue,
 			    struct rbdma_server_request *req)
 {
-	bool has_data = req->type == RBDMA_READ && req->nr_sgs &&
+	bool has_data = rbdma_opcode(req->type)->data_in && req->nr_sgs &&
 			req->send.cap.status == RBDMA_OK;
 
 	if (req->fetching || (has_data && rbdma_request_remote(req))) {

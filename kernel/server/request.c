@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Allocates requests, and completes them once they have left the device. */
 #include "host.h"
+#include "proto/status.h"
 #include "request.h"
 
 /* What each CPU may add to a host's pinned bytes before the others see it. */
@@ -46,6 +47,7 @@ static void rbdma_request_count(struct rbdma_server_request *req,
 				enum rbdma_status status)
 {
 	struct rbdma_io_stats __percpu *io_stats = req->nexus->io_stats;
+	enum rbdma_op op = rbdma_opcode(req->type)->stats;
 	u64 ns;
 
 	rbdma_export_count(req->nexus->export, req->type, req->length, status);
@@ -54,10 +56,10 @@ static void rbdma_request_count(struct rbdma_server_request *req,
 	rbdma_watch_result(&req->nexus->watch, req->type, status);
 	if (status == RBDMA_OK) {
 		ns = ktime_get_ns() - req->began;
-		rbdma_io_stats_count(io_stats, req->type, req->length, ns, ns);
+		rbdma_io_stats_count(io_stats, op, req->length, ns, ns);
 		req->send.cap.addr = ns;
 	} else if (status < RBDMA_WAIT_FIRST) {
-		rbdma_io_stats_count_error(io_stats, req->type);
+		rbdma_io_stats_count_error(io_stats, op);
 	}
 }
 
@@ -119,7 +121,7 @@ void rbdma_request_end_io(struct rbdma_server_request *req,
 	 * rbdma_flush_work(): if a failed flush has just ended, its new cache
 	 * id is seen below.
 	 */
-	req->flush.wait_only = req->type == RBDMA_READ;
+	req->flush.wait_only = rbdma_opcode(req->type)->data_in;
 	if (req->flush.wait_only)
 		flush = (req->flags & RBDMA_F_UNFLUSHED) &&
 			smp_load_acquire(&export->flushing); /* see above */

@@ -93,7 +93,7 @@ static inline bool rbdma_request_remote(const struct rbdma_server_request *req)
 static inline u32
 rbdma_request_inline_bytes(const struct rbdma_server_request *req)
 {
-	return rbdma_type_has_data(req->type) && !rbdma_request_remote(req) ?
+	return rbdma_opcode_has_data(req->type) && !rbdma_request_remote(req) ?
 		       req->length :
 		       0;
 }

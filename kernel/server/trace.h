@@ -9,21 +9,10 @@
 #include <linux/tracepoint.h>
 
 #include "host.h"
+#include "proto/trace.h"
 #include "request.h"
 
 /* clang-format off */
-TRACE_DEFINE_ENUM(RBDMA_READ);
-TRACE_DEFINE_ENUM(RBDMA_WRITE);
-TRACE_DEFINE_ENUM(RBDMA_FLUSH);
-TRACE_DEFINE_ENUM(RBDMA_DISCARD);
-TRACE_DEFINE_ENUM(RBDMA_WRITE_ZEROES);
-TRACE_DEFINE_ENUM(RBDMA_ATTACH);
-TRACE_DEFINE_ENUM(RBDMA_DETACH);
-TRACE_DEFINE_ENUM(RBDMA_LIST);
-TRACE_DEFINE_ENUM(RBDMA_PING);
-TRACE_DEFINE_ENUM(RBDMA_GOODBYE);
-TRACE_DEFINE_ENUM(RBDMA_STOP);
-
 /*
  * The host, its number for the disk and the tag identify a request in each of
  * these events. The host's own tracepoints show the same tag.
@@ -53,18 +42,7 @@ TRACE_EVENT(rbdma_server_request_receive,
 	),
 	TP_printk("%s disk=%u tag=%x %s %llu+%u flags=%x generation=%llu",
 		  __entry->host, __entry->disk, __entry->tag,
-		  __print_symbolic(__entry->type,
-				   { RBDMA_READ, "read" },
-				   { RBDMA_WRITE, "write" },
-				   { RBDMA_FLUSH, "flush" },
-				   { RBDMA_DISCARD, "discard" },
-				   { RBDMA_WRITE_ZEROES, "write-zeroes" },
-				   { RBDMA_ATTACH, "attach" },
-				   { RBDMA_DETACH, "detach" },
-				   { RBDMA_LIST, "list" },
-				   { RBDMA_PING, "ping" },
-				   { RBDMA_GOODBYE, "goodbye" },
-				   { RBDMA_STOP, "stop" }),
+		  rbdma_show_opcode(__entry->type),
 		  __entry->offset, __entry->length, __entry->flags,
 		  __entry->generation)
 );

@@ -46,12 +46,12 @@ static void rbdma_worker_run(struct rbdma_server_request *req)
 	}
 	if (!rbdma_worker_pass_throttle(req))
 		return;
-	if (rbdma_type_has_data(req->type) && !req->nr_sgs) {
+	if (rbdma_opcode_has_data(req->type) && !req->nr_sgs) {
 		if (rbdma_request_remote(req) && !rbdma_memory_charge(req))
 			return;
 		if (!rbdma_memory_get_pages(req))
 			return;
-		if (req->type == RBDMA_WRITE) {
+		if (rbdma_opcode(req->type)->data_out) {
 			rbdma_reply_fetch(req);
 			return;
 		}

@@ -206,7 +206,7 @@ static int rbdma_mr_map_padded(struct rbdma_mr *mr, struct ib_device *dev)
 /* -ENOMEM is worth another try. The queue's limits rule out other errors. */
 static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_send *send)
 {
-	bool read = send->cap.type == RBDMA_READ;
+	bool read = rbdma_opcode(send->cap.type)->data_in;
 	struct ib_device *dev = mr->rq->dev;
 	int err;
 
