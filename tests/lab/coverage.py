@@ -34,13 +34,13 @@ class Recorder:
         self._notes = directory
         self._digests = source_digests()
         # Copy gcov's notes files, which a later build would replace.
-        for notes in objects.glob("kernel/*/*.gcno"):
+        for notes in objects.glob("kernel/**/*.gcno"):
             name = notes.relative_to(objects)
             if str(name.with_suffix(".c")) in self._digests:
                 (directory / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(notes, directory / name)
         self.command = (f"cd /sys/kernel/debug/gcov{objects} || exit 0\n"
-                        "head -v -c 1G kernel/*/*.gcda")
+                        "head -v -c 1G $(find kernel -name \\*.gcda)")
 
     def record(self, boot, output):
         """Replace this boot's record, from the output of the command."""
@@ -51,7 +51,7 @@ class Recorder:
                 Path(scratch, name.decode()).write_bytes(counts)
             reports = subprocess.run(
                 ["gcov", "--json-format", "--stdout",
-                 *Path(scratch).glob("kernel/*/*.gcno")],
+                 *Path(scratch).glob("kernel/**/*.gcno")],
                 check=True, capture_output=True).stdout
         RECORDS.mkdir(exist_ok=True)
         (RECORDS / f"{boot}.json").write_text(json.dumps(self._sift(reports)))
