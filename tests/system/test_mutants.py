@@ -12,7 +12,7 @@ import pytest
 from lab.image import KERNEL, run
 from lab.paths import BUILD, TOP
 
-DRAIN = ("server/seat.c", "if (atomic_read_acquire(",
+DRAIN = ("server/nexus.c", "if (atomic_read_acquire(",
          "if (false && atomic_read_acquire(")
 REPLAY = ("client/attach.c", "if (!replay->log.bytes)", "if (true)")
 
@@ -28,7 +28,7 @@ MUTANTS = {
         "each_kind_of_fault": "Violation",
         "flush_covers_writes": "to be replaying"}),
     "new_cache_id": (
-        "server/backing.c",
+        "server/flush.c",
         "rbdma_export_new_cache_id(export);\n\tif (status", "if (status",
         {"failed_flush": "xxxx"}),
     "trim": (
@@ -37,18 +37,19 @@ MUTANTS = {
         {"later_fua_write": "assert b'AAA"}),
     "fence": (
         "server/attach.c", "\tcase RBDMA_OK:",
-        "case RBDMA_DENIED_FENCED: return rbdma_attach_accept(seat, "
+        "case RBDMA_DENIED_FENCED: return rbdma_attach_accept(nexus, "
         "RBDMA_ROLE_HOLDER); case RBDMA_OK:",
         {"replaced_writer_never": "exit status 0"}),
     "takeover_flush": (
-        "server/change.c", "if (export->backing && rbdma_change_removes_holder",
-        "if (false && rbdma_change_removes_holder",
+        "server/record.c",
+        "if (export->backing && rbdma_record_change_removes_holder",
+        "if (false && rbdma_record_change_removes_holder",
         {"handover_under_load": r"checksum\(target\) == before"}),
     "wait_for_replay": (
-        "server/writer.c", "return holder && !bid->replayed", "return false",
+        "server/writer.c", "return holder && !claim->replayed", "return false",
         {"successor_waits": r"assert b'\\x00"}),
     "snapshot_after_replay": (
-        "server/netlink_export.c", "rbdma_change_replayed(export)", "true",
+        "server/netlink_export_get.c", "rbdma_record_replayed(export)", "true",
         {"snapshot_waits": "volume snapshot"}),
     "contents_tag": (
         "server/export.c", "return cache_id && export->contents &&",
@@ -61,58 +62,74 @@ MUTANTS = {
         "server/attach.c", "if (!holder || export->shared ||",
         "if (true || export->shared ||", {"reader_waits": "read.running"}),
     "canary": (
-        "server/reply.c", "if (!err && req->fetching)", "if (false)",
+        "transport/rdma/transfer.c", "if (fetched &&", "if (false &&",
         {"without_its_data": r"backing.read\(0, size\) == data"}),
     "key": (
         "server/host.c", "if (rbdma_auth_verify(",
         "if (true || rbdma_auth_verify(", {"right_key": "another key"}),
     "candidate": (
-        "server/link.c", "if (!(hello->flags & RBDMA_HELLO_CANDIDATE))",
+        "server/queue.c", "if (!(hello->flags & RBDMA_HELLO_CANDIDATE))",
         "if (true)", {"old_key_lasts": r"assert rekeying\(server\)"}),
     "keepalive": (
         "transport/queue.c", "#define RBDMA_SILENT_TICKS 4",
         "#define RBDMA_SILENT_TICKS 400",
         {"either_path": "paths to be|worst_seconds"}),
-    "share": (
-        "server/pool.c", "if (share->bytes &&", "if (true &&",
+    "budget": (
+        "server/memory.c", "if (budget->bytes &&", "if (true &&",
         {"one_hung_disk and not 90": "I/O to flow"}),
-    "limit": (
-        "server/limit.c", "if (pace->rate)", "if (false)",
+    "throttle": (
+        "server/throttle.c", "if (bucket->rate)", "if (false)",
         {"limits_are_stored": r"<= \(40 \* 1.1\)"}),
-    "limit_eviction": (
-        "server/seat.c", "rbdma_limit_evict(&seat->export->limit);", "",
+    "throttle_eviction": (
+        "server/nexus.c", "rbdma_throttle_evict(&nexus->export->throttle);",
+        "",
         {"limits_are_stored": "rbdma rescan"}),
     "range": (
-        "server/request.c", "req->length > size - req->offset ||", "",
+        "server/receive.c", "req->length > size - req->offset ||", "",
         {"broken_host": "case of a write past the end"}),
     "flood": (
-        "server/request.c", "if (rbdma_request_flooded(",
-        "if (false && rbdma_request_flooded(",
+        "server/receive.c", "if (rbdma_receive_flooded(",
+        "if (false && rbdma_receive_flooded(",
         {"make_the_server_hold_on": "case of replies that wait"}),
-    "call_generation": (
-        "client/call.c", "reply->generation == request->generation", "true",
-        {"broken_server": "case of terms for another generation"}),
+    "admin_generation": (
+        "client/admin.c", "reply->generation == request->generation", "true",
+        {"broken_server": "case of a response for another generation"}),
     "resize_rate": (
-        "client/attach.c", "__ratelimit(&disk->resizes)", "true",
+        "client/block.c", "__ratelimit(&disk->block.resize_ratelimit)", "true",
         {"restless_server": "too often: now has"}),
+    "feature": (
+        "server/admin.c", "req->attach->options &= ~RBDMA_ATTACH_OPT_FAILOVER",
+        "(void)0", {"option_only_with_its_feature": r"assert \(130,"}),
     "one_stop": (
-        "client/attach.c", "if (!rbdma_call_done(call))", "if (false)",
+        "client/attach.c", "if (!rbdma_admin_done(admin))", "if (false)",
         {"restless_server": "case of stops that get no answer"}),
     "sync_for_cpu": (
-        "transport/buffer.c", "ib_dma_sync_single_for_cpu(",
-        "if (false) ib_dma_sync_single_for_cpu(",
+        "transport/rdma/frames.c", "ib_dma_sync_single_for_cpu(rq->dev, sge",
+        "if (false) ib_dma_sync_single_for_cpu(rq->dev, sge",
         {"unequal_cards and bounced": "rbdma server add"}),
     "sync_for_device": (
-        "transport/buffer.c", "ib_dma_sync_single_for_device(",
+        "transport/rdma/frames.c", "ib_dma_sync_single_for_device(",
         "if (false) ib_dma_sync_single_for_device(",
         {"unequal_cards and bounced": "rbdma server add"}),
     "padding": (
-        "client/mr.c", "if (sg->length == PAGE_SIZE)", "if (true)",
+        "transport/rdma/region.c", "if (sg->length == PAGE_SIZE)", "if (true)",
         {"unequal_cards and bounced": "WARNING: .* rbdma_mr_"}),
     "short_tail": (
-        "server/reply.c", "return err == -EINVAL ?", "return false ?",
+        "transport/rdma/transfer.c", "if (err == -EINVAL)", "if (false)",
         {"unequal_cards and bounced": "retries|still runs"}),
 }
+
+
+def source(file, old):
+    text = (TOP / "kernel" / file).read_text()
+    assert text.count(old) == 1, f"{file} does not have {old!r} exactly once"
+    return text
+
+
+def test_mutants_fit_the_source():
+    """This is quick, so a change that outdates a mutant is noticed at once."""
+    for file, old, *_ in MUTANTS.values():
+        source(file, old)
 
 
 def build(directory, file, old, new):
@@ -120,8 +137,7 @@ def build(directory, file, old, new):
     kernel = run(TOP / "scripts/lab-kernel", KERNEL).strip()
     release, = os.listdir(f"{kernel}/modules")
     target = directory / "kernel" / file
-    text = (TOP / "kernel" / file).read_text()
-    assert text.count(old) == 1, f"{file} has changed"
+    text = source(file, old)
     target.write_text(text.replace(old, new))
     try:
         run("make", "-s", f"-j{os.cpu_count()}", "-C", directory, "modules",
