@@ -120,16 +120,10 @@ static void write_pool(struct ini *ini, const struct pool *pool)
 
 static bool write_export(struct ini *ini, const struct export_config *export)
 {
-	int section = ini_section(ini, "export", export->name);
-
 	/* An editor can write more than the commands will. */
 	if (!ini_can_hold(export->device) || !ini_can_hold(export->identity))
 		return false;
-	ini_set(ini, section, "id", id_text(&export->id).s);
-	ini_set(ini, section, "device", export->device);
-	ini_set(ini, section, "identity", export->identity);
-	ini_set(ini, section, "stopped", export->stopped ? "yes" : NULL);
-	export_settings_write(ini, export, &export->allow);
+	export_write(ini, export);
 	return true;
 }
 
@@ -178,7 +172,11 @@ static void check_same(const struct server_config *a,
 		const struct export_config *other =
 			config_export(b, export->name);
 
-		expect(other && export_equal(export, other));
+		expect(other && id_equal(&export->id, &other->id));
+		expect(export_settings_equal(export, other));
+		expect(export->stopped == other->stopped);
+		expect(streq(export->device, other->device));
+		expect(access_equal(&export->hosts, &other->hosts));
 		expect(streq(export->identity, other->identity));
 		expect(access_equal(&export->allow, &other->allow));
 	}

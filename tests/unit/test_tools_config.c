@@ -20,6 +20,14 @@
 #define NAS "[server nas]\n"
 #define EXPORT_A "[export a]\nid = " ID_2 "\ndevice = /dev/a\n"
 
+static bool export_equal(const struct export_config *a,
+			 const struct export_config *b)
+{
+	return id_equal(&a->id, &b->id) && streq(a->device, b->device) &&
+	       access_equal(&a->hosts, &b->hosts) && a->stopped == b->stopped &&
+	       export_settings_equal(a, b);
+}
+
 static int parse_server(struct server_config *config, const char *text)
 {
 	return ini_parse(&config->ini, "s.conf", text) ?:

@@ -1,30 +1,25 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* A change to a server: in the kernel and in server.conf, or in neither. */
+/* Until cmd/pool.c calls server_edit() itself. */
 #ifndef RBDMA_CHANGE_H
 #define RBDMA_CHANGE_H
 
-#include "lib/reconcile/server_apply.h"
-#include "rbdma/command.h"
+#include "rbdma/server_edit.h"
 
-/* Until its callers have moved to lib/reconcile/change.h. */
-#define change_run old_change_run
-
-struct change {
+struct old_change {
 	const struct args *args;
 	struct server_config old;
-	struct server_config next;
-	struct ini *ini; /* of @next, and at first a copy of @old's */
-	struct apply apply;
-	const char *export; /* is set in the kernel even if its config stays */
+	struct ini *ini;
 };
 
-/* Runs @edit on @change->ini with the config locked, maybe more than once. */
-int change_run(const struct args *args, int (*edit)(struct change *change));
+static int (*old_edit)(struct old_change *change);
 
-int host_token(const struct args *args);
-int no_such_host(const char *name);
-int check_hosts_exist(const struct server_config *config,
-		      const struct access_list *list);
-int no_such_export(const char *name);
+static inline int old_make(struct server_change *edit, const struct args *args)
+{
+	return old_edit(&(struct old_change){ args, edit->old,
+					      &edit->change.next.conf });
+}
+
+#define change old_change
+#define change_run(args, edit) (old_edit = (edit), server_edit(args, old_make))
 
 #endif /* RBDMA_CHANGE_H */

@@ -3,6 +3,14 @@
 #include "lib/base/spelling.h"
 #include "rbdma/command.h"
 
+struct cli_option {
+	const char *name, *value, *help;
+	enum option_id id;
+	/* These two are only for the option of an export setting. */
+	const struct export_setting *setting;
+	bool opposite;
+};
+
 static const struct {
 	const char *name, *value, *help;
 	bool repeats;
@@ -24,25 +32,6 @@ static const struct {
 	[OPT_NO_WAIT] = { "no-wait", NULL, "store it even if no path works",
 			  false },
 	[OPT_RO] = { "ro", NULL, "read-only", false },
-	[OPT_RW] = { "rw", NULL, "writable", false },
-	[OPT_SHARED] = { "shared", NULL,
-			 "many writers, for cluster filesystems", false },
-	[OPT_NO_SHARED] = { "no-shared", NULL, "one writer at a time", false },
-	[OPT_CACHE] = { "cache", "MODE",
-			"replay (default), write-through or detect", false },
-	[OPT_UNSAFE_SYNC] = { "unsafe-sync", NULL,
-			      "serve a device that ignores flushes; may lose flushed writes",
-			      false },
-	[OPT_SAFE_SYNC] = { "safe-sync", NULL,
-			    "refuse a device that ignores flushes (default)",
-			    false },
-	[OPT_BLOCK_SIZE] = { "block-size", "BYTES",
-			     "512 to 4096, or auto (default)", false },
-	[OPT_IOPS] = { "iops", "N", "most requests a second, or none (default)",
-		       false },
-	[OPT_BANDWIDTH] = { "bandwidth", "RATE",
-			    "most bytes a second, as in 200M, or none (default)",
-			    false },
 	[OPT_HANDOVER] = { "handover", NULL,
 			   "take over at the first write, for a migration",
 			   false },
@@ -62,6 +51,11 @@ static const struct {
 		      false },
 	[OPT_DRY_RUN] = { "dry-run", NULL, "only show what would change",
 			  false },
+	[OPT_SERVER_CONF] = { "server-conf", "FILE",
+			      "with --dry-run: check FILE as server.conf",
+			      false },
+	[OPT_HOST_CONF] = { "host-conf", "FILE",
+			    "with --dry-run: check FILE as host.conf", false },
 	[OPT_BY_HOST] = { "by-host", NULL, "on a server, a line for each host",
 			  false },
 	[OPT_INTERVAL] = { "interval", "SECONDS",
@@ -81,32 +75,66 @@ static const struct {
 	[OPT_HELP] = { "help", NULL, "print this help", false },
 };
 
+#define MAX_OPTIONS (OPT_COUNT + 2 * MAX_EXPORT_SETTINGS)
+
+static struct cli_option *list_settings(struct cli_option *next)
+{
+	for_each_export_setting(row) {
+		*next++ = (struct cli_option){ row->option, row->placeholder,
+					       row->help,   OPT_SETTINGS,
+					       row,	    false };
+		if (row->opposite)
+			*next++ = (struct cli_option){
+				row->opposite, NULL, row->opposite_help,
+				OPT_SETTINGS,  row,  true
+			};
+	}
+	return next;
+}
+
+/* Fills in @list, which ends with an empty entry. */
+static void list_options(uint64_t mask, struct cli_option list[MAX_OPTIONS])
+{
+	for (int id = 0; id < OPT_COUNT; id++) {
+		if (!(mask & (1ULL << id)))
+			continue;
+		if (id == OPT_SETTINGS)
+			list = list_settings(list);
+		else
+			*list++ =
+				(struct cli_option){ .name = options[id].name,
+						     .value = options[id].value,
+						     .help = options[id].help,
+						     .id = id };
+	}
+	*list = (struct cli_option){};
+}
+
 void command_help(const struct command *command)
 {
+	struct cli_option list[MAX_OPTIONS];
+
 	printf("Usage: rbdma %s%s%s [OPTIONS]\n\n%s.\n", command->name,
 	       *command->operands ? " " : "", command->operands,
 	       command->summary);
 	if (command->details)
 		printf("%s\n", command->details);
 	printf("\n");
-	for (int id = 0; id < OPT_COUNT; id++) {
-		char *usage __autofree = format("%s %s", options[id].name,
-						options[id].value ?: "");
+	list_options(command->options | OPT(HELP), list);
+	for (const struct cli_option *option = list; option->name; option++) {
+		char *usage __autofree =
+			format("%s %s", option->name, option->value ?: "");
 
-		if ((command->options | OPT(HELP)) & (1ULL << id))
-			printf("  --%-20s%s\n", usage, options[id].help);
+		printf("  --%-20s%s\n", usage, option->help);
 	}
 }
 
 /* The config files' words for the same things, and the usual short options. */
-static const struct {
-	const char *word;
-	enum option_id id;
-} synonyms[] = {
-	{ "--read-only", OPT_RO }, { "--read-write", OPT_RW },
-	{ "--groups", OPT_GROUP }, { "--persistent", OPT_PERSIST },
-	{ "-f", OPT_FORCE },	   { "-j", OPT_JSON },
-	{ "-h", OPT_HELP },	   {},
+static const char *const synonyms[][2] = {
+	{ "--read-only", "ro" }, { "--read-write", "rw" },
+	{ "--groups", "group" }, { "--persistent", "persist" },
+	{ "-f", "force" },	 { "-j", "json" },
+	{ "-h", "help" },	 {},
 };
 
 static bool spells_option(const char *word, const char *spelling)
@@ -116,27 +144,33 @@ static bool spells_option(const char *word, const char *spelling)
 				 streq(word, spelling));
 }
 
+static bool names_option(const char *word, const char *name)
+{
+	char *spelling __autofree = format("--%s", name);
+
+	for (size_t i = 0; synonyms[i][0]; i++)
+		if (streq(synonyms[i][1], name) &&
+		    spells_option(word, synonyms[i][0]))
+			return true;
+	return spells_option(word, spelling);
+}
+
 /* No abbreviations: a script's would break when an option is added. */
-static int find_option(const struct command *command, const char *given)
+static int find_option(const struct command *command, const char *given,
+		       struct cli_option *found)
 {
 	char *word __autofree = format("%.*s", (int)strcspn(given, "="), given);
-	/* A script may pass --json to every command, also to silent ones. */
-	uint64_t accepted = command->options | OPT(HELP) | OPT(JSON);
+	struct cli_option list[MAX_OPTIONS];
 	const char *meant;
 	DECLARE_WORDS(known);
 
-	for (size_t i = 0; synonyms[i].word; i++)
-		if ((accepted & (1ULL << synonyms[i].id)) &&
-		    spells_option(word, synonyms[i].word))
-			return synonyms[i].id;
-	for (int id = 0; id < OPT_COUNT; id++) {
-		char *spelling __autofree = format("--%s", options[id].name);
-
-		if (!(accepted & (1ULL << id)))
-			continue;
-		if (spells_option(word, spelling))
-			return id;
-		words_add(&known, options[id].name);
+	/* A script may pass --json to every command, also to silent ones. */
+	list_options(command->options | OPT(HELP) | OPT(JSON), list);
+	for (const struct cli_option *option = list; option->name; option++) {
+		*found = *option;
+		if (names_option(word, option->name))
+			return 0;
+		words_add(&known, option->name);
 	}
 	meant = spelling_closest(word + strspn(word, "-"), &known);
 	if (meant)
@@ -145,29 +179,63 @@ static int find_option(const struct command *command, const char *given)
 	return fail(EINVAL, "unknown option %s", word);
 }
 
+static int take_setting(struct args *args, const struct cli_option *option,
+			const char *value)
+{
+	const struct export_setting *setting = option->setting;
+	const char **given = &args->setting[setting - export_settings];
+
+	if (!option->value)
+		value = bool_text(!option->opposite);
+	if (*given && option->value)
+		return fail(EINVAL, "--%s is given twice", option->name);
+	if (*given && !streq(*given, value))
+		return fail(EINVAL, "--%s and --%s exclude each other",
+			    setting->option, setting->opposite);
+	*given = value;
+	return 0;
+}
+
+const char *args_setting(const struct args *args,
+			 const struct export_setting *setting)
+{
+	return args->setting[setting - export_settings];
+}
+
+static int take_value(struct args *args, const struct cli_option *option,
+		      const char *value)
+{
+	char **given = &args->option[option->id];
+
+	if (option->setting)
+		return take_setting(args, option, value);
+	if (*given && option->value && !options[option->id].repeats)
+		return fail(EINVAL, "--%s is given twice", option->name);
+	append(given, "%s%s", *given ? " " : "", value);
+	return 0;
+}
+
 /* Returns how many words it used. */
 static int take_option(struct args *args, const struct command *command,
 		       char **word)
 {
 	const char *equals = strchr(word[0], '=');
-	int id = find_option(command, word[0]);
+	struct cli_option option = {};
 	const char *value = "";
+	int err = find_option(command, word[0], &option);
 
-	if (id < 0)
-		return id;
-	if (!options[id].value && equals)
-		return fail(EINVAL, "--%s takes no value", options[id].name);
-	if (options[id].value) {
+	if (err)
+		return err;
+	if (!option.value && equals)
+		return fail(EINVAL, "--%s takes no value", option.name);
+	if (option.value) {
 		value = equals ? equals + 1 : word[1];
 		if (!value || starts_with(value, "--"))
-			return fail(EINVAL, "--%s needs a value",
-				    options[id].name);
-		if (args->option[id] && !options[id].repeats)
-			return fail(EINVAL, "--%s is given twice",
-				    options[id].name);
+			return fail(EINVAL, "--%s needs a value", option.name);
 	}
-	append(&args->option[id], "%s%s", args->option[id] ? " " : "", value);
-	return options[id].value && !equals ? 2 : 1;
+	return take_value(args, &option, value) ?:
+		       option.value && !equals	? 2 :
+						  1;
 }
 
 static int check_operands(const struct args *args,
@@ -209,10 +277,7 @@ static int check_options(struct args *args)
 	if (args->option[OPT_TIMEOUT] && !seconds)
 		return fail(EINVAL, "--timeout must be at least 1");
 	args->timeout_ms = seconds * 1000;
-	if (check_exclusive(args, OPT_RO, OPT_RW) ||
-	    check_exclusive(args, OPT_SHARED, OPT_NO_SHARED) ||
-	    check_exclusive(args, OPT_UNSAFE_SYNC, OPT_SAFE_SYNC) ||
-	    check_exclusive(args, OPT_FAILOVER, OPT_HANDOVER) ||
+	if (check_exclusive(args, OPT_FAILOVER, OPT_HANDOVER) ||
 	    check_exclusive(args, OPT_FAILOVER, OPT_RO) ||
 	    check_exclusive(args, OPT_HANDOVER, OPT_PERSIST) ||
 	    check_exclusive(args, OPT_HANDOVER, OPT_RO))

@@ -5,7 +5,7 @@
 
 #include <stdio.h>
 
-#include "lib/base/value.h"
+#include "lib/config/export_settings.h"
 #include "lib/reconcile/lock.h"
 
 enum option_id {
@@ -20,15 +20,7 @@ enum option_id {
 	OPT_PRIORITY,
 	OPT_NO_WAIT,
 	OPT_RO,
-	OPT_RW,
-	OPT_SHARED,
-	OPT_NO_SHARED,
-	OPT_CACHE,
-	OPT_UNSAFE_SYNC,
-	OPT_SAFE_SYNC,
-	OPT_BLOCK_SIZE,
-	OPT_IOPS,
-	OPT_BANDWIDTH,
+	OPT_SETTINGS, /* stands for the options of all export settings */
 	OPT_HANDOVER,
 	OPT_FAILOVER,
 	OPT_PERSIST,
@@ -37,6 +29,8 @@ enum option_id {
 	OPT_SOFT,
 	OPT_TOS,
 	OPT_DRY_RUN,
+	OPT_SERVER_CONF,
+	OPT_HOST_CONF,
 	OPT_BY_HOST,
 	OPT_INTERVAL,
 	OPT_TIMES,
@@ -50,6 +44,13 @@ enum option_id {
 	OPT_JSON,
 	OPT_HELP,
 	OPT_COUNT,
+	/* Until volume/exports.c has gone. */
+	OPT_CACHE = OPT_SETTINGS,
+	OPT_BLOCK_SIZE = OPT_SETTINGS,
+	OPT_IOPS = OPT_SETTINGS,
+	OPT_BANDWIDTH = OPT_SETTINGS,
+	OPT_SHARED = OPT_SETTINGS,
+	OPT_UNSAFE_SYNC = OPT_SETTINGS,
 };
 
 #define OPT(name) (1ULL << OPT_##name)
@@ -66,6 +67,8 @@ struct args {
 	char *resolved[MAX_OPERANDS]; /* owns an operand that was rewritten */
 	/* NULL if not given. The values of a repeated one are joined by spaces. */
 	char *option[OPT_COUNT];
+	/* By the row of export_settings[]: the value, or "yes" or "no". */
+	const char *setting[MAX_EXPORT_SETTINGS];
 	uint32_t timeout_ms; /* 0 if not given */
 };
 
@@ -82,11 +85,11 @@ struct command {
 
 /* Each of these ends with an empty entry. */
 extern const struct command listen_commands[], host_commands[],
-	token_commands[], export_commands[], export_list_commands[],
-	writer_commands[], server_add_commands[], server_commands[],
-	path_commands[], discover_commands[], map_commands[], unmap_commands[],
-	flush_commands[], disk_commands[], wait_commands[], apply_commands[],
-	unload_commands[], status_commands[], top_commands[], events_commands[],
+	export_commands[], export_list_commands[], writer_commands[],
+	server_add_commands[], server_commands[], path_commands[],
+	discover_commands[], map_commands[], unmap_commands[], flush_commands[],
+	disk_commands[], wait_commands[], apply_commands[], unload_commands[],
+	status_commands[], top_commands[], events_commands[],
 	metrics_commands[], doctor_commands[], pool_commands[],
 	volume_commands[], serve_commands[];
 
@@ -101,6 +104,9 @@ void args_free(struct args *args);
 /* Leaves @number alone if the option was not given. */
 int args_number(const struct args *args, enum option_id id, uint32_t max,
 		uint32_t *number);
+/* Returns NULL if it was not given. */
+const char *args_setting(const struct args *args,
+			 const struct export_setting *setting);
 int args_soft(const struct args *args, enum soft *soft);
 void command_help(const struct command *command);
 

@@ -12,14 +12,14 @@
 
 #define TICK_MS 1000
 
-enum side {
+enum ready_side {
 	SIDE_SERVER,
 	SIDE_HOST,
 };
 
 void thread_start(void *(*run)(void *), void *arg);
 /* This side has applied its config, or has none. */
-void side_ready(enum side side);
+void side_ready(enum ready_side side);
 /* Prints the pending error, unless it is the same as @last. */
 void report_once(struct error *last);
 
@@ -34,9 +34,6 @@ void *pools_thread(void *unused);
 
 /* The one that the environment describes. */
 bool udev_device_is_exported(void);
-
-/* Tries each of them until it succeeds, or that module is unloaded. */
-void maps_start(const struct host_config *config, int family);
 
 int records_start(void);
 /* Takes over storing the records of the loaded module. */

@@ -17,7 +17,7 @@
 static pthread_mutex_t ready_lock = PTHREAD_MUTEX_INITIALIZER;
 static bool ready_sides[SIDE_HOST + 1];
 
-void side_ready(enum side side)
+void side_ready(enum ready_side side)
 {
 	pthread_mutex_lock(&ready_lock);
 	if (!ready_sides[side]) {

@@ -1,20 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Applies server.conf, and opens backing devices that turn up late. */
+/*
+ * Loads server.conf into a fresh module, finishes what commands have left, and
+ * opens backing devices that turn up late.
+ */
 #include <libudev.h>
 #include <poll.h>
 #include <stdatomic.h>
 
-#include "lib/reconcile/server_apply.h"
+#include "lib/reconcile/export.h"
+#include "lib/reconcile/server.h"
 #include "rbdmad/daemon.h"
 
-struct server_side {
-	/* These two are of the module that @nl leads to. */
-	bool attached;
-	bool applied;
+struct server_job {
+	bool started; /* it has been through the config once, or found none */
+	bool attached; /* to the module that @nl leads to */
 	/* An export or a new key may wait. Dumps pin the module, so are rare. */
 	bool look;
 	struct netlink nl;
-	struct stat config, dir, keys;
+	struct stat waiting, keys;
 	struct error last;
 };
 
@@ -25,187 +28,153 @@ void server_look(void)
 	asked_to_look = true;
 }
 
-static int attach(struct server_side *side)
+/* Returns NULL unless the export of that name waits for its device. */
+static const struct attrs *find_waiting(const struct server_view *view,
+					const char *name)
 {
-	int err = side->attached ? 0 : records_attach();
+	const struct attrs *live =
+		replies_find(&view->exports, RBDMA_A_EXPORT, name);
 
-	side->attached = !err;
-	return err;
+	return get_u32(live, RBDMA_A_EXPORT_STATE) == RBDMA_EXPORT_WAITING ?
+		       live :
+		       NULL;
 }
 
-static struct apply under_lock(struct server_side *side,
-			       const struct server_config *config)
+/*
+ * An export gets its device under the settings that it has, since the file may
+ * have been edited. What a command has overtaken meanwhile is left alone.
+ */
+static void open_exports(struct server_job *job, const struct words *names)
 {
-	return (struct apply){
-		.nl = &side->nl,
-		.config = config,
-		.timeout_ms = LOCKED_WAIT_MS,
-	};
-}
-
-static int apply_all(struct server_side *side)
-{
-	int lock __autoclose = lock_take("server", true);
-	DECLARE_SERVER_CONFIG(config);
-	struct apply apply = under_lock(side, &config);
-	int err = lock < 0 ? lock : server_config_load(&config);
-
-	apply.refresh = true;
-	if (!err)
-		err = apply_objects(&apply);
-	if (!err)
-		err = attach(side) ?: apply_listeners(&apply);
-	side->applied = !err && config.has_id;
-	side->look = true;
-	return err;
-}
-
-static bool waits(const struct replies *live,
-		  const struct export_config *export)
-{
-	const struct attrs *attrs =
-		replies_find(live, RBDMA_A_EXPORT, export->name);
-	struct id id = get_id(attrs, RBDMA_A_EXPORT_ID);
-
-	return get_u32(attrs, RBDMA_A_EXPORT_STATE) == RBDMA_EXPORT_WAITING &&
-	       !export->stopped && id_equal(&id, &export->id);
-}
-
-/* Does nothing that a command has overtaken meanwhile. */
-static void open_exports(struct server_side *side, const struct words *names)
-{
-	int lock __autoclose = lock_take("server", true);
-	DECLARE_SERVER_CONFIG(config);
-	struct apply apply = under_lock(side, &config);
+	int lock __autoclose = config_lock(server_side.name);
+	const struct plan plan = { .nl = &job->nl, .wait_ms = LOCKED_WAIT_MS };
+	DECLARE_SERVER_VIEW(view);
 	DECLARE_HISTORY(history);
-	DECLARE_REPLIES(live);
 
-	apply.history = &history;
-	if (lock < 0 || server_config_load(&config) ||
-	    netlink_dump(&side->nl, RBDMA_SERVER_CMD_EXPORT_GET, &live))
+	if (lock < 0 || server_view_take(&view))
 		return;
 	for (size_t i = 0; i < names->count; i++) {
-		const struct export_config *export =
-			config_export(&config, names->word[i]);
+		const struct attrs *live = find_waiting(&view, names->word[i]);
+		DECLARE_IN_FORCE(now);
 
-		if (!export || !waits(&live, export))
+		if (!live)
 			continue;
-		if (apply_export(&apply, export, &live, true))
-			report_once(&side->last);
-		else
-			note("export %s: opened its device", export->name);
+		in_force_read(&now, live, &view.config);
+		if (export_serve(&plan, &now.export, live, &view.exports,
+				 &history)) {
+			error_prefix("export %s", now.export.name);
+			report_once(&job->last);
+		} else {
+			note("export %s: opened its device", now.export.name);
+		}
 	}
 }
 
 /* Returns whether any host has yet to use its new key. */
-static bool end_rotations(struct server_side *side,
+static bool end_rotations(struct server_job *job,
 			  const struct server_config *config)
 {
-	struct apply apply = { .nl = &side->nl };
-	bool any = false, pending;
+	bool any = false;
 
 	for (size_t i = 0; i < config->host_count; i++) {
 		const char *name = config->host[i].name;
 		int lock __autoclose = -1;
+		bool pending = false;
 
 		if (!host_key_exists(name, KEY_OLD))
 			continue;
-		lock = lock_take("server", true);
-		/* The host may have been removed while we waited. */
-		if (lock < 0 || !host_key_exists(name, KEY_OLD))
-			continue;
-		if (apply_rotation(&apply, name, &pending))
-			report_once(&side->last);
+		lock = config_lock(server_side.name);
+		if (lock < 0 || host_end_rotation(&job->nl, name, &pending))
+			report_once(&job->last);
 		any |= pending;
 	}
 	return any;
 }
 
 /* A device is tried before the lock is taken, since opening it may hang. */
-static bool device_is_there(const struct export_config *export,
-			    const struct replies *live)
+static bool device_is_there(const struct server_view *view,
+			    const struct attrs *live)
 {
 	DECLARE_DEVICE(device);
+	DECLARE_IN_FORCE(now);
 
-	if (export_open_device(export, live, &device))
+	in_force_read(&now, live, &view->config);
+	if (export_open_device(&now.export, &view->exports, &device))
 		return false;
-	return contents_unsettled(&export->id) ||
-	       !export_check_flushes(export, &device);
+	return contents_unsettled(&now.export.id) ||
+	       !export_check_flushes(&now.export, &device);
 }
 
-static int look_after(struct server_side *side)
+static int look_after(struct server_job *job)
 {
+	DECLARE_SERVER_VIEW(view);
 	DECLARE_WORDS(names);
-	DECLARE_SERVER_CONFIG(config);
-	DECLARE_REPLIES(live);
-	int err = server_config_load(&config) ?:
-			  netlink_dump(&side->nl, RBDMA_SERVER_CMD_EXPORT_GET,
-				       &live);
+	int err = server_view_take(&view);
 
 	if (err)
 		return err;
-	side->look = end_rotations(side, &config);
-	for (size_t i = 0; i < live.count; i++) {
-		uint32_t state = get_u32(&live.item[i], RBDMA_A_EXPORT_STATE);
+	job->look = end_rotations(job, &view.config);
+	for (size_t i = 0; i < view.exports.count; i++) {
+		const struct attrs *live = &view.exports.item[i];
+		uint32_t state = get_u32(live, RBDMA_A_EXPORT_STATE);
 
-		side->look |= state == RBDMA_EXPORT_WAITING ||
-			      state == RBDMA_EXPORT_CLOSING;
-	}
-	for (size_t i = 0; i < config.export_count; i++) {
-		const struct export_config *export = &config.export[i];
-
-		if (waits(&live, export) && device_is_there(export, &live))
-			words_add(&names, export->name);
+		job->look |= state == RBDMA_EXPORT_WAITING ||
+			     state == RBDMA_EXPORT_CLOSING;
+		if (state == RBDMA_EXPORT_WAITING &&
+		    device_is_there(&view, live))
+			words_add(&names, get_string(live, RBDMA_A_EXPORT));
 	}
 	if (names.count)
-		open_exports(side, &names);
+		open_exports(job, &names);
 	return 0;
 }
 
-/* A command that failed and undid its work leaves only its temporary file. */
-static bool config_touched(struct server_side *side, bool *exists)
+static bool has_news(struct server_job *job)
 {
 	char *keys __autofree = format("%s/hosts", config_dir);
-	char *path __autofree = server_config_path();
-	bool touched = file_changed(path, &side->config);
+	bool news = atomic_exchange(&asked_to_look, false);
 
-	touched |= file_changed(config_dir, &side->dir);
-	touched |= file_changed(keys, &side->keys);
-	*exists = file_exists(path);
-	return touched;
+	news |= file_changed(WAITING_STAMP, &job->waiting);
+	news |= file_changed(keys, &job->keys);
+	return news;
 }
 
-static int server_tick(struct server_side *side)
+/* Records can be stored before any listener starts, whatever the config is. */
+static int connect_module(struct server_job *job)
 {
-	int family = side->nl.family;
-	bool configured;
+	int family = job->nl.family;
 	int err;
 
-	side->look |= config_touched(side, &configured);
-	side->look |= atomic_exchange(&asked_to_look, false);
-	netlink_close(&side->nl);
-	err = netlink_open(&side->nl, RBDMA_SERVER_GENL_NAME);
-	if (side->nl.family != family) {
-		side->attached = false;
-		side->applied = false;
-	}
-	if (err)
-		return configured ? err : 0;
-	if (configured && !side->applied)
-		err = apply_all(side);
-	if (err) {
-		struct error cause;
-
-		/* What the kernel serves already still needs its records. */
-		error_save(&cause);
-		attach(side);
-		error_restore(&cause);
+	netlink_close(&job->nl);
+	err = netlink_open(&job->nl, RBDMA_SERVER_GENL_NAME);
+	job->attached &= job->nl.family == family;
+	if (err || job->attached)
 		return err;
-	}
-	err = attach(side);
-	if (!err && side->applied && side->look)
-		err = look_after(side);
+	err = records_attach();
+	job->attached = !err;
+	job->look = true;
 	return err;
+}
+
+static int server_tick(struct server_job *job)
+{
+	char *path __autofree = server_config_path();
+	bool configured = file_exists(path), loaded = false;
+	int err = connect_module(job);
+
+	job->started |= !configured;
+	if (err)
+		return configured || job->nl.socket ? err : 0;
+	if (configured)
+		err = side_load(&server_side, &job->nl, !job->started, &loaded);
+	if (err)
+		return err;
+	job->started = true;
+	/* A change that a hung device holds up must not keep rbdmad from being ready. */
+	if (side_finish(&server_side))
+		report_once(&job->last);
+	job->look |= has_news(job) || loaded;
+	return configured && job->look ? look_after(job) : 0;
 }
 
 static struct udev_monitor *watch_block_devices(void)
@@ -238,14 +207,14 @@ static void wait_for_tick(struct udev_monitor *monitor, bool eager)
 void *server_thread(void *unused)
 {
 	struct udev_monitor *monitor = watch_block_devices();
-	struct server_side side = {};
+	struct server_job job = {};
 
 	for (;;) {
-		if (server_tick(&side))
-			report_once(&side.last);
+		if (server_tick(&job))
+			report_once(&job.last);
 		else
 			side_ready(SIDE_SERVER);
-		wait_for_tick(monitor, side.look);
+		wait_for_tick(monitor, job.look);
 	}
 	return unused;
 }

@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "lib/reconcile/contents.h"
+#include "lib/reconcile/export.h"
 #include "lib/netlink/events.h"
 #include "lib/base/program.h"
 #include "lib/reconcile/seal.h"
@@ -35,8 +35,9 @@ struct zfs_event {
 struct watch {
 	struct watched *export;
 	size_t count;
+	struct lookup names; /* of those exports */
 	struct netlink events;
-	struct stat config;
+	struct stat config, settings;
 	struct error last;
 	int64_t next_sysfs_check;
 	/* Work that is due. */
@@ -209,18 +210,16 @@ static void read_history(struct watch *watch)
 /* Keeps the stack that is known for @export, if it has the same device still. */
 static bool take_known_stack(struct watch *watch, struct watched *export)
 {
-	for (size_t i = 0; !watch->read_stacks && i < watch->count; i++) {
-		struct watched *old = &watch->export[i];
+	int64_t at = lookup_find(&watch->names, export->name);
+	struct watched *old = at < 0 ? NULL : &watch->export[at];
 
-		if (!old->stack.count || old->number != export->number ||
-		    !id_equal(&old->id, &export->id) ||
-		    old->needs_flushes != export->needs_flushes)
-			continue;
-		export->stack = old->stack;
-		old->stack = (struct stack){};
-		return true;
-	}
-	return false;
+	if (!old || watch->read_stacks || !old->stack.count ||
+	    old->number != export->number || !id_equal(&old->id, &export->id) ||
+	    old->needs_flushes != export->needs_flushes)
+		return false;
+	export->stack = old->stack;
+	old->stack = (struct stack){};
+	return true;
 }
 
 /*
@@ -248,15 +247,14 @@ static void watch_export(struct watch *watch, struct watched *export,
 			 const struct attrs *live,
 			 const struct server_config *config)
 {
-	const struct export_config *stored =
-		config_export(config, get_string(live, RBDMA_A_EXPORT));
+	DECLARE_IN_FORCE(now);
 
+	in_force_read(&now, live, config);
 	export->name = format("%s", get_string(live, RBDMA_A_EXPORT));
 	export->id = get_id(live, RBDMA_A_EXPORT_ID);
 	export->number = get_u32(live, RBDMA_A_DEVICE);
-	/* A config that cannot be read says neither yes nor no. */
-	export->needs_flushes = stored && !stored->read_only &&
-				!stored->unsafe_sync;
+	export->needs_flushes = now.known && !now.export.read_only &&
+				!now.export.unsafe_sync;
 	if (take_known_stack(watch, export))
 		return;
 	inspect(watch, export);
@@ -294,6 +292,9 @@ static int list_exports(struct watch *watch)
 	free(watch->export);
 	watch->export = next;
 	watch->count = count;
+	lookup_free(&watch->names);
+	for (size_t i = 0; i < count; i++)
+		lookup_add(&watch->names, next[i].name, (int64_t)i);
 	watch->list = false;
 	watch->read_stacks = false;
 	check_rollbacks(watch);
@@ -323,6 +324,7 @@ static void do_what_is_due(struct watch *watch)
 		report_once(&watch->last);
 	watch->list |= watch->events.family != family;
 	watch->list |= file_changed(path, &watch->config);
+	watch->list |= file_changed(IN_FORCE_DIR, &watch->settings);
 	if ((watch->list || watch->read_stacks) && list_exports(watch))
 		report_once(&watch->last);
 	follow_zfs(watch);

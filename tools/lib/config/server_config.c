@@ -19,13 +19,25 @@ const struct host *config_host(const struct server_config *config,
 	return NULL;
 }
 
+static struct export_config *find_export(const struct server_config *config,
+					 const struct lookup *lookup,
+					 const char *key)
+{
+	int64_t at = lookup_find(lookup, key);
+
+	return at < 0 ? NULL : &config->export[at];
+}
+
 const struct export_config *config_export(const struct server_config *config,
 					  const char *name)
 {
-	for (size_t i = 0; i < config->export_count; i++)
-		if (streq(config->export[i].name, name))
-			return &config->export[i];
-	return NULL;
+	return find_export(config, &config->export_names, name);
+}
+
+const struct export_config *
+config_export_by_id(const struct server_config *config, const struct id *id)
+{
+	return find_export(config, &config->export_ids, id_text(id).s);
 }
 
 const struct pool *config_pool(const struct server_config *config,
@@ -35,43 +47,6 @@ const struct pool *config_pool(const struct server_config *config,
 		if (streq(config->pool[i].name, name))
 			return &config->pool[i];
 	return NULL;
-}
-
-bool export_settings_equal(const struct export_config *a,
-			   const struct export_config *b)
-{
-	return a->read_only == b->read_only && a->shared == b->shared &&
-	       a->cache == b->cache && a->block_size == b->block_size &&
-	       a->iops == b->iops && a->bandwidth == b->bandwidth &&
-	       a->unsafe_sync == b->unsafe_sync;
-}
-
-bool export_equal(const struct export_config *a, const struct export_config *b)
-{
-	return id_equal(&a->id, &b->id) && streq(a->device, b->device) &&
-	       access_equal(&a->hosts, &b->hosts) && a->stopped == b->stopped &&
-	       export_settings_equal(a, b);
-}
-
-void export_settings_write(struct ini *ini, const struct export_config *export,
-			   const struct access_list *allow)
-{
-	char *list __autofree = access_text(allow);
-	int section = ini_section(ini, "export", export->name);
-
-	ini_set(ini, section, "allow", list);
-	ini_set_option(ini, section, "read-only", bool_text(export->read_only),
-		       "no");
-	ini_set_option(ini, section, "shared", bool_text(export->shared), "no");
-	ini_set_option(ini, section, "unsafe-sync",
-		       bool_text(export->unsafe_sync), "no");
-	ini_set_option(ini, section, "cache", cache_name(export->cache),
-		       "replay");
-	ini_set_option(ini, section, "block-size",
-		       block_size_text(export->block_size).s, "auto");
-	ini_set_option(ini, section, "iops", iops_text(export->iops).s, "none");
-	ini_set_option(ini, section, "bandwidth",
-		       bandwidth_text(export->bandwidth).s, "none");
 }
 
 static int parse_server_line(struct server_config *config,
@@ -120,59 +95,32 @@ static int parse_host_line(struct server_config *config,
 			    line->value);
 }
 
-static int parse_export_value(struct export_config *export,
-			      const struct ini_line *line)
-{
-	const char *key = line->key, *value = line->value;
-
-	if (streq(key, "id"))
-		return id_parse(value, &export->id);
-	if (streq(key, "allow"))
-		return access_parse(&export->allow, value);
-	if (streq(key, "cache"))
-		return cache_parse(value, &export->cache);
-	if (streq(key, "block-size"))
-		return block_size_parse(value, &export->block_size);
-	if (streq(key, "iops"))
-		return iops_parse(value, &export->iops);
-	if (streq(key, "bandwidth"))
-		return bandwidth_parse(value, &export->bandwidth);
-	if (streq(key, "read-only"))
-		return bool_parse(value, &export->read_only);
-	if (streq(key, "shared"))
-		return bool_parse(value, &export->shared);
-	if (streq(key, "unsafe-sync"))
-		return bool_parse(value, &export->unsafe_sync);
-	if (streq(key, "stopped"))
-		return bool_parse(value, &export->stopped);
-	if (streq(key, "identity")) {
-		export->identity = value;
-		return 0;
-	}
-	if (!streq(key, "device"))
-		return ini_unknown(line);
-	if (*value != '/' || strlen(value) >= RBDMA_DEVICE_PATH_SIZE)
-		return fail(
-			EINVAL,
-			"the device must be an absolute path of under %d bytes",
-			RBDMA_DEVICE_PATH_SIZE);
-	export->device = value;
-	return 0;
-}
-
 static int parse_export_line(struct server_config *config,
-			     const struct ini_line *line)
+			     const struct ini_line *line, bool volume)
 {
+	const struct ini *ini = volume ? &config->volumes : &config->ini;
+
 	if (line->kind != INI_SECTION)
-		return parse_export_value(
+		return export_parse_value(
 			&config->export[config->export_count - 1], line);
-	if (room_check(config->export_count, RBDMA_MAX_EXPORTS, "exports"))
-		return -ERANGE;
 	config->export = grow(config->export, config->export_count,
 			      sizeof(*config->export));
-	config->export[config->export_count++] =
-		(struct export_config){ .name = line->value, .identity = "" };
+	config->export[config->export_count++] = (struct export_config){
+		.name = line->value,
+		.identity = "",
+		.volume = volume,
+		.section = (int)(line - ini->line),
+	};
 	return name_check(line->value);
+}
+
+/* The other sections of that file belong to lib/volume. */
+static int parse_volume_line(void *config, const struct ini_line *section,
+			     const struct ini_line *line)
+{
+	return streq(section->key, "export") ?
+		       parse_export_line(config, line, true) :
+		       0;
 }
 
 static int parse_pool_line(struct server_config *config,
@@ -204,7 +152,7 @@ static int parse_server_config_line(void *config,
 	if (streq(section->key, "host"))
 		return parse_host_line(config, line);
 	if (streq(section->key, "export"))
-		return parse_export_line(config, line);
+		return parse_export_line(config, line, false);
 	if (streq(section->key, "pool"))
 		return parse_pool_line(config, line);
 	return ini_unknown(line);
@@ -236,8 +184,8 @@ static bool is_group(const struct server_config *config, const char *name)
 	return false;
 }
 
-static int resolve(const struct server_config *config, int section,
-		   const struct access_list *allow, struct access_list *hosts)
+static int check_hosts(const struct server_config *config, int section,
+		       const struct access_list *allow)
 {
 	for (size_t i = 0; i < allow->count; i++) {
 		const char *name = allow->entry[i].name;
@@ -251,9 +199,15 @@ static int resolve(const struct server_config *config, int section,
 						      "allow"));
 		}
 	}
+	return 0;
+}
+
+void config_resolve_access(const struct server_config *config,
+			   const struct access_list *allow,
+			   struct access_list *hosts)
+{
 	for (size_t i = 0; i < config->host_count; i++)
 		resolve_host(allow, hosts, &config->host[i]);
-	return 0;
 }
 
 void note_empty_groups(const struct server_config *config,
@@ -276,27 +230,108 @@ static int lacks_id(const struct ini *ini, int line, const char *what)
 	return ini_blame(ini, line);
 }
 
-static int finish_export(const struct server_config *config,
-			 struct export_config *export)
+static const struct ini *file_of(const struct server_config *config,
+				 const struct export_config *export)
 {
-	const struct ini *ini = &config->ini;
-	int section = ini_find_section(ini, "export", export->name);
-	int id_line = ini_find_key(ini, section, "id");
+	return export->volume ? &config->volumes : &config->ini;
+}
 
-	if (id_line < 0)
-		return lacks_id(ini, section, "this export");
+/* A volume may come from another server, and so may name hosts unknown here. */
+static int check_export(const struct server_config *config,
+			const struct export_config *export)
+{
+	const struct ini *ini = file_of(config, export);
+
+	if (ini_find_key(ini, export->section, "id") < 0)
+		return lacks_id(ini, export->section, "this export");
 	if (!export->device) {
 		error_set("this export has no device");
-		return ini_blame(ini, section);
+		return ini_blame(ini, export->section);
 	}
-	for (const struct export_config *other = config->export; other < export;
-	     other++) {
-		if (id_equal(&other->id, &export->id)) {
-			error_set("export %s has the same id", other->name);
-			return ini_blame(ini, id_line);
+	return export->volume ?
+		       0 :
+		       check_hosts(config, export->section, &export->allow);
+}
+
+/*
+ * Release 1 kept volumes in server.conf, and a template may still have them. Such
+ * a section counts while it has the volume's name and id, until it is migrated.
+ * If it has only the id, or only the name and the device, it is out of date.
+ * The export that gives way loses its name.
+ */
+static int settle_clashes(struct server_config *config)
+{
+	DECLARE_LOOKUP(names);
+	DECLARE_LOOKUP(ids);
+
+	for (size_t i = config->export_count; i--;) {
+		struct export_config *export = &config->export[i], *namesake;
+
+		if (export->volume) {
+			lookup_add(&names, export->name, (int64_t)i);
+			lookup_add(&ids, id_text(&export->id).s, (int64_t)i);
+			continue;
+		}
+		namesake = find_export(config, &names, export->name);
+		if (namesake && id_equal(&namesake->id, &export->id)) {
+			namesake->name = NULL;
+		} else if (lookup_find(&ids, id_text(&export->id).s) >= 0 ||
+			   (namesake &&
+			    streq(namesake->device, export->device))) {
+			export->name = NULL;
+		} else if (namesake) {
+			error_set("export %s: a volume has that name",
+				  export->name);
+			return ini_blame(&config->ini, export->section);
 		}
 	}
-	return resolve(config, section, &export->allow, &export->hosts);
+	return 0;
+}
+
+static void drop_nameless(struct server_config *config)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < config->export_count; i++) {
+		if (config->export[i].name)
+			config->export[kept++] = config->export[i];
+		else
+			access_free(&config->export[i].allow);
+	}
+	config->export_count = kept;
+}
+
+static int finish_export(struct server_config *config, int64_t at)
+{
+	struct export_config *export = &config->export[at];
+	const struct ini *ini = file_of(config, export);
+	int64_t first =
+		lookup_add(&config->export_ids, id_text(&export->id).s, at);
+
+	if (room_check(at, RBDMA_MAX_EXPORTS, "exports"))
+		return ini_blame(ini, export->section);
+	if (first != at) {
+		error_set("export %s has the same id",
+			  config->export[first].name);
+		return ini_blame(ini, ini_find_key(ini, export->section, "id"));
+	}
+	lookup_add(&config->export_names, export->name, at);
+	config_resolve_access(config, &export->allow, &export->hosts);
+	return 0;
+}
+
+static int finish_exports(struct server_config *config)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < config->export_count; i++)
+		err = check_export(config, &config->export[i]);
+	if (!err)
+		err = settle_clashes(config);
+	drop_nameless(config);
+	for (size_t i = 0; !err && i < config->export_count; i++)
+		err = finish_export(config, (int64_t)i);
+	return err;
 }
 
 static int finish_pool(const struct server_config *config, struct pool *pool)
@@ -314,7 +349,8 @@ static int finish_pool(const struct server_config *config, struct pool *pool)
 			return ini_blame(ini, section);
 		}
 	}
-	return resolve(config, section, &pool->allow, &pool->hosts);
+	config_resolve_access(config, &pool->allow, &pool->hosts);
+	return check_hosts(config, section, &pool->allow);
 }
 
 int server_config_parse(struct server_config *config)
@@ -323,15 +359,25 @@ int server_config_parse(struct server_config *config)
 	int err = ini_walk(ini, "listen", parse_server_config_line, config);
 	int section = ini_find_section(ini, "server", "");
 
-	for (size_t i = 0; !err && i < config->export_count; i++)
-		err = finish_export(config, &config->export[i]);
+	if (!err)
+		err = ini_walk(&config->volumes, "", parse_volume_line, config) ?:
+			      finish_exports(config);
 	for (size_t i = 0; !err && i < config->pool_count; i++)
 		err = finish_pool(config, &config->pool[i]);
 	if (!err && !config->has_id &&
 	    (config->listener_count || config->host_count ||
-	     config->export_count))
+	     (config->export_count && !config->export->volume)))
 		return lacks_id(ini, section < 0 ? 0 : section, "[server]");
 	return err;
+}
+
+int server_config_borrow(struct server_config *config, const struct ini *ini,
+			 const struct ini *volumes)
+{
+	config->ini = *ini;
+	config->volumes = *volumes;
+	config->borrowed = true;
+	return server_config_parse(config);
 }
 
 char *server_config_path(void)
@@ -339,10 +385,18 @@ char *server_config_path(void)
 	return format("%s/server.conf", config_dir);
 }
 
+char *volume_index_path(void)
+{
+	return format("%s/volumes.conf", state_dir);
+}
+
 int server_config_load(struct server_config *config)
 {
+	char *volumes __autofree = volume_index_path();
 	char *path __autofree = server_config_path();
-	int err = ini_load(&config->ini, path) ?: server_config_parse(config);
+	int err = ini_load(&config->ini, path)		      ?:
+			  ini_load(&config->volumes, volumes) ?:
+			  server_config_parse(config);
 
 	if (err)
 		server_config_free(config);
@@ -365,6 +419,11 @@ void server_config_free(struct server_config *config)
 	free(config->listener);
 	free(config->host);
 	free(config->export);
-	ini_free(&config->ini);
+	lookup_free(&config->export_names);
+	lookup_free(&config->export_ids);
+	if (!config->borrowed) {
+		ini_free(&config->ini);
+		ini_free(&config->volumes);
+	}
 	*config = (struct server_config){};
 }

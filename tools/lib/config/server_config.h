@@ -3,30 +3,13 @@
 #ifndef RBDMA_LIB_SERVER_CONFIG_H
 #define RBDMA_LIB_SERVER_CONFIG_H
 
-#include "lib/config/access.h"
 #include "lib/base/address.h"
-#include "lib/config/ini.h"
+#include "lib/base/lookup.h"
+#include "lib/config/export_settings.h"
 
 struct host {
 	const char *name;
 	struct words groups;
-};
-
-struct export_config {
-	const char *name;
-	struct id id;
-	const char *device;
-	const char *identity;
-	struct access_list allow; /* as written */
-	struct access_list hosts; /* with the groups resolved */
-	uint32_t cache;
-	uint32_t block_size; /* 0 for the device's own */
-	uint32_t iops; /* 0 for no limit, like the next */
-	uint64_t bandwidth;
-	bool read_only;
-	bool shared;
-	bool stopped;
-	bool unsafe_sync; /* its device may ignore flushes */
 };
 
 /* A ZFS dataset whose zvols hosts may manage. */
@@ -36,9 +19,11 @@ struct pool {
 	struct access_list allow, hosts; /* as of an export */
 };
 
-/* The strings belong to @ini, which must not be edited once it is parsed. */
+/* The strings belong to the two files, which must not be edited once parsed. */
 struct server_config {
 	struct ini ini;
+	struct ini volumes; /* the exports that the pools describe */
+	bool borrowed; /* somebody else frees those two */
 	bool has_id;
 	struct id id;
 	struct listener *listener;
@@ -47,6 +32,7 @@ struct server_config {
 	size_t host_count;
 	struct export_config *export;
 	size_t export_count;
+	struct lookup export_names, export_ids;
 	struct pool *pool;
 	size_t pool_count;
 };
@@ -55,8 +41,12 @@ struct server_config {
 	struct server_config name __cleanup(server_config_free) = {}
 
 char *server_config_path(void);
-/* Fills in the rest from @config->ini. */
+char *volume_index_path(void);
+/* Fills in the rest from @config->ini and @config->volumes. */
 int server_config_parse(struct server_config *config);
+/* The same for files that stay the caller's. */
+int server_config_borrow(struct server_config *config, const struct ini *ini,
+			 const struct ini *volumes);
 int server_config_load(struct server_config *config);
 void server_config_free(struct server_config *config);
 
@@ -68,12 +58,12 @@ const struct export_config *config_export(const struct server_config *config,
 					  const char *name);
 const struct pool *config_pool(const struct server_config *config,
 			       const char *name);
-/* Those that "export add" takes options for, but for the list of hosts. */
-bool export_settings_equal(const struct export_config *a,
-			   const struct export_config *b);
-bool export_equal(const struct export_config *a, const struct export_config *b);
-void export_settings_write(struct ini *ini, const struct export_config *export,
-			   const struct access_list *allow);
+const struct export_config *
+config_export_by_id(const struct server_config *config, const struct id *id);
+/* Adds to @hosts each host that @allow lets in, by its name or by a group. */
+void config_resolve_access(const struct server_config *config,
+			   const struct access_list *allow,
+			   struct access_list *hosts);
 
 /* A group with no members is allowed, but more often a typing mistake. */
 void note_empty_groups(const struct server_config *config,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Attributes: putting them into requests, and getting them out of replies. */
 #include <netlink/genl/genl.h>
+#include <stdio.h>
 
 #include "lib/netlink/netlink.h"
 
@@ -137,10 +138,19 @@ bool get_nest(const struct attrs *attrs, int type, int n, struct attrs *nest)
 	return false;
 }
 
+static struct text export_key(const char *server, const char *export)
+{
+	struct text key;
+
+	snprintf(key.s, sizeof(key.s), "%s/%s", server, export);
+	return key;
+}
+
 void replies_add(struct replies *replies, const struct nlmsghdr *header)
 {
 	struct nlmsghdr *copy = must(malloc(header->nlmsg_len));
 	size_t i = replies->count++;
+	const char *server, *export;
 
 	memcpy(copy, header, header->nlmsg_len);
 	replies->message = grow(replies->message, i, sizeof(struct nlmsghdr *));
@@ -148,6 +158,14 @@ void replies_add(struct replies *replies, const struct nlmsghdr *header)
 	replies->message[i] = copy;
 	attrs_parse(&replies->item[i], nlmsg_attrdata(copy, GENL_HDRLEN),
 		    nlmsg_attrlen(copy, GENL_HDRLEN));
+	server = get_string(&replies->item[i], RBDMA_A_SERVER);
+	export = get_string(&replies->item[i], RBDMA_A_EXPORT);
+	if (!*export)
+		return;
+	lookup_add(&replies->exports, export_key("", export).s, (int64_t)i);
+	if (*server)
+		lookup_add(&replies->exports, export_key(server, export).s,
+			   (int64_t)i);
 }
 
 void replies_free(struct replies *replies)
@@ -156,12 +174,25 @@ void replies_free(struct replies *replies)
 		free(replies->message[i]);
 	free(replies->message);
 	free(replies->item);
+	lookup_free(&replies->exports);
 	*replies = (struct replies){};
+}
+
+/* There can be thousands of exports and disks, but few of anything else. */
+static const struct attrs *find_export(const struct replies *replies,
+				       const char *server, const char *export)
+{
+	int64_t at =
+		lookup_find(&replies->exports, export_key(server, export).s);
+
+	return at < 0 ? NULL : &replies->item[at];
 }
 
 const struct attrs *replies_find(const struct replies *replies, int type,
 				 const char *name)
 {
+	if (type == RBDMA_A_EXPORT)
+		return find_export(replies, "", name);
 	for (size_t i = 0; i < replies->count; i++)
 		if (streq(get_string(&replies->item[i], type), name))
 			return &replies->item[i];
@@ -184,12 +215,5 @@ const struct attrs *replies_find_address(const struct replies *replies,
 const struct attrs *replies_find_disk(const struct replies *replies,
 				      const struct disk_name *name)
 {
-	for (size_t i = 0; i < replies->count; i++) {
-		const struct attrs *disk = &replies->item[i];
-
-		if (streq(get_string(disk, RBDMA_A_SERVER), name->server) &&
-		    streq(get_string(disk, RBDMA_A_EXPORT), name->export))
-			return disk;
-	}
-	return NULL;
+	return find_export(replies, name->server, name->export);
 }

@@ -7,6 +7,7 @@
 #include <netlink/msg.h>
 
 #include "lib/base/address.h"
+#include "lib/base/lookup.h"
 
 struct netlink {
 	struct nl_sock *socket;
@@ -24,6 +25,7 @@ struct replies {
 	struct attrs *item;
 	size_t count;
 	struct nlmsghdr **message; /* what the items point into */
+	struct lookup exports; /* the items that name one, by SERVER/EXPORT */
 };
 
 #define DECLARE_NETLINK(name) struct netlink name __cleanup(netlink_close) = {}

@@ -1,18 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that change exports. */
+#include "lib/reconcile/export.h"
 #include "lib/volume/dataset.h"
-#include "rbdma/change.h"
+#include "rbdma/server_edit.h"
 #include "rbdma/view.h"
 
-#define SETTINGS                                                         \
-	(OPT(ALLOW) | OPT(RO) | OPT(RW) | OPT(SHARED) | OPT(NO_SHARED) | \
-	 OPT(CACHE) | OPT(BLOCK_SIZE) | OPT(IOPS) | OPT(BANDWIDTH) |     \
-	 OPT(UNSAFE_SYNC) | OPT(SAFE_SYNC))
-
-static int take_allow(const struct change *change,
+static int take_allow(const struct server_change *edit, const struct args *args,
 		      const struct export_config *old, struct access_list *list)
 {
-	char *const *option = change->args->option;
+	char *const *option = args->option;
 	DECLARE_ACCESS_LIST(removed);
 
 	if (old && !option[OPT_ALLOW])
@@ -33,50 +29,17 @@ static int take_allow(const struct change *change,
 			return -EINVAL;
 		}
 	}
-	return check_hosts_exist(&change->old, list);
+	return check_hosts_exist(&edit->old, list);
 }
 
 static int take_settings(const struct args *args, struct export_config *export)
 {
-	char *const *option = args->option;
+	for_each_export_setting(setting) {
+		const char *text = args_setting(args, setting);
 
-	if (option[OPT_RO] || option[OPT_RW])
-		export->read_only = option[OPT_RO];
-	if (option[OPT_SHARED] || option[OPT_NO_SHARED])
-		export->shared = option[OPT_SHARED];
-	if (option[OPT_UNSAFE_SYNC] || option[OPT_SAFE_SYNC])
-		export->unsafe_sync = option[OPT_UNSAFE_SYNC];
-	if (option[OPT_CACHE] && cache_parse(option[OPT_CACHE], &export->cache))
-		return -EINVAL;
-	if (option[OPT_IOPS] && iops_parse(option[OPT_IOPS], &export->iops))
-		return -EINVAL;
-	if (option[OPT_BANDWIDTH] &&
-	    bandwidth_parse(option[OPT_BANDWIDTH], &export->bandwidth))
-		return -EINVAL;
-	if (option[OPT_BLOCK_SIZE])
-		return block_size_parse(option[OPT_BLOCK_SIZE],
-					&export->block_size);
-	return 0;
-}
-
-static int write_device(struct ini *ini, const char *name,
-			const struct device *device, const char *given,
-			bool renew)
-{
-	char *path __autofree = device_stable_path(device, given);
-	int section = ini_section(ini, "export", name);
-	struct id id;
-
-	if (!ini_can_hold(path) || strlen(path) >= RBDMA_DEVICE_PATH_SIZE)
-		return fail(
-			EINVAL,
-			"the device's path is too long, or has a quote or an invisible character");
-	if (renew) {
-		id_draw(&id);
-		ini_set(ini, section, "id", id_text(&id).s);
+		if (text && export_setting_parse(setting, export, text))
+			return -EINVAL;
 	}
-	ini_set(ini, section, "device", path);
-	ini_set(ini, section, "identity", device->identity);
 	return 0;
 }
 
@@ -92,29 +55,44 @@ static bool same_device(const struct export_config *export,
 	       stored.number == device->number;
 }
 
-static int open_given(const struct change *change,
-		      const struct export_config *old, const char *path,
-		      struct device *device)
+static int open_given(const struct args *args, const struct export_config *old,
+		      const char *path, struct device *device)
 {
 	int err = device_open(device, path);
 
 	if (err == -ENOENT)
 		device_explain_absence(path);
-	if (err || change->apply.force || (old && same_device(old, device)))
+	if (err || args->option[OPT_FORCE] || (old && same_device(old, device)))
 		return err;
 	return export_check_recognisable(device, path);
 }
 
-/* A device that is open already is not checked on its way to the kernel. */
-static int check_still_safe(const struct export_config *old,
-			    const struct export_config *export)
+/* Stores @export with @device, which makes it a new export if @renew. */
+static int write_with_device(struct server_change *edit,
+			     struct export_config export,
+			     const struct device *device, const char *given,
+			     bool renew)
 {
-	DECLARE_DEVICE(device);
+	char *path __autofree = device_stable_path(device, given);
 
-	if (export->stopped || (!old->unsafe_sync && !old->read_only) ||
-	    export_check_device(old, &device))
-		return 0;
-	return export_check_flushes(export, &device);
+	if (!ini_can_hold(path) || strlen(path) >= RBDMA_DEVICE_PATH_SIZE)
+		return fail(
+			EINVAL,
+			"the device's path is too long, or has a quote or an invisible character");
+	if (export.volume && !streq(path, export.device))
+		return fail(
+			EINVAL,
+			"%s is a volume, and cannot be given another device",
+			export.name);
+	if (renew) {
+		id_draw(&export.id);
+		/* A step makes files for the id, even if the kernel then refuses. */
+		leftover_add_export(&edit->change.scope, &export.id);
+	}
+	export.device = path;
+	export.identity = device->identity;
+	export_edit_write(edit, &export);
+	return 0;
 }
 
 /* A clone's partitions were laid out for the sector size of its origin. */
@@ -130,34 +108,32 @@ static uint32_t origin_block_size(const struct server_config *config,
 	return export ? export->block_size : 0;
 }
 
-static int edit_add(struct change *change)
+static int edit_add(struct server_change *edit, const struct args *args)
 {
-	const char *name = change->args->operand[0];
-	const char *path = change->args->operand[1];
-	const struct export_config *old = config_export(&change->old, name);
+	const char *name = args->operand[0], *path = args->operand[1];
+	const struct export_config *old = config_export(&edit->old, name);
 	struct export_config export =
 		old ? *old : (struct export_config){ .name = name };
 	DECLARE_ACCESS_LIST(allow);
 	DECLARE_DEVICE(device);
-	int err = name_check(name) ?: take_settings(change->args, &export);
+	int err = name_check(name) ?: take_settings(args, &export);
 
 	if (!err)
-		err = take_allow(change, old, &allow) ?:
-			      open_given(change, old, path, &device);
+		err = take_allow(edit, args, old, &allow) ?:
+			      open_given(args, old, path, &device);
 	if (err)
 		return err;
-	change->export = name;
+	export.allow = allow;
 	if (!old) {
-		if (room_check(change->old.export_count, RBDMA_MAX_EXPORTS,
+		if (room_check(edit->old.export_count, RBDMA_MAX_EXPORTS,
 			       "exports"))
 			return -ERANGE;
-		if (!change->args->option[OPT_BLOCK_SIZE])
+		if (!args_setting(args, export_setting_find("block-size")))
 			export.block_size =
-				origin_block_size(&change->old, &device);
-		err = write_device(change->ini, name, &device, path, true);
-		export_settings_write(change->ini, &export, &allow);
-		return err;
+				origin_block_size(&edit->old, &device);
+		return write_with_device(edit, export, &device, path, true);
 	}
+	scope_add(&edit->change.scope, "export", name);
 	if (same_device(old, &device) && export_settings_equal(old, &export) &&
 	    access_equal(&old->allow, &allow))
 		return 0;
@@ -167,11 +143,10 @@ static int edit_add(struct change *change)
 	return -EEXIST;
 }
 
-static int edit_set(struct change *change)
+static int edit_set(struct server_change *edit, const struct args *args)
 {
-	const char *name = change->args->operand[0];
-	const char *path = change->args->option[OPT_DEVICE];
-	const struct export_config *old = config_export(&change->old, name);
+	const char *name = args->operand[0], *path = args->option[OPT_DEVICE];
+	const struct export_config *old = config_export(&edit->old, name);
 	struct export_config export;
 	DECLARE_ACCESS_LIST(allow);
 	DECLARE_DEVICE(device);
@@ -180,79 +155,70 @@ static int edit_set(struct change *change)
 	if (!old)
 		return no_such_export(name);
 	export = *old;
-	err = take_settings(change->args, &export) ?:
-		      take_allow(change, old, &allow);
-	if (!err && !path)
-		err = check_still_safe(old, &export);
-	if (!err && path)
-		err = open_given(change, old, path, &device) ?:
-			      write_device(change->ini, name, &device, path,
-					   !same_device(old, &device));
+	err = take_settings(args, &export) ?:
+					     take_allow(edit, args, old, &allow);
 	if (err)
 		return err;
-	export_settings_write(change->ini, &export, &allow);
-	change->export = name;
+	export.allow = allow;
+	if (path)
+		return open_given(args, old, path, &device) ?:
+			       write_with_device(edit, export, &device, path,
+						 !same_device(old, &device));
+	export_edit_write(edit, &export);
 	return 0;
 }
 
-static int edit_rm(struct change *change)
+static int edit_rm(struct server_change *edit, const struct args *args)
 {
-	const char *name = change->args->operand[0];
-	const struct replies none = {};
+	const char *name = args->operand[0];
 	int err = name_check(name);
 
 	if (err)
 		return err;
-	if (!config_export(&change->old, name)) {
+	if (!config_export(&edit->old, name))
 		note("export %s was not in the config", name);
-		return apply_export_removal(&change->apply, name, &none);
-	}
-	ini_remove_section(change->ini, "export", name);
+	export_edit_remove(edit, name);
 	return 0;
 }
 
-static int set_stopped(struct change *change, const char *value)
+static int edit_stop(struct server_change *edit, const struct args *args)
 {
-	const char *name = change->args->operand[0];
-	struct ini *ini = change->ini;
+	const char *name = args->operand[0];
 
-	if (name && !config_export(&change->old, name))
+	if (name && !config_export(&edit->old, name))
 		return no_such_export(name);
-	for (size_t i = 0; i < change->old.export_count; i++) {
-		const char *each = change->old.export[i].name;
-
-		if (!name || streq(name, each))
-			ini_set(ini, ini_section(ini, "export", each),
-				"stopped", value);
-	}
-	change->export = name;
-	change->apply.refresh = !name;
+	export_edit_stop(edit, name);
 	return 0;
 }
 
-static int edit_stop(struct change *change)
+static int edit_start(struct server_change *edit, const struct args *args)
 {
-	return set_stopped(change, "yes");
-}
+	const char *name = args->operand[0];
 
-static int edit_start(struct change *change)
-{
-	return set_stopped(change, NULL);
+	if (name && !config_export(&edit->old, name))
+		return no_such_export(name);
+	for (size_t i = 0; !name && i < edit->old.export_count; i++)
+		if (edit->old.export[i].stopped == STOPPED_BY_NAME)
+			note("export %s was stopped by name, and stays so",
+			     edit->old.export[i].name);
+	edit->devices_may_wait = args->option[OPT_FORCE];
+	export_edit_start(edit, name);
+	return 0;
 }
 
 static int export_add(const struct args *args)
 {
-	return change_run(args, edit_add);
+	return server_edit(args, edit_add);
 }
 
 static int export_set(const struct args *args)
 {
-	return change_run(args, edit_set);
+	return server_edit(args, edit_set);
 }
 
 static int export_rm(const struct args *args)
 {
-	return change_run(args, edit_rm);
+	return server_edit(args, edit_rm);
 }
 
 /* The exports stay stopped, as the admin has to mend their devices. */
@@ -283,12 +249,12 @@ static int check_flushed(const char *name)
 
 static int export_stop(const struct args *args)
 {
-	return change_run(args, edit_stop) ?: check_flushed(args->operand[0]);
+	return server_edit(args, edit_stop) ?: check_flushed(args->operand[0]);
 }
 
 static int export_start(const struct args *args)
 {
-	return change_run(args, edit_start);
+	return server_edit(args, edit_start);
 }
 
 const struct command export_commands[] = {
@@ -299,7 +265,7 @@ const struct command export_commands[] = {
 		.details =
 			"Only the hosts given by --allow can see it. A device that could not be\n"
 			"recognised after a restart needs --force.",
-		.options = SETTINGS | OPT(FORCE),
+		.options = OPT(ALLOW) | OPT(SETTINGS) | OPT(FORCE),
 		.run = export_add,
 	},
 	{
@@ -309,8 +275,9 @@ const struct command export_commands[] = {
 		.details =
 			"Another device makes it a new export, and fails the disks of the old one.\n"
 			"That, or taking a writer's access, needs --force, and fences the writer.",
-		.options = SETTINGS | OPT(DEVICE) | OPT(ALLOW_ADD) |
-			   OPT(ALLOW_RM) | OPT(FORCE) | OPT(TIMEOUT),
+		.options = OPT(ALLOW) | OPT(SETTINGS) | OPT(DEVICE) |
+			   OPT(ALLOW_ADD) | OPT(ALLOW_RM) | OPT(FORCE) |
+			   OPT(TIMEOUT),
 		.run = export_set,
 	},
 	{
@@ -334,6 +301,7 @@ const struct command export_commands[] = {
 		.operands = "NAME",
 		.summary = "Serve a stopped export again",
 		.details =
+			"--all starts those that 'export stop --all' has stopped.\n"
 			"With --force, an export whose device is missing or busy waits for it.",
 		.options = OPT(ALL) | OPT(FORCE) | OPT(TIMEOUT),
 		.run = export_start,

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that show exports. */
 #include "lib/config/record.h"
-#include "rbdma/change.h"
+#include "lib/reconcile/export.h"
+#include "rbdma/server_edit.h"
 #include "rbdma/view.h"
 
 const struct column export_columns[] = {
@@ -23,7 +24,8 @@ const struct column export_columns[] = {
 	{},
 };
 
-static const struct column export_fields[] = {
+/* "export show" has the settings between these two lists. */
+static const struct column first_fields[] = {
 	{ .title = "name", .key = "name" },
 	{ .title = "id", .key = "id" },
 	{ .title = "state", .key = "state" },
@@ -32,15 +34,10 @@ static const struct column export_fields[] = {
 	{ .title = "identity", .key = "identity" },
 	{ .title = "size", .key = "size", .unit = UNIT_BYTES },
 	{ .title = "block size", .key = "block_size" },
-	{ .title = "read-only", .key = "read_only" },
-	{ .title = "shared", .key = "shared" },
-	{ .title = "cache", .key = "cache" },
-	{ .title = "unsafe sync", .key = "unsafe_sync", .optional = true },
 	{ .title = "volatile", .key = "volatile" },
-	{ .title = "iops limit", .key = "iops" },
-	{ .title = "bandwidth limit",
-	  .key = "bandwidth",
-	  .unit = UNIT_BYTE_RATE },
+};
+
+static const struct column last_fields[] = {
 	{ .title = "allow", .key = "allow" },
 	{ .title = "attached", .key = "attached" },
 	{ .title = "writer", .key = "writers" },
@@ -116,6 +113,7 @@ static const char *ready_reason(const struct export_config *stored,
 
 static const char *export_reason(const struct server_view *view,
 				 const struct export_config *stored,
+				 const struct export_config *now,
 				 const struct attrs *live)
 {
 	uint32_t state = get_u32(live, RBDMA_A_EXPORT_STATE);
@@ -124,9 +122,9 @@ static const char *export_reason(const struct server_view *view,
 	if (!stored || !live || state == RBDMA_EXPORT_CLOSING)
 		return NULL;
 	if (state == RBDMA_EXPORT_READY)
-		return ready_reason(stored, live);
+		return ready_reason(now, live);
 	if (state == RBDMA_EXPORT_WAITING)
-		return waiting_reason(view, stored);
+		return waiting_reason(view, now);
 	if (stored->stopped && export_lacks_writes(live))
 		return "its last flush failed, so its device may lack writes until it starts again";
 	if (stored->stopped)
@@ -193,28 +191,24 @@ static void add_record(struct json_object *row, const struct attrs *live)
 	row_bool(row, "record_pending", has(live, RBDMA_A_PENDING_RECORD));
 }
 
-static void add_limit(struct json_object *row, const char *key, uint64_t limit)
+static void add_settings(struct json_object *row,
+			 const struct export_config *export)
 {
-	if (limit)
-		row_number(row, key, limit);
-	else
-		row_set(row, key, NULL);
-}
+	for_each_export_setting(setting) {
+		uint64_t value = export_setting_get(setting, export);
 
-static struct export_config
-settings_in_force(const struct export_config *stored, const struct attrs *live)
-{
-	if (!live && stored)
-		return *stored;
-	return (struct export_config){
-		.id = get_id(live, RBDMA_A_EXPORT_ID),
-		.device = get_string(live, RBDMA_A_DEVICE_PATH),
-		.read_only = has(live, RBDMA_A_READ_ONLY),
-		.shared = has(live, RBDMA_A_SHARED),
-		.cache = get_u32(live, RBDMA_A_CACHE),
-		.iops = get_u32(live, RBDMA_A_IOPS),
-		.bandwidth = get_u64(live, RBDMA_A_BANDWIDTH),
-	};
+		if (!setting->json)
+			continue;
+		if (setting->type == SETTING_FLAG)
+			row_bool(row, setting->json, value);
+		else if (setting->type == SETTING_WORD)
+			row_string(row, setting->json,
+				   export_setting_text(setting, export).s);
+		else if (value)
+			row_number(row, setting->json, value);
+		else
+			row_set(row, setting->json, NULL);
+	}
 }
 
 static void export_row(struct json_object *row, const struct server_view *view,
@@ -225,29 +219,27 @@ static void export_row(struct json_object *row, const struct server_view *view,
 	const struct attrs *live =
 		replies_find(&view->exports, RBDMA_A_EXPORT, name);
 	const struct export_config *stored = config_export(&view->config, name);
-	struct export_config export = settings_in_force(stored, live);
 	dev_t number = get_u32(live, RBDMA_A_DEVICE);
+	struct export_config export;
+	DECLARE_IN_FORCE(now);
 
-	if (stored)
-		identity = export_identity(stored);
+	if (live)
+		in_force_read(&now, live, &view->config);
+	export = live ? now.export : *stored;
+	identity = export_identity(&export);
 	/* The export follows its loop device to whatever number that has. */
 	if (number && starts_with(export.device, "/dev/loop"))
 		loop = device_node(number);
 	row_string(row, "name", name);
 	row_string(row, "id", id_text(&export.id).s);
 	row_string(row, "state", export_state_name(live));
-	row_string(row, "reason", export_reason(view, stored, live));
+	row_string(row, "reason", export_reason(view, stored, &export, live));
 	row_string(row, "device", loop ?: export.device);
 	row_string(row, "identity", identity);
 	row_attr_number(row, "size", live, RBDMA_A_SIZE);
 	row_attr_number(row, "block_size", live, RBDMA_A_BLOCK_SIZE);
-	row_bool(row, "read_only", export.read_only);
-	row_bool(row, "shared", export.shared);
-	row_string(row, "cache", cache_name(export.cache));
-	row_bool(row, "unsafe_sync", stored && stored->unsafe_sync);
+	add_settings(row, &export);
 	row_bool(row, "volatile", has(live, RBDMA_A_VOLATILE));
-	add_limit(row, "iops", export.iops);
-	add_limit(row, "bandwidth", export.bandwidth);
 	add_hosts(row, stored, live);
 	add_record(row, live);
 }
@@ -255,13 +247,16 @@ static void export_row(struct json_object *row, const struct server_view *view,
 struct json_object *export_rows(const struct server_view *view)
 {
 	struct json_object *rows = rows_new();
-	DECLARE_WORDS(names);
 
 	for (size_t i = 0; i < view->config.export_count; i++)
-		words_add(&names, view->config.export[i].name);
-	add_names(&names, &view->exports, RBDMA_A_EXPORT);
-	for (size_t i = 0; i < names.count; i++)
-		export_row(rows_add(rows), view, names.word[i]);
+		export_row(rows_add(rows), view, view->config.export[i].name);
+	for (size_t i = 0; i < view->exports.count; i++) {
+		const char *name =
+			get_string(&view->exports.item[i], RBDMA_A_EXPORT);
+
+		if (!config_export(&view->config, name))
+			export_row(rows_add(rows), view, name);
+	}
 	return rows;
 }
 
@@ -274,6 +269,27 @@ static int export_ls(const struct args *args)
 	if (!err)
 		print_rows(args, rows, export_columns);
 	return err;
+}
+
+static void print_export(struct json_object *row)
+{
+	struct column fields[(sizeof(first_fields) + sizeof(last_fields)) /
+				     sizeof(struct column) +
+			     MAX_EXPORT_SETTINGS];
+	struct column *next =
+		mempcpy(fields, first_fields, sizeof(first_fields));
+
+	for_each_export_setting(setting)
+		if (setting->json)
+			*next++ = (struct column){
+				.title = setting->title,
+				.key = setting->json,
+				.unit = setting->type == SETTING_BYTE_RATE ?
+						UNIT_BYTE_RATE :
+						UNIT_NONE,
+			};
+	memcpy(next, last_fields, sizeof(last_fields));
+	print_fields(row, fields);
 }
 
 static int export_show(const struct args *args)
@@ -292,7 +308,7 @@ static int export_show(const struct args *args)
 	if (args->option[OPT_JSON])
 		print_json(row);
 	else
-		print_fields(row, export_fields);
+		print_export(row);
 	return 0;
 }
 

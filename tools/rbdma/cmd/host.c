@@ -1,5 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "rbdma/change.h"
+#include <net/if.h>
+
+#include "lib/base/interface.h"
+#include "lib/config/token.h"
+#include "rbdma/server_edit.h"
 #include "rbdma/view.h"
 
 const struct column host_columns[] = {
@@ -62,107 +66,195 @@ static bool same_groups(const struct words *a, const struct words *b)
 	return a->count == b->count;
 }
 
-static int edit_add(struct change *change)
+static const char *changed_host(const struct change *change)
 {
-	const char *name = change->args->operand[0];
-	const char *wanted = change->args->option[OPT_GROUP];
-	const struct host *old = config_host(&change->old, name);
-	struct key key;
+	const struct server_change *edit = change->intent;
+	const struct args *args = edit->arg;
+
+	return args->operand[0];
+}
+
+static int store_new_key(struct change *change)
+{
+	const char *name = changed_host(change);
+
+	return host_key_remove(name, KEY_OLD) ?: host_key_draw(name);
+}
+
+static int store_rotation(struct change *change)
+{
+	const char *name = changed_host(change);
+	struct key old;
+	bool pending;
+	int err = host_end_rotation(&change->nl, name, &pending);
+
+	if (err || pending)
+		return err;
+	/* In this order, the key that the host has is stored at every moment. */
+	err = host_key_load(name, KEY_PRESENT, &old) ?:
+		      host_key_store(name, KEY_OLD, &old);
+	return err ?: host_key_draw(name);
+}
+
+static int edit_add(struct server_change *edit, const struct args *args)
+{
+	const char *name = args->operand[0];
+	const char *wanted = args->option[OPT_GROUP];
+	const struct host *old = config_host(&edit->old, name);
 	DECLARE_WORDS(groups);
+	struct key key;
 	int err = name_check(name) ?: groups_parse(&groups, wanted);
 
 	if (err)
 		return err;
-	if (!old) {
-		if (room_check(change->old.host_count, RBDMA_MAX_HOSTS,
-			       "hosts"))
-			return -ERANGE;
-		set_groups(change->ini, name, &groups);
-		return host_key_remove(name, KEY_OLD) ?: host_key_draw(name);
-	}
-	if (wanted && !same_groups(&groups, &old->groups)) {
+	if (old && wanted && !same_groups(&groups, &old->groups)) {
 		error_set("host %s exists, in other groups", name);
 		error_hint("Change them with 'rbdma host set %s --group LIST'.",
 			   name);
 		return -EEXIST;
 	}
-	err = host_key_load(name, KEY_PRESENT, &key);
-	if (err == -ENOENT) {
-		note("host %s had lost its key file, and gets a new key", name);
-		err = host_key_draw(name);
-	}
-	return err ?: apply_host(&change->apply, name);
-}
-
-static int edit_set(struct change *change)
-{
-	const char *name = change->args->operand[0];
-	DECLARE_WORDS(groups);
-	int err =
-		name_check(name) ?:
-			groups_parse(&groups, change->args->option[OPT_GROUP]);
-
-	if (err)
-		return err;
-	if (!config_host(&change->old, name))
-		return no_such_host(name);
-	set_groups(change->ini, name, &groups);
+	scope_add(&edit->change.scope, KIND_KEY, name);
+	if (old)
+		return host_key_exists(name, KEY_PRESENT) ?
+			       host_key_load(name, KEY_PRESENT, &key) :
+			       0;
+	if (room_check(edit->old.host_count, RBDMA_MAX_HOSTS, "hosts"))
+		return -ERANGE;
+	set_groups(&edit->change.next.conf, name, &groups);
+	/* Its key is stored first, and has to go if its section never follows. */
+	leftover_add_host(&edit->change.scope, name);
+	edit->change.store = store_new_key;
 	return 0;
 }
 
-static void take_off_list(struct ini *ini, int section,
-			  const struct access_list *allow, const char *name)
+static int edit_set(struct server_change *edit, const struct args *args)
 {
-	char *text __autofree = NULL;
-	DECLARE_ACCESS_LIST(list);
+	const char *name = args->operand[0];
+	DECLARE_WORDS(groups);
+	int err = name_check(name) ?:
+			  groups_parse(&groups, args->option[OPT_GROUP]);
 
-	access_copy(&list, allow);
-	if (!access_remove(&list, name))
-		return;
-	text = access_text(&list);
-	ini_set(ini, section, "allow", text);
+	if (err)
+		return err;
+	if (!config_host(&edit->old, name))
+		return no_such_host(name);
+	set_groups(&edit->change.next.conf, name, &groups);
+	return 0;
 }
 
-static int edit_rm(struct change *change)
+static int edit_rm(struct server_change *edit, const struct args *args)
 {
-	const char *name = change->args->operand[0];
-	const struct server_config *old = &change->old;
-	struct ini *ini = change->ini;
+	const char *name = args->operand[0];
 	int err = name_check(name);
 
 	if (err)
 		return err;
-	if (!config_host(old, name)) {
+	if (!config_host(&edit->old, name))
 		note("host %s was not in the config", name);
-		return apply_host_removal(&change->apply, name) ?:
-			       host_key_forget(name);
-	}
-	ini_remove_section(ini, "host", name);
-	for (size_t i = 0; i < old->export_count; i++)
-		take_off_list(ini,
-			      ini_section(ini, "export", old->export[i].name),
-			      &old->export[i].allow, name);
-	for (size_t i = 0; i < old->pool_count; i++)
-		take_off_list(ini, ini_section(ini, "pool", old->pool[i].name),
-			      &old->pool[i].allow, name);
+	host_edit_remove(edit, name);
 	return 0;
+}
+
+static int edit_rekey(struct server_change *edit, const struct args *args)
+{
+	const char *name = args->operand[0];
+	bool force = args->option[OPT_FORCE];
+	struct key key;
+
+	if (!config_host(&edit->old, name))
+		return name_check(name) ?: no_such_host(name);
+	scope_add(&edit->change.scope, KIND_KEY, name);
+	edit->change.store = force ? store_new_key : store_rotation;
+	return force ? 0 : host_key_load(name, KEY_PRESENT, &key);
+}
+
+static int add_local_addresses(struct token *token,
+			       const union address *wildcard)
+{
+	struct ifaddrs *all;
+	int err = interfaces_list(&all);
+
+	if (err)
+		return err;
+	for (const struct ifaddrs *i = all; i; i = i->ifa_next) {
+		union address address = interface_address(i);
+
+		if (address.any.sa_family != wildcard->any.sa_family ||
+		    (i->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
+			continue;
+		address.v4.sin_port = wildcard->v4.sin_port;
+		if (!address_is_link_local(&address))
+			token_add_address(token, &address);
+	}
+	freeifaddrs(all);
+	return 0;
+}
+
+static int make_token(const char *name, struct token *token)
+{
+	DECLARE_SERVER_CONFIG(config);
+	int err = server_config_load(&config);
+
+	if (err)
+		return err;
+	if (!config_host(&config, name))
+		return no_such_host(name);
+	snprintf(token->host, sizeof(token->host), "%s", name);
+	token->server_id = config.id;
+	err = host_key_load(name, KEY_PRESENT, &token->key);
+	for (size_t i = 0; !err && i < config.listener_count; i++) {
+		const union address *address = &config.listener[i].address;
+
+		if (address_is_wildcard(address))
+			err = add_local_addresses(token, address);
+		else
+			token_add_address(token, address);
+	}
+	return err;
+}
+
+static int host_token(const struct args *args)
+{
+	char *text __autofree = NULL;
+	struct token token = {};
+	DECLARE_JSON(row, row_new());
+	int err = name_check(args->operand[0]) ?:
+			  make_token(args->operand[0], &token);
+
+	if (err)
+		return err;
+	if (!token.address_count)
+		note("this server has no listener, so the token holds no address");
+	text = token_text(&token);
+	row_string(row, "host", token.host);
+	row_string(row, "token", text);
+	if (args->option[OPT_JSON])
+		print_json(row);
+	else
+		puts(text);
+	return 0;
+}
+
+static int host_rekey(const struct args *args)
+{
+	return server_edit(args, edit_rekey) ?: host_token(args);
 }
 
 static int host_add(const struct args *args)
 {
-	return change_run(args, edit_add) ?: host_token(args);
+	return server_edit(args, edit_add) ?: host_token(args);
 }
 
 static int host_set(const struct args *args)
 {
 	if (!args->option[OPT_GROUP])
 		return fail(EINVAL, "nothing to set: give --group");
-	return change_run(args, edit_set);
+	return server_edit(args, edit_set);
 }
 
 static int host_rm(const struct args *args)
 {
-	return change_run(args, edit_rm);
+	return server_edit(args, edit_rm);
 }
 
 static int host_ls(const struct args *args)
@@ -210,6 +302,24 @@ const struct command host_commands[] = {
 		.options = OPT(JSON),
 		.unprivileged = true,
 		.run = host_ls,
+	},
+	{
+		.name = "host token",
+		.operands = "NAME",
+		.summary = "Print a host's token again",
+		.options = OPT(JSON),
+		.run = host_token,
+	},
+	{
+		.name = "host rekey",
+		.operands = "NAME",
+		.summary = "Give a host a new key, and print its token",
+		.details =
+			"The old key works until the host uses the new one ('rbdma server set').\n"
+			"For a key that has leaked, --force ends it now and closes all that it opened.\n"
+			"The host's I/O then waits for the new token.",
+		.options = OPT(FORCE) | OPT(JSON),
+		.run = host_rekey,
 	},
 	{},
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/interface.h"
-#include "rbdma/change.h"
+#include "rbdma/server_edit.h"
 #include "rbdma/view.h"
 
 const struct column listener_columns[] = {
@@ -64,42 +64,47 @@ static int take_listener(const struct args *args, struct listener *listener)
 	return err ?: listener_check(listener);
 }
 
-static int edit_add(struct change *change)
+static int edit_add(struct server_change *edit, const struct args *args)
 {
 	char *value __autofree = NULL;
 	struct listener listener = {}, stored;
-	struct ini *ini = change->ini;
-	int line, err = take_listener(change->args, &listener);
+	struct ini *ini = &edit->change.next.conf;
+	int line, err = take_listener(args, &listener);
 
 	if (err)
 		return err;
 	value = listener_line(&listener);
 	line = find_line(ini, &listener.address, &stored);
-	if (line < 0 && room_check(change->old.listener_count,
+	if (line < 0 && room_check(edit->old.listener_count,
 				   RBDMA_MAX_LISTENERS, "addresses"))
 		return -ERANGE;
 	if (line < 0)
 		ini_add(ini, ini_section(ini, "server", ""), "listen", value);
-	else if (change->args->option[OPT_SOFT] && stored.soft != listener.soft)
+	else if (args->option[OPT_SOFT] && stored.soft != listener.soft)
 		ini_replace(ini, line, value);
+	/* A listener must not start under another id than its tokens have. */
+	scope_add(&edit->change.scope, "id", "");
+	scope_add(&edit->change.scope, "listener",
+		  address_text(&listener.address).s);
 	return 0;
 }
 
-static int edit_rm(struct change *change)
+static int edit_rm(struct server_change *edit, const struct args *args)
 {
 	struct listener stored;
 	union address address;
-	int line, err = address_parse(change->args->operand[0], &address);
+	int line, err = address_parse(args->operand[0], &address);
 
 	if (err)
 		return err;
-	line = find_line(change->ini, &address, &stored);
-	if (line >= 0) {
-		ini_remove(change->ini, line);
-		return 0;
-	}
-	note("listener %s was not in the config", address_text(&address).s);
-	return apply_listener_removal(&change->apply, &address);
+	line = find_line(&edit->change.next.conf, &address, &stored);
+	if (line >= 0)
+		ini_remove(&edit->change.next.conf, line);
+	else
+		note("listener %s was not in the config",
+		     address_text(&address).s);
+	scope_add(&edit->change.scope, "listener", address_text(&address).s);
+	return 0;
 }
 
 static int listen_add(const struct args *args)
@@ -114,7 +119,7 @@ static int listen_add(const struct args *args)
 	    !interface_of_address(&listener.address, &interface))
 		err = soft_add(interface.s, listener.soft, &made);
 	if (!err)
-		err = change_run(args, edit_add);
+		err = server_edit(args, edit_add);
 	if (err && made.count)
 		soft_remove(made.word[0]);
 	return err;
@@ -122,7 +127,7 @@ static int listen_add(const struct args *args)
 
 static int listen_rm(const struct args *args)
 {
-	return change_run(args, edit_rm);
+	return server_edit(args, edit_rm);
 }
 
 static int listen_ls(const struct args *args)

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* All that there is, as JSON, and what is wrong with it. */
+#include "lib/reconcile/host.h"
+#include "lib/reconcile/server.h"
+#include "lib/volume/zfs.h"
 #include "rbdma/cmd/status.h"
-#include "volume/volume.h"
 
 static void __printf(3, 0) add_text(struct json_object *status, const char *key,
 				    const char *fmt, va_list ap)
@@ -38,7 +40,7 @@ static void state_problem(struct json_object *status, const char *kind,
 	if (row_in_state(row, "unloaded"))
 		status_problem(
 			status,
-			"%s %s is stored but not loaded; see that rbdmad runs, and its log",
+			"%s %s is stored but not loaded; run 'rbdma apply', or see that rbdmad runs, and its log",
 			kind, name);
 	else
 		status_problem(status, "%s %s is %s%s%s", kind, name,
@@ -119,6 +121,16 @@ static void check_pools(struct json_object *status,
 		rows_add_string(row_get(status, "problems"), problems.word[i]);
 }
 
+static void check_differences(struct json_object *status,
+			      const struct side *side)
+{
+	DECLARE_WORDS(differences);
+
+	side_differences(side, &differences);
+	for (size_t i = 0; i < differences.count; i++)
+		status_problem(status, "%s", differences.word[i]);
+}
+
 static void add_server_side(struct json_object *status)
 {
 	struct json_object *exports, *row;
@@ -146,6 +158,7 @@ static void add_server_side(struct json_object *status)
 	check_states(status, "exports", "export", "ready", "stopped");
 	for_each_row(row, exports)
 		check_writers(status, &view, row);
+	check_differences(status, &server_side);
 	check_pools(status, &view.config);
 	status_check_server_files(status, &view);
 	note_unsafe_sync(status);
@@ -179,6 +192,7 @@ static void add_host_side(struct json_object *status)
 		if (!row_in_state(row, "unloaded"))
 			check_paths(status, row);
 	check_states(status, "disks", "disk", "live", "live");
+	check_differences(status, &host_side);
 	status_check_host_files(status, &view);
 }
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Whether the backing devices can be had, and honour flushes. */
 #include "rbdma/doctor/doctor.h"
-#include "lib/reconcile/server_apply.h"
+#include "lib/reconcile/export.h"
 
 static void check_flushes(struct doctor *doctor,
 			  const struct export_config *export, dev_t number)

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The server's side of the reconciler. Two rules hold for every plan: an export
+ * comes with its stored writer record, and listeners come after all else, since
+ * a host takes an export that is missing for removed.
+ */
+#ifndef RBDMA_LIB_SERVER_H
+#define RBDMA_LIB_SERVER_H
+
+#include "lib/config/keys.h"
+#include "lib/reconcile/change.h"
+#include "lib/reconcile/server_view.h"
+
+/* Written to make rbdmad look for exports that wait for their device. */
+#define WAITING_STAMP RUN_DIR "/waiting"
+
+/* In a scope: the host's key is to be sent, and drawn if it has none. */
+#define KIND_KEY "key"
+
+extern const struct side server_side;
+
+/* These have the files deleted, once neither the config nor the kernel has it. */
+void leftover_add_host(struct scope *scope, const char *name);
+void leftover_add_export(struct scope *scope, const struct id *id);
+
+/* Removes the host's old key, unless it has yet to use the new one. */
+int host_end_rotation(struct netlink *nl, const char *name, bool *pending);
+
+#endif /* RBDMA_LIB_SERVER_H */

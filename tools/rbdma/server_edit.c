@@ -1,0 +1,78 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "lib/base/spelling.h"
+#include "rbdma/server_edit.h"
+
+int no_such_host(const char *name)
+{
+	bool is_group = false;
+	const char *meant;
+	DECLARE_SERVER_CONFIG(config);
+	DECLARE_WORDS(hosts);
+
+	server_config_load(&config);
+	for (size_t i = 0; i < config.host_count; i++) {
+		words_add(&hosts, config.host[i].name);
+		is_group |= words_have(&config.host[i].groups, name);
+	}
+	meant = spelling_closest(name, &hosts);
+	error_set("there is no host %s", name);
+	if (is_group)
+		error_hint(
+			"That is a group. In a list of who is allowed, write @%s.",
+			name);
+	else if (meant)
+		error_hint(
+			"Did you mean %s? If %s is new, add it with 'rbdma host add %s'.",
+			meant, name, name);
+	else
+		error_hint("Add it with 'rbdma host add %s'.", name);
+	return -ENOENT;
+}
+
+int check_hosts_exist(const struct server_config *config,
+		      const struct access_list *list)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const char *name = list->entry[i].name;
+
+		if (*name != '@' && !config_host(config, name))
+			return no_such_host(name);
+	}
+	return 0;
+}
+
+int no_such_export(const char *name)
+{
+	const char *slash = strrchr(name, '/'), *meant;
+	DECLARE_SERVER_CONFIG(config);
+	DECLARE_WORDS(exports);
+
+	server_config_load(&config);
+	for (size_t i = 0; i < config.export_count; i++)
+		words_add(&exports, config.export[i].name);
+	/* Hosts write nas/vm100, and ZFS writes flash/vm100. */
+	meant = spelling_closest(slash ? slash + 1 : name, &exports);
+	error_set("there is no export %s", name);
+	if (meant)
+		error_hint("Did you mean %s? 'rbdma export ls' lists them.",
+			   meant);
+	else if (!exports.count)
+		error_hint(
+			"This machine exports nothing. On a host, 'rbdma discover' lists the servers' exports.");
+	else
+		error_hint("'rbdma export ls' lists them.");
+	return -ENOENT;
+}
+
+int server_edit(const struct args *args, int (*make)(struct server_change *edit,
+						     const struct args *args))
+{
+	DECLARE_SERVER_CHANGE(edit);
+
+	edit.arg = args;
+	edit.change.force = args->option[OPT_FORCE];
+	edit.change.timeout_ms = args->timeout_ms ?: CHANGE_TIMEOUT_MS;
+	return server_change_begin(&edit) ?:
+		       make(&edit, args)  ?:
+					    server_change_commit(&edit);
+}
