@@ -24,7 +24,7 @@ def cost(guest, command):
 
 
 def measure(server, count, head, spare):
-    """The exports are stopped, since a guest has no room for so many devices."""
+    """The exports are stopped, as a guest has no room for so many devices."""
     server.put(CONF, head + "".join(
         f"[export e{n}]\nid = {uuid.uuid4()}\ndevice = /dev/none{n}\n"
         "allow = pve1\nstopped = yes\n" for n in range(count)))

@@ -89,9 +89,9 @@ def at_each_step(guest, command, prepare, observe, power_cut=False):
     """End "rbdma COMMAND" at each step, by SIGKILL or by a power cut.
 
     prepare() brings back the state from before the command, whether or not that
-    has taken effect. observe() describes what is stored and what the kernel has,
-    leaving out what is random. Once rbdmad has finished, that has to be as it
-    was before the command, or as after a run that was not disturbed.
+    has taken effect. observe() describes what is stored and what the kernel
+    has, leaving out what is random. Once rbdmad has finished, that has to be as
+    it was before the command, or as after a run that was not disturbed.
     """
     prepare()
     before = observe()

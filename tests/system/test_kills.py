@@ -64,7 +64,7 @@ def devices(server):
 
 @pytest.mark.parametrize("ending", ["kill", "power"])
 @pytest.mark.parametrize("case", CASES)
-def test_command_takes_effect_whole_or_not_at_all(server, devices, case, ending):
+def test_command_takes_effect_whole_or_never(server, devices, case, ending):
     prepare, command = (each.format(**devices) for each in CASES[case])
     kills.at_each_step(server, command, lambda: server.run(prepare),
                        lambda: observe(server), ending == "power")

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #include <cmocka.h>
+#undef fail
 
 #include "lib/reconcile/scope.h"
 

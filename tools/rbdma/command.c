@@ -5,10 +5,9 @@
 
 struct cli_option {
 	const char *name, *value, *help;
+	const struct export_setting *setting; /* only with OPT_SETTINGS */
 	enum option_id id;
-	/* These two are only for the option of an export setting. */
-	const struct export_setting *setting;
-	bool opposite;
+	bool opposite; /* it clears that setting */
 };
 
 static const struct {
@@ -80,14 +79,14 @@ static const struct {
 static struct cli_option *list_settings(struct cli_option *next)
 {
 	for_each_export_setting(row) {
-		*next++ = (struct cli_option){ row->option, row->placeholder,
-					       row->help,   OPT_SETTINGS,
-					       row,	    false };
+		*next++ = (struct cli_option){ row->option,  row->placeholder,
+					       row->help,    row,
+					       OPT_SETTINGS, false };
 		if (row->opposite)
-			*next++ = (struct cli_option){
-				row->opposite, NULL, row->opposite_help,
-				OPT_SETTINGS,  row,  true
-			};
+			*next++ =
+				(struct cli_option){ row->opposite,	 NULL,
+						     row->opposite_help, row,
+						     OPT_SETTINGS,	 true };
 	}
 	return next;
 }

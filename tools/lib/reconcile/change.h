@@ -46,8 +46,9 @@ struct change {
 	struct plan plan;
 };
 
-#define DECLARE_CHANGE(name, which) \
-	struct change name __cleanup(change_end) = { .side = which, .lock = -1 }
+#define DECLARE_CHANGE(name, which)                                   \
+	struct change name __cleanup(change_end) = { .side = (which), \
+						     .lock = -1 }
 
 /* Locks and reads the config, and loads it into a module that is fresh. */
 int change_begin(struct change *change);

@@ -160,6 +160,7 @@ void scope_free(struct scope *scope)
 static int hold_file(struct scope *scope, const char *path)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char *copy;
 
 	if (fd < 0)
 		return fail_errno("cannot open %s", path);
@@ -167,8 +168,10 @@ static int hold_file(struct scope *scope, const char *path)
 		close(fd);
 		return fail(EBUSY, "another process holds %s", path);
 	}
+	/* @path may be the one that is about to be freed. */
+	copy = format("%s", path);
 	release_file(scope);
-	scope->path = format("%s", path);
+	scope->path = copy;
 	scope->fd = fd;
 	return 0;
 }
