@@ -13,8 +13,9 @@ libraries := libnl-genl-3.0 json-c smartcols uuid zlib
 
 product := kernel/proto/frame kernel/proto/message tools/rbdma/output \
 	   $(addprefix tools/lib/volume/,dataset request rights ticket) \
+	   tools/lib/reconcile/lock \
 	   $(addprefix tools/lib/base/,address error file program row util value) \
-	   $(addprefix tools/lib/config/,access host_config ini ini_edit keys \
+	   $(addprefix tools/lib/config/,access export_settings host_config ini ini_edit keys \
 		record server_config token) \
 	   tools/lib/netlink/attr
 

@@ -56,6 +56,11 @@ static int check_change(const struct order *order, const char *op,
 	return 0;
 }
 
+int order_prepare(struct order *order __always_unused)
+{
+	return 0;
+}
+
 int op_create(struct order *order)
 {
 	return check_change(order, "create", SIZE);

@@ -3,6 +3,30 @@
 
 from lab.zfs import Pool
 
+CONF = "/etc/rbdma/server.conf"
+INDEX = "/var/lib/rbdma/volumes.conf"
+
+# As earlier releases stored a volume.
+SECTION = """
+[export {name}]
+id = {id}
+device = /dev/zvol/tank/flash/{name}
+identity = zvol:{guid}
+allow = @cluster
+"""
+
+# It kills its caller, once for each file that names a moment.
+FATAL_ZFS = """#!/bin/sh
+rm /tmp/before-$1 2>/dev/null && exec kill -9 $PPID
+/usr/sbin/zfs.real "$@" || exit
+! rm /tmp/after-$1 2>/dev/null || kill -9 $PPID
+"""
+
+
+def make_zfs_fatal(server):
+    server.run("mv /usr/sbin/zfs /usr/sbin/zfs.real; "
+               "cat >/usr/sbin/zfs; chmod +x /usr/sbin/zfs", input=FATAL_ZFS)
+
 
 def start_sshd(server):
     """Root's home is on the disk that outlives a power cut."""
@@ -33,8 +57,22 @@ def hand_over(server, hosts, *names):
 def leftovers(server, zpool):
     """The zvols, snapshots and exports that there are."""
     return server.run(f"zfs list -Hro name -t volume,snapshot {zpool}; "
-                      "ls /sys/class/rbdma_export /var/lib/rbdma/* | "
-                      "grep -v -e ^/ -e ^$ || true").stdout.split()
+                      "ls /sys/class/rbdma_export /var/lib/rbdma/*/ | "
+                      "grep -v -e ^/ -e ^$ || true; "
+                      rf"grep -e '^\[export' -e '^\[zvol' {INDEX} || true"
+                      ).stdout.split()
+
+
+def exports(server):
+    return {each["name"]: each for each in
+            server.rbdma("export", "ls", "--json").json()}
+
+
+def described(server, name, pool="tank/flash"):
+    """What the zvol's property says of its export."""
+    text = server.run(f"zfs get -Ho value rbdma:export {pool}/{name}").stdout
+    return dict(part.split("=") for part in text.strip().split("; ")
+                if "=" in part)
 
 
 def volumes(host):

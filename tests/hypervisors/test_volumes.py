@@ -12,16 +12,10 @@ from system.helpers import (BLOCK, BUSY, DENIED, FAILURE, NOT_FOUND, USAGE,
                             block, exists, keep_writes_unflushed, refused,
                             wait_for_state)
 
-from .pools import hand_over, leftovers, start_sshd, volume, volumes
+from .pools import (hand_over, leftovers, make_zfs_fatal, start_sshd, volume,
+                    volumes)
 
 pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
-
-# It kills its caller, once for each file that names a moment.
-FATAL_ZFS = """#!/bin/sh
-rm /tmp/before-$1 2>/dev/null && exec kill -9 $PPID
-/usr/sbin/zfs.real "$@" || exit
-! rm /tmp/after-$1 2>/dev/null || kill -9 $PPID
-"""
 
 
 def twice(host, command):
@@ -105,8 +99,7 @@ def test_json_keeps_its_keys_and_types(server, host):
 
 def test_operations_that_were_cut_short_are_finished(server, host):
     zpool = hand_over(server, [host], "flash")
-    server.run("mv /usr/sbin/zfs /usr/sbin/zfs.real; "
-               "cat >/usr/sbin/zfs; chmod +x /usr/sbin/zfs", input=FATAL_ZFS)
+    make_zfs_fatal(server)
 
     for command, step, disk in (("create nas/a 8M", "create", "a"),
                                 ("snapshot nas/a@s", "snapshot", None),

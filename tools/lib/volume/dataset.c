@@ -2,16 +2,38 @@
 #include "lib/volume/dataset.h"
 #include "lib/base/device.h"
 
-bool export_serves(const struct export_config *export, const char *dataset,
-		   const char *guid)
+const char *dataset_child(const char *parent, const char *dataset)
 {
-	char *device __autofree = format("/dev/zvol/%s", dataset);
-	char *whole __autofree = format("zvol:%s", guid);
-	char *part __autofree = format("%s:", whole);
+	const char *rest =
+		starts_with(dataset, parent) ? dataset + strlen(parent) : "";
 
-	return streq(export->device, device) ||
-	       streq(export->identity, whole) ||
-	       starts_with(export->identity, part);
+	return *rest == '/' && !strchr(rest + 1, '/') ? rest + 1 : NULL;
+}
+
+const char *device_zvol(const char *device)
+{
+	return starts_with(device, ZVOL_DIR) ? device + strlen(ZVOL_DIR) : NULL;
+}
+
+uint64_t identity_guid(const char *identity)
+{
+	uint64_t guid;
+	char *end;
+
+	if (!starts_with(identity, ZVOL_IDENTITY))
+		return 0;
+	guid = strtoull(identity + strlen(ZVOL_IDENTITY), &end, 10);
+	return *end ? 0 : guid;
+}
+
+bool export_serves(const struct export_config *export, const char *dataset,
+		   uint64_t guid)
+{
+	const char *identity = strstr(export->identity, ZVOL_IDENTITY);
+
+	return streq(device_zvol(export->device) ?: "", dataset) ||
+	       (identity &&
+		strtoull(identity + strlen(ZVOL_IDENTITY), NULL, 10) == guid);
 }
 
 const struct export_config *origin_export(const struct server_config *config,
@@ -26,7 +48,7 @@ const struct export_config *origin_export(const struct server_config *config,
 
 		for (size_t i = 0; i < config->export_count; i++)
 			if (export_serves(&config->export[i], dataset,
-					  guid ?: ""))
+					  strtoull(guid ?: "", NULL, 10)))
 				return &config->export[i];
 		free(snapshot);
 		snapshot = dataset_property(dataset, "origin");

@@ -1,13 +1,31 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which exports belong to a zvol, found without opening any device. */
+/* The names of zvols, and the exports that serve them. No device is opened. */
 #ifndef RBDMA_LIB_DATASET_H
 #define RBDMA_LIB_DATASET_H
 
 #include "lib/config/server_config.h"
 
-/* Whether it serves that zvol or a partition of it, by whatever name or path. */
+#define ZVOL_DIR "/dev/zvol/"
+#define ZVOL_IDENTITY "zvol:"
+
+static inline void text_replace(char **text, const char *value)
+{
+	char *copy = format("%s", value);
+
+	free(*text);
+	*text = copy;
+}
+
+/* Returns "vm" for "@parent/vm", or NULL if @dataset is not directly in @parent. */
+const char *dataset_child(const char *parent, const char *dataset);
+/* Returns the zvol that the path @device names, or NULL. */
+const char *device_zvol(const char *device);
+/* Returns the guid in the identity of a whole zvol, or 0. */
+uint64_t identity_guid(const char *identity);
+
+/* Whether it serves that zvol, or a partition or a loop device on it. */
 bool export_serves(const struct export_config *export, const char *dataset,
-		   const char *guid);
+		   uint64_t guid);
 /*
  * For a clone of the snapshot @origin, the export of the nearest ancestor that
  * has one. Returns NULL if none has, or if @origin is ZFS's "-".

@@ -2,7 +2,6 @@
 /* The operations that change volumes, on the server. */
 #include <time.h>
 
-#include "lib/volume/dataset.h"
 #include "lib/base/device.h"
 #include "lib/base/program.h"
 #include "lib/volume/reservation.h"
@@ -61,7 +60,7 @@ static int choose_pool(struct zvol *zvol, const struct order *order)
 				"there are several pools, so --pool is needed");
 		zvol_name(zvol, pool, order->request.name);
 	}
-	return 0;
+	return zvol->pool ? 0 : fail(EACCES, "the pool has just been removed");
 }
 
 /* ZFS counts a write in its properties only once its transaction group ends. */
@@ -76,12 +75,15 @@ static int sync_pool(const struct pool *pool)
 static int run_with_room(const struct order *order, const struct pool *pool,
 			 const char *const argv[])
 {
+	DECLARE_LISTING(listing);
 	int err = zfs_run(argv);
 
 	if (err != -ENOSPC)
 		return err;
-	err = sync_pool(pool) ?: reservations_end(&order->config, pool);
-	return err ?: zfs_run(argv);
+	err = sync_pool(pool) ?: listing_take(&listing, pool->dataset, NULL, 0);
+	return err						  ?:
+		       reservations_end(&order->config, &listing) ?:
+								    zfs_run(argv);
 }
 
 /*
@@ -135,11 +137,12 @@ static int create_zvol(struct zvol *zvol, const struct order *order)
 
 	if (err)
 		return err;
-	/* A removal that was cut short has left the export of another zvol. */
+	/* The export of a zvol that is missing waits for that to come back. */
 	if (volume_own_export(order, zvol->name))
-		return fail(EEXIST,
-			    "the removal of %s is unfinished; run it again",
-			    zvol->name);
+		return fail(
+			EEXIST,
+			"the zvol of %s is missing; to give it up, run 'rbdma volume rm'",
+			zvol->name);
 	err = volume_check_name(order, zvol->name);
 	if (err)
 		return err;
@@ -167,7 +170,7 @@ int op_create(struct order *order)
 		err = fail(EEXIST,
 			   "volume %s exists, with another size or as a clone",
 			   zvol.name);
-	return err ?: volume_export(order, &zvol, NULL, false);
+	return err ?: volume_export(order, &zvol);
 }
 
 /* Those that come after the one named @first, or all, would be destroyed. */
@@ -205,7 +208,7 @@ static int remove_snapshot(const struct zvol *zvol,
 	return zfs_run(ARGV("zfs", "destroy", dataset));
 }
 
-/* An export without its zvol is what an interrupted removal leaves. */
+/* An export may have outlived its zvol. */
 static bool has_any_left(const struct order *order, const struct zvol *zvol)
 {
 	const struct request *request = &order->request;
@@ -215,7 +218,6 @@ static bool has_any_left(const struct order *order, const struct zvol *zvol)
 	return zvol->row || volume_own_export(order, request->name);
 }
 
-/* The export goes last, so that it keeps its settings if the zvol stays. */
 int op_remove(struct order *order)
 {
 	const struct request *request = &order->request;
@@ -231,19 +233,20 @@ int op_remove(struct order *order)
 	}
 	if (*request->snapshot)
 		return remove_snapshot(&zvol, request);
-	if (zvol.row) {
-		err = check_snapshots(&zvol, NULL, request->force) ?:
-			      volume_stop(order, &zvol);
-		if (err)
-			return err;
-		err = zfs_run(
-			request->force ?
-				ARGV("zfs", "destroy", "-r", zvol.dataset) :
-				ARGV("zfs", "destroy", zvol.dataset));
-		if (err)
-			return volume_start(order, &zvol, err);
+	if (!zvol.row)
+		return volume_unexport(order, request->name);
+	err = check_snapshots(&zvol, NULL, request->force) ?:
+		      volume_hold(order, &zvol);
+	if (err)
+		return err;
+	err = zfs_run(request->force ?
+			      ARGV("zfs", "destroy", "-r", zvol.dataset) :
+			      ARGV("zfs", "destroy", zvol.dataset));
+	if (!err) {
+		json_object_put(zvol.row);
+		zvol.row = NULL;
 	}
-	return volume_unexport(order, request->name);
+	return volume_release(order, &zvol, err);
 }
 
 int op_resize(struct order *order)
@@ -342,7 +345,7 @@ int op_rollback(struct order *order)
 
 	if (!err)
 		err = check_snapshots(&zvol, request->snapshot, request->force) ?:
-			      volume_stop(order, &zvol);
+			      volume_hold(order, &zvol);
 	if (err)
 		return err;
 	dataset = snapshot_dataset(&zvol, request);
@@ -350,34 +353,7 @@ int op_rollback(struct order *order)
 			    request->force ?
 				    ARGV("zfs", "rollback", "-r", dataset) :
 				    ARGV("zfs", "rollback", dataset));
-	return volume_start(order, &zvol, err);
-}
-
-/*
- * The clone's contents were laid out for its origin's sector size, and are as
- * private. But it has one writer at a time, takes no risk that the admin has
- * accepted for the origin, and may be written unless the request says otherwise.
- */
-static int export_clone(const struct order *order, const struct zvol *clone,
-			const char *snapshot)
-{
-	const struct export_config *origin =
-		origin_export(&order->config, snapshot);
-	struct export_config like;
-	DECLARE_ACCESS_LIST(allow);
-
-	if (origin) {
-		clone_access(&allow, clone->pool, origin);
-		like = (struct export_config){
-			.allow = allow,
-			.block_size = origin->block_size,
-			.cache = origin->cache,
-			.iops = origin->iops,
-			.bandwidth = origin->bandwidth,
-		};
-	}
-	return volume_export(order, clone, origin ? &like : NULL,
-			     order->request.read_only);
+	return volume_release(order, &zvol, err);
 }
 
 int op_clone(struct order *order)
@@ -410,9 +386,10 @@ int op_clone(struct order *order)
 						     "readonly=off",
 					     dataset));
 	}
-	return err ?: export_clone(order, &clone, dataset);
+	return err ?: volume_export(order, &clone);
 }
 
+/* The export keeps its id and its settings, since those go with the zvol. */
 static int rename_zvol(const struct order *order, const struct zvol *old,
 		       struct zvol *next)
 {
@@ -423,19 +400,16 @@ static int rename_zvol(const struct order *order, const struct zvol *old,
 		return fail(EEXIST, "the name %s is taken",
 			    order->request.target);
 	zvol_name(next, old->pool, order->request.target);
-	err = volume_stop(order, old);
+	err = volume_hold(order, old);
 	if (err)
 		return err;
 	err = zfs_run(ARGV("zfs", "set", mark, old->dataset)) ?:
 		      zfs_run(ARGV("zfs", "rename", old->dataset,
 				   next->dataset));
-	if (err)
-		return volume_start(order, old, err);
 	next->row = json_object_get(old->row);
-	return 0;
+	return volume_release(order, err ? old : next, err);
 }
 
-/* The old export goes last, since it has the settings for the new one. */
 int op_rename(struct order *order)
 {
 	const struct request *request = &order->request;
@@ -444,14 +418,9 @@ int op_rename(struct order *order)
 	int err = zvol_find(&old, order, request->name) ?:
 			  zvol_find(&next, order, request->target);
 
-	if (!err && !old.row &&
-	    (!next.row || !property_is(next.dataset, OLD_NAME, request->name)))
+	if (err || old.row)
+		return err ?: rename_zvol(order, &old, &next);
+	if (!next.row || !property_is(next.dataset, OLD_NAME, request->name))
 		return fail(ENOENT, "there is no volume %s", request->name);
-	if (!err && old.row)
-		err = rename_zvol(order, &old, &next);
-	if (!err)
-		err = volume_export(order, &next,
-				    volume_own_export(order, request->name),
-				    is_set(next.row, "read_only"));
-	return err ?: volume_unexport(order, request->name);
+	return volume_export(order, &next);
 }

@@ -1,18 +1,19 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Volumes: zvols in the datasets that a server has handed to its hosts. A host
- * sends one JSON request over SSH to "rbdma volume serve", and gets one reply.
+ * Volumes are the zvols in the datasets that a server has handed to its hosts. A
+ * host sends one request, and gets one reply. On the server, an order is that
+ * request together with what is needed to carry it out.
  */
 #ifndef RBDMA_LIB_ORDER_H
 #define RBDMA_LIB_ORDER_H
 
 #include "lib/base/row.h"
-#include "lib/config/server_config.h"
+#include "lib/volume/rights.h"
 
 #define VOLUME_PROTOCOL 1
 #define VOLUME_BLOCK_SIZE 16384
 
-/* Checked. A name that is absent is "". */
+/* Its values have been checked. A name that is absent is "". */
 struct request {
 	const char *op, *host, *pool, *name, *snapshot, *target;
 	struct key key;
@@ -20,18 +21,17 @@ struct request {
 	bool read_only, force, sparse;
 };
 
-/* What an operation works with, on the server. */
 struct order {
 	struct request request;
 	struct server_config config;
 	struct json_object *rows; /* of the reply */
-};
-
-/* Each includes those before it. */
-enum right {
-	RIGHT_NONE,
-	RIGHT_READ,
-	RIGHT_CHANGE,
+	/* The datasets of the pools that it has locked, and their locks. */
+	struct words locked;
+	int *lock;
+	int name_lock; /* of the name that it gives to a zvol, or -1 */
+	/* Why it had to leave out a pool that it concerns, or 0. */
+	int skipped;
+	struct error skip_cause;
 };
 
 struct zvol {
@@ -46,23 +46,12 @@ struct zvol {
 /* serve.c. Carries out the request in @text, and adds its result to @rows. */
 int volume_serve(const char *text, struct json_object *rows);
 
-/* request.c. The strings belong to @json. */
+/* request.c. The strings in @request belong to @json. */
 int request_parse(struct request *request, struct json_object *json);
-/* It takes whatever ZFS does, since other programs name snapshots too. */
+/* It accepts whatever ZFS does, since other programs name snapshots too. */
 int snapshot_name_check(const char *name);
-
-/* rights.c. These are the rights of the host that sent the order. */
-/* None, if the request names another pool. */
+/* The sender's right to @pool, which is none if the request names another. */
 enum right pool_right(const struct order *order, const struct pool *pool);
-enum right export_right(const struct order *order,
-			const struct export_config *export);
-/* What the zvol's exports allow. The strings are ZFS's properties. */
-enum right zvol_right(const struct order *order, const char *dataset,
-		      const char *guid, const char *origin);
-int refuse_change(const struct order *order, const char *name);
-/* Fills in the list for a clone: the hosts that both of these allow. */
-void clone_access(struct access_list *list, const struct pool *pool,
-		  const struct export_config *origin);
 
 /* zvol.c */
 int pool_row(struct json_object *row, const struct pool *pool);
@@ -73,29 +62,41 @@ int pool_row_reserved(struct json_object *row, const struct order *order,
 int zvol_rows(struct json_object *rows, const struct order *order,
 	      const struct pool *pool);
 /*
- * Looks in the pools that the host may change. Finding none is no error, but
- * finding one that it may not change is.
+ * Looks in the pools that the host may change. Finding no zvol is no error, but
+ * finding one that the host may not change is.
  */
 int zvol_find(struct zvol *zvol, const struct order *order, const char *name);
 void zvol_name(struct zvol *zvol, const struct pool *pool, const char *name);
 struct json_object *zvol_snapshot(const struct zvol *zvol, const char *name);
 void zvol_free(struct zvol *zvol);
 
-/* exports.c. These leave alone an export of the same name and another device. */
-int volume_check_name(const struct order *order, const char *name);
-/* A new export gets the settings of @like, or else its pool's. */
-int volume_export(const struct order *order, const struct zvol *zvol,
-		  const struct export_config *like, bool read_only);
-int volume_unexport(const struct order *order, const char *name);
-/* Releases the device, unless it is mapped or in use. */
-int volume_stop(const struct order *order, const struct zvol *zvol);
-/* Undoes that, and keeps @err and its message if that is set. */
-int volume_start(const struct order *order, const struct zvol *zvol, int err);
-int volume_await_replay(const struct order *order, const struct zvol *zvol);
+/* export.c. These leave alone an export of the same name and another device. */
+/*
+ * Locks the pools that a change concerns, finishes what earlier commands have
+ * left of the volumes that it names, and loads the config again.
+ */
+int order_prepare(struct order *order);
+/* Returns the export of that name, if it is a volume's in a locked pool. */
 const struct export_config *volume_own_export(const struct order *order,
 					      const char *name);
+int volume_check_name(const struct order *order, const char *name);
+/* Gives the zvol an export unless it has one, and waits until that is served. */
+int volume_export(const struct order *order, const struct zvol *zvol);
+/* Removes an export whose zvol has gone. */
+int volume_unexport(const struct order *order, const char *name);
+/* Makes the export release the zvol, unless that is mapped or in use. */
+int volume_hold(const struct order *order, const struct zvol *zvol);
+/*
+ * Ends the hold, and makes the export follow whatever has become of the zvol.
+ * If @err is set, it is returned, with its message.
+ */
+int volume_release(const struct order *order, const struct zvol *zvol, int err);
+int volume_await_replay(const struct order *order, const struct zvol *zvol);
 
-/* ops.c. Each can be run again after an interruption. */
+/*
+ * ops.c. Each changes ZFS in one atomic step, and the export then follows the
+ * zvol. If it is killed in between, rbdmad or the next command does the latter.
+ */
 int op_create(struct order *order);
 int op_remove(struct order *order);
 int op_resize(struct order *order);

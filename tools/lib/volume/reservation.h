@@ -8,18 +8,17 @@
 #define RBDMA_LIB_RESERVATION_H
 
 #include "lib/config/server_config.h"
+#include "lib/volume/listing.h"
 
 /* The ZFS property that tells such a reservation from one of the admin's. */
 #define RESERVATION_MARK "rbdma:reserved"
-/* The lock that is held while any volume changes. */
-#define VOLUMES_LOCK "volumes"
 
-/* Whether any volume in @pool has been filled, and still has its reservation. */
-bool reservations_due(const struct server_config *config,
-		      const struct pool *pool);
-/* These two need VOLUMES_LOCK. The first ends those that are due. */
+/*
+ * The caller of these two holds the pool's lock. The first ends the reservations
+ * that are due, among the zvols that were listed under that lock.
+ */
 int reservations_end(const struct server_config *config,
-		     const struct pool *pool);
+		     const struct listing *listing);
 int reservation_end(const char *dataset);
 
 #endif /* RBDMA_LIB_RESERVATION_H */

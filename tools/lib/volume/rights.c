@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A host may do to a volume what both its pool's and its export's list allow. */
 #include "lib/volume/dataset.h"
-#include "lib/volume/order.h"
+#include "lib/volume/rights.h"
 
-static enum right list_right(const struct access_list *hosts, const char *host)
+enum right list_right(const struct access_list *hosts, const char *host)
 {
 	const struct access *entry = access_find(hosts, host);
 
@@ -17,47 +16,31 @@ static enum right lesser(enum right a, enum right b)
 	return a < b ? a : b;
 }
 
-enum right pool_right(const struct order *order, const struct pool *pool)
-{
-	const struct request *request = &order->request;
-
-	if (*request->pool && !streq(request->pool, pool->name))
-		return RIGHT_NONE;
-	return list_right(&pool->hosts, request->host);
-}
-
-enum right export_right(const struct order *order,
-			const struct export_config *export)
-{
-	return list_right(&export->hosts, order->request.host);
-}
-
 /*
  * A clone that has no export, as after an interruption, holds its origin's data.
  * So its origin's list applies.
  */
-enum right zvol_right(const struct order *order, const char *dataset,
-		      const char *guid, const char *origin)
+enum right zvol_right(const struct server_config *config, const char *host,
+		      const char *dataset, uint64_t guid, const char *origin)
 {
 	const struct export_config *export;
 	enum right right = RIGHT_CHANGE;
 	bool exported = false;
 
-	for (size_t i = 0; i < order->config.export_count; i++) {
-		export = &order->config.export[i];
+	for (size_t i = 0; i < config->export_count; i++) {
+		export = &config->export[i];
 		if (!export_serves(export, dataset, guid))
 			continue;
 		exported = true;
-		right = lesser(right, export_right(order, export));
+		right = lesser(right, list_right(&export->hosts, host));
 	}
-	export = exported ? NULL : origin_export(&order->config, origin);
-	return export ? export_right(order, export) : right;
+	export = exported ? NULL : origin_export(config, origin);
+	return export ? list_right(&export->hosts, host) : right;
 }
 
-int refuse_change(const struct order *order, const char *name)
+int refuse_change(const char *host, const char *name)
 {
-	error_set("the export's list does not let %s change %s",
-		  order->request.host, name);
+	error_set("the export's list does not let %s change %s", host, name);
 	error_hint("See 'rbdma export ls' on the server.");
 	return -EACCES;
 }
@@ -74,20 +57,21 @@ static bool is_within(const struct access_list *a, const struct access_list *b)
 
 /* Where one list is the narrower, it is taken as written, with its groups. */
 void clone_access(struct access_list *list, const struct pool *pool,
-		  const struct export_config *origin)
+		  const struct access_list *allow,
+		  const struct access_list *hosts)
 {
-	if (is_within(&origin->hosts, &pool->hosts)) {
-		access_copy(list, &origin->allow);
+	if (is_within(hosts, &pool->hosts)) {
+		access_copy(list, allow);
 		return;
 	}
-	if (is_within(&pool->hosts, &origin->hosts)) {
+	if (is_within(&pool->hosts, hosts)) {
 		access_copy(list, &pool->allow);
 		return;
 	}
 	for (size_t i = 0; i < pool->hosts.count; i++) {
 		const char *host = pool->hosts.entry[i].name;
 		enum right right = lesser(list_right(&pool->hosts, host),
-					  list_right(&origin->hosts, host));
+					  list_right(hosts, host));
 
 		if (right != RIGHT_NONE)
 			access_set(list, host, right == RIGHT_READ);

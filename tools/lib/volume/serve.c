@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "lib/config/keys.h"
-#include "lib/volume/reservation.h"
 #include "lib/volume/order.h"
 
 enum needs {
@@ -99,7 +98,6 @@ static const struct operation {
 
 static int carry_out(struct order *order)
 {
-	int lock __autoclose = -1;
 	struct pollfd output = { .fd = STDOUT_FILENO };
 	const struct request *request = &order->request;
 	const struct operation *op = operations;
@@ -117,25 +115,29 @@ static int carry_out(struct order *order)
 			    request->op);
 	if (op->needs & ~given)
 		return fail(EINVAL, "'%s' lacks a name or a size", op->name);
-	/* One change at a time, each from a config that no other has outdated. */
-	if (op->needs) {
-		lock = lock_take(VOLUMES_LOCK, true);
-		if (lock < 0)
-			return lock;
-	}
-	/* One that was given up must not overtake those that came after it. */
+	err = server_config_load(&order->config) ?: check_host(order);
+	/* The host may have been removed while this waited for a pool. */
+	if (!err && op->needs)
+		err = order_prepare(order) ?: check_host(order);
+	if (err)
+		return err;
+	/* A request that was given up must not overtake those sent after it. */
 	if (poll(&output, 1, 0))
 		return fail(EPIPE, "the host has given up");
-	err = server_config_load(&order->config) ?: check_host(order);
-	return err ?: op->run(order);
+	return op->run(order);
 }
 
 int volume_serve(const char *text, struct json_object *rows)
 {
 	DECLARE_JSON(json, json_tokener_parse(text));
-	struct order order = { .rows = rows };
+	struct order order = { .rows = rows, .name_lock = -1 };
 	int err = request_parse(&order.request, json) ?: carry_out(&order);
 
+	for (size_t i = 0; i < order.locked.count; i++)
+		close(order.lock[i]);
+	free(order.lock);
+	close_fd(&order.name_lock);
+	words_free(&order.locked);
 	server_config_free(&order.config);
 	return err;
 }

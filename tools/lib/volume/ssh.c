@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/program.h"
-#include "lib/reconcile/host_apply.h"
+#include "lib/reconcile/host_request.h"
 #include "lib/volume/order.h"
 #include "lib/volume/ssh.h"
 #include "lib/volume/ticket.h"

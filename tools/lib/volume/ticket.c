@@ -5,6 +5,7 @@
 
 #include "lib/base/program.h"
 #include "lib/config/server_config.h"
+#include "lib/reconcile/lock.h"
 #include "lib/volume/ticket.h"
 
 #define KEY_BEGIN "-----BEGIN OPENSSH PRIVATE KEY-----"
@@ -153,7 +154,7 @@ int ticket_withdraw(void)
 
 	if (!file_exists(path))
 		return 0;
-	lock = lock_take(TICKET_LOCK, true);
+	lock = config_lock(TICKET_LOCK);
 	err = lock < 0 ? lock : server_config_load(&config);
 	return err || config.pool_count ? err : unauthorize(path);
 }
@@ -195,13 +196,4 @@ int ticket_store(const char *server, const char *path)
 	}
 	return file_write(hosts_path, hosts, 0600) ?:
 		       file_write(key_path, key, 0600);
-}
-
-void ticket_remove(const char *server)
-{
-	char *hosts __autofree = ticket_path(server, "hosts");
-	char *key __autofree = ticket_path(server, "key");
-
-	unlink(key);
-	unlink(hosts);
 }

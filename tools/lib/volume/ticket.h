@@ -21,7 +21,6 @@ int ticket_withdraw(void);
 
 /* The rest is for a host. This stores the ticket that is in the file @path. */
 int ticket_store(const char *server, const char *path);
-void ticket_remove(const char *server);
 /* @part is "hosts" or "key". */
 char *ticket_path(const char *server, const char *part);
 

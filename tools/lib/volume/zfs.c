@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/zfs_history.h"
+#include "lib/config/unread.h"
 #include "lib/volume/zfs.h"
 
 /* udev opens a zvol for a moment after it appears, and after it is closed. */
@@ -32,15 +33,20 @@ int zfs_run(const char *const argv[])
 	return err;
 }
 
-/* ZFS's commands would hang, and could not be killed. This file takes no lock. */
-static int check_not_suspended(const struct pool *pool)
+/* ZFS takes no lock to show this file. */
+int zfs_check_pool(const char *dataset)
 {
-	char *state __autofree = file_line("/proc/spl/kstat/zfs/%s/state",
-					   dataset_pool(pool->dataset).s);
+	struct text pool = dataset_pool(dataset);
+	char *path __autofree = format("/proc/spl/kstat/zfs/%s/state", pool.s);
+	char *state __autofree = file_line("%s", path);
 
+	if (!file_exists(path))
+		return fail(ENOENT,
+			    "ZFS has not imported %s; see 'zpool import'",
+			    pool.s);
 	if (state && streq(state, "SUSPENDED"))
 		return fail(EIO, "ZFS has suspended %s; see 'zpool status'",
-			    dataset_pool(pool->dataset).s);
+			    pool.s);
 	return 0;
 }
 
@@ -48,11 +54,13 @@ int pool_space(const struct pool *pool, struct pool_space *space)
 {
 	DECLARE_PROGRAM(zfs);
 	char *rest;
-	int err = check_not_suspended(pool) ?:
-			  zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t",
-					      "filesystem", "-o",
-					      "used,available", pool->dataset));
+	int err;
 
+	zfs.timeout_ms = ZFS_TIMEOUT_MS;
+	err = zfs_check_pool(pool->dataset) ?:
+					      zfs_read(&zfs,
+						       ARGV("zfs", "list", "-Hp", "-t", "filesystem",
+							    "-o", "used,available", pool->dataset));
 	if (err) {
 		error_prefix("pool %s", pool->name);
 		return err;
@@ -64,6 +72,8 @@ int pool_space(const struct pool *pool, struct pool_space *space)
 
 void pool_problems(struct words *problems, const struct server_config *config)
 {
+	if (config_check_pools_read(config))
+		words_add(problems, error_text());
 	for (size_t i = 0; i < config->pool_count; i++) {
 		char *text __autofree = NULL;
 		const struct pool *pool = &config->pool[i];

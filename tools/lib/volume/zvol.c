@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Volumes and pools, as rows of a reply. */
-#include "lib/base/device.h"
+#include "lib/volume/dataset.h"
 #include "lib/volume/reservation.h"
 #include "lib/volume/zfs.h"
 #include "lib/volume/order.h"
+
+#define GLANCE_MS 5000
 
 static const char properties[] =
 	"name,volsize,used,origin,readonly,creation,clones,guid," RESERVATION_MARK;
@@ -39,16 +41,6 @@ int pool_row(struct json_object *row, const struct pool *pool)
 	return err;
 }
 
-/* Of "pool/dataset/vm@snapshot", "vm@snapshot"; NULL if it lies elsewhere. */
-static const char *within(const struct pool *pool, const char *dataset)
-{
-	const char *rest = starts_with(dataset, pool->dataset) ?
-				   dataset + strlen(pool->dataset) :
-				   "";
-
-	return *rest == '/' && !strchr(rest + 1, '/') ? rest + 1 : NULL;
-}
-
 static void add_volume(struct json_object *rows, const struct pool *pool,
 		       const char *name, char *const *field)
 {
@@ -61,7 +53,8 @@ static void add_volume(struct json_object *rows, const struct pool *pool,
 	row_field(row, "created", field[F_CREATED]);
 	row_bool(row, "read_only", streq(field[F_READ_ONLY], "on"));
 	row_bool(row, "reserved", streq(field[F_RESERVED], "on"));
-	row_string(row, "origin", within(pool, field[F_ORIGIN]));
+	row_string(row, "origin",
+		   dataset_child(pool->dataset, field[F_ORIGIN]));
 	row_set(row, "snapshots", rows_new());
 }
 
@@ -85,16 +78,17 @@ static void add_snapshot(struct json_object *rows, const struct pool *pool,
 }
 
 /* One question to ZFS, and the rows that its answer gives. */
-struct listing {
+struct query {
 	const struct order *order;
 	const struct pool *pool;
 	struct json_object *rows;
+	uint32_t timeout_ms;
 	bool without_snapshots;
 	/* The host lacks the right to change some volume, listed or not. */
 	bool restricted;
 };
 
-static void add_lines(struct listing *listing, const char *text, bool snapshots)
+static void add_lines(struct query *query, const char *text, bool snapshots)
 {
 	DECLARE_WORDS(lines);
 
@@ -106,45 +100,51 @@ static void add_lines(struct listing *listing, const char *text, bool snapshots)
 
 		for (int n = 0; n < FIELDS; n++)
 			field[n] = strsep(&rest, "\t") ?: "";
-		name = within(listing->pool, field[F_NAME]);
+		name = dataset_child(query->pool->dataset, field[F_NAME]);
 		if (name && snapshots && strchr(name, '@'))
-			add_snapshot(listing->rows, listing->pool, name, field);
+			add_snapshot(query->rows, query->pool, name, field);
 		if (!name || snapshots || name_check(name))
 			continue;
-		right = zvol_right(listing->order, field[F_NAME], field[F_GUID],
+		right = zvol_right(&query->order->config,
+				   query->order->request.host, field[F_NAME],
+				   strtoull(field[F_GUID], NULL, 10),
 				   field[F_ORIGIN]);
-		listing->restricted |= right != RIGHT_CHANGE;
+		query->restricted |= right != RIGHT_CHANGE;
 		if (right != RIGHT_NONE)
-			add_volume(listing->rows, listing->pool, name, field);
+			add_volume(query->rows, query->pool, name, field);
 	}
 }
 
-static int list_zvols(struct listing *listing, const char *name)
+static int list_zvols(struct query *query, const char *name)
 {
-	char *dataset __autofree = format("%s%s%s", listing->pool->dataset,
-					  *name ? "/" : "", name);
-	const char *types = listing->without_snapshots ? "volume" :
-							 "volume,snapshot";
+	char *dataset __autofree =
+		format("%s%s%s", query->pool->dataset, *name ? "/" : "", name);
+	const char *types = query->without_snapshots ? "volume" :
+						       "volume,snapshot";
 	DECLARE_JSON(space, row_new());
 	DECLARE_PROGRAM(zfs);
-	int err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t", types, "-d",
-				      *name ? "1" : "2", "-s", "createtxg",
-				      "-o", properties, dataset));
+	int err = zfs_check_pool(query->pool->dataset);
 
-	/* A pool that is not imported must not pass for an empty one. */
+	if (err)
+		return err;
+	zfs.timeout_ms = query->timeout_ms;
+	err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t", types, "-d",
+				  *name ? "1" : "2", "-s", "createtxg", "-o",
+				  properties, dataset));
+	/* A dataset that is missing must not pass for an empty one. */
 	if (err == -ENOENT)
-		return pool_row(space, listing->pool);
-	add_lines(listing, zfs.output, false);
-	add_lines(listing, zfs.output, true);
+		return pool_row(space, query->pool);
+	add_lines(query, zfs.output, false);
+	add_lines(query, zfs.output, true);
 	return err;
 }
 
 int zvol_rows(struct json_object *rows, const struct order *order,
 	      const struct pool *pool)
 {
-	struct listing listing = { .order = order, .pool = pool, .rows = rows };
+	struct query query = { .order = order, .pool = pool, .rows = rows };
 
-	return list_zvols(&listing, order->request.name);
+	return list_zvols(&query, order->request.name);
 }
 
 int pool_row_reserved(struct json_object *row, const struct order *order,
@@ -152,13 +152,13 @@ int pool_row_reserved(struct json_object *row, const struct order *order,
 {
 	struct json_object *names = row_set(row, "reserved", rows_new());
 	DECLARE_JSON(volumes, rows_new());
-	struct listing listing = {
+	struct query query = {
 		.order = order,
 		.pool = pool,
 		.rows = volumes,
 		.without_snapshots = true,
 	};
-	int err = list_zvols(&listing, "");
+	int err = list_zvols(&query, "");
 	struct json_object *volume;
 
 	for_each_row(volume, volumes)
@@ -175,47 +175,57 @@ void zvol_name(struct zvol *zvol, const struct pool *pool, const char *name)
 	zvol->device = format("/dev/zvol/%s", zvol->dataset);
 }
 
+/*
+ * A pool that the order has not locked only gets a glance, to see whether it has
+ * that name too. The command does not concern it, and must not hang with it.
+ */
+static int find_in_pool(struct zvol *zvol, const struct order *order,
+			const struct pool *pool, const char *name)
+{
+	bool locked = words_have(&order->locked, pool->dataset);
+	DECLARE_JSON(rows, rows_new());
+	struct query query = {
+		.order = order,
+		.pool = pool,
+		.rows = rows,
+		.timeout_ms = locked ? 0 : GLANCE_MS,
+	};
+	int err = list_zvols(&query, name);
+
+	if (query.restricted)
+		return refuse_change(order->request.host, name);
+	if (err || !rows_at(rows, 0))
+		return locked ? err : 0;
+	if (zvol->row || !locked)
+		return fail(EINVAL,
+			    "several pools have %s, so --pool is needed", name);
+	zvol_name(zvol, pool, name);
+	zvol->row = json_object_get(rows_at(rows, 0));
+	return 0;
+}
+
 int zvol_find(struct zvol *zvol, const struct order *order, const char *name)
 {
 	const char *wanted = order->request.pool;
-	struct error cause = {};
-	int result = -EACCES;
+	int err = 0;
 
-	for (size_t i = 0; i < order->config.pool_count; i++) {
-		const struct pool *pool = &order->config.pool[i];
-		DECLARE_JSON(rows, rows_new());
-		struct listing listing = { .order = order,
-					   .pool = pool,
-					   .rows = rows };
-		int err;
-
-		if (pool_right(order, pool) != RIGHT_CHANGE)
-			continue;
-		err = list_zvols(&listing, name);
-		if (listing.restricted)
-			return refuse_change(order, name);
-		if (!err && rows_at(rows, 0)) {
-			if (zvol->row)
-				return fail(
-					EINVAL,
-					"several pools have %s, so --pool is needed",
-					name);
-			zvol_name(zvol, pool, name);
-			zvol->row = json_object_get(rows_at(rows, 0));
-		}
-		if (err)
-			error_save(&cause);
-		result = err ?: result == -EACCES ? 0 : result;
-	}
-	if (zvol->row)
-		return 0;
-	error_restore(&cause);
-	if (result == -EACCES) {
+	if (!order->locked.count) {
 		error_set("%s may change no pool%s%s", order->request.host,
 			  *wanted ? " named " : "", wanted);
 		error_hint("See 'rbdma pool ls' on the server.");
+		return -EACCES;
 	}
-	return result;
+	for (size_t i = 0; !err && i < order->config.pool_count; i++)
+		if (pool_right(order, &order->config.pool[i]) == RIGHT_CHANGE)
+			err = find_in_pool(zvol, order, &order->config.pool[i],
+					   name);
+	if (err || zvol->row || !order->skipped)
+		return err;
+	/* The zvol may be in the pool that could not be read. */
+	if (!streq(name, order->request.name))
+		return 0;
+	error_restore(&order->skip_cause);
+	return order->skipped;
 }
 
 struct json_object *zvol_snapshot(const struct zvol *zvol, const char *name)

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The server's commands: which datasets its hosts may make volumes in. */
+#include "lib/config/unread.h"
 #include "lib/volume/order.h"
+#include "lib/volume/sync.h"
 #include "lib/volume/ticket.h"
-#include "rbdma/change.h"
+#include "lib/volume/zfs.h"
+#include "rbdma/server_edit.h"
 #include "rbdma/view.h"
 
 static const struct column pool_columns[] = {
@@ -14,16 +17,16 @@ static const struct column pool_columns[] = {
 	{},
 };
 
-static int edit_add(struct change *change)
+static int edit_add(struct server_change *edit, const struct args *args)
 {
 	char *text __autofree = NULL;
-	const struct args *args = change->args;
-	const struct pool *old = config_pool(&change->old, args->operand[0]);
+	struct ini *ini = &edit->change.next.conf;
+	const struct pool *old = config_pool(&edit->old, args->operand[0]);
 	DECLARE_ACCESS_LIST(allow);
 	int section, err = access_parse(&allow, args->option[OPT_ALLOW]);
 
 	if (!err)
-		err = check_hosts_exist(&change->old, &allow);
+		err = check_hosts_exist(&edit->old, &allow);
 	if (err)
 		return err;
 	if (old && !streq(old->dataset, args->operand[1]))
@@ -32,10 +35,10 @@ static int edit_add(struct change *change)
 	if (!old && !allow.count)
 		return fail(EINVAL, "--allow is missing");
 	text = access_text(&allow);
-	section = ini_section(change->ini, "pool", args->operand[0]);
-	ini_set(change->ini, section, "dataset", args->operand[1]);
+	section = ini_section(ini, "pool", args->operand[0]);
+	ini_set(ini, section, "dataset", args->operand[1]);
 	if (args->option[OPT_ALLOW])
-		ini_set(change->ini, section, "allow", text);
+		ini_set(ini, section, "allow", text);
 	return 0;
 }
 
@@ -59,7 +62,17 @@ static int add_with_ticket(const struct args *args, char **ticket)
 
 	if (lock < 0)
 		return lock;
-	return ticket_make(ticket) ?: change_run(args, edit_add);
+	return ticket_make(ticket) ?: server_edit(args, edit_add);
+}
+
+/* The pool is stored, so rbdmad does whatever this cannot. */
+static void serve_zvols(const char *dataset)
+{
+	int lock __autoclose = pool_lock(dataset, ZFS_TIMEOUT_MS);
+	DECLARE_SYNC(sync, .dataset = dataset, .timeout_ms = ZFS_TIMEOUT_MS);
+
+	if (lock < 0 || sync_run(&sync) || sync_problem(&sync))
+		note("not every zvol is served: %s", error_text());
 }
 
 static int pool_add(const struct args *args)
@@ -75,6 +88,7 @@ static int pool_add(const struct args *args)
 			      withdraw_after(add_with_ticket(args, &ticket));
 	if (err)
 		return err;
+	serve_zvols(pool.dataset);
 	row_string(row, "ticket", ticket);
 	if (args->option[OPT_JSON])
 		print_json(row);
@@ -83,19 +97,23 @@ static int pool_add(const struct args *args)
 	return 0;
 }
 
-static int edit_rm(struct change *change)
+static int edit_rm(struct server_change *edit, const struct args *args)
 {
-	const char *name = change->args->operand[0];
+	const char *name = args->operand[0];
 
-	if (!config_pool(&change->old, name))
+	if (!config_pool(&edit->old, name))
 		note("pool %s was not in the config", name);
-	ini_remove_section(change->ini, "pool", name);
+	ini_remove_section(&edit->change.next.conf, "pool", name);
+	/* The listeners may have been waiting for this pool. */
+	edit->devices_may_wait = true;
+	if (config_check_pools_read(&edit->old))
+		scope_add_listeners(&edit->change.scope, &edit->old);
 	return 0;
 }
 
 static int pool_rm(const struct args *args)
 {
-	int err = name_check(args->operand[0]) ?: change_run(args, edit_rm);
+	int err = name_check(args->operand[0]) ?: server_edit(args, edit_rm);
 
 	return err ?: ticket_withdraw();
 }
@@ -128,7 +146,8 @@ const struct command pool_commands[] = {
 			"Let hosts manage a dataset's zvols; print the ticket",
 		.details =
 			"The ticket is a secret. On each host, pass it to 'rbdma volume setup'.\n"
-			"Said again, it sets the list for volumes that are made from then on.",
+			"Every zvol in the dataset is served. Running it again replaces the access\n"
+			"list, and volumes that exist keep their own.",
 		.options = OPT(ALLOW) | OPT(JSON),
 		.run = pool_add,
 	},

@@ -4,11 +4,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/reconcile/host_node.h"
+#include "lib/reconcile/host_request.h"
 #include "lib/volume/order.h"
 #include "lib/volume/ssh.h"
 #include "lib/volume/ticket.h"
 #include "rbdma/connection.h"
-#include "rbdma/node.h"
 #include "rbdma/view.h"
 
 #define CHANGE (OPT(POOL) | OPT(TIMEOUT))
@@ -175,13 +176,27 @@ static int flush_local_disk(const struct disk_name *name)
 	return fd >= 0 && fsync(fd) ? fail_errno("cannot flush %s", path.s) : 0;
 }
 
-static int change(const struct args *args, const char *op, int snapshot)
+/* Other hosts hear of the new size within a second or two. */
+static int rescan_local_disk(const struct disk_name *name)
+{
+	DECLARE_NETLINK(nl);
+	int err;
+
+	if (!*local_disk(name).s)
+		return 0;
+	err = netlink_open(&nl, RBDMA_GENL_NAME) ?:
+		      disk_rescan(&nl, name, false, 0);
+	if (err)
+		error_prefix("cannot rescan %s", disk_name_text(name).s);
+	return err;
+}
+
+static int change_volume(const struct args *args, const char *op, int snapshot)
 {
 	bool sized = streq(op, "create") || streq(op, "resize");
 	DECLARE_JSON(request, request_new(args, op));
 	DECLARE_JSON(rows, NULL);
 	struct disk_name name;
-	struct text disk;
 	int err = take_volume(args->operand[0], snapshot, request, &name);
 
 	if (!err && args->operand[1])
@@ -200,51 +215,47 @@ static int change(const struct args *args, const char *op, int snapshot)
 			    args->operand[0]);
 	if (err || !streq(op, "resize"))
 		return err;
-	/* Other hosts hear of it within a second or two. */
-	disk = local_disk(&name);
-	return *disk.s ? command_call("rescan",
-				      &(struct args){ .operand = { disk.s } }) :
-			 0;
+	return rescan_local_disk(&name);
 }
 
 static int volume_create(const struct args *args)
 {
-	return change(args, "create", 0);
+	return change_volume(args, "create", 0);
 }
 
 static int volume_rm(const struct args *args)
 {
-	return change(args, "rm", -1);
+	return change_volume(args, "rm", -1);
 }
 
 static int volume_resize(const struct args *args)
 {
-	return change(args, "resize", 0);
+	return change_volume(args, "resize", 0);
 }
 
 static int volume_thin(const struct args *args)
 {
-	return change(args, "thin", 0);
+	return change_volume(args, "thin", 0);
 }
 
 static int volume_snapshot(const struct args *args)
 {
-	return change(args, "snapshot", 1);
+	return change_volume(args, "snapshot", 1);
 }
 
 static int volume_rollback(const struct args *args)
 {
-	return change(args, "rollback", 1);
+	return change_volume(args, "rollback", 1);
 }
 
 static int volume_clone(const struct args *args)
 {
-	return change(args, "clone", 1);
+	return change_volume(args, "clone", 1);
 }
 
 static int volume_rename(const struct args *args)
 {
-	return change(args, "rename", 0);
+	return change_volume(args, "rename", 0);
 }
 
 static void keep_snapshot_names(struct json_object *rows)
@@ -295,25 +306,28 @@ static int store_setup(const struct args *args)
 {
 	const char *name = args->operand[0], *address = args->option[OPT_SSH];
 	uint32_t port = 0;
-	DECLARE_HOST_EDIT(edit);
+	DECLARE_CHANGE(change, &host_side);
+	struct ini *ini = &change.next.conf;
 	int section, err = args_number(args, OPT_SSH_PORT, UINT16_MAX, &port);
 
+	change.if_loaded = true;
+	change.timeout_ms = DEFAULT_TIMEOUT_MS;
 	if (!err)
 		err = (address && *address ? ssh_address_check(address) : 0) ?:
-			      host_edit_begin(&edit);
+			      change_begin(&change);
 	if (err)
 		return err;
-	if (!config_server(&edit.config, name))
+	section = ini_find_section(ini, "server", name);
+	if (section < 0)
 		return no_such_server(name);
-	section = ini_section(&edit.ini, "server", name);
 	if (address)
-		ini_set(&edit.ini, section, "ssh", address);
+		ini_set(ini, section, "ssh", address);
 	if (port)
-		ini_set_option(&edit.ini, section, "ssh-port",
-			       number_text(port).s, "22");
-	err = host_edit_stage(&edit) ?:
+		ini_set_option(ini, section, "ssh-port", number_text(port).s,
+			       "22");
+	err = change_plan(&change) ?:
 		      ticket_store(name, args->option[OPT_TICKET_FILE]);
-	return err ?: file_commit(&edit.file);
+	return err ?: change_store(&change) ?: change_run(&change);
 }
 
 static int volume_setup(const struct args *args)

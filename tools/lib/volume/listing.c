@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "lib/volume/dataset.h"
+#include "lib/volume/listing.h"
+#include "lib/volume/property.h"
+#include "lib/volume/reservation.h"
+#include "lib/volume/zfs.h"
+
+/* ZFS prints them in this order, and "type" starts a dataset's lines. */
+static const char properties[] =
+	"type,guid,logicalreferenced,origin,readonly," RESERVATION_MARK
+	"," EXPORT_PROPERTY;
+
+enum field {
+	F_DATASET,
+	F_PROPERTY,
+	F_SOURCE,
+	F_VALUE,
+	FIELDS
+};
+
+static void add_zvol(struct listing *listing, const char *dataset)
+{
+	struct zvol_info *zvol;
+
+	listing->zvol = grow(listing->zvol, listing->count, sizeof(*zvol));
+	zvol = &listing->zvol[listing->count++];
+	zvol->dataset = format("%s", dataset);
+	zvol->name = strrchr(zvol->dataset, '/') + 1;
+	zvol->origin = format("-");
+	zvol->property = format("%s", "");
+}
+
+/*
+ * An inherited value says nothing about this zvol. A received one describes the
+ * zvol that this one is a copy of, which is of use unless it is only "off".
+ */
+static bool is_of_zvol(const char *source, const char *value)
+{
+	return streq(source, "local") ||
+	       (streq(source, "received") && !streq(value, PROPERTY_OFF));
+}
+
+static void take_value(struct zvol_info *zvol, char *const *field)
+{
+	const char *key = field[F_PROPERTY], *value = field[F_VALUE];
+
+	if (streq(key, "guid"))
+		zvol->guid = strtoull(value, NULL, 10);
+	else if (streq(key, "logicalreferenced"))
+		zvol->bytes = strtoull(value, NULL, 10);
+	else if (streq(key, "origin"))
+		text_replace(&zvol->origin, value);
+	else if (streq(key, "readonly"))
+		zvol->read_only = streq(value, "on");
+	else if (streq(key, RESERVATION_MARK))
+		zvol->reserved = streq(value, "on");
+	else if (streq(key, EXPORT_PROPERTY) &&
+		 is_of_zvol(field[F_SOURCE], value))
+		text_replace(&zvol->property, value);
+}
+
+static void take_line(struct listing *listing, const char *dataset, char *line)
+{
+	char *field[FIELDS];
+	const char *name;
+
+	for (int i = 0; i < F_VALUE; i++)
+		field[i] = strsep(&line, "\t");
+	field[F_VALUE] = line;
+	if (!line)
+		return;
+	if (streq(field[F_DATASET], dataset) &&
+	    streq(field[F_PROPERTY], "guid"))
+		listing->guid = strtoull(line, NULL, 10);
+	name = dataset_child(dataset, field[F_DATASET]);
+	if (!name || name_check(name))
+		return;
+	if (streq(field[F_PROPERTY], "type") && streq(line, "volume"))
+		add_zvol(listing, field[F_DATASET]);
+	else if (listing->count &&
+		 streq(listing->zvol[listing->count - 1].name, name))
+		take_value(&listing->zvol[listing->count - 1], field);
+}
+
+static bool only_names_are_missing(const struct program *zfs)
+{
+	DECLARE_WORDS(lines);
+
+	words_split(&lines, zfs->errors, "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		if (!strstr(lines.word[i], "does not exist"))
+			return false;
+	return true;
+}
+
+int listing_take(struct listing *listing, const char *dataset,
+		 const struct words *names, uint32_t timeout_ms)
+{
+	DECLARE_PROGRAM(zfs);
+	DECLARE_WORDS(lines);
+	DECLARE_WORDS(argv);
+	int err = zfs_check_pool(dataset);
+
+	if (err)
+		return err;
+	words_split(&argv, "zfs get -Hp -o name,property,source,value", " ");
+	if (!names)
+		words_split(&argv, "-d 1 -t filesystem,volume", " ");
+	words_add(&argv, properties);
+	for (size_t i = 0; names && i < names->count; i++) {
+		char *zvol __autofree =
+			format("%s/%s", dataset, names->word[i]);
+
+		words_add(&argv, zvol);
+	}
+	/*
+	 * ZFS opens the datasets in this order. If the last one is there, then a
+	 * zvol before it was not missing merely because the pool had gone.
+	 */
+	words_add(&argv, dataset);
+	argv.word = grow(argv.word, argv.count, sizeof(*argv.word));
+	zfs.timeout_ms = timeout_ms;
+	err = zfs_read(&zfs, (const char *const *)argv.word);
+	if (err && (err != -ENOENT || !only_names_are_missing(&zfs)))
+		return err;
+	words_split(&lines, zfs.output, "\n");
+	for (size_t i = 0; i < lines.count; i++)
+		take_line(listing, dataset, lines.word[i]);
+	return listing->guid ? 0 :
+			       fail(ENOENT, "there is no dataset %s", dataset);
+}
+
+void listing_free(struct listing *listing)
+{
+	for (size_t i = 0; i < listing->count; i++) {
+		free(listing->zvol[i].dataset);
+		free(listing->zvol[i].origin);
+		free(listing->zvol[i].property);
+	}
+	free(listing->zvol);
+	*listing = (struct listing){};
+}

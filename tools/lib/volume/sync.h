@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Keeps the volume index and the zvols' properties equal. A change that a command
+ * has stored in the index goes to the zvol. In every other case the zvol is right,
+ * and the index follows it.
+ *
+ * Each pool has a lock, which is held from before ZFS is asked until the index
+ * has the answer, and throughout a volume command. It is taken before the
+ * server's lock, and ZFS is never called under that one.
+ */
+#ifndef RBDMA_LIB_SYNC_H
+#define RBDMA_LIB_SYNC_H
+
+#include "lib/volume/index.h"
+#include "lib/volume/listing.h"
+
+struct sync {
+	const char *dataset; /* of the pool */
+	const struct words *names; /* of the zvols to look at; NULL for all */
+	uint32_t timeout_ms; /* for each call of ZFS; 0 for none */
+	/* A host has named these zvols, so they do not count as found. */
+	bool requested;
+	/* If this is set, only the zvols in it may get a new export. */
+	const struct listing *earlier;
+
+	struct listing listing;
+	bool put_off; /* some zvol was too new for that */
+	/* The first zvol that could not be dealt with, while the others were. */
+	int problem;
+	struct error cause;
+};
+
+#define DECLARE_SYNC(name, ...) \
+	struct sync name __cleanup(sync_free) = { __VA_ARGS__ }
+
+/* Returns a descriptor that holds the lock. A @wait_ms of 0 has no limit. */
+int pool_lock(const char *dataset, uint32_t wait_ms);
+/* The caller holds the pool's lock. */
+int sync_run(struct sync *sync);
+/* Makes @sync->cause the pending error, and returns @sync->problem. */
+int sync_problem(const struct sync *sync);
+void sync_free(struct sync *sync);
+
+#endif /* RBDMA_LIB_SYNC_H */
