@@ -12,6 +12,7 @@
 #include "lib/base/program.h"
 
 #define STREAMS 3
+#define KILL_WAIT_MS 2000
 
 static char *program_path(const char *name)
 {
@@ -74,12 +75,16 @@ static int await(struct program *program, pid_t pid, const char *name)
 	int ready = poll_end(pid, program->timeout_ms);
 	int status;
 
-	if (ready <= 0)
+	if (ready <= 0) {
 		kill(pid, SIGKILL);
-	if (waitpid(pid, &status, 0) != pid || ready < 0)
+		/* One that hangs in the kernel, as on a dead pool, is left. */
+		if (poll_end(pid, KILL_WAIT_MS) > 0)
+			waitpid(pid, &status, 0);
+		return ready ? fail(EINTR, "interrupted") :
+			       fail(EAGAIN, "%s took too long", name);
+	}
+	if (waitpid(pid, &status, 0) != pid)
 		return fail(EINTR, "interrupted");
-	if (!ready)
-		return fail(EAGAIN, "%s took too long", name);
 	program->status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 	return 0;
 }
