@@ -36,7 +36,7 @@ const struct export_config *volume_own_export(const struct order *order,
 	return NULL;
 }
 
-/* What the host asks for is not up for "export add" to take over. */
+/* Syncs the zvols that the request names. Only with @strict may one fail it. */
 static int sync_request(const struct order *order, const char *dataset,
 			bool strict)
 {
@@ -50,7 +50,7 @@ static int sync_request(const struct order *order, const char *dataset,
 	return sync_run(&sync) ?: strict ? sync_problem(&sync) : 0;
 }
 
-/* A volume that has an export is known to be in one pool. */
+/* Lists the pools that the host may change, or only the volume's, if known. */
 static void concerned_pools(struct words *datasets, const struct order *order)
 {
 	const struct export_config *export =
@@ -262,7 +262,7 @@ int volume_export(const struct order *order, const struct zvol *zvol)
 		err = await_device(zvol);
 	if (err)
 		return err;
-	/* Its link goes and returns, if udev has yet to see that replacement. */
+	/* If udev has yet to see ZFS replace the device, its link will vanish. */
 	free(program_line(ARGV("udevadm", "settle", "--timeout=30")));
 	return sync_request(order, zvol->pool->dataset, true) ?:
 		       check_served(zvol);

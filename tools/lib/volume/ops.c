@@ -9,7 +9,7 @@
 #include "lib/volume/order.h"
 #include "lib/volume/zfs.h"
 
-/* The property by which a second try knows a rename that is done. */
+/* By this property a rename that is run again knows that it is done. */
 #define OLD_NAME "rbdma:old-name"
 
 static bool is_set(struct json_object *row, const char *key)
@@ -71,7 +71,10 @@ static int sync_pool(const struct pool *pool)
 	return zfs_run(ARGV("zpool", "sync", name.s));
 }
 
-/* For a step that needs space, of which rbdmad may be about to free some. */
+/*
+ * Runs a step that needs space. If there is none, this ends the reservations that
+ * rbdmad is about to end anyway, and tries again.
+ */
 static int run_with_room(const struct order *order, const struct pool *pool,
 			 const char *const argv[])
 {
@@ -173,7 +176,7 @@ int op_create(struct order *order)
 	return err ?: volume_export(order, &zvol);
 }
 
-/* Those that come after the one named @first, or all, would be destroyed. */
+/* Checks the snapshots that would be destroyed: those after @first, or all. */
 static int check_snapshots(const struct zvol *zvol, const char *first,
 			   bool force)
 {
@@ -226,7 +229,7 @@ int op_remove(struct order *order)
 
 	if (err)
 		return err;
-	/* The goal is reached, so the host decides whether that is an error. */
+	/* Nothing is left to remove. The host decides whether that is an error. */
 	if (!has_any_left(order, &zvol)) {
 		row_bool(rows_add(order->rows), "missing", true);
 		return 0;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The forced command. The SSH key leads only here, and is the same for all
- * hosts. What a request may do depends on the host's own key, which it carries.
+ * Carries out a host's request. The SSH key leads only here, and is the same for
+ * all hosts. What a request may do depends on the host's own key, which it carries.
  */
 #include <poll.h>
 #include <unistd.h>
@@ -23,7 +23,7 @@ static bool is_key_of(const struct request *request, enum key_age age)
 
 	if (host_key_load(request->host, age, &key))
 		return false;
-	/* In the same time, however many bytes match. */
+	/* The comparison takes the same time, however many bytes match. */
 	for (size_t i = 0; i < sizeof(key.bytes); i++)
 		difference |= key.bytes[i] ^ request->key.bytes[i];
 	return !difference;
@@ -77,7 +77,7 @@ static int op_pools(struct order *order)
 	return list(order, false);
 }
 
-/* Those that need a name change something. */
+/* An operation that needs a name changes something, and the others only read. */
 static const struct operation {
 	const char *name;
 	int (*run)(struct order *order);

@@ -13,7 +13,7 @@
 #define TRIES 3
 #define SSH_FAILED 255
 
-/* Returns a descriptor that holds one. */
+/* Waits for one of the CALLS_AT_ONCE slots, and returns its lock. */
 static int take_slot(const char *server, bool changes, int64_t deadline)
 {
 	unsigned int pause_ms = FIRST_POLL_MS;
@@ -21,7 +21,7 @@ static int take_slot(const char *server, bool changes, int64_t deadline)
 	for (;;) {
 		int64_t left = deadline - now_ms();
 
-		/* Lists have their own, since changes wait for each other. */
+		/* Listings have their own slots, so no change holds them up. */
 		for (int i = 0; i < (changes ? 1 : CALLS_AT_ONCE - 1); i++) {
 			char *name __autofree = format("ssh-%s-%d", server,
 						       changes ? 0 : i + 1);
@@ -35,13 +35,16 @@ static int take_slot(const char *server, bool changes, int64_t deadline)
 				    server);
 		if (sleep_ms(left < pause_ms ? left : pause_ms))
 			return -EINTR;
-		/* A crowd that waits would slow the one whose turn it is. */
+		/* Many commands that poll fast would slow the one that runs. */
 		if (pause_ms < LAST_POLL_MS)
 			pause_ms *= 2;
 	}
 }
 
-/* The configured one; or else its paths' addresses, those that work first. */
+/*
+ * Lists the addresses at which to try sshd: the configured one, or else those of
+ * the server's paths, with the paths that are up first.
+ */
 static void destinations(struct words *hosts, const struct attrs *live,
 			 struct server server, const struct token *token)
 {

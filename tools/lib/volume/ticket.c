@@ -45,7 +45,10 @@ static char *public_key(const char *path)
 	return program_line(ARGV("ssh-keygen", "-y", "-f", path));
 }
 
-/* It is appended to, since it may be a link into a cluster's filesystem. */
+/*
+ * Adds the key to root's authorized_keys. That file is appended to and not
+ * replaced, since it may be a link into a cluster's filesystem.
+ */
 static int authorize(const char *key_path)
 {
 	char *key __autofree = public_key(key_path);

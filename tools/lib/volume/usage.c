@@ -12,7 +12,7 @@ static int exports_take(struct replies *exports)
 		       netlink_dump(&nl, RBDMA_SERVER_CMD_EXPORT_GET, exports);
 }
 
-/* These two return a host's name, or NULL. */
+/* Returns the first host on the export's list that has @flag, or NULL. */
 static const char *host_with(const struct attrs *export, int flag)
 {
 	struct attrs entry;
@@ -52,12 +52,12 @@ int export_check_unmapped(const char *name)
 	return -EBUSY;
 }
 
-/* Returns who may have writes to replay, or NULL. */
+/* Returns a host that may have writes to replay, or NULL. */
 static const char *unreplayed_host(const struct attrs *export)
 {
 	const char *lost = host_with(export, RBDMA_A_RECORD_LOST);
 
-	/* rbdmad has yet to restore it. */
+	/* The export is not in the kernel yet, so its writer is unknown. */
 	if (!export)
 		return "a host";
 	if (lost || has(export, RBDMA_A_REPLAYED))
@@ -65,7 +65,7 @@ static const char *unreplayed_host(const struct attrs *export)
 	return first_writer(export);
 }
 
-/* Until then, writes that the server has lost are only in their host's log. */
+/* Until the replay, writes that the server has lost are only in a host's log. */
 int export_await_replay(const char *name)
 {
 	int64_t deadline = now_ms() + REPLAY_WAIT_MS;

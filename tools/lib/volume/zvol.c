@@ -77,7 +77,7 @@ static void add_snapshot(struct json_object *rows, const struct pool *pool,
 	}
 }
 
-/* One question to ZFS, and the rows that its answer gives. */
+/* One "zfs list", and the rows that are made from its output. */
 struct query {
 	const struct order *order;
 	const struct pool *pool;

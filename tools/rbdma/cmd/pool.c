@@ -42,7 +42,7 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	return 0;
 }
 
-/* Keeps @err and its message, if that is set. */
+/* Withdraws the ticket if no pool was stored. It keeps @err and its message. */
 static int withdraw_after(int err)
 {
 	struct error cause;

@@ -90,7 +90,7 @@ static int take_volume(const char *operand, int snapshot,
 	return 0;
 }
 
-/* If @request names a volume, that has to exist. */
+/* Fails if @request names a volume that does not exist. */
 static int list_volumes(const struct args *args, const char *server,
 			struct json_object *request, struct json_object **rows)
 {
@@ -165,7 +165,7 @@ static struct text local_disk(const struct disk_name *name)
 	return node_path(disk);
 }
 
-/* This reaches what a program here has left in the page cache. */
+/* A snapshot is to include what programs here have left in the page cache. */
 static int flush_local_disk(const struct disk_name *name)
 {
 	int fd __autoclose = -1;
