@@ -57,6 +57,7 @@ int arrival_settings(char **settings, const struct server_config *config,
 const struct export_config *volume_found_at(const struct server_config *config,
 					    const char *path)
 {
+	struct volume *volume;
 	struct stat given, own;
 	struct record record;
 	DECLARE_INDEX(index);
@@ -65,8 +66,7 @@ const struct export_config *volume_found_at(const struct server_config *config,
 	    !S_ISBLK(given.st_mode))
 		return NULL;
 	index_read(&index, config);
-	for_each_volume(volume, &index)
-	{
+	for_each_volume(volume, &index) {
 		const struct export_config *export =
 			config_export_by_id(config, &volume->id);
 

@@ -80,12 +80,14 @@ static void keep_lock(struct order *order, const char *name, int lock)
 /* Two pools must not each get a zvol for the one export of that name. */
 static int lock_new_name(struct order *order)
 {
+	char *name __autofree = NULL;
 	const struct request *request = &order->request;
-	char *name __autofree = format("volume-%s", *request->target ?
-							    request->target :
-							    request->name);
 
-	if (!*request->target && !streq(request->op, "create"))
+	if (*request->target)
+		name = format("volume-%s", request->target);
+	else if (streq(request->op, "create"))
+		name = format("volume-%s", request->name);
+	else
 		return 0;
 	order->name_lock = config_lock(name);
 	return order->name_lock < 0 ? order->name_lock : 0;

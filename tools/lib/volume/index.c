@@ -18,18 +18,31 @@ struct volume *index_add(struct index *index)
 	return volume;
 }
 
+struct volume *index_next(const struct index *index, size_t *at)
+{
+	while (*at < index->count)
+		if (index->volume[(*at)++].dataset)
+			return &index->volume[*at - 1];
+	return NULL;
+}
+
 struct volume *index_find_name(const struct index *index, const char *name)
 {
-	for_each_volume(volume,
-			index) if (volume->name &&
-				   streq(volume->name, name)) return volume;
+	struct volume *volume;
+
+	for_each_volume(volume, index)
+		if (volume->name && streq(volume->name, name))
+			return volume;
 	return NULL;
 }
 
 struct volume *index_find_id(const struct index *index, const struct id *id)
 {
-	for_each_volume(volume,
-			index) if (id_equal(&volume->id, id)) return volume;
+	struct volume *volume;
+
+	for_each_volume(volume, index)
+		if (id_equal(&volume->id, id))
+			return volume;
 	return NULL;
 }
 
@@ -37,10 +50,10 @@ struct volume *index_find_id(const struct index *index, const struct id *id)
 struct volume *index_find_zvol(const struct index *index, const char *dataset,
 			       uint64_t guid)
 {
+	struct volume *volume;
 	struct volume *best = NULL;
 
-	for_each_volume(volume, index)
-	{
+	for_each_volume(volume, index) {
 		if (volume->guid && volume->guid != guid)
 			continue;
 		if (volume->name && streq(volume->dataset, dataset))
@@ -219,6 +232,7 @@ static int index_write(const struct index *index, struct ini *ini)
 {
 	char *path __autofree = volume_index_path();
 	char *text __autofree = NULL;
+	struct volume *volume;
 	size_t size;
 	FILE *file = must(open_memstream(&text, &size));
 
@@ -227,8 +241,7 @@ static int index_write(const struct index *index, struct ini *ini)
 	      file);
 	for (size_t i = 0; i < index->unread.count; i++)
 		fprintf(file, "\n[unread %s]\n", index->unread.word[i]);
-	for_each_volume(volume, index)
-	{
+	for_each_volume(volume, index) {
 		if (volume->name)
 			write_export(file, index->config, volume);
 		write_zvol(file, volume);
@@ -316,13 +329,13 @@ int index_update(index_edit_fn *edit, void *arg)
 int index_find_names(struct words *names, const char *dataset,
 		     volume_test_fn *test, const void *arg)
 {
+	struct volume *volume;
 	DECLARE_SERVER_CONFIG(config);
 	DECLARE_INDEX(index);
 	int err = server_config_load(&config);
 
 	index_read(&index, &config);
-	for_each_volume(volume, &index)
-	{
+	for_each_volume(volume, &index) {
 		const char *name = dataset_child(dataset, volume->dataset);
 
 		if (name && test(arg, volume))

@@ -48,11 +48,11 @@ struct index {
 
 #define DECLARE_INDEX(name) struct index name __cleanup(index_free) = {}
 
-#define for_each_volume(each, index)                                        \
-	for (struct volume * (each) = (index)->volume;                      \
-	     (each) && (each) < (index)->volume + (index)->count; (each)++) \
-		if (!(each)->dataset) {                                     \
-		} else
+/* Returns the next volume from *@at on that has not been taken out, or NULL. */
+struct volume *index_next(const struct index *index, size_t *at);
+
+#define for_each_volume(each, index) \
+	for (size_t each##_at = 0; ((each) = index_next(index, &each##_at));)
 
 /* It includes the volumes that have yet to move there from server.conf. */
 void index_read(struct index *index, const struct server_config *config);

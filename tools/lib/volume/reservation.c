@@ -21,9 +21,9 @@ static bool writer_has_left(const struct server_config *config,
 }
 
 /*
- * ZFS has been asked before the record is read. If a volume had data then, and has no writer now, the host
- * that wrote the data has finished. In the other order a host could come in
- * between, and lose the reservation in the middle of its copy.
+ * ZFS has been asked before the record is read. If a volume had data then, and
+ * has no writer now, the host that wrote the data has finished. In the other order
+ * a host could come in between, and lose the reservation in the middle of its copy.
  */
 int reservations_end(const struct server_config *config,
 		     const struct listing *listing)

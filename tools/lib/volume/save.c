@@ -6,10 +6,11 @@
 
 void sync_datasets(struct words *datasets, const struct index *index)
 {
+	struct volume *volume;
+
 	for (size_t i = 0; i < index->config->pool_count; i++)
 		words_add(datasets, index->config->pool[i].dataset);
-	for_each_volume(volume, index)
-	{
+	for_each_volume(volume, index) {
 		char *parent __autofree = format("%s", volume->dataset);
 
 		*(strrchr(parent, '/') ?: parent) = '\0';

@@ -95,11 +95,13 @@ static const struct pool *find_pool(const struct server_config *config,
 static bool admin_exports(const struct server_config *config,
 			  const struct zvol_info *zvol)
 {
-	for (size_t i = 0; i < config->export_count; i++)
-		if (!config->export[i].volume &&
-		    export_serves(&config->export[i], zvol -> dataset,
-				  zvol -> guid))
+	for (size_t i = 0; i < config->export_count; i++) {
+		const struct export_config *each = &config->export[i];
+
+		if (!each->volume &&
+		    export_serves(each, zvol->dataset, zvol->guid))
 			return true;
+	}
 	return false;
 }
 
@@ -125,8 +127,9 @@ static bool in_scope(const struct sync *sync, const struct volume *volume)
  */
 static int note_saving(struct index *index, void *arg)
 {
-	for_each_volume(volume, index)
-	{
+	struct volume *volume;
+
+	for_each_volume(volume, index) {
 		if (!in_scope(arg, volume) || !volume_unsaved(volume))
 			continue;
 		volume->saving = true;
@@ -155,8 +158,8 @@ static bool is_too_new(const struct sync *sync, const struct zvol_info *zvol)
 static int describe_arrival(char **text, struct sync *sync,
 			    const struct index *index, struct zvol_info *zvol)
 {
-	const struct pool *pool = find_pool(index->config, sync->dataset);
 	char *settings __autofree = NULL;
+	const struct pool *pool = find_pool(index->config, sync->dataset);
 	struct property own;
 	struct id id;
 	int err;
@@ -186,9 +189,9 @@ static int describe_arrival(char **text, struct sync *sync,
 static int write_property(struct sync *sync, const struct index *index,
 			  struct zvol_info *zvol)
 {
+	char *text __autofree = NULL;
 	struct volume *volume =
 		index_find_zvol(index, zvol->dataset, zvol->guid);
-	char *text __autofree = NULL;
 	int err = 0;
 
 	if (!volume) {
@@ -324,16 +327,15 @@ static int add_volume(struct index *index, const struct sync *sync,
 static int follow_property(struct index *index, struct volume *volume,
 			   const struct zvol_info *zvol)
 {
+	bool ahead = zvol->written || index_is_ahead(volume, zvol);
 	struct property own;
 	int err;
 
-	if (!volume->name && is_off(zvol)) {
+	if (!volume->name && (is_off(zvol) || !ahead)) {
+		/* If the zvol has another export by now, the next sync adds it. */
 		forget(volume);
-	} else if (zvol->written || index_is_ahead(volume, zvol)) {
+	} else if (ahead) {
 		set_saved(volume, zvol->property);
-	} else if (!volume->name) {
-		/* The zvol has another export by now, which the next sync adds. */
-		forget(volume);
 	} else if (!describes_itself(zvol, &own)) {
 		/* The admin has turned it off with "zfs set". */
 		err = check_unused(volume);
@@ -410,14 +412,14 @@ static bool is_gone(const void *arg, const struct volume *volume)
 /* Step 4 brings what ZFS has into the index. */
 static int follow_listing(struct index *index, void *arg)
 {
+	struct volume *volume;
 	struct sync *sync = arg;
 	DECLARE_WORDS(unread);
 
 	for (size_t i = 0; i < sync->listing.count; i++)
 		add_problem(sync, sync->listing.zvol[i].dataset,
 			    follow_zvol(index, sync, &sync->listing.zvol[i]));
-	for_each_volume(volume, index)
-	{
+	for_each_volume(volume, index) {
 		if (sync->names && is_gone(sync, volume)) {
 			forget(volume);
 		} else if (volume->held && in_scope(sync, volume)) {

@@ -36,9 +36,10 @@ int zfs_run(const char *const argv[])
 /* ZFS takes no lock to show this file. */
 int zfs_check_pool(const char *dataset)
 {
-	struct text pool = dataset_pool(dataset);
-	char *path __autofree = format("/proc/spl/kstat/zfs/%s/state", pool.s);
+	char *path __autofree =
+		format("/proc/spl/kstat/zfs/%s/state", dataset_pool(dataset).s);
 	char *state __autofree = file_line("%s", path);
+	struct text pool = dataset_pool(dataset);
 
 	if (!file_exists(path))
 		return fail(ENOENT,
@@ -54,13 +55,13 @@ int pool_space(const struct pool *pool, struct pool_space *space)
 {
 	DECLARE_PROGRAM(zfs);
 	char *rest;
-	int err;
+	int err = zfs_check_pool(pool->dataset);
 
 	zfs.timeout_ms = ZFS_TIMEOUT_MS;
-	err = zfs_check_pool(pool->dataset) ?:
-					      zfs_read(&zfs,
-						       ARGV("zfs", "list", "-Hp", "-t", "filesystem",
-							    "-o", "used,available", pool->dataset));
+	if (!err)
+		err = zfs_read(&zfs,
+			       ARGV("zfs", "list", "-Hp", "-t", "filesystem",
+				    "-o", "used,available", pool->dataset));
 	if (err) {
 		error_prefix("pool %s", pool->name);
 		return err;
