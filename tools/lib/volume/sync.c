@@ -409,16 +409,33 @@ static bool is_gone(const void *arg, const struct volume *volume)
 	       (volume->parent == sync->listing.guid && !check_unused(volume));
 }
 
-/* Step 4 brings what ZFS has into the index. */
+static void mark_read(struct index *index, const char *dataset)
+{
+	struct words others = {};
+
+	for (size_t i = 0; i < index->unread.count; i++)
+		if (!streq(index->unread.word[i], dataset))
+			words_add(&others, index->unread.word[i]);
+	words_free(&index->unread);
+	index->unread = others;
+}
+
+/*
+ * Step 4 brings what ZFS has into the index. A pool counts as read only once every
+ * export that it describes is there, since a host may be waiting for any of them.
+ */
 static int follow_listing(struct index *index, void *arg)
 {
-	struct volume *volume;
 	struct sync *sync = arg;
-	DECLARE_WORDS(unread);
+	bool whole = !sync->names && !zfs_check_pool(sync->dataset);
+	struct volume *volume;
 
-	for (size_t i = 0; i < sync->listing.count; i++)
-		add_problem(sync, sync->listing.zvol[i].dataset,
-			    follow_zvol(index, sync, &sync->listing.zvol[i]));
+	for (size_t i = 0; i < sync->listing.count; i++) {
+		int err = follow_zvol(index, sync, &sync->listing.zvol[i]);
+
+		add_problem(sync, sync->listing.zvol[i].dataset, err);
+		whole = whole && !err;
+	}
 	for_each_volume(volume, index) {
 		if (sync->names && is_gone(sync, volume)) {
 			forget(volume);
@@ -429,12 +446,8 @@ static int follow_listing(struct index *index, void *arg)
 			volume->stopped = STOPPED_NO;
 		}
 	}
-	for (size_t i = 0; i < index->unread.count; i++)
-		if (sync->names || !streq(index->unread.word[i], sync->dataset))
-			words_add(&unread, index->unread.word[i]);
-	words_free(&index->unread);
-	index->unread = unread;
-	unread = (struct words){};
+	if (whole)
+		mark_read(index, sync->dataset);
 	return 0;
 }
 
