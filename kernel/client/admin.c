@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Control requests: attach, detach, stop, list, ping and goodbye. */
+/* Admin commands: attach, detach, stop, list, ping and goodbye. */
 #include <linux/slab.h>
 
 #include "admin.h"
@@ -22,7 +22,7 @@ struct rbdma_admin_cmd *rbdma_admin_alloc(struct rbdma_connection *conn,
 {
 	struct rbdma_admin_cmd *admin;
 
-	/* Callers on the way of writeback are in a memalloc_noio section. */
+	/* Callers that writeback depends on are in a memalloc_noio section. */
 	admin = kvzalloc(struct_size(admin, answer, answer_room), GFP_KERNEL);
 	if (!admin)
 		return NULL;
@@ -39,6 +39,10 @@ static void rbdma_admin_free(struct kref *ref)
 	kvfree(container_of(ref, struct rbdma_admin_cmd, ref));
 }
 
+/*
+ * Puts the caller's reference. A reply that still comes no longer schedules the
+ * caller's work item, which may therefore be freed.
+ */
 void rbdma_admin_drop(struct rbdma_admin_cmd *admin)
 {
 	spin_lock_bh(&admin->conn->lock);
@@ -47,6 +51,10 @@ void rbdma_admin_drop(struct rbdma_admin_cmd *admin)
 	kref_put(&admin->ref, rbdma_admin_free);
 }
 
+/*
+ * Sends @admin on @queue. The caller keeps that from being stopped meanwhile:
+ * it holds rcu_read_lock(), or is the path's work item.
+ */
 void rbdma_admin_send_on(struct rbdma_admin_cmd *admin,
 			 struct rbdma_client_queue *queue)
 {
@@ -62,7 +70,10 @@ void rbdma_admin_send_on(struct rbdma_admin_cmd *admin,
 	rbdma_queue_kick(&queue->base);
 }
 
-/* The caller puts the list's reference, outside the lock. */
+/*
+ * Marks @admin as done, and moves it to @ended. The caller puts the list's
+ * reference after it has dropped the lock.
+ */
 static void rbdma_admin_end(struct rbdma_admin_cmd *admin,
 			    struct list_head *ended)
 {
@@ -92,6 +103,7 @@ static bool rbdma_admin_answers(const struct rbdma_capsule *reply,
 	       reply->generation == request->generation;
 }
 
+/* Handles a reply to an admin command. Returns -EPROTO if it matches none. */
 int rbdma_admin_reply(struct rbdma_client_queue *queue,
 		      const struct rbdma_capsule *cap)
 {
@@ -121,7 +133,7 @@ int rbdma_admin_reply(struct rbdma_client_queue *queue,
 	return err;
 }
 
-/* The path's queues are stopped. */
+/* Ends the commands in flight on @path as lost. Its queues are stopped. */
 void rbdma_admin_abort(struct rbdma_path *path)
 {
 	struct rbdma_connection *conn = path->conn;

@@ -6,32 +6,34 @@
 
 #include "path.h"
 
-/* Tells a call's tag from a disk request's. */
+/* This bit of a tag tells an admin command from an I/O request. */
 #define RBDMA_ADMIN_TAG BIT(31)
 
 /*
- * A request that is not I/O. Its caller may drop it at any time; it stays until
- * its reply comes or its path dies.
+ * An admin command: any request to the server that is not I/O. The caller holds
+ * one reference, and may drop it at any time. The connection's list holds
+ * another while the command is in flight, so it lasts until its reply comes or
+ * its path goes down.
  */
 struct rbdma_admin_cmd {
 	struct rbdma_send send;
 	struct kref ref;
 	struct rbdma_connection *conn;
-	struct rbdma_wire_attach attach; /* the payload, of those two types */
+	struct rbdma_wire_attach attach; /* the payload of ATTACH and DETACH */
 
-	/* Under the connection's lock. */
+	/* The connection's lock guards these three. */
 	struct list_head node;
 	struct rbdma_client_queue *queue;
-	struct delayed_work *work; /* run when it is done; optional */
+	struct delayed_work *work; /* scheduled when it is done, or NULL */
 
-	/* The rest is valid once it is done. */
+	/* The caller may read the results once rbdma_admin_done() is true. */
 	bool done;
-	bool lost; /* with its path; the server may or may not have acted */
+	bool lost; /* its path went down; the server may or may not have acted */
 	struct rbdma_capsule reply;
 	u64 features; /* those in force on the queue that the reply came on */
 	u32 answer_length;
 	u32 answer_room;
-	u8 answer[];
+	u8 answer[]; /* the reply's payload, cut to answer_room bytes */
 };
 
 static inline bool rbdma_admin_done(const struct rbdma_admin_cmd *admin)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A connection: which of its paths carries what. */
+/* A connection to a server: its lifetime, and the choice among its paths. */
 #include <linux/random.h>
 
 #include "admin.h"
@@ -10,7 +10,7 @@
 #define RBDMA_GOODBYE_TIMEOUT (2 * HZ)
 
 DEFINE_XARRAY_ALLOC(rbdma_connections);
-/* Also those that are removed, and that a path or a disk still holds. */
+/* This also counts removed connections that a path or a disk still holds. */
 static atomic_t rbdma_nr_connections;
 
 struct rbdma_connection *rbdma_connection_find(const char *name)
@@ -65,7 +65,10 @@ rbdma_connection_add(const char *name, const char *host, const u8 *server_id,
 	conn->max_bytes = RBDMA_MAX_TRANSFER;
 	conn->mr_page_size = PAGE_SIZE;
 
-	/* Two boots must not draw the same instance. */
+	/*
+	 * The server tells one boot of a host from the next by the instance. So
+	 * this waits until the random numbers are good, even early in a boot.
+	 */
 	err = get_random_bytes_wait(&conn->instance, sizeof(conn->instance));
 	conn->instance |= 1;
 	if (!err)
@@ -77,7 +80,7 @@ rbdma_connection_add(const char *name, const char *host, const u8 *server_id,
 	return ERR_PTR(err == -EBUSY ? -ERANGE : err);
 }
 
-/* Queues that are up have proved a key, and stay. */
+/* The new key is for later handshakes. Queues that are up stay up. */
 void rbdma_connection_set_key(struct rbdma_connection *conn, const u8 *key)
 {
 	spin_lock_bh(&conn->lock);
@@ -85,7 +88,11 @@ void rbdma_connection_set_key(struct rbdma_connection *conn, const u8 *key)
 	spin_unlock_bh(&conn->lock);
 }
 
-/* Sends over any working path. @work, on rbdma_io_wq, runs when it is done. */
+/*
+ * Sends @admin by any path that is up, or returns -EHOSTUNREACH. When it is
+ * done, @work is scheduled on rbdma_io_wq; if that is NULL, rbdma_wait is
+ * woken.
+ */
 int rbdma_connection_send_admin(struct rbdma_connection *conn,
 				struct rbdma_admin_cmd *admin,
 				struct delayed_work *work)
@@ -102,7 +109,10 @@ int rbdma_connection_send_admin(struct rbdma_connection *conn,
 	return queue ? 0 : -EHOSTUNREACH;
 }
 
-/* Lets the server release our exports, and take a new instance, at once. */
+/*
+ * Tells the server that this instance is over. It can then release our exports,
+ * and admit this host's next instance, without waiting for the lease.
+ */
 static void rbdma_connection_goodbye(struct rbdma_connection *conn)
 {
 	struct rbdma_admin_cmd *admin =
@@ -116,7 +126,11 @@ static void rbdma_connection_goodbye(struct rbdma_connection *conn)
 	rbdma_admin_drop(admin);
 }
 
-/* It has no mapped disks. Drops the lock for a while. */
+/*
+ * Removes a connection that has no mapped disks. This drops rbdma_lock while it
+ * waits for the answer to the goodbye, which has to be sent while the paths are
+ * still up.
+ */
 void rbdma_connection_del(struct rbdma_connection *conn)
 	__must_hold(&rbdma_lock)
 {
@@ -124,7 +138,10 @@ void rbdma_connection_del(struct rbdma_connection *conn)
 
 	xa_erase(&rbdma_connections, conn->index);
 	WRITE_ONCE(conn->deleted, true);
-	/* The name is free from here on. */
+	/*
+	 * A new connection may take the name as soon as the lock is dropped, so
+	 * the paths' entries in sysfs, which contain it, must go first.
+	 */
 	list_for_each_entry(path, &conn->paths, node)
 		rbdma_sysfs_del_path(path);
 	mutex_unlock(&rbdma_lock);
@@ -139,8 +156,10 @@ void rbdma_connection_del(struct rbdma_connection *conn)
 }
 
 /*
- * Waits until they are freed, and so every path and disk. The block layer puts
- * the module before it puts the gendisk, so an unload can overtake a last close.
+ * Removes all connections, for an unload of the module, and waits until they
+ * are freed. Then every path and disk is freed too, as each holds its
+ * connection. A disk can still exist here: at a last close, the block layer
+ * puts the module before it puts the gendisk.
  */
 void rbdma_connection_del_all(void)
 {
@@ -154,7 +173,11 @@ void rbdma_connection_del_all(void)
 	wait_event_idle(rbdma_wait, !atomic_read(&rbdma_nr_connections));
 }
 
-/* The working paths of the best priority share the load, by bytes in flight. */
+/*
+ * Returns the queue for a request, or NULL if no path is up. Among the paths
+ * that are up and have the best priority, which is the lowest number, this
+ * picks the one whose queue has the fewest bytes in flight.
+ */
 struct rbdma_client_queue *rbdma_connection_pick(struct rbdma_connection *conn,
 						 unsigned int index)
 {
@@ -177,6 +200,7 @@ struct rbdma_client_queue *rbdma_connection_pick(struct rbdma_connection *conn,
 	return best;
 }
 
+/* Has the queue of @index on each path send what was pushed to it. */
 void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index)
 {
 	struct rbdma_client_queue *queue;
@@ -203,7 +227,7 @@ int rbdma_connection_poll(struct rbdma_connection *conn, unsigned int index)
 	return found;
 }
 
-/* The NUMA node of the card that a request would take now. */
+/* Returns the NUMA node of the card that a request would take now. */
 int rbdma_connection_node(struct rbdma_connection *conn, unsigned int index)
 {
 	struct rbdma_client_queue *queue = rbdma_connection_pick(conn, index);
@@ -221,7 +245,10 @@ bool rbdma_connection_up(struct rbdma_connection *conn)
 	return up;
 }
 
-/* A command should get today's answer, and not sit out a backoff. */
+/*
+ * Makes each path that is down connect at once. A command should neither wait
+ * for a backoff, nor report the refusal of an earlier try.
+ */
 void rbdma_connection_retry(struct rbdma_connection *conn)
 {
 	struct rbdma_path *path;
@@ -232,7 +259,10 @@ void rbdma_connection_retry(struct rbdma_connection *conn)
 	rcu_read_unlock();
 }
 
-/* Why no path is up. A server's own word counts for more than a silence. */
+/*
+ * Tells why no path is up. An answer from the server says more than a path that
+ * cannot reach it, so the first such answer is preferred.
+ */
 struct rbdma_diagnosis rbdma_connection_diagnose(struct rbdma_connection *conn)
 {
 	struct rbdma_diagnosis diagnosis = { .reason = RBDMA_REASON_NO_PATH };
@@ -248,7 +278,7 @@ struct rbdma_diagnosis rbdma_connection_diagnose(struct rbdma_connection *conn)
 	return diagnosis;
 }
 
-/* Whether waiting for a path is of no use. */
+/* Whether no path is up, and waiting for one is of no use. */
 bool rbdma_connection_refused(struct rbdma_connection *conn)
 {
 	int err = rbdma_reason_errno(rbdma_connection_diagnose(conn).reason);
@@ -258,7 +288,12 @@ bool rbdma_connection_refused(struct rbdma_connection *conn)
 		err == -EUSERS);
 }
 
-/* A disk's largest request is fixed when it is mapped, and fits every path. */
+/*
+ * Checks the limits of a path's card. A request may be sent again by any path,
+ * so it has to fit one registration on all of them. Until the first disk is
+ * made, each card lowers the connection's limits to its own. After that they
+ * are fixed, and a card that cannot meet them gets -EMSGSIZE.
+ */
 int rbdma_connection_admit_card(struct rbdma_path *path,
 				const struct rbdma_region_limits *limits)
 {
@@ -280,7 +315,10 @@ int rbdma_connection_admit_card(struct rbdma_path *path,
 	return err;
 }
 
-/* A path that has yet to connect may need the kernel's page size. */
+/*
+ * Returns the largest page size that any path registers memory in. A path whose
+ * card is not known yet counts with the kernel's page size.
+ */
 static unsigned int rbdma_connection_page_size(struct rbdma_connection *conn)
 {
 	struct rbdma_path *path;
@@ -294,7 +332,7 @@ static unsigned int rbdma_connection_page_size(struct rbdma_connection *conn)
 	return size ?: PAGE_SIZE;
 }
 
-/* For a new disk, so that each of its requests fits in one registration. */
+/* Sets a new disk's limits, so that each request fits in one registration. */
 void rbdma_connection_set_limits(struct rbdma_connection *conn,
 				 u32 max_transfer, struct queue_limits *lim)
 {

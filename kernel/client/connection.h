@@ -26,7 +26,11 @@ struct rbdma_connection_ops {
 	void (*deleted)(struct rbdma_connection *conn);
 };
 
-/* All that joins this host to one server. Disks and commands hold references. */
+/*
+ * This host's connection to one server: its identity there, its paths and its
+ * disks. The table rbdma_connections holds a reference, and so does each path,
+ * disk and running command. The fields up to @instance never change.
+ */
 struct rbdma_connection {
 	struct kref ref;
 	const struct rbdma_connection_ops *ops;
@@ -35,34 +39,34 @@ struct rbdma_connection {
 	char host[RBDMA_NAME_SIZE];
 	u8 server_id[RBDMA_ID_SIZE];
 	u64 instance;
-	atomic64_t generation; /* the last one used */
+	atomic64_t generation; /* the last that any of its disks has used */
 
-	/* Changed under rbdma_lock, and read under that or RCU. */
+	/* These change under rbdma_lock, and are read under that or RCU. */
 	struct list_head paths;
 	struct ida path_ids;
 	bool deleted;
 	u8 tos;
 
-	struct xarray disks; /* by their number on the wire; RCU */
+	struct xarray disks; /* by their config.number; read under RCU */
 	u32 next_disk;
 
-	/* Guards the rest. Taken with bottom halves off. */
+	/* Guards the rest. It is taken with bottom halves off. */
 	spinlock_t lock;
 	u8 key[RBDMA_KEY_SIZE];
 	u64 session;
-	char release[RBDMA_RELEASE_SIZE]; /* the server's */
+	char release[RBDMA_RELEASE_SIZE]; /* the server's version */
 	/* What fits in one registration, on every path. */
 	unsigned int max_pages;
 	unsigned int max_bytes;
 	unsigned int mr_page_size;
-	bool sized; /* a disk was made for those, so they cannot change */
-	struct list_head admin_cmds;
+	bool sized; /* a disk relies on those three, so they are now fixed */
+	struct list_head admin_cmds; /* those in flight */
 	u32 next_admin_tag;
 };
 
 extern struct xarray rbdma_connections;
 
-/* These need rbdma_lock. */
+/* The caller of these holds rbdma_lock. */
 struct rbdma_connection *rbdma_connection_find(const char *name);
 struct rbdma_connection *
 rbdma_connection_add(const char *name, const char *host, const u8 *server_id,
@@ -86,7 +90,10 @@ int rbdma_connection_send_admin(struct rbdma_connection *conn,
 				struct rbdma_admin_cmd *admin,
 				struct delayed_work *work);
 
-/* Under rcu_read_lock(). @index picks one of a path's queues. */
+/*
+ * The caller of these holds rcu_read_lock(). @index picks one queue of each
+ * path.
+ */
 struct rbdma_client_queue *rbdma_connection_pick(struct rbdma_connection *conn,
 						 unsigned int index);
 void rbdma_connection_kick(struct rbdma_connection *conn, unsigned int index);

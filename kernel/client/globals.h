@@ -9,16 +9,20 @@
 #include "common/event.h"
 
 /*
- * For commands: guards the sets of connections and paths, and each disk's
- * phase. Neither I/O nor recovery takes it, and no wait holds it.
+ * The lock of the netlink commands. It guards the set of connections, their
+ * lists of paths, and each disk's phase. Neither I/O nor recovery takes it, and
+ * nobody holds it while waiting for a server.
  */
 extern struct mutex rbdma_lock;
-/* Woken by whatever a command may be waiting for. */
+/* Netlink commands wait here. Whoever changes what they wait for wakes it. */
 extern wait_queue_head_t rbdma_wait;
 
-/* For paths, which call into rdma_cm and so may need memory. */
+/*
+ * Runs paths, handovers and deferred deletions. It cannot have WQ_MEM_RECLAIM,
+ * because the connection manager may wait for memory.
+ */
 extern struct workqueue_struct *rbdma_wq;
-/* For disks and registrations, on which writeback depends. */
+/* Runs the work that writeback depends on: that of disks and regions. */
 extern struct workqueue_struct *rbdma_io_wq;
 
 /* The block major of disks that are mapped without host_use. */

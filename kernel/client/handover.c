@@ -84,7 +84,10 @@ static void rbdma_handover_work(struct work_struct *work)
 	}
 }
 
-/* For every disk that has got its gendisk, before it can be unmapped. */
+/*
+ * Called for every disk once it has its gendisk, and before it can be unmapped.
+ * The work item calls @unmap when the handover has expired.
+ */
 void rbdma_handover_start(struct rbdma_disk *disk,
 			  void (*unmap)(struct rbdma_disk *disk))
 {
@@ -100,7 +103,10 @@ void rbdma_handover_start(struct rbdma_disk *disk,
 	spin_unlock_bh(&disk->lock);
 }
 
-/* The work may call this too, when it unmaps the disk. */
+/*
+ * Stops the work item. That item gets here itself when it unmaps the disk, and
+ * must not wait for its own end.
+ */
 void rbdma_handover_stop(struct rbdma_disk *disk)
 {
 	struct delayed_work *work = &disk->handover.work;
@@ -128,7 +134,11 @@ bool rbdma_handover_renew(struct rbdma_disk *disk)
 	return !stopped;
 }
 
-/* For a disk that is closed, and stays so. Returns whether to unmap it. */
+/*
+ * Calls an expired handover off. The caller has found the disk closed, and has
+ * blocked new opens. Returns true if the caller should unmap the disk, and
+ * false if it was renewed, has taken over, or is being unmapped already.
+ */
 bool rbdma_handover_lapse(struct rbdma_disk *disk)
 {
 	bool lapsed;
@@ -145,7 +155,10 @@ bool rbdma_handover_lapse(struct rbdma_disk *disk)
 	return lapsed;
 }
 
-/* A successor's read has its answer, which may be headed for the page cache. */
+/*
+ * A successor's read has been answered, and its data may be about to enter the
+ * page cache. This starts a new series of runs to drop it.
+ */
 void rbdma_handover_read_done(struct rbdma_disk *disk)
 {
 	lockdep_assert_held(&disk->lock);

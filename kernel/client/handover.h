@@ -6,13 +6,17 @@
 
 struct rbdma_disk;
 
-/* A handover that has yet to happen. The disk's lock guards all but the work. */
+/*
+ * The state of a disk that was mapped for a handover. Only handover.c touches
+ * it. @unmap is set before the work item first runs, and the disk's lock guards
+ * the fields after it.
+ */
 struct rbdma_handover {
 	struct delayed_work work;
 	void (*unmap)(struct rbdma_disk *disk);
 	bool stopped; /* the disk is being unmapped */
 	unsigned long last_used; /* when the disk was last mapped, or open */
-	unsigned long interval; /* until the next run; 0 before the first one */
+	unsigned long interval; /* jiffies until the next run; 0 until started */
 };
 
 void rbdma_handover_start(struct rbdma_disk *disk,

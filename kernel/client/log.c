@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The extent log: its arithmetic alone. This also compiles in userspace. */
+/* The replay log's data structure. This file also compiles in userspace. */
 #include "log.h"
 
 void rbdma_log_init(struct rbdma_log *log)
@@ -14,7 +14,7 @@ static u64 rbdma_extent_end(const struct rbdma_extent *extent)
 	return extent->offset + extent->length;
 }
 
-/* The first extent that has any byte at or after @offset. */
+/* Returns the first extent that has any byte at or after @offset, or NULL. */
 struct rbdma_extent *rbdma_log_from(const struct rbdma_log *log, u64 offset)
 {
 	struct rb_node *node = log->by_offset.rb_node;
@@ -89,8 +89,10 @@ static void rbdma_extent_start_at(struct rbdma_extent *extent, u64 start)
 }
 
 /*
- * Forgets a range. It takes *@spare if rbdma_log_would_split(), which can turn
- * true only by an append that overlaps the range.
+ * Removes a range from the log. If the range lies strictly inside one extent,
+ * that is split, and *@spare is used up for the second piece. The caller can
+ * ask rbdma_log_would_split() in advance: the answer turns from false to true
+ * only if an extent that overlaps the range is appended.
  */
 void rbdma_log_trim(struct rbdma_log *log, u64 offset, u32 length,
 		    struct rbdma_extent **spare, struct list_head *dead)
@@ -123,7 +125,10 @@ void rbdma_log_trim(struct rbdma_log *log, u64 offset, u32 length,
 	}
 }
 
-/* Its range was trimmed, and its sequence is the highest yet. */
+/*
+ * Adds an extent. The caller has trimmed its range from the log, and has given
+ * it a higher sequence than any other.
+ */
 void rbdma_log_append(struct rbdma_log *log, struct rbdma_extent *extent)
 {
 	rbdma_log_link(log, extent, log->by_age.prev);
@@ -137,7 +142,10 @@ bool rbdma_log_holds(const struct rbdma_log *log, u64 sequence)
 			       ->sequence <= sequence;
 }
 
-/* Forgets what was acknowledged up to @sequence: the oldest @count extents. */
+/*
+ * Removes the extents that were acknowledged up to @sequence, oldest first, but
+ * no more than @count of them.
+ */
 void rbdma_log_expire(struct rbdma_log *log, u64 sequence, unsigned int count,
 		      struct list_head *dead)
 {

@@ -8,14 +8,16 @@
 
 struct page;
 
-/* A write's data. The pieces of an extent that was split share it. */
+/*
+ * A copy of a write's data. If its extent is split, the pieces share the copy.
+ */
 struct rbdma_copy {
 	unsigned int users;
 	unsigned int nr_pages;
 	struct page *pages[];
 };
 
-/* A range that was acknowledged and is not yet durable. */
+/* A range of the disk whose write was acknowledged, and is not yet durable. */
 struct rbdma_extent {
 	struct rb_node by_offset;
 	struct list_head by_age;
@@ -23,15 +25,16 @@ struct rbdma_extent {
 	u32 length;
 	u32 skip; /* bytes at the copy's start that were trimmed away */
 	struct rbdma_copy *copy; /* NULL for a discard or zeroes */
-	u64 sequence; /* of its acknowledgment */
-	unsigned long born;
+	u64 sequence; /* its place among the disk's acknowledgments */
+	unsigned long acked_at; /* in jiffies */
 	u8 type;
 	u8 flags;
 };
 
 /*
- * Disjoint extents. The log allocates and frees nothing: what leaves it goes
- * on the caller's @dead list, with a copy only if it was the last user.
+ * The unflushed writes of one disk, as extents that never overlap. The log
+ * itself allocates and frees nothing. An extent that leaves it goes on the
+ * caller's @dead list, and keeps its copy only if it was that copy's last user.
  */
 struct rbdma_log {
 	struct rb_root by_offset;

@@ -54,7 +54,11 @@ err_major:
 	return err;
 }
 
-/* A disk holds the module while it is mapped or open, so none is. */
+/*
+ * A disk holds the module while it is mapped or open, so no such disk is left.
+ * The commands end first, so that none can add a connection. The workqueues
+ * outlive the connections, whose paths and disks are freed on them.
+ */
 static void __exit rbdma_exit(void)
 {
 	rbdma_netlink_exit();

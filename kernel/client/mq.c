@@ -24,6 +24,7 @@ static int rbdma_mq_type(const struct request *rq)
 	}
 }
 
+/* Returns the index that picks the queue of @hctx within any path. */
 static unsigned int rbdma_mq_queue_index(const struct blk_mq_hw_ctx *hctx)
 {
 	const struct rbdma_disk *disk = hctx->queue->queuedata;
@@ -54,7 +55,9 @@ static blk_status_t rbdma_mq_queue_rq(struct blk_mq_hw_ctx *hctx,
 	req->disk = disk;
 	req->origin = RBDMA_FROM_BLOCK;
 	req->type = rbdma_mq_type(rq);
-	/* Nobody polls for a flush, whatever queue it comes by. */
+	/*
+	 * Nobody polls for a flush, so it takes a queue that has an interrupt.
+	 */
 	req->index = req->type == RBDMA_FLUSH ? index & ~RBDMA_POLLED : index;
 	if (rbdma_opcode(req->type)->has_range) {
 		req->offset = (u64)blk_rq_pos(rq) << SECTOR_SHIFT;
@@ -95,14 +98,20 @@ static void rbdma_mq_complete(struct request *rq)
 		rbdma_io_stats_count(io_stats, rbdma_opcode(req->type)->stats,
 				     req->length, ktime_get_ns() - req->began,
 				     req->backing_ns);
-	/* Bottom halves are off, where older kernels cannot cache a polled bio. */
+	/*
+	 * Bottom halves are off here. On older kernels a polled bio must not go
+	 * back to the per-CPU bio cache in that context.
+	 */
 	if (rq->cmd_flags & REQ_POLLED)
 		for (bio = rq->bio; bio; bio = bio->bi_next)
 			bio->bi_opf &= ~REQ_ALLOC_CACHE;
 	blk_mq_end_request(rq, req->result);
 }
 
-/* Keepalives find dead paths, and a slow backing device is no failure. */
+/*
+ * A request never times out. Keepalives find a dead path, and a slow backing
+ * device is not a failure.
+ */
 static enum blk_eh_timer_return rbdma_mq_timeout(struct request *rq)
 {
 	return BLK_EH_RESET_TIMER;
@@ -125,13 +134,16 @@ static void rbdma_mq_map_queues(struct blk_mq_tag_set *set)
 		container_of(set, typeof(*disk), block.tag_set);
 	struct blk_mq_queue_map *polled = &set->map[HCTX_TYPE_POLL];
 
-	/* The block layer may have cut their number to that of the CPUs. */
+	/*
+	 * The block layer may have cut the hardware queues to the number of
+	 * CPUs.
+	 */
 	set->map[HCTX_TYPE_DEFAULT].nr_queues =
 		min(disk->config.nr_queues, set->nr_hw_queues);
 	blk_mq_map_queues(&set->map[HCTX_TYPE_DEFAULT]);
 	if (set->nr_maps <= HCTX_TYPE_POLL)
 		return;
-	/* With none of their own, reads take the default queues. */
+	/* Reads have no queues of their own, and so take the default ones. */
 	set->map[HCTX_TYPE_READ].nr_queues = 0;
 	polled->nr_queues = set->nr_hw_queues - disk->config.nr_queues;
 	polled->queue_offset = disk->config.nr_queues;

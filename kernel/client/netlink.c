@@ -44,7 +44,7 @@ static int rbdma_nl_server_set(struct genl_info *info, const char *name,
 	if (IS_ERR(conn))
 		return PTR_ERR(conn);
 	rbdma_connection_set_key(conn, nla_data(info->attrs[RBDMA_A_KEY]));
-	/* Each path sees it in its next tick. */
+	/* Each path notices a new value at its next tick, and reconnects. */
 	WRITE_ONCE(conn->tos, rbdma_nl_u32(info, RBDMA_A_TOS, 0));
 	return 0;
 }
@@ -276,7 +276,10 @@ static int (*const rbdma_changes[])(struct genl_info *info,
 	[RBDMA_CMD_KEY_CHECK] = rbdma_nl_key_check,
 };
 
-/* Every command but a dump names a server, and runs with a hold on it. */
+/*
+ * Runs a command that changes something or waits. Each of those names a server,
+ * and holds a reference to its connection while it runs.
+ */
 static int rbdma_nl_run(struct genl_info *info)
 {
 	u8 cmd = info->genlhdr->cmd;

@@ -5,7 +5,10 @@
 #include "globals.h"
 #include "netlink.h"
 
-/* A command that changes something gets @skb first, or it could fail late. */
+/*
+ * Sends a reply in @skb. A command that changes something allocates that
+ * beforehand, so that a lack of memory cannot fail it after the change.
+ */
 static int rbdma_nl_reply(struct genl_info *info, struct sk_buff *skb,
 			  rbdma_nl_fill_t *fill, void *object)
 {

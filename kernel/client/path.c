@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A path: it connects, keeps itself alive, and reconnects for ever. */
+/*
+ * A path: it connects, keeps its queues alive, and reconnects until it is
+ * removed.
+ */
 #include <linux/mm.h>
 #include <linux/sched/mm.h>
 
@@ -12,7 +15,7 @@
 
 #define RBDMA_MIN_BACKOFF (HZ / 10)
 #define RBDMA_MAX_BACKOFF (2 * HZ)
-/* Many times what one queue takes. */
+/* This is many times the memory that one queue takes. */
 #define RBDMA_AMPLE_PAGES (SZ_32M >> PAGE_SHIFT)
 
 static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
@@ -27,7 +30,7 @@ static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
 	WARN_ON_ONCE(!(allowed[path->state] & BIT(to)));
 	if (!path->trial)
 		trace_rbdma_path_state(path, to);
-	/* Publishes the channels to rbdma_path_queue(). */
+	/* Whoever sees UP in rbdma_path_queue() must also see the queues. */
 	smp_store_release(&path->state, to);
 }
 
@@ -42,7 +45,7 @@ struct rbdma_diagnosis rbdma_path_diagnose(struct rbdma_path *path)
 	return diagnosis;
 }
 
-/* The reason, with all that the card said about it. */
+/* Tells why the path is down, with all that the card has said about it. */
 const char *rbdma_path_describe(struct rbdma_path *path, char *text)
 {
 	spin_lock(&path->lock);
@@ -82,7 +85,7 @@ static enum rbdma_reason rbdma_path_classify(int err, u16 refusal)
 	}
 }
 
-/* Returns whether the reason differs from the last. */
+/* Records why the path is down. Returns whether that differs from last time. */
 static bool rbdma_path_set_reason(struct rbdma_path *path, int err, u16 refusal)
 {
 	enum rbdma_reason reason = rbdma_path_classify(err, refusal);
@@ -122,7 +125,10 @@ static void rbdma_path_report_down(struct rbdma_path *path)
 			    &path->dst, rbdma_path_describe(path, text));
 }
 
-/* Keeps the queues alive. Returns the first error that any of them has met. */
+/*
+ * Sends the keepalives that are due. Returns the first error that any queue has
+ * met, or -ECONNRESET if the path is removed.
+ */
 int rbdma_path_tick(struct rbdma_path *path)
 {
 	bool due = time_after_eq(jiffies, path->next_tick);
@@ -141,7 +147,21 @@ int rbdma_path_tick(struct rbdma_path *path)
 	return err;
 }
 
-/* @refusal is the status of a welcome. A trial that has passed has no @err. */
+/*
+ * Takes a path down after @err, which is 0 only for a trial that has passed.
+ * @refusal is the status of the server's welcome, or 0. The order matters:
+ *
+ * 1. The state changes, so that no new request picks one of the path's queues.
+ * 2. A grace period passes. Whoever saw the path up did so under RCU, and has
+ *    by then pushed its request to the queue.
+ * 3. The queues are stopped. After that no completion runs, and the server can
+ *    no longer reach the pages of any request.
+ * 4. The admin commands and requests that were in flight are taken back. Any
+ *    earlier, that would race with their replies, and a request could complete
+ *    while the card still writes to its pages.
+ * 5. The queues are closed. This comes last, since the requests' regions belong
+ *    to the queues' device.
+ */
 static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 {
 	/* Writeback may be waiting for this very path. */
@@ -149,7 +169,7 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	bool was_up = path->state == RBDMA_PATH_UP;
 	unsigned int i;
 
-	/* Not every error has come from a queue. */
+	/* An error that no queue has reported has to be recorded too. */
 	if (err)
 		rbdma_fault_merge(&path->fault,
 				  &(struct rbdma_fault){
@@ -160,12 +180,14 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 		rbdma_path_set_reason(path, err, refusal);
 	rbdma_path_move(path, RBDMA_PATH_DOWN);
 
-	/* Whoever saw the path up has now pushed all that it was going to. */
 	if (was_up)
 		synchronize_rcu();
 	for (i = 0; i < path->nr_queues; i++)
 		rbdma_queue_stop(&path->queues[i].base);
-	/* The completion that names the cause may have come with the drain. */
+	/*
+	 * The completion that names the real cause may have come only while the
+	 * queues were stopped, so the reason is set again.
+	 */
 	if (rbdma_path_set_reason(path, err, refusal) || was_up)
 		rbdma_path_report_down(path);
 	rbdma_admin_abort(path);
@@ -234,7 +256,10 @@ static int rbdma_path_add_queues(struct rbdma_path *path,
 
 	for (i = 0; !err && i < wanted; i++) {
 		err = rbdma_path_add_queue(path, i, welcome);
-		/* A number that the operator chose holds whatever the CPUs. */
+		/*
+		 * The server's suggestion caps only a number that the
+		 * administrator has not chosen.
+		 */
 		if (!rbdma_tunable(queues))
 			wanted = min_t(unsigned int, wanted,
 				       welcome->max_queues);
@@ -322,9 +347,9 @@ static void rbdma_path_work(struct work_struct *work)
 	}
 	next = path->state == RBDMA_PATH_UP ? path->next_tick : path->retry_at;
 	if (path->state == RBDMA_PATH_DOWN && READ_ONCE(path->deleted)) {
-		if (!path->ended)
+		if (!path->free_queued)
 			queue_rcu_work(rbdma_wq, &path->free_work);
-		path->ended = true;
+		path->free_queued = true;
 	} else if (!path->tried) {
 		queue_delayed_work(rbdma_wq, &path->work,
 				   max_t(long, next - jiffies, 1));
@@ -448,10 +473,16 @@ bool rbdma_path_tried(void *path)
 	return READ_ONCE(((struct rbdma_path *)path)->tried);
 }
 
-/* Its work ends it, since a connect can block for minutes (siw's does). */
+/*
+ * Asks the path's work item to take it down and free it. The caller does not
+ * wait for that, because a connect can block for minutes, as it does with siw.
+ */
 void rbdma_path_end(struct rbdma_path *path)
 {
-	/* The work may free the path as soon as it sees the flag. */
+	/*
+	 * The work item may queue the freeing as soon as it sees the flag. That
+	 * waits for a grace period, so RCU keeps the path for us.
+	 */
 	rcu_read_lock();
 	WRITE_ONCE(path->deleted, true);
 	wake_up(&path->wait);
@@ -459,7 +490,7 @@ void rbdma_path_end(struct rbdma_path *path)
 	rcu_read_unlock();
 }
 
-/* What was out on it goes again by the others. */
+/* Removes a path. Its requests in flight are sent again by the other paths. */
 void rbdma_path_del(struct rbdma_path *path)
 {
 	lockdep_assert_held(&rbdma_lock);

@@ -10,7 +10,7 @@
 #include "status.h"
 
 #define RBDMA_MAX_PATH_QUEUES (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES)
-/* In the index of a queue: it is among the polled ones. */
+/* This bit of a queue's index says that the queue is a polled one. */
 #define RBDMA_POLLED BIT(8)
 
 /* The host's end of one queue. */
@@ -27,7 +27,15 @@ enum rbdma_path_state {
 	RBDMA_PATH_UP,
 };
 
-/* A path lives and dies with all its queues. Only its work changes it. */
+/*
+ * One route to the server, with a queue for each index. Its queues connect
+ * together, and if one fails, all go down. Only the path's work item changes
+ * its state.
+ *
+ * A trial is a path that tests an address or a key for a netlink command. It
+ * has one queue, connects once, carries no I/O, and is not in the connection's
+ * list.
+ */
 struct rbdma_path {
 	struct rbdma_connection *conn;
 	struct list_head node;
@@ -36,7 +44,7 @@ struct rbdma_path {
 	struct sockaddr_storage dst;
 	u32 id;
 	u32 priority;
-	bool trial; /* it connects once, and is in no list */
+	bool trial;
 	bool has_candidate; /* a key to try, in place of the connection's */
 	u8 candidate[RBDMA_KEY_SIZE];
 	struct device *sysfs;
@@ -44,37 +52,45 @@ struct rbdma_path {
 	struct rcu_work free_work;
 	wait_queue_head_t wait;
 
-	/* Asked of the work. */
+	/*
+	 * Others set these, to ask the work item to end the path or to connect.
+	 */
 	bool deleted;
 	bool retry;
 
-	/* While it is UP, an RCU reader may use the channels. */
+	/*
+	 * The work item writes these. While the state is UP, others may use the
+	 * queues under rcu_read_lock().
+	 */
 	enum rbdma_path_state state;
-	bool ended;
+	bool free_queued; /* free_work has been queued */
 	bool tried; /* a trial is over, and the reason is its result */
 	u8 tos;
 	unsigned int nr_queues;
-	unsigned int nr_unpolled; /* the first ones */
+	unsigned int nr_unpolled; /* these come first in queues[] */
 	unsigned long next_tick;
 	unsigned long retry_at;
 	unsigned long backoff;
 	u64 connects;
 	struct ratelimit_state events;
 
-	struct rbdma_fault fault; /* what its queues report, since it connected */
+	struct rbdma_fault fault; /* what its queues report; cleared when down */
 	u32 mr_page_size; /* of its card; under the connection's lock */
 
 	/* Guards the next four, for those who report on the path. */
 	spinlock_t lock;
 	enum rbdma_reason reason;
 	struct rbdma_fault cause; /* if a queue's fault is the reason */
-	struct rbdma_fault last_local; /* the last from this host's own card */
+	struct rbdma_fault last_local; /* the last fault of this host's card */
 	char device[RBDMA_DEVICE_NAME_SIZE];
 
 	struct rbdma_client_queue queues[RBDMA_MAX_PATH_QUEUES];
 };
 
-/* Under rcu_read_lock(). NULL unless the path is up. */
+/*
+ * Returns the path's queue for @index, or NULL unless the path is up. The
+ * caller holds rcu_read_lock() for as long as it uses the queue.
+ */
 static inline struct rbdma_client_queue *
 rbdma_path_queue(struct rbdma_path *path, unsigned int index)
 {
@@ -89,7 +105,7 @@ rbdma_path_queue(struct rbdma_path *path, unsigned int index)
 	return &path->queues[number % path->nr_unpolled];
 }
 
-/* These need rbdma_lock. */
+/* The caller of these holds rbdma_lock. */
 struct rbdma_path *rbdma_path_find(struct rbdma_connection *conn,
 				   const struct sockaddr_storage *src,
 				   const struct sockaddr_storage *dst);
@@ -98,7 +114,10 @@ int rbdma_path_add(struct rbdma_connection *conn,
 		   const struct sockaddr_storage *dst, u32 priority);
 void rbdma_path_del(struct rbdma_path *path);
 
-/* A trial is over when rbdma_path_tried() says so, and then needs _end(). */
+/*
+ * rbdma_path_try() starts a trial, and rbdma_path_tried() tells whether it is
+ * over. The caller must end it with rbdma_path_end(), over or not.
+ */
 struct rbdma_path *rbdma_path_try(struct rbdma_connection *conn,
 				  const struct sockaddr_storage *src,
 				  const struct sockaddr_storage *dst,
@@ -112,7 +131,7 @@ struct rbdma_diagnosis rbdma_path_diagnose(struct rbdma_path *path);
 const char *rbdma_path_describe(struct rbdma_path *path, char *text);
 const char *rbdma_path_describe_recent(struct rbdma_path *path, char *text);
 
-/* Between path.c and queue.c, in the path's work. */
+/* path.c and queue.c call these in each other, within the path's work item. */
 int rbdma_path_tick(struct rbdma_path *path);
 void rbdma_client_queue_init(struct rbdma_client_queue *queue,
 			     struct rbdma_path *path);

@@ -1,5 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keeping unflushed writes, flushing them in time, and writing them again. */
+/*
+ * Keeps a disk's unflushed writes, flushes them in time, and writes them again
+ * if the server has lost them.
+ *
+ * A server that loses power loses the writes that it had acknowledged and not
+ * flushed. The guest, which has kept running, does not expect that of a disk,
+ * and will never send them again. So the host keeps a copy of each write until
+ * a flush has covered it. These rules keep the log equal to what the export
+ * should hold:
+ *
+ * 1. A write enters the log when it is acknowledged, with the very copy that it
+ *    was sent from. The guest may change its own buffer while the write is in
+ *    flight, so a second copy could differ from what the server got.
+ * 2. Every acknowledged write first trims the extents that it overlaps, even if
+ *    it is not logged itself, as with FUA. Otherwise a replay would put older
+ *    data on top of it.
+ * 3. A flush frees only the extents that were acknowledged before it was sent.
+ *    A write that was still in flight then may have reached the backing device
+ *    after the flush, even if its reply came first.
+ * 4. A write for which the log has no room is sent with FUA, so that it is
+ *    durable when it is acknowledged. No write ever waits for memory for its
+ *    copy.
+ *
+ * Extents never overlap, so a replay may write them in any order. They stay in
+ * the log afterwards, since they are again only in the server's cache.
+ */
 #include <linux/mm.h>
 #include <linux/slab.h>
 
@@ -8,15 +33,18 @@
 #include "disk.h"
 #include "globals.h"
 
-/* Nothing waits for the log: with no memory, a write goes through. */
+/* An allocation for the log never waits, and never uses the reserves. */
 #define RBDMA_LOG_GFP (GFP_NOWAIT | __GFP_NOWARN | __GFP_NOMEMALLOC)
 
-/* What all CPUs together may add to the logs before the others see it. */
+/*
+ * Each CPU counts the logs' memory by itself. This is how far the shared total
+ * may lag behind.
+ */
 #define RBDMA_LOG_SLACK SZ_4M
 
 /* The most extents that expire in one hold of the disk's lock. */
 #define RBDMA_EXPIRE_BATCH 128
-/* A reply frees extents in softirq context until they come to so many pages. */
+/* The most pages that a reply frees in softirq context. */
 #define RBDMA_FREE_BATCH 256
 
 static struct kmem_cache *rbdma_extent_cache;
@@ -48,8 +76,9 @@ static void rbdma_replay_charge(struct rbdma_disk *disk, long bytes)
 }
 
 /*
- * Nothing can reclaim the logs during an outage, so they take only a part of
- * what is left. The kernel would give them all of it.
+ * Returns the bytes that all logs together can afford. Nothing can reclaim the
+ * logs during an outage, so they take only a part of the available memory. The
+ * allocator alone would let them have all of it.
  */
 static u64 rbdma_replay_affordable(void)
 {
@@ -63,7 +92,10 @@ static u64 rbdma_replay_affordable(void)
 	return (u64)READ_ONCE(pages) * PAGE_SIZE;
 }
 
-/* Whether either log is past its bound, divided by 1 << @shift. */
+/*
+ * Whether the disk's log, or all logs together, are past their bound. A @shift
+ * of 1 compares with half the bound.
+ */
 static bool rbdma_replay_full(struct rbdma_disk *disk, unsigned int shift)
 {
 	u64 host = min((u64)rbdma_tunable(log_host_mib) * SZ_1M,
@@ -112,7 +144,10 @@ static bool rbdma_extent_add_copy(struct rbdma_disk *disk,
 		return false;
 	extent->copy = copy;
 	copy->users = 1;
-	/* Charged first, so that racing writers cannot pass the bound together. */
+	/*
+	 * The pages are charged before the bound is checked. Otherwise several
+	 * writers could each see room, and pass the bound together.
+	 */
 	rbdma_replay_charge(disk, count * PAGE_SIZE);
 	for (copy->nr_pages = 0; copy->nr_pages < count; copy->nr_pages++) {
 		if (!copy->nr_pages && rbdma_replay_full(disk, 0))
@@ -130,7 +165,9 @@ static bool rbdma_extent_add_copy(struct rbdma_disk *disk,
 }
 
 /*
- * Copies a write before it is sent, since a guest may change its buffer. Under
+ * Gives a write its extent and its copy, before it is sent. If that is not
+ * needed or not possible, the request is left without an extent, and
+ * rbdma_replay_flags() decides whether it needs FUA. The caller holds
  * rcu_read_lock().
  */
 void rbdma_replay_prepare(struct rbdma_client_request *req)
@@ -170,7 +207,10 @@ void rbdma_replay_release(struct rbdma_client_request *req)
 		rbdma_extent_free(req->disk, req->spare);
 }
 
-/* Frees a batch of @dead, in any context, and leaves the rest to the work. */
+/*
+ * Frees a batch of the extents on @dead, and leaves the rest to the reap work.
+ * It does not sleep, and the caller must not hold the disk's lock.
+ */
 void rbdma_replay_free(struct rbdma_disk *disk, struct list_head *dead)
 {
 	struct rbdma_extent *extent, *next;
@@ -197,7 +237,10 @@ static bool rbdma_replay_expiring(const struct rbdma_replay *replay)
 	return rbdma_log_holds(&replay->log, replay->expired);
 }
 
-/* Every read looks at the flag, so it is written only when it changes. */
+/*
+ * Every read looks at this flag, so it is written only when it changes. That
+ * lets all CPUs keep its cache line.
+ */
 static void rbdma_replay_update_has_unflushed(struct rbdma_disk *disk)
 {
 	lockdep_assert_held(&disk->lock);
@@ -254,7 +297,10 @@ void rbdma_replay_setup(struct rbdma_disk *disk)
 	replay->flusher.type = RBDMA_FLUSH;
 }
 
-/* For a disk that will send nothing more, and has nothing out. It may sleep. */
+/*
+ * Gives up all unflushed writes of a disk that has failed or is detaching, and
+ * has nothing in flight. It may sleep.
+ */
 void rbdma_replay_drop(struct rbdma_disk *disk)
 {
 	spin_lock_bh(&disk->lock);
@@ -269,6 +315,10 @@ u64 rbdma_replay_unflushed(const struct rbdma_disk *disk)
 	return disk->replay.log.bytes + disk->replay.uncopied_bytes;
 }
 
+/*
+ * Puts the background flush at the head of the waiting list, unless it is under
+ * way already or has just failed.
+ */
 static void rbdma_replay_flush(struct rbdma_disk *disk)
 {
 	struct rbdma_replay *replay = &disk->replay;
@@ -280,7 +330,12 @@ static void rbdma_replay_flush(struct rbdma_disk *disk)
 	list_add(&replay->flusher.node, &disk->ordered.waiting);
 }
 
-/* Queues a background flush if the log is half full or old, or at unmap. */
+/*
+ * Queues a background flush if the log is half full, if it holds an old write,
+ * or if an unmap is waiting. A guest may never flush by itself. No flush is
+ * queued while the last one's extents are still being freed, since those make
+ * the log look fuller than it is.
+ */
 void rbdma_replay_consider_flush(struct rbdma_disk *disk)
 {
 	unsigned long old = jiffies - rbdma_tunable(log_seconds) * HZ;
@@ -293,15 +348,20 @@ void rbdma_replay_consider_flush(struct rbdma_disk *disk)
 	    rbdma_replay_expiring(replay))
 		return;
 	if (disk->io.nr_unmaps || rbdma_replay_full(disk, 1) ||
-	    (oldest && time_before_eq(oldest->born, old)) ||
+	    (oldest && time_before_eq(oldest->acked_at, old)) ||
 	    (replay->uncopied_bytes &&
 	     time_before_eq(replay->uncopied_since, old)))
 		rbdma_replay_flush(disk);
 }
 
 /*
- * Takes the memory that the write's acknowledgment will need. Without it the
- * write stays behind a flush, which leaves nothing to split.
+ * A write that lands in the middle of an extent splits it in two. That happens
+ * when the write is acknowledged, where nothing may fail, so the second extent
+ * is allocated here, before the write is sent. The need cannot arise later,
+ * because no overlapping write is in flight with this one.
+ *
+ * Returns false if there is no memory. The write then waits behind a background
+ * flush, which leaves no extent to split.
  */
 bool rbdma_replay_reserve(struct rbdma_client_request *req)
 {
@@ -317,12 +377,22 @@ bool rbdma_replay_reserve(struct rbdma_client_request *req)
 	return false;
 }
 
-/* The flags that the state of the log adds to a request as it goes out. */
+/*
+ * Returns the flags that a request needs because of the log, as it is sent.
+ *
+ * A flush that fails may drop data some time before the server learns of it,
+ * and a read in between would return old data. UNFLUSHED tells the server that
+ * a read covers such data, so that it holds the reply until any running flush
+ * has ended.
+ */
 u8 rbdma_replay_flags(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 
-	/* A successor cannot know what its holder has unflushed. */
+	/*
+	 * Neither a successor nor a disk with cache=detect knows which ranges
+	 * are unflushed.
+	 */
 	if (req->type == RBDMA_READ &&
 	    (disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR ||
 	     disk->replay.uncopied_bytes ||
@@ -336,6 +406,7 @@ u8 rbdma_replay_flags(struct rbdma_client_request *req)
 	return RBDMA_F_FUA;
 }
 
+/* The server has acknowledged a write, a discard or a write-zeroes. */
 static void rbdma_replay_written(struct rbdma_client_request *req,
 				 struct list_head *dead)
 {
@@ -343,12 +414,15 @@ static void rbdma_replay_written(struct rbdma_client_request *req,
 
 	rbdma_log_trim(&replay->log, req->offset, req->length, &req->spare,
 		       dead);
-	/* It may have been copied under earlier terms. */
+	/*
+	 * The write may have been copied under an earlier attach. If the server
+	 * now writes through, the copy is not needed.
+	 */
 	if (rbdma_attach_rsp_write_through(&req->disk->io.attach_rsp))
 		return;
 	if (req->extent) {
 		req->extent->sequence = ++replay->sequence;
-		req->extent->born = jiffies;
+		req->extent->acked_at = jiffies;
 		rbdma_log_append(&replay->log, req->extent);
 		req->extent = NULL;
 	} else if (req->disk->io.attach_rsp.cache == RBDMA_CACHE_DETECT &&
@@ -361,9 +435,12 @@ static void rbdma_replay_written(struct rbdma_client_request *req,
 }
 
 /*
- * Success means that the cache id was still the one that the log is under. The
- * extents that are left to the work count as unflushed for a moment longer,
- * which is safe: the log still has the newest data for their ranges.
+ * A flush has succeeded. The server answers so only if the export still has the
+ * cache id of our attach, so the writes that the flush covers are durable.
+ *
+ * Extents that are left to the reap work count as unflushed for a moment
+ * longer. That is safe, because they still hold the newest data for their
+ * ranges.
  */
 static void rbdma_replay_flushed(struct rbdma_client_request *req,
 				 struct list_head *dead)
@@ -380,7 +457,11 @@ static void rbdma_replay_flushed(struct rbdma_client_request *req,
 	replay->uncopied_since = jiffies;
 }
 
-/* Nothing changes the log during a replay, so the extent can be borrowed. */
+/*
+ * Makes @req write the next extent, unless there is none or the replay has
+ * failed. Nothing changes the log during a replay, so the request can borrow
+ * the extent without a reference.
+ */
 static void rbdma_replay_next(struct rbdma_disk *disk,
 			      struct rbdma_client_request *req)
 {
@@ -404,16 +485,21 @@ static void rbdma_replay_next(struct rbdma_disk *disk,
 	list_add_tail(&req->node, &replay->ready);
 }
 
-/* The disk has nothing out. An earlier try counts for nothing. */
+/*
+ * Starts a replay, for a disk that has nothing in flight. It always starts from
+ * the first extent, because the server may have lost what an earlier,
+ * interrupted replay wrote.
+ */
 void rbdma_replay_begin(struct rbdma_disk *disk)
 {
 	struct rbdma_replay *replay = &disk->replay;
 	int i;
 
 	/*
-	 * What was flushed is not written again, and the work must find nothing
-	 * to expire while the replay borrows extents. If it has anything left,
-	 * it is still to run, and frees these.
+	 * Extents that a flush has covered are not written again. They all
+	 * leave the log now, so that the reap work cannot remove one that the
+	 * replay has borrowed. If there are any, the reap work has yet to
+	 * finish, and will free them.
 	 */
 	rbdma_log_expire(&replay->log, replay->expired, UINT_MAX,
 			 &replay->dead);
@@ -426,7 +512,10 @@ void rbdma_replay_begin(struct rbdma_disk *disk)
 		rbdma_replay_next(disk, &replay->requests[i]);
 }
 
-/* A request has its final answer. Extents that it ends go on @dead. */
+/*
+ * Updates the log for a request that has its final @status. Extents that leave
+ * the log go on @dead, for the caller to pass to rbdma_replay_free().
+ */
 void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 			  struct list_head *dead)
 {
@@ -435,7 +524,10 @@ void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 
 	lockdep_assert_held(&disk->lock);
 	if (req->origin == RBDMA_FROM_REPLAY) {
-		/* A discard promises nothing about the data. */
+		/*
+		 * A discard promises nothing about the data, so its failure
+		 * loses none.
+		 */
 		if (status != RBDMA_OK && req->type != RBDMA_DISCARD)
 			replay->status = status;
 		rbdma_replay_next(disk, req);
@@ -452,7 +544,11 @@ void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 		rbdma_replay_flushed(req, dead);
 	else if (rbdma_request_writes(req))
 		rbdma_replay_written(req, dead);
-	/* Only now, since a trim may have emptied the log for a moment. */
+	/*
+	 * The flag is updated only now, because the trim may have emptied the
+	 * log just before the append. A read that saw the flag clear in between
+	 * would go without UNFLUSHED.
+	 */
 	rbdma_replay_update_has_unflushed(disk);
 	rbdma_replay_consider_flush(disk);
 }

@@ -4,37 +4,53 @@
 
 #include "request.h"
 
+/* How many writes a replay has in flight. */
 #define RBDMA_REPLAY_DEPTH 8
 
 /*
- * What a disk knows of its unflushed writes; under its lock. Its requests
- * bypass blk-mq, whose tags may all be waiting for them.
+ * A disk's unflushed writes, and the requests that flush and replay them. The
+ * disk's lock guards all of it but @memory. replay.c changes it, except that
+ * the attach protocol sets @cache_id, and request.c takes requests from @ready
+ * and puts them back.
+ *
+ * The requests are embedded here, and do not come from blk-mq. All of blk-mq's
+ * tags may be held by I/O that is waiting for this very flush or replay.
  */
 struct rbdma_replay {
-	atomic_long_t memory; /* also of copies not yet acknowledged; no lock */
+	/* The bytes that extents and copies take, also before they are logged. */
+	atomic_long_t memory;
 	struct rbdma_log log;
-	u64 cache_id; /* under which the export has all of the log */
-	u64 sequence; /* counts acknowledgments */
+	/* The last cache id under which the export had every logged write. */
+	u64 cache_id;
+	u64 sequence; /* the number of the last acknowledged write */
 
-	/* A reply ends only a batch of extents, and the work ends the rest. */
+	/*
+	 * A flush may cover more extents than a softirq should free. Its reply
+	 * frees one batch, and @reap_work frees the rest.
+	 */
 	u64 expired; /* extents up to this sequence have to leave the log */
 	struct list_head dead; /* extents that have left it, to be freed */
 	struct work_struct reap_work;
 
-	/* With cache=detect: bytes of which there is no copy. */
+	/*
+	 * With cache=detect, unflushed writes are only counted, and not copied.
+	 * These are their bytes, the sequence of the newest, and the time from
+	 * which their age is reckoned.
+	 */
 	u64 uncopied_bytes;
 	u64 uncopied_sequence;
 	unsigned long uncopied_since;
 
+	/* The background flush. */
 	struct rbdma_client_request flusher;
-	bool flushing;
-	unsigned long next_flush;
+	bool flushing; /* it is waiting or in flight */
+	unsigned long next_flush; /* the earliest time for the next one */
 
-	/* A replay under way. */
+	/* The replay that is under way, or the last one. */
 	struct rbdma_client_request requests[RBDMA_REPLAY_DEPTH];
-	struct list_head ready;
-	u64 cursor;
-	u16 status;
+	struct list_head ready; /* those requests that are ready to be sent */
+	u64 cursor; /* the offset at which to look for the next extent */
+	u16 status; /* RBDMA_OK, unless one of its writes has failed */
 	u64 writes, bytes;
 };
 
@@ -47,7 +63,7 @@ void rbdma_replay_release(struct rbdma_client_request *req);
 void rbdma_replay_free(struct rbdma_disk *disk, struct list_head *dead);
 void rbdma_replay_drop(struct rbdma_disk *disk);
 
-/* These need the disk's lock. */
+/* The caller of these holds the disk's lock. */
 u64 rbdma_replay_unflushed(const struct rbdma_disk *disk);
 bool rbdma_replay_reserve(struct rbdma_client_request *req);
 u8 rbdma_replay_flags(struct rbdma_client_request *req);

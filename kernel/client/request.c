@@ -1,5 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A disk's requests, from waiting to their end. See request.h. */
+/*
+ * A disk's requests, from their submission to their completion.
+ *
+ * A request takes one of two ways. If it can neither change the replay log nor
+ * depend on it, it is unordered: it goes straight into the tag table of its
+ * hardware queue, and takes no lock that other hardware queues share. Every
+ * other request is ordered. It joins the disk's waiting list under the disk's
+ * lock, and leaves from there by the ordered tag table. So does an unordered
+ * request that finds no room, or has to be sent again.
+ *
+ * In the ordered tag table, writes that overlap are never in flight together.
+ * The server may run requests in any order, and their replies may come by
+ * different queues. If two such writes raced, the log could end with the data
+ * of one and the export with that of the other, and a replay would then change
+ * data that had already been read.
+ */
 #include <linux/interval_tree_generic.h>
 
 #include "connection.h"
@@ -21,7 +36,11 @@ INTERVAL_TREE_DEFINE(struct rbdma_client_request, rb, u64, rb_last,
 		     rbdma_request_first, rbdma_request_last,
 		     static __maybe_unused, rbdma_writes)
 
-/* A write that lacks memory must not hold up the flush that frees some. */
+/*
+ * Returns the background flush, if it is waiting. It may pass a write that has
+ * no memory for the log, because that write can go on only once the flush has
+ * emptied the log.
+ */
 static struct rbdma_client_request *
 rbdma_request_flusher(struct rbdma_disk *disk)
 {
@@ -33,7 +52,10 @@ rbdma_request_flusher(struct rbdma_disk *disk)
 	return NULL;
 }
 
-/* Returns the next request that may go out, if there is room. */
+/*
+ * Returns the next request that may be sent, or NULL. While the disk replays,
+ * those are only the replay's own.
+ */
 static struct rbdma_client_request *rbdma_request_next(struct rbdma_disk *disk)
 {
 	struct rbdma_client_request *req, *earlier;
@@ -47,12 +69,13 @@ static struct rbdma_client_request *rbdma_request_next(struct rbdma_disk *disk)
 				       node);
 		if (!rbdma_request_writes(req))
 			return req;
+		/* A successor has to become the holder before it writes. */
 		if (disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR) {
 			disk->io.wants_takeover = true;
 			rbdma_state_reattach(disk);
 			break;
 		}
-		/* One after another, so the log and the export agree on order. */
+		/* A write waits for any overlapping write that is in flight. */
 		earlier = rbdma_writes_iter_first(&disk->ordered.writes,
 						  rbdma_request_first(req),
 						  rbdma_request_last(req));
@@ -65,7 +88,11 @@ static struct rbdma_client_request *rbdma_request_next(struct rbdma_disk *disk)
 	return NULL;
 }
 
-/* Moves what may go out into the common window, and onto @picked. */
+/*
+ * Moves the requests that may be sent into the ordered tag table, for as long
+ * as that has room, and onto @picked. The caller sends them after it has
+ * dropped the disk's lock, but within the same RCU section.
+ */
 static void rbdma_request_pick(struct rbdma_disk *disk,
 			       struct list_head *picked)
 {
@@ -89,7 +116,11 @@ static void rbdma_request_pick(struct rbdma_disk *disk,
 	}
 }
 
-/* The caller kicks the queues of @index later, so that a batch can gather. */
+/*
+ * Hands a request to its queue. The caller kicks the queues of @index later, so
+ * that several requests can share a frame. Any other queue is kicked here,
+ * since nobody else would.
+ */
 static void rbdma_request_send(struct rbdma_client_request *req,
 			       unsigned int index)
 {
@@ -113,6 +144,7 @@ static void rbdma_request_send_all(struct list_head *picked, unsigned int index)
 		rbdma_request_send(req, index);
 }
 
+/* Sends those of the waiting requests that may go now. */
 void rbdma_request_dispatch(struct rbdma_disk *disk)
 {
 	LIST_HEAD(picked);
@@ -135,9 +167,19 @@ static void rbdma_request_complete(struct rbdma_client_request *req,
 }
 
 /*
- * Whether @req can neither touch the log nor depend on it. The terms hold for
- * as long as it is out, and the log stays empty under those that keep none. A
- * write that enters the log behind a read was not acknowledged before it.
+ * Whether @req can neither change the replay log nor depend on it. The caller
+ * holds the lock of the tag table that @req would enter. So a disk that is seen
+ * to be live here cannot attach again before @req is settled, and the attach
+ * response stays as it is.
+ *
+ * A read qualifies while nothing is unflushed. A write may enter the log while
+ * that read is in flight, but it was not acknowledged before the read began, so
+ * the read owes it nothing. A successor's reads are ordered, because each must
+ * be followed by dropping the page cache.
+ *
+ * Any other request qualifies if the server writes through, as the log then
+ * stays empty. A write that was copied under an earlier attach is the
+ * exception.
  */
 static bool rbdma_request_unordered(const struct rbdma_client_request *req)
 {
@@ -154,8 +196,9 @@ static bool rbdma_request_unordered(const struct rbdma_client_request *req)
 }
 
 /*
- * A guest that has moved to the successor expects its flush to cover what it
- * wrote through the holder. A reader has nothing to flush.
+ * Whether a flush has to go to the server. A guest that has migrated to a
+ * successor expects its flush to cover what it wrote through the holder, so a
+ * successor sends it if the server allows that. A reader has nothing to flush.
  */
 static bool rbdma_request_may_flush(const struct rbdma_disk *disk)
 {
@@ -189,7 +232,10 @@ static void rbdma_request_submit_ordered(struct rbdma_client_request *req,
 		rbdma_request_complete(req, result);
 }
 
-/* Under rcu_read_lock(). @table is its hardware queue's. */
+/*
+ * Takes a new request from blk-mq, under rcu_read_lock(). @table and @index are
+ * those of its hardware queue.
+ */
 void rbdma_request_submit(struct rbdma_client_request *req,
 			  struct rbdma_tag_table *table, unsigned int index)
 {
@@ -205,6 +251,13 @@ void rbdma_request_submit(struct rbdma_client_request *req,
 		rbdma_request_submit_ordered(req, index);
 }
 
+/*
+ * Puts a request that got "not yet", or was lost with its path, back at the
+ * head of its list. It goes again only after a new attach, which rules out that
+ * the first try lands later. The exception is an inline write for which the
+ * server had no memory. The server has not started that, so it goes again at
+ * once, by RDMA.
+ */
 static void rbdma_request_requeue(struct rbdma_client_request *req, u16 status)
 {
 	struct rbdma_disk *disk = req->disk;
@@ -219,7 +272,10 @@ static void rbdma_request_requeue(struct rbdma_client_request *req, u16 status)
 				     &disk->ordered.waiting);
 }
 
-/* The disk's work, or an unmap, may be waiting for it to have nothing out. */
+/*
+ * Frees the request's slot. The disk's work item, or an unmap, may be waiting
+ * for the tag tables to empty.
+ */
 static void rbdma_request_leave(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
@@ -259,17 +315,25 @@ static void rbdma_request_settle_ordered(struct rbdma_client_request *req,
 	rbdma_replay_free(disk, &dead);
 }
 
-/* Its key is dead. The caller kicks the queues of its channel's index. */
+/*
+ * Takes a request out of flight, and completes it unless @status asks for
+ * another try. The server must no longer be able to reach its pages. This may
+ * send other requests, so the caller afterwards kicks the queues that have the
+ * index of the request's queue.
+ */
 void rbdma_request_settle(struct rbdma_client_request *req, u16 status)
 {
-	bool over = !rbdma_status_waits(status);
-	bool complete = over && req->origin == RBDMA_FROM_BLOCK;
+	bool final = !rbdma_status_waits(status);
+	bool complete = final && req->origin == RBDMA_FROM_BLOCK;
 
 	trace_rbdma_request_settle(req, status);
 	rbdma_watch_result(&req->disk->watch, req->type, status);
-	/* Also keeps the disk, once its window has let it be unmapped. */
+	/*
+	 * Once the request has left its tag table, an unmap can finish and put
+	 * the disk. RCU keeps the disk's memory until we are done with it.
+	 */
 	rcu_read_lock();
-	if (over && req->table != rbdma_disk_ordered_table(req->disk))
+	if (final && req->table != rbdma_disk_ordered_table(req->disk))
 		rbdma_request_leave(req);
 	else
 		rbdma_request_settle_ordered(req, status);
@@ -278,6 +342,7 @@ void rbdma_request_settle(struct rbdma_client_request *req, u16 status)
 	rcu_read_unlock();
 }
 
+/* Handles a reply to I/O. Returns -EPROTO if it matches no request. */
 int rbdma_request_reply(struct rbdma_disk *disk,
 			struct rbdma_client_queue *queue,
 			const struct rbdma_capsule *cap)
@@ -299,7 +364,13 @@ int rbdma_request_reply(struct rbdma_disk *disk,
 	return 0;
 }
 
-/* The path's queues are stopped, so its requests are ours alone. */
+/*
+ * Takes back the disk's requests that were in flight on @path. Its queues are
+ * stopped, so no completion can race with this.
+ *
+ * The disk stops sending before any of them is settled. The server may still
+ * run them, so nothing may follow them until a new attach has ruled that out.
+ */
 void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 {
 	struct rbdma_client_request *req, *next;
@@ -317,7 +388,12 @@ void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path)
 	}
 }
 
-/* With nothing out, lest a failed write land after a later one's success. */
+/*
+ * Fails the waiting requests that came from blk-mq. The disk must not be live,
+ * and must have nothing in flight. Then any later I/O follows a new attach,
+ * which waits for whatever these requests have left in the server. Otherwise a
+ * write that has failed could land after a later one has succeeded.
+ */
 void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result)
 {
 	struct rbdma_client_request *req, *next;
@@ -327,11 +403,13 @@ void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result)
 	list_for_each_entry_safe(req, next, &disk->ordered.waiting, node)
 		if (req->origin == RBDMA_FROM_BLOCK)
 			list_move_tail(&req->node, &failed);
-	/* The write that asked for the takeover is among them. */
+	/* If a write has asked for a takeover, it is among those that fail. */
 	disk->io.wants_takeover = false;
 	spin_unlock_bh(&disk->lock);
 
-	/* Completing raises a softirq, which this lets run at once. */
+	/*
+	 * A completion may raise a softirq, which local_bh_enable() then runs.
+	 */
 	local_bh_disable();
 	list_for_each_entry_safe(req, next, &failed, node)
 		rbdma_request_complete(req, result);

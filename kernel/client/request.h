@@ -12,14 +12,20 @@ struct rbdma_tag_table;
 
 enum rbdma_origin {
 	RBDMA_FROM_BLOCK, /* the pdu of a struct request */
-	RBDMA_FROM_REPLAY,
-	RBDMA_FROM_FLUSHER,
+	RBDMA_FROM_REPLAY, /* writes an extent of the replay log again */
+	RBDMA_FROM_FLUSHER, /* the background flush that empties that log */
 };
 
 /*
- * A request waits in its disk, is out on a channel, and is then settled: it
- * either ends or waits again. While out, it has a slot in a window, and only
- * its channel's completions, or that path's teardown, may settle it.
+ * One I/O request on the host. It waits in its disk until it may be sent, is
+ * then in flight on one queue, and is finally settled. To settle a request is
+ * to take it out of flight: it either completes, or goes back to wait for
+ * another try.
+ *
+ * A request is in flight for as long as it has a slot in a tag table. During
+ * that time only a completion on its queue, or the teardown of that queue's
+ * path, may settle it. There is no timeout, because the server can reach the
+ * request's pages until one of those two has happened.
  */
 struct rbdma_client_request {
 	struct rbdma_disk *disk;
@@ -27,33 +33,39 @@ struct rbdma_client_request {
 	u8 type;
 	u8 flags;
 	bool by_rdma; /* the server had no room for it inline */
-	unsigned int index; /* picks one of a path's queues */
+	unsigned int index; /* picks its queue, within whichever path it takes */
 	u64 offset;
 	u32 length;
-	/* Its own until acknowledged; a replay borrows it from the log. */
+	/*
+	 * The entry that a write will have in the replay log, with a copy of
+	 * its data, or NULL. The request owns it until the server acknowledges
+	 * the write. A replay request only borrows it from the log.
+	 */
 	struct rbdma_extent *extent;
-	struct rbdma_extent *spare;
+	struct rbdma_extent *spare; /* see rbdma_replay_reserve() */
 	blk_status_t result;
-	u64 began;
-	u64 backing_ns; /* as the last reply has it */
+	u64 began; /* when blk-mq handed it over, in nanoseconds */
+	u64 backing_ns; /* its time in the server, from the last reply */
 
-	/* In the disk's waiting list, or a list on the way to the channel. */
+	/*
+	 * Links it into the one list that it waits in, or is being sent from.
+	 */
 	struct list_head node;
 
-	/* While it is out, under its window's lock. */
+	/* Valid while it is in flight, and guarded by its tag table's lock. */
 	struct rbdma_tag_table *table;
 	struct rbdma_client_queue *queue;
-	bool answered;
+	bool answered; /* a reply has matched it, so no other may */
 	bool watch_group;
 
-	/* While it is in the common window, under the disk's lock. */
+	/* Valid while it is in the ordered tag table, under the disk's lock. */
 	u64 sequence; /* a flush covers the acknowledgments up to this */
-	struct rb_node rb; /* a write is in the disk's tree of them */
+	struct rb_node rb; /* for a write, in the disk's ordered.writes */
 	u64 rb_last;
-	struct list_head blocked; /* writes that overlap this one */
+	struct list_head blocked; /* overlapping writes that wait for this one */
 
-	/* Its channel's. */
-	u16 status;
+	/* These belong to its queue while it is in flight. */
+	u16 status; /* the reply's, kept until the region is revoked */
 	struct rbdma_send send;
 };
 
@@ -71,6 +83,7 @@ static inline bool rbdma_request_writes(const struct rbdma_client_request *req)
 	return rbdma_opcode(req->type)->writes;
 }
 
+/* Whether the request's data moves by RDMA, and not in a frame. */
 static inline bool rbdma_request_remote(const struct rbdma_client_request *req)
 {
 	return req->send.cap.flags & RBDMA_F_REMOTE;

@@ -6,7 +6,7 @@
 
 struct rbdma_path;
 
-/* A counter's attribute holds its offset in the struct of statistics. */
+/* The attribute of a counter holds the counter's offset within @type. */
 #define RBDMA_COUNTER(_name, _show, type)                           \
 	static struct dev_ext_attribute dev_attr_##_name = {        \
 		.attr = { .attr = { .name = #_name, .mode = 0444 }, \

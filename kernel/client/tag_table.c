@@ -1,17 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The requests that a disk has out, and their tags. See tag_table.h. */
+/* A disk's requests in flight, and their tags. See tag_table.h. */
 #include <linux/bitfield.h>
 
 #include "admin.h"
 #include "connection.h"
 #include "disk.h"
 
-/* Lets paths share requests that carry no data, too. */
+/*
+ * What each request adds to its queue's load, beside its data. Without this,
+ * requests that carry no data would all take the same path.
+ */
 #define RBDMA_REQUEST_LOAD 512
 #define RBDMA_ORDERED_REGISTRATIONS 64
 #define RBDMA_QUEUE_REGISTRATIONS 32
 
-/* The serial keeps a repeated reply from the slot's next user. */
+/*
+ * A tag names a table and a slot in it. It also has a serial number, so that a
+ * reply that comes twice does not match the slot's next request.
+ */
 #define RBDMA_TAG_SLOT GENMASK(7, 0)
 #define RBDMA_TAG_TABLE_INDEX GENMASK(11, 8)
 #define RBDMA_TAG_SERIAL GENMASK(30, 12)
@@ -28,7 +34,10 @@ void rbdma_tag_table_init_all(struct rbdma_disk *disk)
 		spin_lock_init(&disk->tables[i].lock);
 }
 
-/* Shares out the terms of a new attach. The disk has nothing out. */
+/*
+ * Divides the window of a new attach response among the disk's tables. The disk
+ * is not live, and has nothing in flight.
+ */
 void rbdma_tag_table_set_limits(struct rbdma_disk *disk)
 {
 	struct rbdma_tag_table *ordered = rbdma_disk_ordered_table(disk);
@@ -54,8 +63,12 @@ void rbdma_tag_table_set_limits(struct rbdma_disk *disk)
 }
 
 /*
- * For a disk that is not live the answer holds: whoever saw it live did so
- * under one of these locks.
+ * Whether the disk has nothing in flight.
+ *
+ * If the disk has stopped sending, a true answer stays true. A submitter checks
+ * that the disk is live and takes its slot within one hold of the table's lock.
+ * So either it came before our look at that table, and we count its request, or
+ * it comes afterwards, and sees that the disk is not live.
  */
 bool rbdma_tag_table_all_empty(struct rbdma_disk *disk)
 {
@@ -70,7 +83,10 @@ bool rbdma_tag_table_all_empty(struct rbdma_disk *disk)
 	return empty;
 }
 
-/* Lists what is out on @path. It stays in its windows. */
+/*
+ * Adds the requests that are in flight on @path to @lost. They keep their
+ * slots.
+ */
 void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
 			     struct list_head *lost)
 {
@@ -87,7 +103,12 @@ void rbdma_tag_table_collect(struct rbdma_disk *disk, struct rbdma_path *path,
 	}
 }
 
-/* Ends the queues that the disk has requests on, as nothing else frees those. */
+/*
+ * Fails each queue on which the disk has a request in flight. If the server
+ * does not answer, only the teardown of a path can get those requests back.
+ * Other disks that use these paths lose their requests too, and send them
+ * again.
+ */
 void rbdma_tag_table_fail_queues(struct rbdma_disk *disk)
 {
 	unsigned int i, slot;
@@ -114,6 +135,7 @@ static void rbdma_tag_table_fill(struct rbdma_send *send, void *payload)
 			  payload);
 }
 
+/* Puts @req in a free slot, and builds its capsule. */
 static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 				   struct rbdma_client_request *req,
 				   bool remote)
@@ -158,8 +180,12 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 }
 
 /*
- * Gives @req a slot and a channel, unless either is lacking. The caller sends
- * it in the same RCU section, which that path's teardown waits for.
+ * Gives @req a slot and a queue. Returns false if the table is full or no path
+ * is up.
+ *
+ * The caller must send the request before it leaves its RCU section. A path's
+ * teardown waits for a grace period before it stops the queues, so the queue
+ * stays usable for that long, and the teardown is sure to find the request.
  */
 bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 			   struct rbdma_client_request *req)
@@ -172,7 +198,10 @@ bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 
 	lockdep_assert_held(&table->lock);
 	if (!remote && table->inline_bytes + bytes > table->max_inline_bytes) {
-		/* The common window may have room, and that beats a key. */
+		/*
+		 * The inline bytes are used up. The ordered table may have some
+		 * left, and to go by that is cheaper than to register memory.
+		 */
 		if (table != rbdma_disk_ordered_table(disk))
 			return false;
 		remote = true;
@@ -186,7 +215,7 @@ bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 	return req->queue;
 }
 
-/* Returns whether that has emptied its window. */
+/* Frees the slot of @req. Returns whether its table is now empty. */
 bool rbdma_tag_table_leave(struct rbdma_client_request *req)
 {
 	u32 slot = FIELD_GET(RBDMA_TAG_SLOT, req->send.cap.tag);
@@ -219,7 +248,12 @@ static bool rbdma_tag_table_answers(const struct rbdma_capsule *cap,
 	       cap->payload_length == (carries ? req->length : 0);
 }
 
-/* Finds the request that @cap answers, if a server could truly have sent it. */
+/*
+ * Returns the request that @cap answers, or NULL. The server is not trusted:
+ * the request must have been posted, on this very queue, and must have had no
+ * reply yet. Otherwise a false reply could complete a request that another CPU
+ * is still sending or settling.
+ */
 struct rbdma_client_request *
 rbdma_tag_table_match(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
 		      const struct rbdma_capsule *cap)

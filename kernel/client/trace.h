@@ -42,7 +42,7 @@ TRACE_DEFINE_ENUM(RBDMA_DISK_LIVE);
 TRACE_DEFINE_ENUM(RBDMA_DISK_FAILED);
 TRACE_DEFINE_ENUM(RBDMA_DISK_DETACHING);
 
-/* By name, since a disk has no index before its first attach. */
+/* This names the export, since a disk has no index before its first attach. */
 TRACE_EVENT(rbdma_disk_state,
 	TP_PROTO(const struct rbdma_disk *disk),
 	TP_ARGS(disk),
