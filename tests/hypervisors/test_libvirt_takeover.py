@@ -77,7 +77,7 @@ class Pair:
 
     @staticmethod
     def _define(host):
-        start_libvirtd(host)
+        start_libvirtd(host, kvm=False)
         virsh(host, "define /dev/stdin", input=DOMAIN)
 
     def migrate(self, flags):

@@ -27,9 +27,10 @@ mitigations=off cryptomgr.notests lsm=capability tsc=reliable</cmdline></os>
 </devices></domain>"""
 
 
-def start_libvirtd(host):
-    host.run("modprobe kvm_amd || modprobe kvm_intel\n"
-             "id libvirt-qemu || useradd -rU libvirt-qemu\n"
+def start_libvirtd(host, kvm=True):
+    if kvm:
+        host.run("modprobe kvm_amd || modprobe kvm_intel")
+    host.run("id libvirt-qemu || useradd -rU libvirt-qemu\n"
              "mkdir -p /etc/libvirt /var/log/libvirt")
     host.put("/etc/libvirt/qemu.conf", 'user = "root"\ngroup = "root"\n'
              'security_driver = "none"\nstdio_handler = "file"\n'
