@@ -263,12 +263,21 @@ static enum rbdma_status rbdma_attach_detach(struct rbdma_nexus *nexus)
 	return RBDMA_OK;
 }
 
+/*
+ * The host has no disk any more, so no success will come to end the failures that
+ * "rbdma status" reports for it. A disk that only attaches again keeps those.
+ */
+static void rbdma_attach_forget_map(struct rbdma_nexus *nexus)
+{
+	nexus->map_state = RBDMA_MAP_NONE;
+	rbdma_watch_retire(&nexus->watch);
+}
+
 static void rbdma_attach_reply(struct rbdma_nexus *nexus,
 			       enum rbdma_status status)
 {
 	if (status >= RBDMA_DENIED_FIRST)
-		nexus->map_state = RBDMA_MAP_NONE;
-	rbdma_watch_retire(&nexus->watch);
+		rbdma_attach_forget_map(nexus);
 	if (nexus->admin_req)
 		rbdma_reply_send(nexus->admin_req, status);
 	nexus->admin_req = NULL;
@@ -323,8 +332,10 @@ void rbdma_attach_receive(struct rbdma_nexus *nexus,
 	nexus->generation = cap->generation;
 	nexus->disk = cap->disk;
 	nexus->map_id = req->attach->map_id;
-	nexus->map_state = req->type == RBDMA_ATTACH ? RBDMA_MAP_ATTACHING :
-						       RBDMA_MAP_NONE;
+	if (req->type == RBDMA_ATTACH)
+		nexus->map_state = RBDMA_MAP_ATTACHING;
+	else
+		rbdma_attach_forget_map(nexus);
 }
 
 /*
@@ -337,6 +348,6 @@ void rbdma_attach_reset(struct rbdma_nexus *nexus)
 	rbdma_nexus_stop(nexus);
 	rbdma_attach_cancel(nexus);
 	nexus->generation = 0;
-	nexus->map_state = RBDMA_MAP_NONE;
+	rbdma_attach_forget_map(nexus);
 	nexus->lost_epoch = 0;
 }

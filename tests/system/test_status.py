@@ -93,8 +93,10 @@ def test_full_pool_is_reported_until_a_write_succeeds(server, host):
     backing.fill()
     fails(disk.start_write(0, block("A")), "No space left")
 
-    # QEMU would pause the VM now. Neither time nor a read ends the problem.
+    # QEMU would pause the VM now. Time, a read and a new attach do not end the
+    # problem.
     host.run("sleep 12")
+    host.rbdma("rescan", disk.export)
     disk.read(0, BLOCK)
     assert re.search("nas/vm100 fails writes: .* no space", problems(host))
     assert re.search("vm100 fails writes of pve1: .* no space",
