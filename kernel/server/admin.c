@@ -168,8 +168,6 @@ int rbdma_admin_receive(struct rbdma_server_request *req,
 		if (rbdma_attach_decode(req->attach, cap->payload,
 					cap->payload_length))
 			return -EPROTO;
-		if (!(req->queue->base.features & RBDMA_FEATURE_FAILOVER))
-			req->attach->options &= ~RBDMA_ATTACH_OPT_FAILOVER;
 		if (req->attach->flags & ~RBDMA_ATTACH_KNOWN)
 			break;
 		fallthrough;

@@ -98,8 +98,8 @@ MUTANTS = {
         "client/block.c", "__ratelimit(&disk->block.resize_ratelimit)", "true",
         {"restless_server": "too often: now has"}),
     "feature": (
-        "server/admin.c", "req->attach->options &= ~RBDMA_ATTACH_OPT_FAILOVER",
-        "(void)0", {"option_only_with_its_feature": r"assert \(130,"}),
+        "client/queue.c", "hello.features & welcome->features",
+        "hello.features", {"status_by_the_features and without": "0 == "}),
     "one_stop": (
         "client/attach.c", "if (!rbdma_admin_done(admin))", "if (false)",
         {"restless_server": "case of stops that get no answer"}),
