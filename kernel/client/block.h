@@ -16,8 +16,8 @@ struct rbdma_disk;
  * @resize_ratelimit: limits how often the server can make that change
  *
  * The command that owns the disk's phase sets all this up and takes it down. It
- * writes @gendisk under the disk's lock, so others read that under the lock, or
- * use rbdma_block_get_gendisk(). Once there is a gendisk, @size and
+ * writes @gendisk under the disk's lock, so whoever uses the gendisk holds that
+ * lock, or a reference from rbdma_block_get_gendisk(). Once there is a gendisk, @size and
  * @resize_ratelimit belong to the disk's work item. Others may read @size with
  * READ_ONCE().
  */

@@ -5,8 +5,7 @@
 #include "request.h"
 
 /* Calls @fn for each piece, none of which crosses a page. */
-void rbdma_data_for_each(struct rbdma_client_request *req,
-			 void (*fn)(const struct bio_vec *bvec, void *arg),
+void rbdma_data_for_each(struct rbdma_client_request *req, rbdma_page_fn_t *fn,
 			 void *arg)
 {
 	const struct rbdma_extent *extent = req->extent;

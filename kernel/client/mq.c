@@ -55,6 +55,8 @@ static blk_status_t rbdma_mq_queue_rq(struct blk_mq_hw_ctx *hctx,
 	req->disk = disk;
 	req->origin = RBDMA_FROM_BLOCK;
 	req->type = rbdma_mq_type(rq);
+	if (!req->type)
+		return BLK_STS_NOTSUPP;
 	/*
 	 * Nobody polls for a flush, so it takes a queue that has an interrupt.
 	 */
@@ -62,7 +64,7 @@ static blk_status_t rbdma_mq_queue_rq(struct blk_mq_hw_ctx *hctx,
 	if (rbdma_opcode(req->type)->has_range) {
 		req->offset = (u64)blk_rq_pos(rq) << SECTOR_SHIFT;
 		req->length = blk_rq_bytes(rq);
-		if (!req->type || !req->length)
+		if (!req->length)
 			return BLK_STS_NOTSUPP;
 		if (req->offset + req->length > READ_ONCE(disk->io.shrunk_size))
 			return BLK_STS_IOERR;

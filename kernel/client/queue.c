@@ -82,9 +82,8 @@ static int rbdma_client_queue_wait(struct rbdma_queue *base, const char *step,
 	return 0;
 }
 
-static void rbdma_client_queue_for_each_page(
-	struct rbdma_send *send,
-	void (*fn)(const struct bio_vec *bvec, void *arg), void *arg)
+static void rbdma_client_queue_pages(struct rbdma_send *send,
+				     rbdma_page_fn_t *fn, void *arg)
 {
 	rbdma_data_for_each(
 		container_of(send, struct rbdma_client_request, send), fn, arg);
@@ -107,7 +106,7 @@ static const struct rbdma_queue_ops rbdma_client_queue_ops = {
 	.frame_end = rbdma_client_queue_frame_end,
 	.event = rbdma_client_queue_event,
 	.wait = rbdma_client_queue_wait,
-	.for_each_page = rbdma_client_queue_for_each_page,
+	.for_each_page = rbdma_client_queue_pages,
 	.revoked = rbdma_client_queue_revoked,
 };
 

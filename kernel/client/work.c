@@ -9,8 +9,8 @@
  * unflushed, and a late acknowledgment would make that untrue. Requests in
  * flight rely on the generation and the attach response staying as they are.
  * And a write that was failed must not land after a later one has succeeded. So
- * I/O fails only while the disk is settled, and the attach that has to precede
- * any later I/O waits for whatever the failed requests left in the server.
+ * waiting requests are failed only while the disk is settled, and the attach that
+ * has to precede any later I/O waits for whatever they left in the server.
  */
 #include <linux/sched/mm.h>
 

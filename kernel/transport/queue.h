@@ -48,7 +48,7 @@
  * @cap: goes in a frame, unless its type is 0. Then the send is bare work.
  * @fill: writes the capsule's payload; called under the queue's lock
  * @priv: the transport's region or transfer, or NULL if the send has none
- * @slots: how many send slots the transport's work takes; may be 0
+ * @slots: how many send slots the transport's work takes; 0 only if it has none
  * @bulk: the bytes that this work moves
  * @peer_rkey: see @ends_region
  * @ends_region: the peer's region @peer_rkey is not needed any more, so the
@@ -80,6 +80,8 @@ static inline struct rbdma_send *rbdma_send_next(struct rbdma_rr *rr)
 	return link ? list_entry(link, struct rbdma_send, link) : NULL;
 }
 
+typedef void rbdma_page_fn_t(const struct bio_vec *bvec, void *arg);
+
 /**
  * struct rbdma_queue_ops - how a queue calls back to its owner
  * @capsule: A capsule has come. An error fails the queue.
@@ -100,8 +102,7 @@ struct rbdma_queue_ops {
 	void (*event)(struct rbdma_queue *queue);
 	int (*wait)(struct rbdma_queue *queue, const char *step,
 		    bool (*done)(const void *arg), const void *arg);
-	void (*for_each_page)(struct rbdma_send *send,
-			      void (*fn)(const struct bio_vec *bvec, void *arg),
+	void (*for_each_page)(struct rbdma_send *send, rbdma_page_fn_t *fn,
 			      void *arg);
 	void (*revoked)(struct rbdma_send *send, int err);
 };

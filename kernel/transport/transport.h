@@ -85,7 +85,7 @@ struct rbdma_transfer {
  * @poll: Runs the completions of a polled queue, and returns how many there
  *	were. It is called under the poll lock.
  * @stop: Disconnects. On return the transport touches no frame, region or
- *	transfer, and reports no more completions.
+ *	transfer, and reports none. It may keep the greetings until @close.
  * @close: Unmaps all buffers and lets go of the device. A host may then open the
  *	queue again.
  * @destroy: Frees the queue's priv. This comes last, since a reconnect must not
@@ -181,8 +181,10 @@ const struct rbdma_transport *rbdma_transport_default(void);
 int rbdma_queue_alloc_greetings(struct rbdma_queue *queue);
 
 /*
- * What a transport reports, from one context at a time for each queue, and not
- * from a hard interrupt. It reports a failure with rbdma_queue_fail_with().
+ * What a transport reports, from one context at a time for each queue. On a
+ * host that may be a softirq. On a server it has to be a context that may sleep,
+ * since the owner's callbacks allocate memory. A transport reports a failure
+ * with rbdma_queue_fail_with(), from any context.
  */
 void rbdma_queue_greeted(struct rbdma_queue *queue, u32 length);
 int rbdma_queue_read_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx,
