@@ -113,14 +113,14 @@ static int rbdma_nl_server_wait(struct genl_info *info,
 
 static int rbdma_nl_path_parse(struct genl_info *info,
 			       struct sockaddr_storage *src,
-			       struct sockaddr_storage *dst)
+			       struct rbdma_endpoint *dst)
 {
 	memset(src, 0, sizeof(*src));
-	if (rbdma_nl_addr(info, RBDMA_A_ADDR, dst) ||
+	if (rbdma_nl_endpoint(info, dst) ||
 	    (info->attrs[RBDMA_A_SRC_ADDR] &&
 	     rbdma_nl_addr(info, RBDMA_A_SRC_ADDR, src)))
 		return -EINVAL;
-	if (src->ss_family && src->ss_family != dst->ss_family)
+	if (src->ss_family && src->ss_family != dst->addr.ss_family)
 		return rbdma_nl_error(info, -EINVAL,
 				      "a path cannot mix IPv4 and IPv6");
 	return 0;
@@ -130,7 +130,7 @@ static int rbdma_nl_path_add(struct genl_info *info,
 			     struct rbdma_connection *conn,
 			     struct rbdma_path *path,
 			     const struct sockaddr_storage *src,
-			     const struct sockaddr_storage *dst)
+			     const struct rbdma_endpoint *dst)
 {
 	u32 priority = rbdma_nl_u32(info, RBDMA_A_PRIORITY, 0);
 	int err;
@@ -159,7 +159,8 @@ static int rbdma_nl_path_del(struct genl_info *info, struct rbdma_path *path)
 static int rbdma_nl_path_change(struct genl_info *info,
 				struct rbdma_connection *conn)
 {
-	struct sockaddr_storage src, dst;
+	struct sockaddr_storage src;
+	struct rbdma_endpoint dst;
 	struct rbdma_path *path;
 	int err = 0;
 
@@ -180,7 +181,8 @@ static int rbdma_nl_path_try(struct genl_info *info,
 {
 	struct rbdma_waiter waiter = rbdma_waiter_from_info(info);
 	struct nlattr *key = info->attrs[RBDMA_A_KEY];
-	struct sockaddr_storage src, dst;
+	struct sockaddr_storage src;
+	struct rbdma_endpoint dst;
 	int err = rbdma_nl_path_parse(info, &src, &dst);
 
 	if (!err)
@@ -220,7 +222,7 @@ static int rbdma_nl_path_put(struct sk_buff *skb, struct rbdma_path *path)
 	int err;
 
 	if (!nest || nla_put_u32(skb, RBDMA_A_INDEX, path->id) ||
-	    rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &path->dst) ||
+	    rbdma_nl_put_endpoint(skb, &path->dst) ||
 	    (path->src.ss_family &&
 	     rbdma_nl_put_addr(skb, RBDMA_A_SRC_ADDR, &path->src)) ||
 	    rbdma_nl_put_flag(skb, RBDMA_A_WAS_UP, READ_ONCE(path->connects)) ||

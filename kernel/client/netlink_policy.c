@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The attributes that each command takes. */
 #include "netlink.h"
+#include "transport/endpoint.h"
 
 const struct nla_policy rbdma_policies[][RBDMA_POLICY_SIZE] = {
 	[RBDMA_CMD_SERVER_ADD] = {
@@ -19,13 +20,13 @@ const struct nla_policy rbdma_policies[][RBDMA_POLICY_SIZE] = {
 	},
 	[RBDMA_CMD_PATH_ADD] = {
 		[RBDMA_A_SERVER] = RBDMA_NLA_NAME,
-		[RBDMA_A_ADDR] = RBDMA_NLA_ADDR,
+		RBDMA_POLICY_ENDPOINT,
 		[RBDMA_A_SRC_ADDR] = RBDMA_NLA_ADDR,
 		[RBDMA_A_PRIORITY] = { .type = NLA_U32 },
 	},
 	[RBDMA_CMD_PATH_DEL] = {
 		[RBDMA_A_SERVER] = RBDMA_NLA_NAME,
-		[RBDMA_A_ADDR] = RBDMA_NLA_ADDR,
+		RBDMA_POLICY_ENDPOINT,
 		[RBDMA_A_SRC_ADDR] = RBDMA_NLA_ADDR,
 		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 	},
@@ -66,7 +67,7 @@ const struct nla_policy rbdma_policies[][RBDMA_POLICY_SIZE] = {
 	},
 	[RBDMA_CMD_PATH_TRY] = {
 		[RBDMA_A_SERVER] = RBDMA_NLA_NAME,
-		[RBDMA_A_ADDR] = RBDMA_NLA_ADDR,
+		RBDMA_POLICY_ENDPOINT,
 		[RBDMA_A_SRC_ADDR] = RBDMA_NLA_ADDR,
 		[RBDMA_A_KEY] = RBDMA_NLA_KEY,
 		[RBDMA_A_TIMEOUT_MS] = { .type = NLA_U32 },

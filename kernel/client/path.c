@@ -122,7 +122,7 @@ static void rbdma_path_report_down(struct rbdma_path *path)
 		rbdma_event(RBDMA_TROUBLE("path-down",
 					  .server = path->conn->name),
 			    "%s: path to %pISpc is down: %s", path->conn->name,
-			    &path->dst, rbdma_path_describe(path, text));
+			    &path->dst.addr, rbdma_path_describe(path, text));
 }
 
 /*
@@ -308,7 +308,7 @@ static void rbdma_path_connect(struct rbdma_path *path)
 	if (__ratelimit(&path->events))
 		rbdma_event(RBDMA_NEWS("path-up", .server = path->conn->name),
 			    "%s: path to %pISpc is up, on %s", path->conn->name,
-			    &path->dst, path->device);
+			    &path->dst.addr, path->device);
 	path->conn->ops->path_up(path, &welcome);
 }
 
@@ -374,21 +374,21 @@ void rbdma_path_retry(struct rbdma_path *path)
 
 struct rbdma_path *rbdma_path_find(struct rbdma_connection *conn,
 				   const struct sockaddr_storage *src,
-				   const struct sockaddr_storage *dst)
+				   const struct rbdma_endpoint *dst)
 {
 	struct rbdma_path *path;
 
 	lockdep_assert_held(&rbdma_lock);
 	list_for_each_entry(path, &conn->paths, node)
 		if (rbdma_addr_equal(&path->src, src) &&
-		    rbdma_addr_equal(&path->dst, dst))
+		    rbdma_endpoint_equal(&path->dst, dst))
 			return path;
 	return NULL;
 }
 
 static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
 					   const struct sockaddr_storage *src,
-					   const struct sockaddr_storage *dst)
+					   const struct rbdma_endpoint *dst)
 {
 	struct rbdma_path *path = kvzalloc(sizeof(*path), GFP_KERNEL);
 	int i;
@@ -396,7 +396,6 @@ static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
 	if (!path)
 		return NULL;
 	path->conn = conn;
-	path->transport = rbdma_transport_default();
 	path->src = *src;
 	path->dst = *dst;
 	path->reason = RBDMA_REASON_CONNECTING;
@@ -421,7 +420,7 @@ static void rbdma_path_start(struct rbdma_path *path)
 
 int rbdma_path_add(struct rbdma_connection *conn,
 		   const struct sockaddr_storage *src,
-		   const struct sockaddr_storage *dst, u32 priority)
+		   const struct rbdma_endpoint *dst, u32 priority)
 {
 	struct rbdma_path *path;
 	int id, err;
@@ -453,7 +452,7 @@ err_id:
 
 struct rbdma_path *rbdma_path_try(struct rbdma_connection *conn,
 				  const struct sockaddr_storage *src,
-				  const struct sockaddr_storage *dst,
+				  const struct rbdma_endpoint *dst,
 				  const u8 *candidate)
 {
 	struct rbdma_path *path = rbdma_path_alloc(conn, src, dst);

@@ -5,6 +5,7 @@
 #include <linux/ratelimit.h>
 
 #include "proto/message.h"
+#include "transport/endpoint.h"
 #include "transport/queue.h"
 #include "reason.h"
 #include "status.h"
@@ -39,9 +40,8 @@ enum rbdma_path_state {
 struct rbdma_path {
 	struct rbdma_connection *conn;
 	struct list_head node;
-	const struct rbdma_transport *transport;
 	struct sockaddr_storage src; /* AF_UNSPEC leaves it to the routes */
-	struct sockaddr_storage dst;
+	struct rbdma_endpoint dst;
 	u32 id;
 	u32 priority;
 	bool trial;
@@ -108,10 +108,10 @@ rbdma_path_queue(struct rbdma_path *path, unsigned int index)
 /* The caller of these holds rbdma_lock. */
 struct rbdma_path *rbdma_path_find(struct rbdma_connection *conn,
 				   const struct sockaddr_storage *src,
-				   const struct sockaddr_storage *dst);
+				   const struct rbdma_endpoint *dst);
 int rbdma_path_add(struct rbdma_connection *conn,
 		   const struct sockaddr_storage *src,
-		   const struct sockaddr_storage *dst, u32 priority);
+		   const struct rbdma_endpoint *dst, u32 priority);
 void rbdma_path_del(struct rbdma_path *path);
 
 /*
@@ -120,7 +120,7 @@ void rbdma_path_del(struct rbdma_path *path);
  */
 struct rbdma_path *rbdma_path_try(struct rbdma_connection *conn,
 				  const struct sockaddr_storage *src,
-				  const struct sockaddr_storage *dst,
+				  const struct rbdma_endpoint *dst,
 				  const u8 *candidate);
 bool rbdma_path_tried(void *path);
 void rbdma_path_end(struct rbdma_path *path);

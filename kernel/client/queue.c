@@ -114,7 +114,7 @@ void rbdma_client_queue_init(struct rbdma_client_queue *queue,
 			     struct rbdma_path *path)
 {
 	queue->path = path;
-	rbdma_queue_init(&queue->base, path->transport, &rbdma_client_queue_ops,
+	rbdma_queue_init(&queue->base, path->dst.transport, &rbdma_client_queue_ops,
 			 &path->fault);
 }
 
@@ -137,7 +137,7 @@ static int rbdma_client_queue_open(struct rbdma_client_queue *queue)
 	struct rbdma_path *path = queue->path;
 	const struct rbdma_connect_params params = {
 		.src = &path->src,
-		.dst = &path->dst,
+		.dst = &path->dst.addr,
 		.tos = path->tos,
 		.vector = queue->index & ~RBDMA_POLLED,
 		.polled = queue->index & RBDMA_POLLED,

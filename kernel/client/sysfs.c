@@ -41,7 +41,7 @@ static ssize_t address_show(struct device *dev, struct device_attribute *attr,
 {
 	struct rbdma_path *path = dev_get_drvdata(dev);
 
-	return sysfs_emit(buf, "%pISpc\n", &path->dst);
+	return sysfs_emit(buf, "%pISpc\n", &path->dst.addr);
 }
 static DEVICE_ATTR_RO(address);
 

@@ -154,7 +154,7 @@ int rbdma_waiter_await_attach(struct rbdma_waiter *waiter,
 int rbdma_waiter_run_trial(struct rbdma_waiter *waiter,
 			   struct rbdma_connection *conn,
 			   const struct sockaddr_storage *src,
-			   const struct sockaddr_storage *dst, const u8 *key)
+			   const struct rbdma_endpoint *dst, const u8 *key)
 {
 	struct rbdma_path *path = rbdma_path_try(conn, src, dst, key);
 	int err;

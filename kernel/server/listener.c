@@ -39,7 +39,7 @@ static void rbdma_listener_report(struct rbdma_listener *listener,
 	if (fault->err && strcmp(fault->detail, listener->fault.detail))
 		rbdma_event(RBDMA_TROUBLE("listener-down"),
 			    "cannot listen on %pISpc: %s",
-			    &listener->acceptor.addr,
+			    &listener->acceptor.endpoint.addr,
 			    rbdma_fault_describe(fault, "", text));
 	listener->fault = *fault;
 	strscpy(listener->device, listener->acceptor.device,
@@ -47,7 +47,7 @@ static void rbdma_listener_report(struct rbdma_listener *listener,
 	if (!fault->err) {
 		rbdma_lease_restart_all();
 		rbdma_event(RBDMA_NEWS("listener-up"),
-			    "listening on %pISpc%s%s", &listener->acceptor.addr,
+			    "listening on %pISpc%s%s", &listener->acceptor.endpoint.addr,
 			    listener->device[0] ? ", on " : "",
 			    listener->device);
 	}
@@ -97,35 +97,35 @@ bool rbdma_listener_describe(const struct rbdma_listener *listener, char *text)
 }
 
 static struct rbdma_listener *
-rbdma_listener_find(const struct sockaddr_storage *addr)
+rbdma_listener_find(const struct rbdma_endpoint *endpoint)
 {
 	struct rbdma_listener *listener;
 
 	lockdep_assert_held(&rbdma_server_lock);
 	list_for_each_entry(listener, &rbdma_listeners, node)
-		if (rbdma_addr_equal(&listener->acceptor.addr, addr))
+		if (rbdma_endpoint_equal(&listener->acceptor.endpoint, endpoint))
 			return listener;
 	return NULL;
 }
 
-void rbdma_listener_queue_started(const struct sockaddr_storage *addr)
+void rbdma_listener_queue_started(const struct rbdma_endpoint *endpoint)
 {
 	struct rbdma_listener *listener;
 
 	mutex_lock(&rbdma_server_lock);
-	listener = rbdma_listener_find(addr);
+	listener = rbdma_listener_find(endpoint);
 	if (listener)
 		listener->rejecting = false;
 	mutex_unlock(&rbdma_server_lock);
 }
 
-void rbdma_listener_queue_failed(const struct sockaddr_storage *addr,
+void rbdma_listener_queue_failed(const struct rbdma_endpoint *endpoint,
 				 const struct rbdma_fault *fault, bool in_setup)
 {
 	struct rbdma_listener *listener;
 
 	mutex_lock(&rbdma_server_lock);
-	listener = rbdma_listener_find(addr);
+	listener = rbdma_listener_find(endpoint);
 	if (listener) {
 		listener->queue_fault = *fault;
 		listener->rejecting = in_setup;
@@ -155,7 +155,7 @@ static void rbdma_listener_free(struct rbdma_listener *listener)
  * With @wait, an address that cannot be bound is tried every second. Without,
  * that is an error, and the RBDMA_FAULT_TEXT_SIZE bytes at @why describe it.
  */
-int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
+int rbdma_listener_add(const struct rbdma_endpoint *endpoint, bool wait,
 		       char *why)
 {
 	struct rbdma_listener *listener;
@@ -164,7 +164,7 @@ int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
 
 	mutex_lock(&rbdma_listener_mutex);
 	list_for_each_entry(listener, &rbdma_listeners, node) {
-		if (rbdma_addr_equal(&listener->acceptor.addr, addr))
+		if (rbdma_endpoint_equal(&listener->acceptor.endpoint, endpoint))
 			goto out;
 		count++;
 	}
@@ -175,9 +175,8 @@ int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL);
 	if (!listener)
 		goto out;
-	listener->acceptor.transport = rbdma_transport_default();
 	listener->acceptor.ops = &rbdma_listener_ops;
-	listener->acceptor.addr = *addr;
+	listener->acceptor.endpoint = *endpoint;
 	INIT_DELAYED_WORK(&listener->work, rbdma_listener_work);
 	mutex_lock(&rbdma_server_lock);
 	list_add_tail(&listener->node, &rbdma_listeners);
@@ -197,14 +196,14 @@ out:
 	return err;
 }
 
-/* A NULL @addr matches all. */
-void rbdma_listener_del(const struct sockaddr_storage *addr)
+/* A NULL @endpoint matches all. */
+void rbdma_listener_del(const struct rbdma_endpoint *endpoint)
 {
 	struct rbdma_listener *listener, *next;
 
 	mutex_lock(&rbdma_listener_mutex);
 	list_for_each_entry_safe(listener, next, &rbdma_listeners, node)
-		if (!addr || rbdma_addr_equal(&listener->acceptor.addr, addr))
+		if (!endpoint || rbdma_endpoint_equal(&listener->acceptor.endpoint, endpoint))
 			rbdma_listener_free(listener);
 	mutex_unlock(&rbdma_listener_mutex);
 }

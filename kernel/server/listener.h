@@ -23,14 +23,14 @@ struct rbdma_listener {
 
 extern struct list_head rbdma_listeners;
 
-int rbdma_listener_add(const struct sockaddr_storage *addr, bool wait,
+int rbdma_listener_add(const struct rbdma_endpoint *endpoint, bool wait,
 		       char *why);
-void rbdma_listener_del(const struct sockaddr_storage *addr);
+void rbdma_listener_del(const struct rbdma_endpoint *endpoint);
 bool rbdma_listener_describe(const struct rbdma_listener *listener, char *text);
 
-/* A queue can outlive its listener, so it names that by its address. */
-void rbdma_listener_queue_started(const struct sockaddr_storage *addr);
-void rbdma_listener_queue_failed(const struct sockaddr_storage *addr,
+/* A queue can outlive its listener, so it names that by its endpoint. */
+void rbdma_listener_queue_started(const struct rbdma_endpoint *endpoint);
+void rbdma_listener_queue_failed(const struct rbdma_endpoint *endpoint,
 				 const struct rbdma_fault *fault,
 				 bool in_setup);
 

@@ -61,15 +61,15 @@ static int rbdma_nl_server_get(struct sk_buff *skb, struct genl_info *info)
 static int rbdma_nl_listen_add(struct genl_info *info)
 {
 	char *why = rbdma_job_text(info);
-	struct sockaddr_storage addr;
+	struct rbdma_endpoint endpoint;
 	int err;
 
-	if (rbdma_nl_addr(info, RBDMA_A_ADDR, &addr))
+	if (rbdma_nl_endpoint(info, &endpoint))
 		return -EINVAL;
 	if (!rbdma_server_has_id())
 		return rbdma_nl_error(info, -EINVAL,
 				      "the server has no identity");
-	err = rbdma_listener_add(&addr, info->attrs[RBDMA_A_FORCE], why);
+	err = rbdma_listener_add(&endpoint, info->attrs[RBDMA_A_FORCE], why);
 	if (err == -ERANGE)
 		return rbdma_nl_error(info, err, "at most 64 addresses");
 	return err && why[0] ? rbdma_nl_error(info, err, why) : err;
@@ -77,11 +77,11 @@ static int rbdma_nl_listen_add(struct genl_info *info)
 
 static int rbdma_nl_listen_del(struct genl_info *info)
 {
-	struct sockaddr_storage addr;
+	struct rbdma_endpoint endpoint;
 
-	if (rbdma_nl_addr(info, RBDMA_A_ADDR, &addr))
+	if (rbdma_nl_endpoint(info, &endpoint))
 		return -EINVAL;
-	rbdma_listener_del(&addr);
+	rbdma_listener_del(&endpoint);
 	return 0;
 }
 
@@ -91,7 +91,7 @@ static int rbdma_nl_listen_fill(struct sk_buff *skb, void *object)
 	char reason[RBDMA_FAULT_TEXT_SIZE];
 	bool up = rbdma_listener_describe(listener, reason);
 
-	return rbdma_nl_put_addr(skb, RBDMA_A_ADDR, &listener->acceptor.addr) ||
+	return rbdma_nl_put_endpoint(skb, &listener->acceptor.endpoint) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_UP, up) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_REASON, reason) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_RDMA_DEVICE, listener->device);

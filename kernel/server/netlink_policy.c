@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The attributes that each command takes. */
 #include "netlink.h"
+#include "transport/endpoint.h"
 
 static const struct nla_policy rbdma_allow_policy[] = {
 	[RBDMA_A_HOST] = RBDMA_NLA_NAME,
@@ -27,11 +28,11 @@ const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_SERVER_ID] = RBDMA_NLA_ID,
 	},
 	[RBDMA_SERVER_CMD_LISTEN_ADD] = {
-		[RBDMA_A_ADDR] = RBDMA_NLA_ADDR,
+		RBDMA_POLICY_ENDPOINT,
 		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 	},
 	[RBDMA_SERVER_CMD_LISTEN_DEL] = {
-		[RBDMA_A_ADDR] = RBDMA_NLA_ADDR,
+		RBDMA_POLICY_ENDPOINT,
 	},
 	[RBDMA_SERVER_CMD_HOST_SET] = {
 		[RBDMA_A_HOST] = RBDMA_NLA_NAME,

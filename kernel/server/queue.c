@@ -393,13 +393,13 @@ rbdma_server_queue_create(struct rbdma_acceptor *acceptor,
 		*why = rbdma_queue_strerror(-ENOMEM);
 		return NULL;
 	}
-	rbdma_queue_init(&queue->base, acceptor->transport,
+	rbdma_queue_init(&queue->base, acceptor->endpoint.transport,
 			 &rbdma_server_queue_ops, &queue->fault);
 	rbdma_reply_init(queue);
 	kref_init(&queue->ref);
 	INIT_DELAYED_WORK(&queue->work, rbdma_server_queue_work);
 	queue->peer = *peer;
-	queue->listener = acceptor->addr;
+	queue->listener = acceptor->endpoint;
 	queue->next_tick = jiffies + RBDMA_TICK;
 	if (rbdma_server_queue_enlist(queue))
 		return &queue->base;

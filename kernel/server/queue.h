@@ -38,7 +38,7 @@ struct rbdma_server_queue {
 	struct rbdma_host *host;
 	u64 instance;
 	struct sockaddr_storage peer;
-	struct sockaddr_storage listener; /* the address that accepted it */
+	struct rbdma_endpoint listener; /* where it was accepted */
 	bool setup_failed; /* it could not be accepted, or given its buffers */
 	unsigned long next_tick;
 	unsigned int last_ticks; /* how long it has been unwanted */

@@ -7,6 +7,7 @@
 #ifndef RBDMA_ACCEPTOR_H
 #define RBDMA_ACCEPTOR_H
 
+#include "transport/endpoint.h"
 #include "transport/transport.h"
 
 /**
@@ -26,16 +27,14 @@ struct rbdma_acceptor_ops {
 
 /**
  * struct rbdma_acceptor - one address at which a transport accepts queues
- * @transport: set by the owner, like the next two
+ * @endpoint: set by the owner
  * @ops: the owner's callbacks
- * @addr: the address and port
  * @priv: the transport's own; NULL unless it is bound
  * @device: what it is bound to; empty for a wildcard address
  */
 struct rbdma_acceptor {
-	const struct rbdma_transport *transport;
+	struct rbdma_endpoint endpoint;
 	const struct rbdma_acceptor_ops *ops;
-	struct sockaddr_storage addr;
 	void *priv;
 	char device[RBDMA_DEVICE_NAME_SIZE];
 };
@@ -49,20 +48,20 @@ static inline bool rbdma_acceptor_bound(const struct rbdma_acceptor *acceptor)
 static inline int rbdma_acceptor_bind(struct rbdma_acceptor *acceptor,
 				      struct rbdma_fault *fault)
 {
-	return acceptor->transport->listen(acceptor, fault);
+	return acceptor->endpoint.transport->listen(acceptor, fault);
 }
 
 /* Whether the address of a bound acceptor has left its device. */
 static inline bool rbdma_acceptor_moved(struct rbdma_acceptor *acceptor)
 {
-	return acceptor->transport->moved(acceptor);
+	return acceptor->endpoint.transport->moved(acceptor);
 }
 
 /* The queues that it has made stay open. */
 static inline void rbdma_acceptor_unbind(struct rbdma_acceptor *acceptor)
 {
 	if (acceptor->priv)
-		acceptor->transport->unlisten(acceptor);
+		acceptor->endpoint.transport->unlisten(acceptor);
 	acceptor->priv = NULL;
 	acceptor->device[0] = '\0';
 }

@@ -5,13 +5,6 @@
 #include "common/event.h"
 #include "common/job.h"
 #include "proto/auth.h"
-#include "transport/transport.h"
-
-const struct rbdma_transport *rbdma_transport_default(void)
-{
-	return &rbdma_rdma_transport;
-}
-EXPORT_SYMBOL_GPL(rbdma_transport_default);
 
 static int __init rbdma_core_init(void)
 {

@@ -79,7 +79,8 @@ struct rbdma_transfer {
  *	mtu_agreed. It may wait only through the owner's ->wait.
  * @connect: On a host, connects an open queue and exchanges the offers.
  * @accept: On a server, does the work of both for a queue that an acceptor has
- *	made. After a failure it tells the host why, if it can.
+ *	made. It must not wait for the peer, whose offer the acceptor has already
+ *	received. After a failure it tells the host why, if it can.
  * @greet: Sends the first @length bytes of the queue's greeting_out.
  * @start: The peer has proved its key, and frames are about to flow.
  * @poll: Runs the completions of a polled queue, and returns how many there
@@ -173,9 +174,6 @@ struct rbdma_transport {
 };
 
 extern const struct rbdma_transport rbdma_rdma_transport;
-
-/* The transport of a path or a listener that names none. */
-const struct rbdma_transport *rbdma_transport_default(void);
 
 /* A transport's open and accept call this before they can receive a greeting. */
 int rbdma_queue_alloc_greetings(struct rbdma_queue *queue);

@@ -77,7 +77,7 @@ int rbdma_rdma_listen(struct rbdma_acceptor *acceptor,
 	err = rdma_set_afonly(id, 1);
 	if (!err) {
 		call = "rdma_bind_addr";
-		err = rdma_bind_addr(id, (struct sockaddr *)&acceptor->addr);
+		err = rdma_bind_addr(id, (struct sockaddr *)&acceptor->endpoint.addr);
 	}
 	if (!err) {
 		call = "rdma_listen";
@@ -107,7 +107,7 @@ static int rbdma_rdma_ignore_event(struct rdma_cm_id *id,
  */
 bool rbdma_rdma_moved(struct rbdma_acceptor *acceptor)
 {
-	struct sockaddr_storage addr = acceptor->addr;
+	struct sockaddr_storage addr = acceptor->endpoint.addr;
 	struct rdma_cm_id *id, *bound = acceptor->priv;
 	bool moved;
 	int err;
