@@ -18,7 +18,8 @@ static void rbdma_admin_fill(struct rbdma_send *send, void *payload)
 }
 
 struct rbdma_admin_cmd *rbdma_admin_alloc(struct rbdma_connection *conn,
-					  enum rbdma_type type, u32 answer_room)
+					  enum rbdma_opcode type,
+					  u32 answer_room)
 {
 	struct rbdma_admin_cmd *admin;
 

@@ -43,7 +43,7 @@ static inline bool rbdma_admin_done(const struct rbdma_admin_cmd *admin)
 }
 
 struct rbdma_admin_cmd *rbdma_admin_alloc(struct rbdma_connection *conn,
-					  enum rbdma_type type,
+					  enum rbdma_opcode type,
 					  u32 answer_room);
 void rbdma_admin_send_on(struct rbdma_admin_cmd *admin,
 			 struct rbdma_client_queue *queue);

@@ -114,8 +114,8 @@ void rbdma_client_queue_init(struct rbdma_client_queue *queue,
 			     struct rbdma_path *path)
 {
 	queue->path = path;
-	rbdma_queue_init(&queue->base, path->dst.transport, &rbdma_client_queue_ops,
-			 &path->fault);
+	rbdma_queue_init(&queue->base, path->dst.transport,
+			 &rbdma_client_queue_ops, &path->fault);
 }
 
 static bool rbdma_client_queue_greeted(const void *base)

@@ -41,8 +41,8 @@
 /* An offer cannot grow: it comes padded, and the proofs cover just this much. */
 #define RBDMA_OFFER_SIZE 40
 
-/* opcode.c says what each of the I/O requests is. */
-enum rbdma_type {
+/* The values of a capsule's type. opcode.c says what each I/O request is. */
+enum rbdma_opcode {
 	RBDMA_READ = 1,
 	RBDMA_WRITE = 2,
 	RBDMA_FLUSH = 3,

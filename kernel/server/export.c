@@ -98,7 +98,7 @@ void rbdma_export_queue_request(struct rbdma_export *export,
 }
 
 /* Counts a finished request. One that the host will send again is no error. */
-void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
+void rbdma_export_count(struct rbdma_export *export, enum rbdma_opcode type,
 			u32 bytes, enum rbdma_status status)
 {
 	static const u8 counters[] = {

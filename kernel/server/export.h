@@ -181,7 +181,7 @@ void rbdma_export_schedule(struct rbdma_export *export);
 void rbdma_export_queue_request(struct rbdma_export *export,
 				struct llist_node *request);
 void rbdma_export_new_cache_id(struct rbdma_export *export);
-void rbdma_export_count(struct rbdma_export *export, enum rbdma_type type,
+void rbdma_export_count(struct rbdma_export *export, enum rbdma_opcode type,
 			u32 bytes, enum rbdma_status status);
 
 /* These need rbdma_server_lock. */

@@ -47,7 +47,8 @@ static void rbdma_listener_report(struct rbdma_listener *listener,
 	if (!fault->err) {
 		rbdma_lease_restart_all();
 		rbdma_event(RBDMA_NEWS("listener-up"),
-			    "listening on %pISpc%s%s", &listener->acceptor.endpoint.addr,
+			    "listening on %pISpc%s%s",
+			    &listener->acceptor.endpoint.addr,
 			    listener->device[0] ? ", on " : "",
 			    listener->device);
 	}
@@ -103,7 +104,8 @@ rbdma_listener_find(const struct rbdma_endpoint *endpoint)
 
 	lockdep_assert_held(&rbdma_server_lock);
 	list_for_each_entry(listener, &rbdma_listeners, node)
-		if (rbdma_endpoint_equal(&listener->acceptor.endpoint, endpoint))
+		if (rbdma_endpoint_equal(&listener->acceptor.endpoint,
+					 endpoint))
 			return listener;
 	return NULL;
 }
@@ -164,7 +166,8 @@ int rbdma_listener_add(const struct rbdma_endpoint *endpoint, bool wait,
 
 	mutex_lock(&rbdma_listener_mutex);
 	list_for_each_entry(listener, &rbdma_listeners, node) {
-		if (rbdma_endpoint_equal(&listener->acceptor.endpoint, endpoint))
+		if (rbdma_endpoint_equal(&listener->acceptor.endpoint,
+					 endpoint))
 			goto out;
 		count++;
 	}
@@ -203,7 +206,9 @@ void rbdma_listener_del(const struct rbdma_endpoint *endpoint)
 
 	mutex_lock(&rbdma_listener_mutex);
 	list_for_each_entry_safe(listener, next, &rbdma_listeners, node)
-		if (!endpoint || rbdma_endpoint_equal(&listener->acceptor.endpoint, endpoint))
+		if (!endpoint ||
+		    rbdma_endpoint_equal(&listener->acceptor.endpoint,
+					 endpoint))
 			rbdma_listener_free(listener);
 	mutex_unlock(&rbdma_listener_mutex);
 }

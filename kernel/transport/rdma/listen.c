@@ -77,7 +77,8 @@ int rbdma_rdma_listen(struct rbdma_acceptor *acceptor,
 	err = rdma_set_afonly(id, 1);
 	if (!err) {
 		call = "rdma_bind_addr";
-		err = rdma_bind_addr(id, (struct sockaddr *)&acceptor->endpoint.addr);
+		err = rdma_bind_addr(
+			id, (struct sockaddr *)&acceptor->endpoint.addr);
 	}
 	if (!err) {
 		call = "rdma_listen";
