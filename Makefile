@@ -144,10 +144,10 @@ bench: ## measure rbdma beside NVMe-oF and RNBD; BENCH_FLAGS=--help says more
 	@PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
 
 .PHONY: footprint
-footprint: ## measure memory, 600 disks, and the locks that an I/O takes
+footprint: ## measure memory, 600 disks, 4,000 exports, and the locks that an I/O takes
 	@scripts/deps build lab test debug
 	@RBDMA_CPUS=8 $(pytest) -s tests/footprint/memory.py
-	@RBDMA_CPUS=1 $(pytest) -s tests/footprint/scale.py
+	@RBDMA_CPUS=1 $(pytest) -s tests/footprint/scale.py tests/footprint/commands.py
 	@RBDMA_KERNEL=debug $(pytest) -s tests/footprint/locks.py
 
 .PHONY: docs

@@ -44,13 +44,6 @@ enum option_id {
 	OPT_JSON,
 	OPT_HELP,
 	OPT_COUNT,
-	/* Until volume/exports.c has gone. */
-	OPT_CACHE = OPT_SETTINGS,
-	OPT_BLOCK_SIZE = OPT_SETTINGS,
-	OPT_IOPS = OPT_SETTINGS,
-	OPT_BANDWIDTH = OPT_SETTINGS,
-	OPT_SHARED = OPT_SETTINGS,
-	OPT_UNSAFE_SYNC = OPT_SETTINGS,
 };
 
 #define OPT(name) (1ULL << OPT_##name)
@@ -119,8 +112,6 @@ struct failures {
 void failures_add(struct failures *failures, int err);
 int failures_end(const struct failures *failures);
 
-/* For a command that is made of others. */
-int command_call(const char *name, const struct args *args);
 /* From a command's result to its exit status, and back to such a result. */
 int exit_status(int result);
 int exit_status_error(int status);

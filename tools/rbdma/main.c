@@ -172,11 +172,6 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
-int command_call(const char *name, const struct args *args)
-{
-	return find_command(name)->run(args);
-}
-
 /* Or a command would take all that the kernel has for absent, and act on it. */
 static int check_namespace(void)
 {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/spelling.h"
+#include "lib/volume/save.h"
 #include "rbdma/server_edit.h"
 
 int no_such_host(const char *name)
@@ -68,11 +69,17 @@ int server_edit(const struct args *args, int (*make)(struct server_change *edit,
 						     const struct args *args))
 {
 	DECLARE_SERVER_CHANGE(edit);
+	int err;
 
 	edit.arg = args;
 	edit.change.force = args->option[OPT_FORCE];
 	edit.change.timeout_ms = args->timeout_ms ?: CHANGE_TIMEOUT_MS;
-	return server_change_begin(&edit) ?:
-		       make(&edit, args)  ?:
-					    server_change_commit(&edit);
+	err = server_change_begin(&edit) ?: make(&edit, args);
+	if (!err)
+		err = server_change_commit(&edit);
+	/* ZFS may hang, so it is not called under the server's lock. */
+	close_fd(&edit.change.lock);
+	if (!err && (edit.old.pool_count || edit.old.volumes.count))
+		volumes_save(&edit.change.scope);
+	return err;
 }

@@ -8,7 +8,7 @@
 struct server_change {
 	struct change change;
 	struct server_config old; /* as server_change_begin() has found it */
-	/* An export that is new or started is stored with no look at its device. */
+	/* A new or started export may wait for its device, a listener for its card. */
 	bool devices_may_wait;
 	const void *arg; /* for the caller's hooks, which find this in ->intent */
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The order of the server's plan, and the steps for its id, listeners and files. */
 #include "lib/config/record.h"
+#include "lib/config/unread.h"
 #include "lib/reconcile/server_plan.h"
 
 #define HOST_PREFIX "host:"
@@ -73,8 +74,11 @@ static int listener_send(struct plan *plan, int cmd, const char *name,
 /* An address that is stored is bound when it can be. */
 static int step_add_listener(struct plan *plan, const char *name)
 {
+	const struct server_change *command = plan->intent;
+
 	return listener_send(plan, RBDMA_SERVER_CMD_LISTEN_ADD, name,
-			     plan->force || plan->mode != PLAN_CHANGE);
+			     plan->force || !command ||
+				     command->devices_may_wait);
 }
 
 static int step_remove_listener(struct plan *plan, const char *name)
@@ -96,6 +100,14 @@ static void plan_listeners(struct plan *plan)
 		    plan_covers(plan, "listener", name.s))
 			plan_add(plan, "remove", "listener", name.s, NULL,
 				 step_remove_listener);
+	}
+	if (config_check_pools_read(&view->config)) {
+		if (plan->mode == PLAN_COMPARE ||
+		    view->listeners.count >= view->config.listener_count)
+			return;
+		error_print();
+		plan->unfinished = true;
+		return;
 	}
 	for (size_t i = 0; i < view->config.listener_count; i++) {
 		const union address *address =

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that change exports. */
 #include "lib/reconcile/export.h"
+#include "lib/volume/arrival.h"
 #include "lib/volume/dataset.h"
 #include "rbdma/server_edit.h"
 #include "rbdma/view.h"
@@ -108,10 +109,25 @@ static uint32_t origin_block_size(const struct server_config *config,
 	return export ? export->block_size : 0;
 }
 
+/*
+ * rbdmad may have exported a pool's new zvol just before the admin does. That
+ * export gives way. Returns the export that @name has after that, or NULL.
+ */
+static const struct export_config *make_room(struct server_change *edit,
+					     const char *name, const char *path)
+{
+	const struct export_config *old = config_export(&edit->old, name);
+	const struct export_config *found = volume_found_at(&edit->old, path);
+
+	if (found)
+		export_edit_remove(edit, found->name);
+	return old == found ? NULL : old;
+}
+
 static int edit_add(struct server_change *edit, const struct args *args)
 {
 	const char *name = args->operand[0], *path = args->operand[1];
-	const struct export_config *old = config_export(&edit->old, name);
+	const struct export_config *old = make_room(edit, name, path);
 	struct export_config export =
 		old ? *old : (struct export_config){ .name = name };
 	DECLARE_ACCESS_LIST(allow);
