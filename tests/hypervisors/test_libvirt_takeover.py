@@ -78,7 +78,8 @@ class Pair:
     @staticmethod
     def _define(host):
         start_libvirtd(host, kvm=False)
-        virsh(host, "define /dev/stdin", input=DOMAIN)
+        host.put("/tmp/vm.xml", DOMAIN)
+        virsh(host, "define /tmp/vm.xml")
 
     def migrate(self, flags):
         return virsh(self.source, f"migrate vm {flags} qemu+tcp://"
