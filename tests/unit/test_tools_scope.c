@@ -9,14 +9,16 @@
 
 #include "lib/reconcile/scope.h"
 
-#define DECLARE_STORED(name, conf_text, volumes_text)   \
-	struct stored name __cleanup(stored_free) = {}; \
-	parse(&name.conf, conf_text);                   \
-	parse(&name.volumes, volumes_text)
+#define DECLARE_STORED(name, conf, volumes) \
+	struct stored name __cleanup(stored_free) = parse(conf, volumes)
 
-static void parse(struct ini *ini, const char *text)
+static struct stored parse(const char *conf, const char *volumes)
 {
-	assert_int_equal(ini_parse(ini, "test", text), 0);
+	struct stored stored = {};
+
+	assert_int_equal(ini_parse(&stored.conf, "conf", conf), 0);
+	assert_int_equal(ini_parse(&stored.volumes, "volumes", volumes), 0);
+	return stored;
 }
 
 static void stored_free(struct stored *stored)

@@ -3,9 +3,7 @@
 
 #include "lib/config/export_settings.h"
 
-#define FIELD(name)                                     \
-	.offset = offsetof(struct export_config, name), \
-	.size = sizeof(((struct export_config *)NULL)->name)
+#define AT(name) offsetof(struct export_config, name)
 
 static struct text word_text(const char *word)
 {
@@ -20,30 +18,11 @@ static struct text cache_text(uint32_t cache)
 	return word_text(cache_name(cache));
 }
 
-/* Gives the functions of value.h for a 32-bit value the types of the table. */
-#define WIDEN(name)                                                     \
-	static int name##_parse_wide(const char *text, uint64_t *value) \
-	{                                                               \
-		uint32_t narrow = 0;                                    \
-		int err = name##_parse(text, &narrow);                  \
-                                                                        \
-		*value = narrow;                                        \
-		return err;                                             \
-	}                                                               \
-	static struct text name##_text_wide(uint64_t value)             \
-	{                                                               \
-		return name##_text((uint32_t)value);                    \
-	}
-
-WIDEN(cache)
-WIDEN(block_size)
-WIDEN(iops)
-
 const struct export_setting export_settings[] = {
 	{
 		.key = "read-only",
 		.type = SETTING_FLAG,
-		FIELD(read_only),
+		.offset = AT(read_only),
 		.attribute = RBDMA_A_READ_ONLY,
 		.dumped = RBDMA_A_READ_ONLY,
 		.option = "ro",
@@ -56,7 +35,7 @@ const struct export_setting export_settings[] = {
 	{
 		.key = "shared",
 		.type = SETTING_FLAG,
-		FIELD(shared),
+		.offset = AT(shared),
 		.attribute = RBDMA_A_SHARED,
 		.dumped = RBDMA_A_SHARED,
 		.option = "shared",
@@ -69,7 +48,7 @@ const struct export_setting export_settings[] = {
 	{
 		.key = "unsafe-sync",
 		.type = SETTING_FLAG,
-		FIELD(unsafe_sync),
+		.offset = AT(unsafe_sync),
 		.option = "unsafe-sync",
 		.help = "serve a device that ignores flushes; may lose flushed writes",
 		.opposite = "safe-sync",
@@ -81,9 +60,9 @@ const struct export_setting export_settings[] = {
 	{
 		.key = "cache",
 		.type = SETTING_WORD,
-		FIELD(cache),
-		.parse = cache_parse_wide,
-		.text = cache_text_wide,
+		.offset = AT(cache),
+		.parse32 = cache_parse,
+		.text32 = cache_text,
 		.attribute = RBDMA_A_CACHE,
 		.dumped = RBDMA_A_CACHE,
 		.option = "cache",
@@ -96,9 +75,9 @@ const struct export_setting export_settings[] = {
 		/* The output has the size in use, which may be the device's. */
 		.key = "block-size",
 		.type = SETTING_NUMBER,
-		FIELD(block_size),
-		.parse = block_size_parse_wide,
-		.text = block_size_text_wide,
+		.offset = AT(block_size),
+		.parse32 = block_size_parse,
+		.text32 = block_size_text,
 		.attribute = RBDMA_A_BLOCK_SIZE,
 		.dumped = RBDMA_A_FIXED_BLOCK_SIZE,
 		.option = "block-size",
@@ -108,9 +87,9 @@ const struct export_setting export_settings[] = {
 	{
 		.key = "iops",
 		.type = SETTING_NUMBER,
-		FIELD(iops),
-		.parse = iops_parse_wide,
-		.text = iops_text_wide,
+		.offset = AT(iops),
+		.parse32 = iops_parse,
+		.text32 = iops_text,
 		.attribute = RBDMA_A_IOPS,
 		.dumped = RBDMA_A_IOPS,
 		.option = "iops",
@@ -122,9 +101,9 @@ const struct export_setting export_settings[] = {
 	{
 		.key = "bandwidth",
 		.type = SETTING_BYTE_RATE,
-		FIELD(bandwidth),
-		.parse = bandwidth_parse,
-		.text = bandwidth_text,
+		.offset = AT(bandwidth),
+		.parse64 = bandwidth_parse,
+		.text64 = bandwidth_text,
 		.attribute = RBDMA_A_BANDWIDTH,
 		.dumped = RBDMA_A_BANDWIDTH,
 		.option = "bandwidth",
@@ -155,7 +134,7 @@ uint64_t export_setting_get(const struct export_setting *setting,
 
 	if (setting->type == SETTING_FLAG)
 		return *(const bool *)field;
-	if (setting->size == sizeof(uint32_t))
+	if (setting->parse32)
 		return *(const uint32_t *)field;
 	return *(const uint64_t *)field;
 }
@@ -167,7 +146,7 @@ void export_setting_set(const struct export_setting *setting,
 
 	if (setting->type == SETTING_FLAG)
 		*(bool *)field = value;
-	else if (setting->size == sizeof(uint32_t))
+	else if (setting->parse32)
 		*(uint32_t *)field = (uint32_t)value;
 	else
 		*(uint64_t *)field = value;
@@ -176,14 +155,12 @@ void export_setting_set(const struct export_setting *setting,
 int export_setting_parse(const struct export_setting *setting,
 			 struct export_config *export, const char *text)
 {
-	uint64_t value = 0;
-	bool flag = false;
-	int err = setting->type == SETTING_FLAG ? bool_parse(text, &flag) :
-						  setting->parse(text, &value);
+	void *field = (char *)export + setting->offset;
 
-	if (!err)
-		export_setting_set(setting, export, flag ? 1 : value);
-	return err;
+	if (setting->type == SETTING_FLAG)
+		return bool_parse(text, field);
+	return setting->parse32 ? setting->parse32(text, field) :
+				  setting->parse64(text, field);
 }
 
 struct text export_setting_text(const struct export_setting *setting,
@@ -191,8 +168,10 @@ struct text export_setting_text(const struct export_setting *setting,
 {
 	uint64_t value = export_setting_get(setting, export);
 
-	return setting->type == SETTING_FLAG ? word_text(bool_text(value)) :
-					       setting->text(value);
+	if (setting->type == SETTING_FLAG)
+		return word_text(bool_text(value));
+	return setting->parse32 ? setting->text32((uint32_t)value) :
+				  setting->text64(value);
 }
 
 bool export_settings_equal(const struct export_config *a,

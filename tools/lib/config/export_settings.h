@@ -49,11 +49,12 @@ enum setting_type {
 struct export_setting {
 	const char *key;
 	enum setting_type type;
-	size_t offset,
-		size; /* of its field, which is also its attribute's size */
-	/* A flag needs neither of these. */
-	int (*parse)(const char *text, uint64_t *value);
-	struct text (*text)(uint64_t value);
+	size_t offset; /* of its field */
+	/* It has the pair for the width of its field and attribute; a flag, none. */
+	int (*parse32)(const char *text, uint32_t *value);
+	struct text (*text32)(uint32_t value);
+	int (*parse64)(const char *text, uint64_t *value);
+	struct text (*text64)(uint64_t value);
 	/* In EXPORT_SET and in a dump; 0 if the kernel does not know of it. */
 	int attribute, dumped;
 	/* An option takes a @placeholder, or else has one that says the opposite. */

@@ -20,15 +20,16 @@ static void stored_free(struct stored *stored)
 
 static int stored_load(struct stored *stored, const struct change *change)
 {
-	const struct side *side = change->side;
-	char *volumes __autofree = side->volumes_path ? side->volumes_path() :
-							NULL;
-	char *conf __autofree = conf_path(side);
+	char *conf __autofree = conf_path(change->side);
+	char *volumes __autofree = NULL;
+	int err;
 
 	stored_free(stored);
-	return ini_load(&stored->conf, change->candidate ?: conf) ?:
-		       volumes ? ini_load(&stored->volumes, volumes) :
-				 0;
+	err = ini_load(&stored->conf, change->candidate ?: conf);
+	if (err || !change->side->volumes_path)
+		return err;
+	volumes = change->side->volumes_path();
+	return ini_load(&stored->volumes, volumes);
 }
 
 static void stored_copy(struct stored *copy, const struct stored *stored)
@@ -414,8 +415,8 @@ static void compare(const struct side *side, const struct words *earlier,
 	for (size_t i = 0; earlier && i < earlier->count; i++)
 		lookup_add(&seen, earlier->word[i], 0);
 	for (size_t i = 0; i < change.plan.count; i++) {
-		const struct step *step = &change.plan.step[i];
 		char *text __autofree = NULL;
+		const struct step *step = &change.plan.step[i];
 
 		if (!step->action || streq(step->action, "add"))
 			continue;

@@ -15,7 +15,7 @@ static uint64_t get_setting(const struct attrs *live,
 {
 	if (setting->type == SETTING_FLAG)
 		return has(live, setting->dumped);
-	if (setting->size == sizeof(uint32_t))
+	if (setting->parse32)
 		return get_u32(live, setting->dumped);
 	return get_u64(live, setting->dumped);
 }
@@ -103,7 +103,7 @@ static void put_setting(struct nl_msg *msg,
 		return;
 	if (setting->type == SETTING_FLAG)
 		put_flag(msg, setting->attribute, true);
-	else if (setting->size == sizeof(uint32_t))
+	else if (setting->parse32)
 		put_u32(msg, setting->attribute, (uint32_t)value);
 	else
 		put_u64(msg, setting->attribute, value);

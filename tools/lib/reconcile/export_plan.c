@@ -383,8 +383,8 @@ static char *differences(const struct export_config *now,
  */
 static int plan_export(struct plan *plan, const struct export_config *export)
 {
-	const struct attrs *live = same_export(plan, export);
 	char *detail __autofree = NULL;
+	const struct attrs *live = same_export(plan, export);
 	DECLARE_IN_FORCE(now);
 	int err = 0;
 

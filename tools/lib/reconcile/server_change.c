@@ -96,9 +96,11 @@ void export_edit_stop(struct server_change *edit, const char *name)
 
 	if (name)
 		set_stopped(edit, config_export(old, name), STOPPED_BY_NAME);
-	for (size_t i = old->export_count; !name && i--;)
-		set_stopped(edit, &old->export[i],
-			    old -> export[i].stopped ?: STOPPED_WITH_ALL);
+	for (size_t i = old->export_count; !name && i--;) {
+		const struct export_config *each = &old->export[i];
+
+		set_stopped(edit, each, each->stopped ?: STOPPED_WITH_ALL);
+	}
 }
 
 void export_edit_start(struct server_change *edit, const char *name)
