@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "rbdma/connection.h"
-#include "lib/base/interface.h"
 #include "lib/base/spelling.h"
+#include "rbdma/connection.h"
 
 int host_edit_begin(struct host_edit *edit)
 {
@@ -27,35 +26,6 @@ void host_edit_end(struct host_edit *edit)
 	ini_free(&edit->ini);
 	host_config_free(&edit->config);
 	close_fd(&edit->lock);
-}
-
-int connection_soften(const struct server *server, struct words *made)
-{
-	struct text interface;
-	int err = 0;
-
-	for (size_t i = 0; !err && i < server->path_count; i++) {
-		if (!server->path[i].soft)
-			continue;
-		if (interface_of_soft_path(&server->path[i], &interface))
-			error_print();
-		else
-			err = soft_add(interface.s, server->path[i].soft, made);
-	}
-	return err;
-}
-
-void connection_unsoften(const struct server *server, const struct words *made)
-{
-	struct text interface;
-	DECLARE_WORDS(needed);
-
-	for (size_t i = 0; server && i < server->path_count; i++)
-		if (!interface_of_path(&server->path[i], &interface))
-			words_add(&needed, interface.s);
-	for (size_t i = 0; i < made->count; i++)
-		if (!words_have(&needed, made->word[i]))
-			soft_remove(made->word[i]);
 }
 
 int no_such_server(const char *name)

@@ -21,11 +21,6 @@ int host_edit_begin(struct host_edit *edit);
 int host_edit_stage(struct host_edit *edit);
 void host_edit_end(struct host_edit *edit);
 
-/* Makes the soft devices that @server's paths ask for, and lists them in @made. */
-int connection_soften(const struct server *server, struct words *made);
-/* Removes those that no path of @server leaves by. That may be NULL. */
-void connection_unsoften(const struct server *server, const struct words *made);
-
 int no_such_server(const char *name);
 /* Opens @nl, and makes sure that the kernel has the stored server. */
 int connection_open(struct netlink *nl, const char *server);

@@ -38,21 +38,4 @@ int host_store_map(struct change *change, const struct map *map);
 int host_remove_map(struct change *change, const struct disk_name *name,
 		    struct replies *reply);
 
-/*
- * Only a server can tell whether it accepts a token or a map. So the check of
- * such a change is a trial, which puts the object into the kernel before it is
- * stored. A guard is a pending file that says what is stored meanwhile: if the
- * command dies before it has stored the object, rbdmad takes the object out.
- */
-#define DECLARE_GUARD(name) struct scope name __cleanup(scope_free) = {}
-
-/* These two need the lock of a change that has begun. */
-int guard_server(struct scope *guard, const struct change *change,
-		 const char *name);
-/* It also fails if @map could not be stored. It leaves @change edited. */
-int guard_map(struct scope *guard, struct change *change,
-	      const struct map *map);
-/* Does at once what rbdmad would do, and keeps the pending error. No lock. */
-void guard_undo(struct scope *guard);
-
 #endif /* RBDMA_LIB_HOST_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Mapped disks: their rows, and the commands that adjust one. */
-#include "rbdma/connection.h"
 #include "lib/reconcile/host_node.h"
+#include "rbdma/connection.h"
 #include "rbdma/view.h"
 
 const struct column disk_columns[] = {

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
-#include "rbdma/command.h"
 #include "lib/reconcile/host_node.h"
+#include "rbdma/command.h"
 
 #define POLL_MS 250
 

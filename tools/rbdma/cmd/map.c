@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/spelling.h"
-#include "rbdma/connection.h"
 #include "lib/reconcile/host_node.h"
+#include "lib/reconcile/host_trial.h"
+#include "rbdma/connection.h"
 #include "rbdma/view.h"
 
 #define EXPLAIN_TIMEOUT_MS 2000
@@ -213,11 +214,11 @@ static int begin_storing(struct change *change, const struct map *map)
  */
 static int map_and_store(const struct mapping *job)
 {
+	struct scope guard __cleanup(scope_free) = {};
 	const struct map *map = &job->map;
 	DECLARE_CHANGE(change, &host_side);
-	DECLARE_GUARD(guard);
 	int err = begin_storing(&change, map) ?:
-						guard_map(&guard, &change, map);
+			  map_trial_guard(&guard, &change, map);
 
 	change_end(&change);
 	/* A disk that this command has not made is not its to take out. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/reconcile/host_trial.h"
 #include "rbdma/connection.h"
 #include "rbdma/view.h"
 
@@ -121,13 +122,13 @@ static int path_change(const struct args *args, bool adding)
 		return err;
 	if (adding)
 		err = add_path(args, &server, &path) ?:
-			      connection_soften(&server, &made);
+			      soft_add_for(&server, &made);
 	else
 		remove_path(&server, &path);
 	if (!err)
 		err = host_store_server(&change, &server, NULL);
 	if (err)
-		connection_unsoften(NULL, &made);
+		soft_remove_unused(NULL, &made);
 	return err;
 }
 

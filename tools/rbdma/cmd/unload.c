@@ -6,11 +6,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/reconcile/contents.h"
 #include "lib/base/parallel.h"
+#include "lib/reconcile/contents.h"
+#include "lib/reconcile/host_node.h"
 #include "lib/reconcile/host_todo.h"
 #include "rbdma/connection.h"
-#include "lib/reconcile/host_node.h"
 
 #define POLL_MS 50
 /* A dump holds its module for a moment. */

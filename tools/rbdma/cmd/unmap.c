@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/spelling.h"
+#include "lib/reconcile/host_node.h"
 #include "lib/reconcile/host_todo.h"
 #include "rbdma/connection.h"
-#include "lib/reconcile/host_node.h"
 #include "rbdma/view.h"
 #include "rbdma/writeback.h"
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "rbdma/connection.h"
 #include "lib/reconcile/host_node.h"
+#include "rbdma/connection.h"
 #include "rbdma/view.h"
 
 #define WAIT_TIMEOUT_MS 90000
