@@ -32,9 +32,15 @@ static bool report_error(const struct attrs *disk)
 	DECLARE_WORDS(partitions);
 	int err = take_error(path.s);
 
-	files_find(&partitions, "%sp[0-9]*", path.s);
-	for (size_t i = 0; !err && i < partitions.count; i++)
-		err = take_error(partitions.word[i]);
+	/* A search of /dev for each of thousands of disks would be slow. */
+	files_find(&partitions, "/sys/block/%s/rbdma*p[0-9]*",
+		   basename(path.s));
+	for (size_t i = 0; !err && i < partitions.count; i++) {
+		char *node __autofree =
+			format("/dev/%s", basename(partitions.word[i]));
+
+		err = take_error(node);
+	}
 	if (err)
 		note("%s has lost writes that a program left in the page cache: %s",
 		     disk_name_text(&name).s, strerror(-err));

@@ -10,8 +10,6 @@
 #define RUN_DIR "/run/rbdma"
 /* A link to the argument of "rbdmad --dir". It outlives the daemon. */
 #define DIR_LINK RUN_DIR "/dir"
-/* Written to make rbdmad try the persistent maps anew. */
-#define MAPS_STAMP RUN_DIR "/maps"
 /* file_read() turns this character into a plain space. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
