@@ -18,7 +18,7 @@ struct host_view {
 #define DECLARE_HOST_VIEW(name) \
 	struct host_view name __cleanup(host_view_free) = {}
 
-/* If only the config is at fault, the kernel's part is there all the same. */
+/* After a mistake in the config, this fails but still has the kernel's part. */
 int host_view_take(struct host_view *view);
 void host_view_free(struct host_view *view);
 
@@ -41,10 +41,15 @@ extern const struct column listener_columns[], host_columns[], export_columns[],
 /* @list may be NULL. */
 void row_access(struct json_object *row, const char *key,
 		const struct access_list *list);
-/* Whether its device was closed with no flush, while a host could write. */
+/*
+ * Whether the export's device was closed with no flush, while a host could
+ * write.
+ */
 bool export_lacks_writes(const struct attrs *export);
 const char *export_state_name(const struct attrs *export);
-/* The stored servers, and any others that the kernel has. */
+/*
+ * Adds the names of the stored servers, and of any others that the kernel has.
+ */
 void server_names(const struct host_view *view, struct words *names);
 /* Adds the names in @replies that @names lacks. */
 void add_names(struct words *names, const struct replies *replies, int type);

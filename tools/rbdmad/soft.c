@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Keeps up the soft RDMA devices, whose interfaces may come at any time. */
+/* Makes the soft RDMA devices, whose interfaces may appear at any time. */
 #include "lib/base/interface.h"
 #include "lib/config/server_config.h"
 #include "lib/reconcile/host_todo.h"

@@ -197,7 +197,10 @@ void host_config_free(struct host_config *config)
 	*config = (struct host_config){};
 }
 
-/* The lines of paths that stay are kept, with their comments. */
+/*
+ * The line of a path that stays is edited in place, so that it keeps its
+ * comment.
+ */
 static void paths_write(struct ini *ini, int section,
 			const struct server *server)
 {

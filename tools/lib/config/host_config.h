@@ -18,8 +18,8 @@ struct server {
 	size_t path_count;
 	bool own_paths; /* if not, its token's addresses are its paths */
 	uint32_t tos;
-	const char *ssh; /* NULL for its paths' addresses */
-	uint32_t ssh_port; /* 0 for the usual */
+	const char *ssh; /* if NULL, ssh goes to the paths' addresses */
+	uint32_t ssh_port; /* 0 for ssh's default */
 };
 
 struct map {

@@ -40,7 +40,7 @@ static char *by_id_path(struct id id)
 	return format(BY_ID_PREFIX "%s", id_text(&id).s);
 }
 
-/* Returns 0 for all but a block device. */
+/* Returns 0 unless @path is a block device. */
 static dev_t device_number(const char *path)
 {
 	struct stat st;
@@ -72,7 +72,7 @@ int node_resolve(const char *text, const struct replies *disks,
 	return -ENOENT;
 }
 
-/* The socket's file outlives a udevd that has gone. */
+/* This has to connect, because the socket's file stays when udevd exits. */
 static bool udevd_runs(void)
 {
 	int fd __autoclose = socket(

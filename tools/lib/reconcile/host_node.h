@@ -13,7 +13,7 @@ struct disk_name node_disk_name(const struct attrs *disk);
  */
 int node_resolve(const char *text, const struct replies *disks,
 		 struct disk_name *name);
-/* Whether its node is there, and its links if there is a udevd. */
+/* Whether the disk has its node, and also its links if udevd is running. */
 bool node_ready(const struct attrs *disk);
 /* These give up after a while, and do not wait for links without a udevd. */
 void node_wait(const struct attrs *disk);

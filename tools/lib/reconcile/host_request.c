@@ -259,7 +259,10 @@ int map_persistent(const struct map *map, uint32_t timeout_ms,
 	msg = map_message(&nl, map);
 	put_u32(msg, RBDMA_A_FAIL_AFTER, map->fail_after);
 	put_u32(msg, RBDMA_A_PERSISTENT, 1);
-	/* A fenced disk stays as it is: only an operator may claim anew. */
+	/*
+	 * A fenced disk must stay failed: only an operator may claim its export
+	 * again.
+	 */
 	put_flag(msg, RBDMA_A_IF_ABSENT, true);
 	put_timeout(msg, timeout_ms);
 	err = netlink_call(&nl, msg, reply);

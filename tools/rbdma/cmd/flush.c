@@ -36,7 +36,10 @@ static bool has_failed(const struct attrs *disk)
 	return get_u32(disk, RBDMA_A_DISK_STATE) == RBDMA_DISK_FAILED;
 }
 
-/* In a child, since no signal ends an fsync() that waits for the server. */
+/*
+ * This runs in a child, since no signal ends an fsync() that waits for the
+ * server.
+ */
 static int start_fsync(struct flush *flush, const struct attrs *disk)
 {
 	pid_t pid = fork();
@@ -53,7 +56,7 @@ static int start_fsync(struct flush *flush, const struct attrs *disk)
 	return 0;
 }
 
-/* An error of the page cache is given out only once, so it must be shown. */
+/* The kernel reports a failed writeback only once, so this has to show it. */
 static void reap(struct flush *flush)
 {
 	int status, error;

@@ -6,7 +6,7 @@
 #include "rbdma/view.h"
 
 #define EXPLAIN_TIMEOUT_MS 2000
-/* A host that works is heard more often than this. */
+/* A server hears from a host that is alive more often than this. */
 #define SILENT_SECONDS 3
 
 static struct text own_host_name(struct netlink *nl, const char *server)
@@ -21,7 +21,10 @@ static struct text own_host_name(struct netlink *nl, const char *server)
 	return text;
 }
 
-/* Returns false if no other host writes to it. The error stays as it was. */
+/*
+ * Returns false unless another host writes to the export. It keeps the pending
+ * error.
+ */
 static bool find_writer(struct netlink *nl, const struct disk_name *name,
 			struct text *host, unsigned int *silent_seconds)
 {
@@ -43,7 +46,10 @@ static bool find_writer(struct netlink *nl, const struct disk_name *name,
 	return !streq(host->s, self.s);
 }
 
-/* Returns false, with the error as it was, if no other host writes to it. */
+/*
+ * Names the other host that writes to the export, or returns false if there is
+ * none.
+ */
 static bool explain_writer(struct netlink *nl, const struct args *args,
 			   const struct disk_name *name)
 {
@@ -86,7 +92,10 @@ static void explain_wait(struct netlink *nl, const struct disk_name *name)
 	unsigned int silent;
 	struct text host;
 
-	/* The only wait that a server imposes on a path is for that lease. */
+	/*
+	 * A server holds a path back only while the lease of this host's last
+	 * boot runs.
+	 */
 	if (!has_working_path(nl, server))
 		error_hint(
 			"Nothing needs fixing: this host connects once its last boot has been silent for the lease, 30 s by default. Try again then.");
@@ -172,7 +181,7 @@ struct mapping {
 	struct replies *reply;
 };
 
-/* Unless it is asked to @set them, a disk's settings stay as they are. */
+/* The request carries the disk's settings only if @set is true. */
 static int send_map(const struct mapping *job, bool set, bool persistent)
 {
 	const struct args *args = job->args;

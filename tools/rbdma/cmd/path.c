@@ -47,7 +47,10 @@ void path_rows(const struct host_view *view, const char *server,
 	const struct attrs *live =
 		replies_find(&view->servers, RBDMA_A_SERVER, server);
 	const struct server *stored = config_server(&view->config, server);
-	/* Not all of a token's addresses need be within this host's reach. */
+	/*
+	 * A token may list addresses that this host cannot reach, which is no
+	 * fault.
+	 */
 	bool spare = stored && !stored->own_paths && server_is_up(live);
 	struct server shown = get_paths(live);
 	struct attrs nest;

@@ -48,7 +48,7 @@ static int read_token(const char *file, struct token *token)
 	return token_read(file, token);
 }
 
-/* A path that @old has keeps its priority. */
+/* Takes the paths of --path. One that @old has already keeps its options. */
 static int take_paths(const struct args *args, const struct server *old,
 		      struct server *server)
 {
@@ -91,7 +91,10 @@ static int check_same(const struct server *old, const struct server *server,
 	return -EEXIST;
 }
 
-/* Not beside a card, whose place it would take when the driver is late. */
+/*
+ * A path over a real card gets no soft device, which would take the card's
+ * place after a boot in which the card's driver is late.
+ */
 static int take_soft(const struct args *args, struct server *server)
 {
 	enum soft soft = SOFT_NONE;
@@ -135,7 +138,10 @@ static int describe(const struct args *args, const struct host_config *config,
 		error_hint("Give one with --path.");
 		return -EINVAL;
 	}
-	/* A section that names no path may be a cluster's, and stays so. */
+	/*
+	 * A section that names no path may be shared by a cluster, and so gets
+	 * none.
+	 */
 	trial->pick = !server->own_paths &&
 		      (!old || old->own_paths || args->option[OPT_SOFT]);
 	server_fill_paths(server, &trial->token);

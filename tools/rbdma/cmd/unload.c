@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Takes all out of the kernel, for a shutdown or an upgrade. */
+/* Takes everything out of the kernel, for a shutdown or an upgrade. */
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -13,10 +13,13 @@
 #include "rbdma/connection.h"
 
 #define POLL_MS 50
-/* A dump holds its module for a moment. */
+/* A netlink dump holds a reference to its module for a moment. */
 #define REMOVE_TRIES 20
 
-/* For calls that a hung device can block, beyond the reach of any signal. */
+/*
+ * Runs a call in a child, since a hung device can block it so that no signal
+ * ends it.
+ */
 static int in_child(int (*run)(const char *arg), const char *arg,
 		    uint32_t timeout_ms)
 {
@@ -141,7 +144,11 @@ static int unmap_disks(struct netlink *nl, const struct args *args)
 	return err ?: job.err;
 }
 
-/* A disk that was forced and is still open keeps the module, but not the goodbye. */
+/*
+ * A disk that was unmapped by force and is still open keeps the module loaded.
+ * So the servers are deleted here, which tells each of them that this host has
+ * left.
+ */
 static int unload_host(const struct args *args)
 {
 	DECLARE_REPLIES(servers);
