@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Loads host.conf, and finishes the changes that a host's commands have left. */
 #include "lib/reconcile/host.h"
-/* Until daemon.h has another name for its enum. */
-#define side daemon_side
 #include "rbdmad/daemon.h"
-#undef side
 
 /* *@starting stays set until this daemon has had a file to load, or seen none. */
 static int load(bool *starting)
