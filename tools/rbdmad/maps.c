@@ -39,7 +39,7 @@ static bool still_wanted(const struct round *round, const struct map *map)
 	const struct map *now;
 	DECLARE_HOST_CONFIG(todo);
 
-	if (!todo_changed(round->file) || todo_load(&todo))
+	if (lock < 0 || !todo_changed(round->file) || todo_load(&todo))
 		return true;
 	now = config_map(&todo, &map->name);
 	return now && map_fits(now, map) && now->fail_after == map->fail_after;

@@ -29,10 +29,12 @@ int host_load_server(struct change *change, const char *name)
 
 static int store_token(struct change *change)
 {
+	char *path __autofree = NULL;
+	char *text __autofree = NULL;
 	struct host_intent *intent = change->intent;
-	char *path __autofree = server_token_path(intent->server);
-	char *text __autofree = token_text(intent->token);
 
+	path = server_token_path(intent->server);
+	text = token_text(intent->token);
 	/* A token that cannot be read is as good as none. */
 	file_read(path, &intent->old_token);
 	append(&text, "\n");
@@ -41,9 +43,10 @@ static int store_token(struct change *change)
 
 static int unstore_token(struct change *change)
 {
+	char *path __autofree = NULL;
 	const struct host_intent *intent = change->intent;
-	char *path __autofree = server_token_path(intent->server);
 
+	path = server_token_path(intent->server);
 	return intent->old_token ? file_write(path, intent->old_token, 0600) :
 				   file_remove(path);
 }

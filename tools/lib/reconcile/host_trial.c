@@ -23,7 +23,7 @@ void soft_remove_unused(const struct server *server, const struct words *made)
 	struct text interface;
 	DECLARE_WORDS(needed);
 
-	for (size_t i = 0; server && i < server->path_count; i++)
+	for (size_t i = 0; i < server->path_count; i++)
 		if (!interface_of_path(&server->path[i], &interface))
 			words_add(&needed, interface.s);
 	for (size_t i = 0; i < made->count; i++)
@@ -176,7 +176,8 @@ void server_trial_end(struct server_trial *trial, bool stored)
 		guard_undo(&trial->guard);
 	else
 		scope_remove_file(&trial->guard);
-	soft_remove_unused(stored ? &trial->server : NULL, &trial->soft);
+	soft_remove_unused(stored ? &trial->server : &(struct server){},
+			   &trial->soft);
 	/* This use makes the server forget the old key. Else the next reconnect does. */
 	if (stored && trial->passed && trial->new_key)
 		server_try_paths(&trial->server, NULL, trial->timeout_ms,

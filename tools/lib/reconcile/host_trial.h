@@ -16,8 +16,8 @@ int map_trial_guard(struct scope *guard, struct change *change,
 
 struct server_trial {
 	/* The caller sets these. */
-	struct server server;
 	struct token token;
+	struct server server;
 	bool pick; /* the paths that fail are dropped from @server */
 	uint32_t timeout_ms;
 
@@ -38,7 +38,7 @@ void server_trial_end(struct server_trial *trial, bool stored);
 
 /* Makes the soft devices that @server's paths ask for, and lists them in @made. */
 int soft_add_for(const struct server *server, struct words *made);
-/* Removes those that no path of @server leaves by. @server may be NULL. */
+/* Removes those that no path of @server leaves by. */
 void soft_remove_unused(const struct server *server, const struct words *made);
 
 #endif /* RBDMA_LIB_HOST_TRIAL_H */

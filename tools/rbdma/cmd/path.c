@@ -131,7 +131,7 @@ static int path_change(const struct args *args, bool adding)
 	if (!err)
 		err = host_store_server(&change, &server, NULL);
 	if (err)
-		soft_remove_unused(NULL, &made);
+		soft_remove_unused(&(struct server){}, &made);
 	return err;
 }
 
