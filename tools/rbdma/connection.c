@@ -2,32 +2,6 @@
 #include "lib/base/spelling.h"
 #include "rbdma/connection.h"
 
-int host_edit_begin(struct host_edit *edit)
-{
-	int err;
-
-	edit->lock = config_lock("host");
-	if (edit->lock < 0)
-		return edit->lock;
-	err = host_config_load(&edit->config);
-	if (!err)
-		ini_copy(&edit->ini, &edit->config.ini);
-	return err;
-}
-
-int host_edit_stage(struct host_edit *edit)
-{
-	return ini_stage(&edit->ini, &edit->config.ini, &edit->file);
-}
-
-void host_edit_end(struct host_edit *edit)
-{
-	file_discard(&edit->file);
-	ini_free(&edit->ini);
-	host_config_free(&edit->config);
-	close_fd(&edit->lock);
-}
-
 int no_such_server(const char *name)
 {
 	char *list __autofree = NULL;

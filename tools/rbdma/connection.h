@@ -6,21 +6,6 @@
 #include "lib/reconcile/host.h"
 #include "rbdma/command.h"
 
-/* host.conf, locked, with a copy to edit. */
-struct host_edit {
-	int lock;
-	struct host_config config;
-	struct ini ini;
-	struct staged file;
-};
-
-#define DECLARE_HOST_EDIT(name) \
-	struct host_edit name __cleanup(host_edit_end) = { .lock = -1 }
-
-int host_edit_begin(struct host_edit *edit);
-int host_edit_stage(struct host_edit *edit);
-void host_edit_end(struct host_edit *edit);
-
 int no_such_server(const char *name);
 /* Opens @nl, and makes sure that the kernel has the stored server. */
 int connection_open(struct netlink *nl, const char *server);
