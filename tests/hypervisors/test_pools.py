@@ -116,6 +116,9 @@ def test_what_arrives_in_a_pool_is_served(server, host, host2):
         zfs send -p {pool}/vm@s | zfs receive {pool}/copy
         zfs clone {pool}/vm@s {pool}/clone
         zfs create -s -V 8M -o rbdma:export=off {pool}/hidden
+        zfs snapshot {pool}/hidden@s
+        zfs send -p {pool}/hidden@s | zfs receive {pool}/hidden-copy
+        zfs clone {pool}/hidden@s {pool}/hidden-clone
         zfs create -s -V 8M -o 'rbdma:export=what is this' {pool}/odd
         inherited=$(zfs get -Ho value rbdma:export {pool}/vm)
         zfs set "rbdma:export=$inherited" {pool}
@@ -182,6 +185,8 @@ def test_hosts_wait_for_a_pool_that_is_away(server, host):
     disk.unmap()
     reader = host.map("nas/vm", "--ro")
     server.stop_daemon()
+    server.run(f"rm {INDEX}")
+    assert "until pool flash has been read" in problems(server)
     server.run("rm -rf /var/lib/rbdma/* /etc/rbdma/records; sync")
     restart_without_pool(server)
     server.daemon = server.start("exec rbdmad >/dev/console 2>&1")

@@ -2,7 +2,7 @@
 /* Answers 63-rbdma-exports.rules, by names alone: a pool may be mid-import. */
 #include <fnmatch.h>
 
-#include "lib/volume/dataset.h"
+#include "lib/config/server_config.h"
 #include "rbdmad/daemon.h"
 
 static bool names_device(const char *link, const char *device)
@@ -26,12 +26,6 @@ bool udev_device_is_exported(void)
 		for (size_t n = 0; n < links.count; n++)
 			if (names_device(links.word[n],
 					 config.export[i].device))
-				return true;
-	/* A zvol that has just arrived in a pool is about to be exported. */
-	for (size_t i = 0; i < config.pool_count; i++)
-		for (size_t n = 0; n < links.count; n++)
-			if (dataset_child(config.pool[i].dataset,
-					  device_zvol(links.word[n]) ?: ""))
 				return true;
 	return false;
 }

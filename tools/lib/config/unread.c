@@ -1,28 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/config/unread.h"
 
+/* Whether each file in that state directory is of an export in the config. */
+static bool accounts_for(const struct server_config *config, const char *dir)
+{
+	DECLARE_WORDS(paths);
+	struct id id;
+
+	files_find(&paths, "%s/%s/*", state_dir, dir);
+	for (size_t i = 0; i < paths.count; i++)
+		if (!id_parse(strrchr(paths.word[i], '/') + 1, &id) &&
+		    !config_export_by_id(config, &id))
+			return false;
+	return true;
+}
+
 /*
  * Once the volume index exists, it says which pools are unread. Without one, this
- * machine may have run a release that kept every volume in server.conf. Writer
- * records show that, and so does a volume in that file. Otherwise the machine is
- * new, or has lost its state.
+ * machine may have run a release that kept every volume in server.conf. Then it
+ * has writer records, and that file has every export that has left any state.
+ * Otherwise the machine is new, or has lost its index.
  */
 bool pool_is_unread(const struct server_config *config, const struct pool *pool)
 {
 	char *records __autofree = format("%s/records", state_dir);
-	char *zvols __autofree = format("/dev/zvol/%s/", pool->dataset);
 
 	if (config->volumes.count)
 		return ini_find_section(&config->volumes, "unread",
 					pool->dataset) >= 0;
-	for (size_t i = 0; i < config->export_count; i++) {
-		const struct export_config *export = &config->export[i];
-
-		if (starts_with(export->device, zvols) &&
-		    streq(export->device + strlen(zvols), export->name))
-			return false;
-	}
-	return !file_exists(records);
+	return !file_exists(records) || !accounts_for(config, "records") ||
+	       !accounts_for(config, "contents");
 }
 
 int config_check_pools_read(const struct server_config *config)

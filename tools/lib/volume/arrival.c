@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+
 #include "lib/base/device.h"
+#include "lib/base/stack.h"
 #include "lib/config/state.h"
 #include "lib/volume/arrival.h"
 #include "lib/volume/dataset.h"
@@ -30,6 +33,45 @@ static char *settings_like(const struct server_config *config,
 	config_resolve_access(config, &original->allow, &hosts);
 	clone_access(&export.allow, pool, &original->allow, &hosts);
 	return settings_text(&export);
+}
+
+/* Only a zvol that something holds can be beneath a device that is served. */
+static bool is_beneath_export(const struct server_config *config,
+			      const char *dataset)
+{
+	char *path __autofree = format(ZVOL_DIR "%s", dataset);
+	int fd __autoclose = open(path, O_RDONLY | O_EXCL | O_CLOEXEC);
+
+	for (size_t i = 0; fd < 0 && i < config->export_count; i++) {
+		const struct export_config *each = &config->export[i];
+		DECLARE_STACK(stack);
+		struct stat file;
+
+		if (each->volume || stat(each->device, &file))
+			continue;
+		stack_read(&stack, file.st_rdev);
+		if (words_have(&stack.datasets, dataset))
+			return true;
+	}
+	return false;
+}
+
+static bool origin_is_off(const char *origin)
+{
+	char *dataset __autofree =
+		format("%.*s", (int)strcspn(origin, "@"), origin);
+	char *text __autofree = dataset_property(dataset, EXPORT_PROPERTY);
+
+	return text && streq(text, PROPERTY_OFF);
+}
+
+bool arrival_is_private(const struct server_config *config,
+			const struct zvol_info *zvol)
+{
+	if (strchr(zvol->origin, '@') && origin_is_off(zvol->origin) &&
+	    !origin_export(config, zvol->origin))
+		return true;
+	return is_beneath_export(config, zvol->dataset);
 }
 
 int arrival_settings(char **settings, const struct server_config *config,

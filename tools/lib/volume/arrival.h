@@ -7,6 +7,12 @@
 #include "lib/volume/listing.h"
 
 /*
+ * Whether the pool's hosts must not get this zvol unasked: the admin exports what
+ * is built on it, or has turned off what it is a clone of. This may call ZFS.
+ */
+bool arrival_is_private(const struct server_config *config,
+			const struct zvol_info *zvol);
+/*
  * Gives the settings, as the property has them. A clone or a copy gets those of
  * its original that go with the contents, and any other zvol gets its pool's
  * list. This may call ZFS.

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fnmatch.h>
+
 #include "lib/volume/dataset.h"
 #include "lib/base/device.h"
 
@@ -26,12 +28,21 @@ uint64_t identity_guid(const char *identity)
 	return *end ? 0 : guid;
 }
 
+static bool is_partition(const char *suffix)
+{
+	return !fnmatch("-part+([0-9])", suffix, FNM_EXTMATCH);
+}
+
 bool export_serves(const struct export_config *export, const char *dataset,
 		   uint64_t guid)
 {
 	const char *identity = strstr(export->identity, ZVOL_IDENTITY);
+	const char *zvol = device_zvol(export->device) ?: "";
 
-	return streq(device_zvol(export->device) ?: "", dataset) ||
+	return (starts_with(zvol, dataset) &&
+		(!zvol[strlen(dataset)] ||
+		 (!*export->identity &&
+		  is_partition(zvol + strlen(dataset))))) ||
 	       (identity &&
 		strtoull(identity + strlen(ZVOL_IDENTITY), NULL, 10) == guid);
 }

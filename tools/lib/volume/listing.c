@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/base/lookup.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/listing.h"
 #include "lib/volume/property.h"
@@ -32,12 +33,11 @@ static void add_zvol(struct listing *listing, const char *dataset)
 
 /*
  * An inherited value says nothing about this zvol. A received one describes the
- * zvol that this one is a copy of, which is of use unless it is only "off".
+ * zvol that this one is a copy of.
  */
-static bool is_of_zvol(const char *source, const char *value)
+static bool is_of_zvol(const char *source)
 {
-	return streq(source, "local") ||
-	       (streq(source, "received") && !streq(value, PROPERTY_OFF));
+	return streq(source, "local") || streq(source, "received");
 }
 
 static void take_value(struct zvol_info *zvol, char *const *field)
@@ -54,12 +54,12 @@ static void take_value(struct zvol_info *zvol, char *const *field)
 		zvol->read_only = streq(value, "on");
 	else if (streq(key, RESERVATION_MARK))
 		zvol->reserved = streq(value, "on");
-	else if (streq(key, EXPORT_PROPERTY) &&
-		 is_of_zvol(field[F_SOURCE], value))
+	else if (streq(key, EXPORT_PROPERTY) && is_of_zvol(field[F_SOURCE]))
 		text_replace(&zvol->property, value);
 }
 
-static void take_line(struct listing *listing, const char *dataset, char *line)
+static void take_line(struct listing *listing, const char *dataset,
+		      const struct words *names, char *line)
 {
 	char *field[FIELDS];
 	const char *name;
@@ -73,13 +73,37 @@ static void take_line(struct listing *listing, const char *dataset, char *line)
 	    streq(field[F_PROPERTY], "guid"))
 		listing->guid = strtoull(line, NULL, 10);
 	name = dataset_child(dataset, field[F_DATASET]);
-	if (!name || name_check(name))
+	if (!name || name_check(name) || (names && !words_have(names, name)))
 		return;
 	if (streq(field[F_PROPERTY], "type") && streq(line, "volume"))
 		add_zvol(listing, field[F_DATASET]);
 	else if (listing->count &&
 		 streq(listing->zvol[listing->count - 1].name, name))
 		take_value(&listing->zvol[listing->count - 1], field);
+}
+
+/*
+ * ZFS prints a user property as it is, and that may have come in a stream from
+ * anywhere. A line break in it must not let it speak for another zvol.
+ */
+static int check_no_repeats(const struct words *lines)
+{
+	DECLARE_LOOKUP(seen);
+
+	for (int64_t i = 0; i < (int64_t)lines->count; i++) {
+		char *key __autofree = format("%s", lines->word[i]);
+		char *tab = strchr(key, '\t');
+
+		if (!tab)
+			continue;
+		*strchrnul(tab + 1, '\t') = '\0';
+		if (lookup_add(&seen, key, i) != i)
+			return fail(
+				EBADMSG,
+				"ZFS lists '%.200s' twice; some zvol's rbdma: property has a line break",
+				key);
+	}
+	return 0;
 }
 
 static bool only_names_are_missing(const struct program *zfs)
@@ -124,8 +148,11 @@ int listing_take(struct listing *listing, const char *dataset,
 	if (err && (err != -ENOENT || !only_names_are_missing(&zfs)))
 		return err;
 	words_split(&lines, zfs.output, "\n");
+	err = check_no_repeats(&lines);
+	if (err)
+		return err;
 	for (size_t i = 0; i < lines.count; i++)
-		take_line(listing, dataset, lines.word[i]);
+		take_line(listing, dataset, names, lines.word[i]);
 	return listing->guid ? 0 :
 			       fail(ENOENT, "there is no dataset %s", dataset);
 }

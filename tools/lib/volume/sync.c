@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "lib/config/state.h"
+#include "lib/reconcile/contents.h"
 #include "lib/volume/arrival.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/migrate.h"
@@ -69,6 +70,8 @@ static bool describes_itself(const struct zvol_info *zvol,
 /*
  * Whether the index has a change that the zvol is to get. It has none if the zvol
  * has been given another id meanwhile: the change was to an export that is gone.
+ * But an id that comes from server.conf, and was served here, is the later one: an
+ * earlier release has drawn it, and has left the property alone.
  */
 static bool index_is_ahead(const struct volume *volume,
 			   const struct zvol_info *zvol)
@@ -78,7 +81,8 @@ static bool index_is_ahead(const struct volume *volume,
 	if (!describes_itself(zvol, &own))
 		return !is_off(zvol) || volume_unsaved(volume);
 	if (!id_equal(&own.id, &volume->id) &&
-	    property_checksum(zvol->property) != volume->saved)
+	    property_checksum(zvol->property) != volume->saved &&
+	    (volume->saved || !contents_known(&volume->id)))
 		return false;
 	return volume_unsaved(volume);
 }
@@ -176,6 +180,10 @@ static int describe_arrival(char **text, struct sync *sync,
 	}
 	if (!has_device(zvol->dataset))
 		return 0;
+	if (!sync->requested && arrival_is_private(index->config, zvol)) {
+		*text = format(PROPERTY_OFF);
+		return 0;
+	}
 	err = check_name_free(index, zvol->name) ?:
 		      arrival_settings(&settings, index->config, pool, zvol);
 	if (err)
@@ -239,14 +247,19 @@ static int leave_server_conf(struct index *index, void *arg)
 }
 
 /* The record knows of a writer that has yet to return after a restart. */
-static int check_unused(const struct volume *volume)
+static int check_no_writer(const struct volume *volume)
 {
 	struct record record;
 
 	if (state_load_record(&volume->id, &record) && record.count)
 		return fail(EBUSY, "%s is mapped on %s", volume->name,
 			    record.writer[0].host);
-	return export_check_unmapped(volume->name);
+	return 0;
+}
+
+static int check_unused(const struct volume *volume)
+{
+	return check_no_writer(volume) ?: export_check_unmapped(volume->name);
 }
 
 static void forget(struct volume *volume)
@@ -293,6 +306,18 @@ static void take_property(struct volume *volume, const struct property *own)
 	volume->id = own->id;
 	text = volume_property(volume);
 	set_saved(volume, text);
+}
+
+static bool means_the_same(const struct volume *volume,
+			   const struct property *own)
+{
+	char *settings __autofree = NULL;
+	DECLARE_SETTINGS(parsed);
+
+	settings_parse(&parsed, own->settings);
+	settings = settings_text(&parsed);
+	return id_equal(&own->id, &volume->id) &&
+	       streq(settings, volume->settings);
 }
 
 static int add_volume(struct index *index, const struct sync *sync,
@@ -345,6 +370,9 @@ static int follow_property(struct index *index, struct volume *volume,
 	} else if (volume->saving || !id_equal(&own.id, &volume->id) ||
 		   property_checksum(zvol->property) != volume->saved) {
 		err = check_property(index, volume, &own);
+		/* The reconciler may refuse that, and with it all else in the pool. */
+		if (!err && !means_the_same(volume, &own))
+			err = check_no_writer(volume);
 		if (err)
 			return err;
 		take_property(volume, &own);
