@@ -67,6 +67,7 @@ def test_unmap_all_keeps_the_persistent_maps(server, host):
     before = stored(host)
 
     assert len(host.rbdma("unmap", "--all", "--json").json()) == 2
+    host.rbdma("set", kept, "--fail-after", 600)
     server.export(server.loop_disk(), name="late")
     host.run(A_ROUND)
     assert disks(host) == {str(kept): "unloaded", "nas/late": "unloaded"}
@@ -115,6 +116,8 @@ def test_edit_of_a_new_file_waits_for_apply(server, host):
 def test_edit_of_a_map_that_waits_is_left_for_apply(server, host):
     add_waiting_map(host, "late")
     add_waiting_map(host, "dropped")
+    host.run(f"sed -i /dropped/d {HOST_CONF}")
+    assert "nas/dropped" in problems(host)
     host.rbdma("unmap", "nas/dropped")
     host.run(f"echo 'read-only = yes' >>{HOST_CONF}")
     for name in "dropped", "late":
@@ -139,6 +142,12 @@ def test_unmap_that_cannot_flush_stays_stored(server, host):
     text = host.get(HOST_CONF)
     disk.write(0, block("A"))
     server.rbdma("export", "stop", export.name)
+
+    # A refused unmap leaves nothing behind that would apply this edit later.
+    host.put(HOST_CONF, text.replace(b"ours\n", b"ours\nhost-use = yes\n"))
+    refused(host, f"unmap {export} --timeout 1", BUSY, "cannot be flushed")
+    assert not host.run("ls /run/rbdma/pending").stdout
+    host.put(HOST_CONF, text)
 
     refused(host, f"unmap {export} --timeout 1", BUSY, "cannot be flushed")
     assert host.get(HOST_CONF) == text

@@ -13,6 +13,8 @@ extern const struct side host_side;
 
 /* The kind of an object in a scope that says: unmap this disk by force. */
 #define KIND_FORCED_UNMAP "forced-unmap"
+/* This kind says: if the disk has other options than its section, map it anew. */
+#define KIND_REMAP "remap"
 
 /* What a command's plan has to know, and cannot read in host.conf. */
 struct host_intent {

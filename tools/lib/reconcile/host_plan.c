@@ -11,7 +11,7 @@
 #include "lib/reconcile/host_todo.h"
 
 struct host_state {
-	struct host_config config;
+	struct host_config config, todo;
 	struct replies servers, disks;
 	struct host_intent intent;
 	/* Maps wait for their server, so they are gathered and made at once. */
@@ -61,7 +61,10 @@ static bool must_unmap(const struct plan *plan, const struct attrs *disk)
 	/* An edit by hand must not make another command than "unmap" unmap. */
 	if (plan->mode == PLAN_CHANGE)
 		return state->intent.unmapped;
-	return map ? !map_fits(map, &live) : get_u32(disk, RBDMA_A_PERSISTENT);
+	if (!map)
+		return get_u32(disk, RBDMA_A_PERSISTENT);
+	return !map_fits(map, &live) &&
+	       plan_covers(plan, KIND_REMAP, disk_name_text(&live.name).s);
 }
 
 /* Once a change is stored it is past refusing, so a busy object is tried again. */
@@ -89,29 +92,29 @@ static int step_todo(struct plan *plan, const char *name __always_unused)
 {
 	const struct host_state *state = plan->state;
 	const struct host_config *config = &state->config;
+	const struct host_config *old = &state->todo;
 	DECLARE_HOST_CONFIG(next);
-	DECLARE_HOST_CONFIG(old);
 
-	if (todo_load(&old))
-		host_config_free(&old);
-	for (size_t i = 0; i < old.server_count; i++)
-		if (!plan_covers(plan, "server", old.server[i].name))
-			config_add_server(&next, &old.server[i]);
+	for (size_t i = 0; i < old->server_count; i++)
+		if (!plan_covers(plan, "server", old->server[i].name))
+			config_add_server(&next, &old->server[i]);
 	for (size_t i = 0; i < config->server_count; i++)
 		if (plan_covers(plan, "server", config->server[i].name))
 			config_add_server(&next, &config->server[i]);
-	for (size_t i = 0; i < old.map_count; i++)
-		if (!covers_map(plan, &old.map[i].name))
-			config_add_map(&next, &old.map[i]);
+	for (size_t i = 0; i < old->map_count; i++)
+		if (!covers_map(plan, &old->map[i].name))
+			config_add_map(&next, &old->map[i]);
 	for (size_t i = 0; i < config->map_count; i++) {
 		const struct map *map = &config->map[i];
 		const struct attrs *disk =
 			replies_find_disk(&state->disks, &map->name);
+		/* A command such as "set" must not undo an "unmap --all". */
+		bool missing = plan->mode != PLAN_CHANGE &&
+			       (!disk || must_unmap(plan, disk));
 
 		/* rbdmad drops a map that it finds made, and needs it until then. */
 		if (covers_map(plan, &map->name) &&
-		    (!disk || must_unmap(plan, disk) ||
-		     config_map(&old, &map->name)))
+		    (missing || config_map(old, &map->name)))
 			config_add_map(&next, map);
 	}
 	return todo_store(&next);
@@ -232,6 +235,13 @@ static int step_make_maps(struct plan *plan, const char *name __always_unused)
 	return err;
 }
 
+/* For a step that only has to be shown, or to be named in the pending file. */
+static int step_nothing(struct plan *plan __always_unused,
+			const char *name __always_unused)
+{
+	return 0;
+}
+
 static int step_remove_secrets(struct plan *plan __always_unused,
 			       const char *name)
 {
@@ -253,6 +263,8 @@ static int plan_unmap(struct plan *plan, const struct attrs *disk)
 		plan_blame(plan, "map", text.s, "");
 		return -EBUSY;
 	}
+	if (plan->mode == PLAN_APPLY)
+		plan_add(plan, NULL, KIND_REMAP, text.s, NULL, step_nothing);
 	if (plan->mode == PLAN_COMPARE && config_map(&state->config, &name))
 		plan_add(plan, "change", "map", text.s,
 			 "read-only or host-use differs", NULL);
@@ -260,6 +272,18 @@ static int plan_unmap(struct plan *plan, const struct attrs *disk)
 		plan_add(plan, "remove", "map", text.s, NULL,
 			 command ? step_unmap_for_command : step_unmap);
 	return 0;
+}
+
+/* A map that waits has no disk. step_todo() removes it, and this shows that. */
+static void plan_waiting_removal(struct plan *plan,
+				 const struct disk_name *name)
+{
+	const struct host_state *state = plan->state;
+
+	if (covers_map(plan, name) && !config_map(&state->config, name) &&
+	    !replies_find_disk(&state->disks, name))
+		plan_add(plan, "remove", "map", disk_name_text(name).s, NULL,
+			 step_nothing);
 }
 
 static int check_no_disks(const struct plan *plan, const char *server,
@@ -434,6 +458,8 @@ static int plan_kernel(struct plan *plan)
 	const struct host_config *config = &state->config;
 	int err = 0;
 
+	for (size_t i = 0; i < state->todo.map_count; i++)
+		plan_waiting_removal(plan, &state->todo.map[i].name);
 	for (size_t i = 0; !err && i < state->disks.count; i++)
 		err = plan_unmap(plan, &state->disks.item[i]);
 	for (size_t i = 0; !err && i < state->servers.count; i++)
@@ -478,6 +504,8 @@ static int host_plan(struct plan *plan)
 			      plan_check_file(plan, state->servers.count);
 	if (err)
 		return err;
+	if (todo_load(&state->todo))
+		host_config_free(&state->todo);
 	plan_add(plan, NULL, "todo", "all", NULL, step_todo);
 	/* A module that is not loaded gets the change with the rest of the config. */
 	if (plan->nl->socket || !plan_is_scoped(plan))
@@ -491,6 +519,7 @@ static void host_state_free(void *arg)
 	struct host_state *state = arg;
 
 	host_config_free(&state->config);
+	host_config_free(&state->todo);
 	replies_free(&state->servers);
 	replies_free(&state->disks);
 	words_free(&state->maps);

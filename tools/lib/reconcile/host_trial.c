@@ -45,6 +45,7 @@ int map_trial_guard(struct scope *guard, struct change *change,
 {
 	DECLARE_STAGED(file);
 
+	scope_add(guard, KIND_REMAP, disk_name_text(&map->name).s);
 	map_write(&change->next.conf, map);
 	return ini_stage(&change->next.conf, &change->old.conf, &file) ?:
 		       guard_save(guard, change, "map",

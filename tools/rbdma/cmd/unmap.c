@@ -117,6 +117,7 @@ static int unmap_named(struct netlink *nl, const struct args *args,
 	const struct attrs *disk;
 	struct disk_name name;
 	bool stored;
+	DECLARE_HOST_CONFIG(todo);
 	DECLARE_HOST_VIEW(view);
 	int err = host_view_take(&view);
 
@@ -131,7 +132,9 @@ static int unmap_named(struct netlink *nl, const struct args *args,
 	if (err)
 		return err == -ENXIO ? 0 : err;
 	disk = replies_find_disk(&view.disks, &name);
-	stored = config_map(&view.config, &name);
+	/* A map that waits may have been deleted by hand, and rbdmad still tries it. */
+	stored = config_map(&view.config, &name) ||
+		 (!disk && !todo_load(&todo) && config_map(&todo, &name));
 	if (!disk && !stored) {
 		note_not_mapped(&view, disk_name_text(&name).s);
 		return 0;
