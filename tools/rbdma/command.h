@@ -79,12 +79,11 @@ struct command {
 /* Each of these ends with an empty entry. */
 extern const struct command listen_commands[], host_commands[],
 	export_commands[], export_list_commands[], writer_commands[],
-	server_add_commands[], server_commands[], path_commands[],
-	discover_commands[], map_commands[], unmap_commands[], flush_commands[],
-	disk_commands[], wait_commands[], apply_commands[], unload_commands[],
-	status_commands[], top_commands[], events_commands[],
-	metrics_commands[], doctor_commands[], pool_commands[],
-	volume_commands[], serve_commands[];
+	server_commands[], path_commands[], discover_commands[], map_commands[],
+	unmap_commands[], flush_commands[], disk_commands[], wait_commands[],
+	apply_commands[], unload_commands[], status_commands[], top_commands[],
+	events_commands[], metrics_commands[], doctor_commands[],
+	pool_commands[], volume_commands[], serve_commands[];
 
 /* @argv[0] is the command's last word. */
 int args_parse(struct args *args, const struct command *command, int argc,

@@ -49,6 +49,19 @@ const struct pool *config_pool(const struct server_config *config,
 	return NULL;
 }
 
+const struct pool *config_pool_of(const struct server_config *config,
+				  const char *name, const char *device)
+{
+	for (size_t i = 0; i < config->pool_count; i++) {
+		char *zvol __autofree = format(
+			"/dev/zvol/%s/%s", config->pool[i].dataset ?: "", name);
+
+		if (streq(zvol, device))
+			return &config->pool[i];
+	}
+	return NULL;
+}
+
 static int parse_server_line(struct server_config *config,
 			     const struct ini_line *line)
 {
@@ -256,7 +269,7 @@ static int check_export(const struct server_config *config,
 /*
  * Release 1 kept volumes in server.conf, and a template may still have them. Such
  * a section counts while it has the volume's name and id, until it is migrated.
- * If it has only the id, or only the name and the device, it is out of date.
+ * If it has only the id, or only the name and a pool's zvol, it is out of date.
  * The export that gives way loses its name.
  */
 static int settle_clashes(struct server_config *config)
@@ -277,7 +290,9 @@ static int settle_clashes(struct server_config *config)
 			namesake->name = NULL;
 		} else if (lookup_find(&ids, id_text(&export->id).s) >= 0 ||
 			   (namesake &&
-			    streq(namesake->device, export->device))) {
+			    (streq(namesake->device, export->device) ||
+			     config_pool_of(config, export->name,
+					    export->device)))) {
 			export->name = NULL;
 		} else if (namesake) {
 			error_set("export %s: a volume has that name",

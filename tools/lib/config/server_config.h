@@ -60,6 +60,10 @@ const struct pool *config_pool(const struct server_config *config,
 			       const char *name);
 const struct export_config *
 config_export_by_id(const struct server_config *config, const struct id *id);
+/* The pool of which @device is the zvol named @name, or NULL. */
+const struct pool *config_pool_of(const struct server_config *config,
+				  const char *name, const char *device);
+
 /* Adds to @hosts each host that @allow lets in, by its name or by a group. */
 void config_resolve_access(const struct server_config *config,
 			   const struct access_list *allow,

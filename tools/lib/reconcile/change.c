@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <unistd.h>
+
 #include "lib/reconcile/change.h"
 
 /* While a change is in progress, the lock is free for most of the time. */
@@ -43,18 +45,24 @@ static void stored_copy(struct stored *copy, const struct stored *stored)
 /*
  * The stamp says which load of the module has been given the config. Without
  * it, rbdmad could not tell a file that a command has just made, and the admin
- * has edited since, from one that has appeared with a pool.
+ * has edited since, from one that has appeared with a pool. It is a symbolic
+ * link to the family's number, which needs no space if /run is full.
  */
-static bool is_loaded(const struct side *side, const struct netlink *nl)
-{
-	/* A module that is absent has nothing to be given. */
-	return !nl->socket || file_number(RUN_DIR "/%s.loaded", side->name) ==
-				      (uintmax_t)nl->family;
-}
-
 static char *stamp_path(const struct side *side)
 {
 	return format(RUN_DIR "/%s.loaded", side->name);
+}
+
+static bool is_loaded(const struct side *side, const struct netlink *nl)
+{
+	char *path __autofree = stamp_path(side);
+	struct text family = {};
+
+	/* A module that is absent has nothing to be given. */
+	if (!nl->socket)
+		return true;
+	return readlink(path, family.s, sizeof(family.s) - 1) > 0 &&
+	       streq(family.s, number_text(nl->family).s);
 }
 
 static int stamp_loaded(const struct change *change)
@@ -63,7 +71,10 @@ static int stamp_loaded(const struct change *change)
 
 	if (is_loaded(change->side, &change->nl))
 		return 0;
-	return file_write(path, number_text(change->nl.family).s, 0644);
+	unlink(path);
+	if (symlink(number_text(change->nl.family).s, path))
+		return fail_errno("cannot create %s", path);
+	return 0;
 }
 
 static int make_plan(struct change *change, enum plan_mode mode,
@@ -275,6 +286,7 @@ static void handle_refusal(struct change *change)
 
 static int finish(struct change *change)
 {
+	size_t count = change->scope.count;
 	int err;
 
 	plan_free(&change->plan);
@@ -282,6 +294,7 @@ static int finish(struct change *change)
 	if (err)
 		return err;
 	scope_drop_overtaken(&change->scope, &change->next);
+	change->overtaken |= change->scope.count < count;
 	return reconcile(change, PLAN_FINISH, &change->next, RETRY_WAIT_MS);
 }
 
@@ -314,6 +327,13 @@ int change_run(struct change *change)
 		error_hint(
 			"The change is stored, and rbdmad finishes it. 'rbdma status' shows what is left.");
 		return err == -EINPROGRESS ? -EAGAIN : err;
+	}
+	/* The device may still be open, so this must not pass for a success. */
+	if (change->overtaken) {
+		error_set(
+			"the config was changed again while this command waited");
+		error_hint("See 'rbdma status', and run it again if need be.");
+		err = -EAGAIN;
 	}
 	if (apply && change->next.conf.count)
 		err = stamp_loaded(change);

@@ -44,6 +44,7 @@ struct change {
 	/* Sections that differ are added by change_plan(). Add any others. */
 	struct scope scope;
 	struct plan plan;
+	bool overtaken; /* an object has left the scope while it waited */
 };
 
 #define DECLARE_CHANGE(name, which)                                   \

@@ -82,8 +82,11 @@ static void write_own_settings(const struct export_config *export)
 		if (!setting->attribute)
 			append(&text, "%s = %s\n", setting->key,
 			       export_setting_text(setting, export).s);
-	if (file_write(path, text, 0644))
+	/* With no file the export's section counts, which is better than a stale one. */
+	if (file_write(path, text, 0644)) {
 		error_print();
+		unlink(path);
+	}
 }
 
 void export_forget(const struct id *id)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The plan for the exports. */
 #include "lib/config/state.h"
+#include "lib/config/unread.h"
 #include "lib/reconcile/server_plan.h"
 
 static const struct attrs *find_live(const struct plan *plan, const char *name)
@@ -150,6 +151,24 @@ static int refuse_fence(const char *name, const char *writer)
 	return -EBUSY;
 }
 
+/* A volume index that is missing must not pass for pools with no volumes. */
+static int check_pool_known(const struct plan *plan, const struct attrs *live)
+{
+	const struct server_config *config = &plan_view(plan)->config;
+	const char *name = get_string(live, RBDMA_A_EXPORT);
+	const struct pool *pool = config_pool_of(
+		config, name, get_string(live, RBDMA_A_DEVICE_PATH));
+
+	if (!pool || (config->volumes.count && !pool_is_unread(config, pool)))
+		return 0;
+	error_set("%s may be a volume of pool %s, which has yet to be read",
+		  name, pool->name);
+	error_hint(
+		"See that rbdmad runs and that %s is imported, and try again.",
+		pool->dataset);
+	return -EAGAIN;
+}
+
 /* A command replaces only the export that its config had under that name. */
 static int check_removal(const struct plan *plan, const struct attrs *live)
 {
@@ -157,6 +176,8 @@ static int check_removal(const struct plan *plan, const struct attrs *live)
 	const struct server_change *command = plan->intent;
 	struct record record;
 
+	if (!command && check_pool_known(plan, live))
+		return -EAGAIN;
 	if (command && config_export(&plan_view(plan)->config, name) &&
 	    !same_export(plan, config_export(&command->old, name))) {
 		error_set("the kernel has another export named %s", name);

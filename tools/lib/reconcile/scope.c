@@ -196,7 +196,7 @@ static int create_file(struct scope *scope, const char *dir, const char *side,
 /*
  * A power cut empties the kernel, and the next boot loads all that is stored,
  * so most changes need their pending file only in /run. One that has files to
- * delete keeps it in the state directory, if that can be written.
+ * delete keeps it in the state directory. If one is full, the other will do.
  */
 int scope_save(struct scope *scope, const char *side)
 {
@@ -217,9 +217,11 @@ int scope_save(struct scope *scope, const char *side)
 		out_of_memory();
 	if (scope->path)
 		return write_file(scope, scope->path, text);
-	if (has_leftovers && !create_file(scope, state_dir, side, text))
+	if (!create_file(scope, has_leftovers ? state_dir : RUN_DIR, side,
+			 text))
 		return 0;
-	return create_file(scope, RUN_DIR, side, text);
+	return create_file(scope, has_leftovers ? RUN_DIR : state_dir, side,
+			   text);
 }
 
 /* If a power cut brings the file back, finishing it again changes nothing. */

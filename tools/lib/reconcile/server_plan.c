@@ -76,6 +76,9 @@ static int step_add_listener(struct plan *plan, const char *name)
 {
 	const struct server_change *command = plan->intent;
 
+	/* An export may be missing until that other step has ended. */
+	if (plan->in_progress)
+		return -EINPROGRESS;
 	return listener_send(plan, RBDMA_SERVER_CMD_LISTEN_ADD, name,
 			     plan->force || !command ||
 				     command->devices_may_wait);
