@@ -264,8 +264,6 @@ static int server_ls(const struct args *args)
 	return err;
 }
 
-const struct command server_add_commands[] = { {} };
-
 const struct command server_commands[] = {
 	{
 		.name = "server add",
