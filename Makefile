@@ -147,7 +147,8 @@ bench: ## measure rbdma beside NVMe-oF and RNBD; BENCH_FLAGS=--help says more
 footprint: ## measure memory, 600 disks, 4,000 exports, and the locks that an I/O takes
 	@scripts/deps build lab test debug
 	@RBDMA_CPUS=8 $(pytest) -s tests/footprint/memory.py
-	@RBDMA_CPUS=1 $(pytest) -s tests/footprint/scale.py tests/footprint/commands.py
+	@RBDMA_CPUS=1 $(pytest) -s tests/footprint/scale.py \
+		tests/footprint/commands.py tests/footprint/host_commands.py
 	@RBDMA_KERNEL=debug $(pytest) -s tests/footprint/locks.py
 
 .PHONY: docs

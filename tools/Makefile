@@ -21,7 +21,7 @@ cppflags := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	    -DRBDMA_VERSION='"$(RBDMA_VERSION)"' -I$(top)/include -I$(CURDIR) \
 	    $(patsubst -I%,-isystem %,$(includes))
 
-sources := $(wildcard lib/*/*.c rbdma/*.c rbdma/*/*.c volume/*.c rbdmad/*.c)
+sources := $(wildcard lib/*/*.c rbdma/*.c rbdma/*/*.c rbdmad/*.c)
 objects = $(patsubst %.c,$(O)/obj/%.o,$(filter $(1)/%,$(sources)))
 
 pages := $(addprefix $(O)/man/,rbdma.8 rbdmad.8 rbdma.conf.5)
@@ -46,7 +46,7 @@ $(O)/lib.a: $(call objects,lib)
 	@rm -f $@
 	$(AR) rcs $@ $^
 
-$(O)/rbdma: $(call objects,rbdma) $(call objects,volume) $(O)/lib.a
+$(O)/rbdma: $(call objects,rbdma) $(O)/lib.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ -ldl -pthread \
 		$(shell $(PKG_CONFIG) --libs $(rbdma_needs))
 

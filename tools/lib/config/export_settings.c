@@ -121,6 +121,8 @@ _Static_assert(sizeof(export_settings) <=
 
 const struct export_setting *export_setting_find(const char *key)
 {
+	const struct export_setting *setting;
+
 	for_each_export_setting(setting)
 		if (streq(setting->key, key))
 			return setting;
@@ -177,6 +179,8 @@ struct text export_setting_text(const struct export_setting *setting,
 bool export_settings_equal(const struct export_config *a,
 			   const struct export_config *b)
 {
+	const struct export_setting *setting;
+
 	for_each_export_setting(setting)
 		if (export_setting_get(setting, a) !=
 		    export_setting_get(setting, b))
@@ -241,6 +245,7 @@ void export_write(struct ini *ini, const struct export_config *export)
 	char *allow __autofree = access_text(&export->allow);
 	int section = ini_section(ini, "export", export->name);
 	struct export_config written = {};
+	const struct export_setting *setting;
 
 	for (int i = section + 1;
 	     i < ini->count && ini->line[i].kind != INI_SECTION; i++)

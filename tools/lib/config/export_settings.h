@@ -66,9 +66,9 @@ struct export_setting {
 /* It ends with an empty row. */
 extern const struct export_setting export_settings[];
 
-#define for_each_export_setting(row)                                           \
-	for (const struct export_setting *(row) = export_settings; (row)->key; \
-	     (row)++)
+#define for_each_export_setting(row)                                         \
+	for (size_t row##_at = 0; ((row) = &export_settings[row##_at])->key; \
+	     row##_at++)
 
 const struct export_setting *export_setting_find(const char *key);
 uint64_t export_setting_get(const struct export_setting *setting,

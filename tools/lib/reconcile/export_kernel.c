@@ -27,6 +27,7 @@ static void read_own_settings(struct in_force *now,
 	char *path __autofree = in_force_path(&now->export.id);
 	const struct export_config *stored =
 		config_export_by_id(config, &now->export.id);
+	const struct export_setting *setting;
 
 	if (!ini_load(&now->file, path) && now->file.count) {
 		for (int i = 0; i < now->file.count; i++)
@@ -49,6 +50,7 @@ void in_force_read(struct in_force *now, const struct attrs *live,
 	uint32_t state = get_u32(live, RBDMA_A_EXPORT_STATE);
 	struct export_config *export = &now->export;
 	struct attrs entry;
+	const struct export_setting *setting;
 
 	export->name = get_string(live, RBDMA_A_EXPORT);
 	export->id = get_id(live, RBDMA_A_EXPORT_ID);
@@ -77,6 +79,7 @@ static void write_own_settings(const struct export_config *export)
 {
 	char *text __autofree = format("identity = \"%s\"\n", export->identity);
 	char *path __autofree = in_force_path(&export->id);
+	const struct export_setting *setting;
 
 	for_each_export_setting(setting)
 		if (!setting->attribute)
@@ -144,6 +147,7 @@ static int send_export(const struct plan *plan,
 	struct nl_msg *msg =
 		netlink_message(plan->nl, RBDMA_SERVER_CMD_EXPORT_SET);
 	int err;
+	const struct export_setting *setting;
 
 	put_string(msg, RBDMA_A_EXPORT, export->name);
 	put_bytes(msg, RBDMA_A_EXPORT_ID, &export->id, sizeof(export->id));

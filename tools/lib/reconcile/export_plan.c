@@ -383,6 +383,7 @@ static char *differences(const struct export_config *now,
 			 const struct export_config *export)
 {
 	char *detail = NULL;
+	const struct export_setting *setting;
 
 	plan_compare(&detail, "device", now->device, export->device);
 	plan_compare(&detail, "identity", now->identity, export->identity);

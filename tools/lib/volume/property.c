@@ -42,6 +42,7 @@ char *settings_text(const struct export_config *export)
 {
 	char *allow __autofree = access_text(&export->allow);
 	char *text = format("%s%s", *allow ? "; allow=" : "", allow);
+	const struct export_setting *setting;
 
 	for_each_export_setting(setting)
 		if (export_setting_get(setting, export))

@@ -35,6 +35,8 @@ static int take_allow(const struct server_change *edit, const struct args *args,
 
 static int take_settings(const struct args *args, struct export_config *export)
 {
+	const struct export_setting *setting;
+
 	for_each_export_setting(setting) {
 		const char *text = args_setting(args, setting);
 

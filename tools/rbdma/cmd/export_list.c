@@ -194,6 +194,8 @@ static void add_record(struct json_object *row, const struct attrs *live)
 static void add_settings(struct json_object *row,
 			 const struct export_config *export)
 {
+	const struct export_setting *setting;
+
 	for_each_export_setting(setting) {
 		uint64_t value = export_setting_get(setting, export);
 
@@ -278,6 +280,7 @@ static void print_export(struct json_object *row)
 			     MAX_EXPORT_SETTINGS];
 	struct column *next =
 		mempcpy(fields, first_fields, sizeof(first_fields));
+	const struct export_setting *setting;
 
 	for_each_export_setting(setting)
 		if (setting->json)
