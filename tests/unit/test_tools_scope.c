@@ -70,11 +70,29 @@ static void edit_drops_only_its_own_section(void **state)
 	assert_true(scope_has(&scope, "host", "gone"));
 }
 
+static void edit_of_a_group_ends_the_force(void **state)
+{
+	struct scope scope __cleanup(scope_free) = { .force = true };
+
+	DECLARE_STORED(stored, "[host a]\ngroups = g\n[export x]\n", "");
+	DECLARE_STORED(other, "[host a]\ngroups = g\n[export x]\n[export y]\n",
+		       "");
+	DECLARE_STORED(edited, "[host a]\n[export x]\n", "");
+	scope_add(&scope, "export", "x");
+	scope_take_digests(&scope, &stored);
+	scope_drop_overtaken(&scope, &other);
+	assert_true(scope.force);
+	scope_drop_overtaken(&scope, &edited);
+	assert_false(scope.force);
+	assert_true(scope_has(&scope, "export", "x"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(scope_has_the_sections_that_differ),
 		cmocka_unit_test(edit_drops_only_its_own_section),
+		cmocka_unit_test(edit_of_a_group_ends_the_force),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

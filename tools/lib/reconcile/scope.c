@@ -105,6 +105,22 @@ void scope_add_changed(struct scope *scope, const struct stored *old,
 	add_differing(scope, &after, &before);
 }
 
+static uint32_t hosts_digest(const struct scope *sections)
+{
+	uint32_t digest = 0;
+
+	for (size_t i = 0; i < sections->count; i++) {
+		const struct scope_object *object = &sections->object[i];
+
+		if (streq(object->kind, "host"))
+			digest +=
+				(checksum(object->name, strlen(object->name)) |
+				 1) *
+				((uint32_t)object->digest + 1);
+	}
+	return digest;
+}
+
 void scope_take_digests(struct scope *scope, const struct stored *stored)
 {
 	struct scope sections __cleanup(scope_free) = {};
@@ -113,6 +129,7 @@ void scope_take_digests(struct scope *scope, const struct stored *stored)
 	for (size_t i = 0; i < scope->count; i++)
 		scope->object[i].digest =
 			digest_in(&sections, &scope->object[i]);
+	scope->hosts_digest = hosts_digest(&sections);
 }
 
 void scope_drop_overtaken(struct scope *scope, const struct stored *stored)
@@ -128,6 +145,12 @@ void scope_drop_overtaken(struct scope *scope, const struct stored *stored)
 	scope->count = 0;
 	scope->lookup = (struct lookup){};
 	list_sections(&sections, stored);
+	/*
+	 * An export's access also depends on the hosts' groups. If those have been
+	 * edited since, a writer could be fenced that the command did not mean.
+	 */
+	if (scope->hosts_digest != hosts_digest(&sections))
+		scope->force = false;
 	for (size_t i = 0; i < all.count; i++) {
 		const struct scope_object *object = &all.object[i];
 
@@ -205,7 +228,8 @@ int scope_save(struct scope *scope, const char *side)
 	size_t size;
 	FILE *out = must(open_memstream(&text, &size));
 
-	fprintf(out, "force %s\n", bool_text(scope->force));
+	fprintf(out, "%u force %s\n", scope->hosts_digest,
+		bool_text(scope->force));
 	for (size_t i = 0; i < scope->count; i++) {
 		const struct scope_object *object = &scope->object[i];
 
@@ -244,11 +268,13 @@ int scope_adopt(struct scope *scope, const char *path)
 	char *text __autofree = NULL;
 	DECLARE_WORDS(lines);
 	int err = hold_file(scope, path) ?: file_read(path, &text);
+	char *rest;
 
 	if (err)
 		return err;
 	words_split(&lines, text, "\n");
-	scope->force = starts_with(text, "force yes\n");
+	scope->hosts_digest = strtoul(text, &rest, 10);
+	scope->force = starts_with(rest, " force yes\n");
 	for (size_t i = 1; i < lines.count; i++) {
 		char *name = lines.word[i];
 		const char *digest = strsep(&name, " ");

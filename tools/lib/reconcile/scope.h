@@ -31,6 +31,7 @@ struct scope {
 	size_t count;
 	struct lookup lookup;
 	bool force;
+	uint32_t hosts_digest; /* of the [host] sections that @force was given for */
 	/* The pending file, and the lock that shows that its owner is alive. */
 	char *path;
 	int fd;
