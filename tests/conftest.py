@@ -7,6 +7,7 @@ import re
 import pytest
 
 from lab.image import KERNEL
+from lab.qemu import Model
 from lab.shells import stay
 from lab.topology import Lab
 from lab.waiting import in_parallel
@@ -90,6 +91,21 @@ def pytest_unconfigure():
 @pytest.fixture(scope="session")
 def lab():
     with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def one_cpu():
+    """A lab of the test's own, for tests that turn tracing on. QEMU may crash
+    a guest that patches code which another of its CPUs is running."""
+    with Lab(Model(cpus=1)) as lab:
+        yield lab
+
+
+@pytest.fixture
+def two_cpus():
+    """A lab of the test's own, with two CPUs whatever RBDMA_CPUS says."""
+    with Lab(Model(cpus=2)) as lab:
         yield lab
 
 

@@ -3,9 +3,9 @@
 
 import pytest
 
+from lab.helpers import (BLOCK, Load, block, counter, rdma_objects,
+                         shorten_lease, show, tune, vmap_areas)
 from lab.waiting import wait_until
-from system.helpers import (BLOCK, Load, block, counter, rdma_objects,
-                            shorten_lease, show, tune, vmap_areas)
 
 from injector import PAGES, SLAB, Injector, gcov_code
 

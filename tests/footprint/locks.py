@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from system.helpers import fio_command, fio_report
+from lab.helpers import fio_command, fio_report
 
 from .lock_names import DISK, HOST, SERVER, declared
 

@@ -6,9 +6,8 @@ import time
 import pytest
 
 from lab.block import MIB
+from lab.helpers import Load, tune
 from lab.memory import memory, memory_at_rest
-
-from system.helpers import Load, tune
 
 from . import fleet
 

@@ -6,9 +6,8 @@ import statistics
 import pytest
 
 from lab.block import KIB
+from lab.helpers import fio
 from lab.memory import memory_at_rest
-
-from system.helpers import fio
 
 from . import fleet
 

@@ -7,8 +7,8 @@ import os
 import pytest
 
 from lab.errors import LabError
+from lab.helpers import Load, checksum, path_counter
 
-from helpers import Load, checksum, path_counter
 from test_data import test_every_size_and_depth_verifies  # noqa: F401
 from test_queues import (  # noqa: F401
     daemons, test_polled_io_verifies_and_takes_no_interrupts)

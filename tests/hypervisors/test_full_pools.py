@@ -4,9 +4,8 @@
 import pytest
 
 from lab.block import MIB
+from lab.helpers import FAILURE, checksum, refused, status
 from lab.waiting import wait_until
-
-from system.helpers import FAILURE, checksum, refused, status
 
 from .node import Node
 from .pools import volume, volumes

@@ -6,11 +6,10 @@ import re
 import pytest
 
 from lab.block import GIB
+from lab.helpers import BLOCK, block, wait_until_healthy
 from lab.paths import TOP
 from lab.waiting import in_parallel
 from lab.zfs import Pool, tools_script
-
-from system.helpers import BLOCK, block, wait_until_healthy
 
 from .pools import start_sshd
 

@@ -4,12 +4,10 @@
 import pytest
 
 from lab.block import MIB
+from lab.helpers import checksum, keep_writes_unflushed, shorten_lease, status
 from lab.qemu import Model
 from lab.topology import Triangle
 from lab.waiting import in_parallel, wait_until
-
-from system.helpers import (checksum, keep_writes_unflushed, shorten_lease,
-                            status)
 
 from .pools import hand_over, start_sshd
 from .vm import BALLAST, Image, Vm, start_libvirtd

@@ -3,11 +3,10 @@
 
 import pytest
 
+from lab.helpers import BLOCK, block, status
 from lab.qemu import Model
 from lab.topology import Triangle
 from lab.waiting import in_parallel
-
-from system.helpers import BLOCK, block, status
 
 from .vm import start_libvirtd
 

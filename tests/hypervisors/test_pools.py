@@ -5,11 +5,10 @@ import uuid
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, DEGRADED, USAGE, block,
+                         keep_writes_unflushed, problems, refused, status,
+                         wait_for_state, wait_until_healthy)
 from lab.waiting import wait_until
-
-from system.helpers import (BLOCK, BUSY, DEGRADED, USAGE, block,
-                            keep_writes_unflushed, problems, refused, status,
-                            wait_for_state, wait_until_healthy)
 
 from .pools import (CONF, INDEX, SECTION, described, exports, hand_over,
                     start_sshd, volume)

@@ -4,8 +4,7 @@
 import pytest
 
 from lab.block import MIB
-
-from system.helpers import BLOCK, block, fails, status
+from lab.helpers import BLOCK, block, fails, status
 
 from .node import Node
 from .pools import hand_over, leftovers

@@ -4,9 +4,8 @@
 import pytest
 
 from lab.block import MIB, BlockDevice
+from lab.helpers import BLOCK, block, exists, shorten_lease, status
 from lab.waiting import wait_until
-
-from system.helpers import BLOCK, block, exists, shorten_lease, status
 
 from .node import Node, set_cluster
 

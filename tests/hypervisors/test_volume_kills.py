@@ -8,9 +8,8 @@ import pytest
 
 from lab import kills
 from lab.block import MIB
+from lab.helpers import exists
 from lab.waiting import wait_until
-
-from system.helpers import exists
 
 from .pools import (CONF, INDEX, SECTION, described, exports, hand_over,
                     make_zfs_fatal)

@@ -4,9 +4,7 @@
 import pytest
 
 from lab.block import MIB
-
-from system.helpers import (BLOCK, DENIED, FAILURE, NOT_FOUND, USAGE, block,
-                            refused)
+from lab.helpers import BLOCK, DENIED, FAILURE, NOT_FOUND, USAGE, block, refused
 
 from .node import Node
 from .pools import volume, volumes

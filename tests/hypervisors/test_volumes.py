@@ -6,11 +6,9 @@ import json
 import pytest
 
 from lab.block import KIB, MIB
-
-from interfaces.shapes import Shapes
-from system.helpers import (BLOCK, BUSY, DENIED, FAILURE, NOT_FOUND, USAGE,
-                            block, exists, keep_writes_unflushed, refused,
-                            wait_for_state)
+from lab.helpers import (BLOCK, BUSY, DENIED, FAILURE, NOT_FOUND, USAGE, block,
+                         exists, keep_writes_unflushed, refused, wait_for_state)
+from lab.shapes import Shapes
 
 from .pools import (hand_over, leftovers, make_zfs_fatal, start_sshd, volume,
                     volumes)

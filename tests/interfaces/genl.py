@@ -9,8 +9,7 @@ from dataclasses import dataclass, field
 
 from lab.image import run
 from lab.paths import TOP
-
-from .released import lines
+from lab.pinned import lines
 
 HEADER = struct.Struct("=IHHII")
 REQUEST, ACK, DUMP, NESTED = 0x1, 0x4, 0x300, 0x8000

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from system.helpers import FAILURE, USAGE, exists, refused, status, stored
+from lab.helpers import FAILURE, USAGE, exists, refused, status, stored
 
 from .genl import Family, address
 

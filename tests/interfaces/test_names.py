@@ -8,7 +8,7 @@ import struct
 
 import pytest
 
-from system.helpers import FAILURE, USAGE, block, refused, status, stored
+from lab.helpers import FAILURE, USAGE, block, refused, status, stored
 
 from .genl import Family
 

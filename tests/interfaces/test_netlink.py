@@ -7,11 +7,10 @@ import uuid
 import pytest
 
 from lab.block import MIB
-
-from system.helpers import block, disk_status, fails, wait_for_state
+from lab.helpers import block, disk_status, fails, wait_for_state
+from lab.pinned import table
 
 from .genl import KIND, NUMBER, Family, address, attribute, encode
-from .released import table
 
 pytestmark = pytest.mark.rxe_only
 

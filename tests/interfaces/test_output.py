@@ -6,12 +6,10 @@ import re
 
 import pytest
 
+from lab.helpers import NOBODY, Load, block, show, wait_for_state
+from lab.pinned import table
+from lab.shapes import Shapes
 from lab.waiting import wait_until
-
-from system.helpers import NOBODY, Load, block, show, wait_for_state
-
-from .released import table
-from .shapes import Shapes
 
 pytestmark = pytest.mark.rxe_only
 

@@ -5,12 +5,11 @@ import errno
 
 import pytest
 
+from lab.helpers import DENIED, NOBODY, block, show, stored
+from lab.pinned import commands, table
 from lab.waiting import wait_until
 
-from system.helpers import DENIED, NOBODY, block, show, stored
-
 from .genl import Family, address
-from .released import commands, table
 
 pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
 

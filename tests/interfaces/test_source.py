@@ -8,8 +8,7 @@ import pytest
 
 from lab.image import run
 from lab.paths import BUILD, TOP
-
-from .released import commands, is_optional, lines, table
+from lab.pinned import commands, is_optional, lines, table
 
 
 def assert_in_c(conditions):

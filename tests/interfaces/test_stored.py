@@ -5,11 +5,9 @@ import subprocess
 
 import pytest
 
+from lab.helpers import status, wait_for_paths
+from lab.pinned import V1
 from lab.waiting import wait_until
-
-from system.helpers import status, wait_for_paths
-
-from .released import V1
 
 pytestmark = [pytest.mark.rxe_only, pytest.mark.slow, pytest.mark.bare]
 

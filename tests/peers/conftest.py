@@ -9,7 +9,7 @@ import contextlib
 
 import pytest
 
-from system.helpers import path_counter
+from lab.helpers import path_counter
 
 from .host import Host
 from .relay import Relay

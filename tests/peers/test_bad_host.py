@@ -6,8 +6,8 @@ import os
 import pytest
 
 from lab.block import GIB, KIB, MIB
+from lab.helpers import BLOCK, block
 from lab.waiting import wait_until
-from system.helpers import BLOCK, block
 
 from . import wire
 from .checks import assert_rate_limited, case, logged

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from lab.block import KIB, MIB
+from lab.helpers import BLOCK, block, counter, fails, keep_writes_unflushed
 from lab.waiting import wait_until
-from system.helpers import BLOCK, block, counter, fails, keep_writes_unflushed
 
 from . import wire
 from .checks import assert_rate_limited, case, logged

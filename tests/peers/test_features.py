@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from system.helpers import BUSY
+from lab.helpers import BUSY
 
 from . import wire
 

@@ -6,9 +6,9 @@ import ipaddress
 import pytest
 
 from lab.block import KIB
+from lab.helpers import rdma_objects
 from lab.memory import memory
 from lab.waiting import wait_until
-from system.helpers import rdma_objects
 
 from . import wire
 from .checks import assert_rate_limited, case

@@ -3,7 +3,7 @@
 
 import re
 
-from helpers import DEGRADED
+from lab.helpers import DEGRADED
 
 
 def findings(guest):

@@ -3,11 +3,10 @@
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, DENIED, NOT_FOUND, UNREACHABLE, Load,
+                         block, exists, fails, path_counter, refused, show,
+                         status, wait_for_paths, wait_for_state)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, DENIED, NOT_FOUND, UNREACHABLE, Load, block,
-                     exists, fails, path_counter, refused, show, status,
-                     wait_for_paths, wait_for_state)
 
 pytestmark = pytest.mark.rxe_only
 

@@ -5,12 +5,12 @@ import uuid
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, DEGRADED, FAILURE, NOT_FOUND, Load, block,
+                         counter, disk_status, exists, refused, show, status,
+                         stored, wait_for_paths, wait_for_state,
+                         wait_until_healthy)
 from lab.product import Disk
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, DEGRADED, FAILURE, NOT_FOUND, Load, block,
-                     counter, disk_status, exists, refused, show, status,
-                     stored, wait_for_paths, wait_for_state, wait_until_healthy)
 
 pytestmark = pytest.mark.rxe_only
 

@@ -3,7 +3,7 @@
 
 import pytest
 
-from helpers import BUSY, refused
+from lab.helpers import BUSY, refused
 
 pytestmark = pytest.mark.rxe_only
 

@@ -8,12 +8,11 @@ import pytest
 
 from lab.block import KIB, MIB
 from lab.cards import card_fault, parameter, set_parameters
+from lab.helpers import (NOT_FOUND, UNREACHABLE, path_counter, refused, status,
+                         wait_for_paths, wait_until_healthy)
 from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import wait_until
-
-from helpers import (NOT_FOUND, UNREACHABLE, path_counter, refused, status,
-                     wait_for_paths, wait_until_healthy)
 
 # From include/rdma/ib_verbs.h.
 LOCAL_LENGTH_ERROR, LOCAL_PROTECTION_ERROR, QP_ACCESS_ERROR = 1, 4, 3

@@ -8,12 +8,12 @@ import pytest
 
 from lab.block import KIB, MIB
 from lab.cards import CARDS, crowded_bounce_buffers
+from lab.helpers import checksum, counter, fio, path_counter, status
 from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import in_parallel, wait_until
 
 import test_data
-from helpers import checksum, counter, fio, path_counter, status
 
 pytestmark = pytest.mark.bare
 

@@ -3,11 +3,10 @@
 
 import pytest
 
+from lab.helpers import (BUSY, DEGRADED, DENIED, FAILURE, NOBODY, NOT_FOUND,
+                         USAGE, exists, quick_and_full, refused, show, status,
+                         stored, wait_until_healthy)
 from lab.waiting import wait_until
-
-from helpers import (BUSY, DEGRADED, DENIED, FAILURE, NOBODY, NOT_FOUND, USAGE,
-                     exists, quick_and_full, refused, show, status, stored,
-                     wait_until_healthy)
 
 pytestmark = pytest.mark.rxe_only
 

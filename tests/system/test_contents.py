@@ -7,12 +7,11 @@ import uuid
 import pytest
 
 from lab.block import MIB, BlockDevice
+from lab.helpers import (BLOCK, FAILURE, NOT_FOUND, USAGE, block, counter,
+                         disk_status, fails, is_replaced, keep_writes_unflushed,
+                         problems, refused, show, wait_for_state,
+                         wait_until_healthy)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, FAILURE, NOT_FOUND, USAGE, block, counter,
-                     disk_status, fails, is_replaced, keep_writes_unflushed,
-                     problems, refused, show, wait_for_state,
-                     wait_until_healthy)
 
 pytestmark = pytest.mark.rxe_only
 

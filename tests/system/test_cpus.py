@@ -3,20 +3,10 @@
 
 import pytest
 
-from lab.qemu import Model
-from lab.topology import Lab
+from lab.helpers import BLOCK, block, connected_pair, fio, tune, wait_for_paths
 from lab.waiting import wait_until
 
-from helpers import BLOCK, block, fio, tune, wait_for_paths
-from labs import connected_pair
-
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
-
-
-@pytest.fixture
-def two_cpus():
-    with Lab(Model(cpus=2)) as lab:
-        yield lab
 
 
 @pytest.mark.slow

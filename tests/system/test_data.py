@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 
 from lab.block import GIB, KIB, MIB, TIB
+from lab.helpers import (BLOCK, block, checksum, counter, export_counter, fails,
+                         fio, keep_writes_unflushed, path_counter,
+                         quick_and_full, write_fua)
 from lab.paths import TOP
-
-from helpers import (BLOCK, block, checksum, counter, export_counter, fails,
-                     fio, keep_writes_unflushed, path_counter, quick_and_full,
-                     write_fua)
 
 SIZES = (512, 3584, 4096, 16384, 16896, 65536, MIB, 4 * MIB)
 

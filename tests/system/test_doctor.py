@@ -5,10 +5,10 @@ import re
 
 import pytest
 
+from lab.helpers import fio, wait_for_paths
 from lab.waiting import wait_until
 
 from doctor import findings, finds, is_well
-from helpers import fio, wait_for_paths
 
 pytestmark = pytest.mark.rxe_only
 

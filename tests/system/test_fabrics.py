@@ -4,12 +4,11 @@
 import pytest
 
 from lab.block import MIB
+from lab.helpers import (BLOCK, UNREACHABLE, Load, block, path_counter, status,
+                         wait_for_paths, wait_until_healthy)
 from lab.product import Export
 from lab.topology import Triangle
 from lab.waiting import in_parallel, wait_until
-
-from helpers import (BLOCK, UNREACHABLE, Load, block, path_counter, status,
-                     wait_for_paths, wait_until_healthy)
 
 pytestmark = pytest.mark.slow
 

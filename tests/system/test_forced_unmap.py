@@ -5,9 +5,8 @@ import os
 
 import pytest
 
+from lab.helpers import BLOCK, block, exists
 from lab.waiting import wait_until
-
-from helpers import BLOCK, block, exists
 
 pytestmark = pytest.mark.rxe_only
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from helpers import BLOCK, block, shorten_lease, wait_for_paths
+from lab.helpers import BLOCK, block, shorten_lease, wait_for_paths
 
 
 def write_command(disk, letter):

@@ -6,11 +6,10 @@ import signal
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, DEGRADED, DENIED, UNREACHABLE, block,
+                         exists, keep_writes_unflushed, path_counter, problems,
+                         refused, show, status, stored)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, DEGRADED, DENIED, UNREACHABLE, block, exists,
-                     keep_writes_unflushed, path_counter, problems, refused,
-                     show, status, stored)
 
 pytestmark = pytest.mark.rxe_only
 

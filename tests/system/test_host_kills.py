@@ -4,8 +4,7 @@
 import pytest
 
 from lab import kills
-
-from helpers import shorten_lease, status
+from lab.helpers import shorten_lease, status
 
 pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
 

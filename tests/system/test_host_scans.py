@@ -6,10 +6,9 @@ import struct
 import pytest
 
 from lab.block import MIB
+from lab.helpers import BLOCK, block, exists, wait_for_paths
 from lab.waiting import wait_until
 from lab.zfs import tools_script
-
-from helpers import BLOCK, block, exists, wait_for_paths
 
 pytestmark = pytest.mark.rxe_only
 

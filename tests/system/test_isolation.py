@@ -6,10 +6,9 @@ import time
 import pytest
 
 from lab.block import MIB
+from lab.helpers import (Load, checksum, counter, export_many, fio_command,
+                         fio_report, keep_writes_unflushed, path_counter, tune)
 from lab.waiting import wait_until
-
-from helpers import (Load, checksum, counter, export_many, fio_command,
-                     fio_report, keep_writes_unflushed, path_counter, tune)
 
 # Both the inline and the RDMA way, which have resources of their own.
 NEIGHBOUR = "--rw=randrw --bssplit=4k/70:128k/30 --iodepth=1 --rate_iops=10"

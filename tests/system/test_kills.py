@@ -6,8 +6,7 @@ import re
 import pytest
 
 from lab import kills
-
-from helpers import status
+from lab.helpers import status
 
 pytestmark = [pytest.mark.rxe_only, pytest.mark.slow, pytest.mark.bare]
 

@@ -6,10 +6,9 @@ import time
 import pytest
 
 from lab.block import KIB, MIB
+from lab.helpers import (BLOCK, USAGE, Load, block, export_counter, fio_command,
+                         fio_report, refused)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, USAGE, Load, block, export_counter, fio_command,
-                     fio_report, refused)
 
 pytestmark = pytest.mark.rxe_only
 

@@ -1,9 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """A listener follows its address from one RDMA device to another."""
 
+from lab.helpers import BLOCK, block, status
 from lab.waiting import wait_until
-
-from helpers import BLOCK, block, status
 
 
 def listener(server):

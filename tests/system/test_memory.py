@@ -7,13 +7,9 @@ import time
 import pytest
 
 from lab.block import MIB
-from lab.qemu import Model
-from lab.topology import Lab
+from lab.helpers import (checksum, connected_pair, counter, fio, fio_command,
+                         fio_report, keep_writes_unflushed, tune)
 from lab.waiting import wait_until
-
-from helpers import (checksum, counter, fio, fio_command, fio_report,
-                     keep_writes_unflushed, tune)
-from labs import connected_pair
 
 TRACING = "/sys/kernel/tracing"
 EXTENTS = 2048
@@ -64,13 +60,6 @@ def frees_in_softirq(host, action):
     lines = host.run(f"echo 0 >{switch}; grep call_site=rbdma_ {TRACING}/trace"
                      ).stdout.splitlines()
     return sum(bool(re.search(r"\] ..s", line)) for line in lines), len(lines)
-
-
-@pytest.fixture
-def one_cpu():
-    """QEMU may crash a guest that patches code which another CPU runs."""
-    with Lab(Model(cpus=1)) as lab:
-        yield lab
 
 
 @pytest.mark.slow

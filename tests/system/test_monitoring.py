@@ -7,12 +7,11 @@ import re
 import pytest
 
 from lab.block import KIB
+from lab.helpers import (BLOCK, NOBODY, Load, block, export_many, fails, fio,
+                         keep_writes_unflushed, wait_for_paths)
 from lab.image import run
 from lab.paths import TOP
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, NOBODY, Load, block, export_many, fails, fio,
-                     keep_writes_unflushed, wait_for_paths)
 
 pytestmark = pytest.mark.rxe_only
 

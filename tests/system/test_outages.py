@@ -7,11 +7,10 @@ import time
 import pytest
 
 from lab.block import MIB
+from lab.helpers import (BLOCK, UNREACHABLE, Load, block, disk_status, fails,
+                         keep_writes_unflushed, refused, status, wait_for_paths,
+                         wait_for_state)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, UNREACHABLE, Load, block, disk_status, fails,
-                     keep_writes_unflushed, refused, status,
-                     wait_for_paths, wait_for_state)
 
 # Each round is on the disk, and read back from there, before the next.
 CHURN = """cd /mnt; n=0

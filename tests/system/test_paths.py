@@ -3,10 +3,9 @@
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, Load, block, fio, path_counter, refused,
+                         status, wait_for_paths)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, Load, block, fio, path_counter, refused,
-                     status, wait_for_paths)
 
 
 def carrying(host, load):

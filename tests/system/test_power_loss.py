@@ -6,10 +6,9 @@ import os
 import pytest
 
 from lab.block import KIB, MIB
+from lab.helpers import (BLOCK, DEGRADED, block, counter, disk_status, fails,
+                         keep_writes_unflushed, tune, wait_for_state, write_fua)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, DEGRADED, block, counter, disk_status, fails,
-                     keep_writes_unflushed, tune, wait_for_state, write_fua)
 
 pytestmark = pytest.mark.usefixtures("unflushed")
 

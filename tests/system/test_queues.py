@@ -3,9 +3,8 @@
 
 import pytest
 
+from lab.helpers import Load, checksum, fio, path_counter, tune, wait_for_paths
 from lab.waiting import wait_until
-
-from helpers import Load, checksum, fio, path_counter, tune, wait_for_paths
 
 POLLED = "--ioengine=io_uring --hipri"
 

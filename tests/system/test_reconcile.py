@@ -8,10 +8,10 @@ import uuid
 import pytest
 
 from lab import kills
+from lab.helpers import (BUSY, FAILURE, NOT_FOUND, USAGE, block, exists,
+                         problems, refused, show, status, stored,
+                         wait_until_healthy)
 from lab.waiting import wait_until
-
-from helpers import (BUSY, FAILURE, NOT_FOUND, USAGE, block, exists, problems,
-                     refused, show, status, stored, wait_until_healthy)
 
 pytestmark = pytest.mark.rxe_only
 

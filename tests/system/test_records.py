@@ -3,10 +3,9 @@
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, NOT_FOUND, block, fails, refused,
+                         shorten_lease, show, wait_for_state)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, NOT_FOUND, block, fails,
-                     refused, shorten_lease, show, wait_for_state)
 
 pytestmark = pytest.mark.rxe_only
 

@@ -3,10 +3,9 @@
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, DENIED, NOT_FOUND, UNREACHABLE, block,
+                         export_counter, fails, refused, status, stored)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, DENIED, NOT_FOUND, UNREACHABLE, block,
-                     export_counter, fails, refused, status, stored)
 
 
 def state(guest):

@@ -11,12 +11,11 @@ import pytest
 
 from lab import releases
 from lab.block import KIB
+from lab.helpers import (BLOCK, BUSY, USAGE, block, counter, disk_status, fails,
+                         keep_writes_unflushed, refused, show, wait_for_state,
+                         wait_until_healthy, write_fua)
 from lab.releases import CURRENT, FIRST
 from lab.waiting import in_parallel, wait_until
-
-from helpers import (BLOCK, BUSY, USAGE, block, counter, disk_status, fails,
-                     keep_writes_unflushed, refused, show, wait_for_state,
-                     wait_until_healthy, write_fua)
 
 pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.bare]
 

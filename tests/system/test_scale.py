@@ -3,8 +3,8 @@
 
 import pytest
 
-from helpers import (BLOCK, Load, export_many, quick_and_full, rdma_objects,
-                     vmap_areas)
+from lab.helpers import (BLOCK, Load, export_many, quick_and_full, rdma_objects,
+                         vmap_areas)
 
 
 @quick_and_full("count", 8, 60)

@@ -5,12 +5,11 @@ import time
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, block, counter, keep_writes_unflushed,
+                         refused, wait_for_paths, wait_for_state)
 from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import in_parallel, wait_until
-
-from helpers import (BLOCK, BUSY, block, counter, keep_writes_unflushed,
-                     refused, wait_for_paths, wait_for_state)
 
 pytestmark = pytest.mark.rxe_only
 

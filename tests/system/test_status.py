@@ -7,10 +7,9 @@ import signal
 import pytest
 
 from lab.block import MIB
+from lab.helpers import (BLOCK, DEGRADED, DENIED, NOBODY, block, fails, show,
+                         stored, tune, wait_until_healthy)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, DEGRADED, DENIED, NOBODY, block, fails, show,
-                     stored, tune, wait_until_healthy)
 
 pytestmark = pytest.mark.rxe_only
 

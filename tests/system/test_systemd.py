@@ -7,6 +7,9 @@ import struct
 import pytest
 
 from lab.block import MIB
+from lab.helpers import (BLOCK, Load, block, disk_status, exists, fio_command,
+                         keep_writes_unflushed, path_counter, show, status,
+                         wait_until_healthy)
 from lab.image import run
 from lab.packages import Packages
 from lab.paths import BUILD, TOP
@@ -17,9 +20,6 @@ from lab.waiting import in_parallel, wait_until
 from lab.zfs import Pool
 
 from doctor import finds, is_well
-from helpers import (BLOCK, Load, block, disk_status, exists, fio_command,
-                     keep_writes_unflushed, path_counter, show, status,
-                     wait_until_healthy)
 
 pytestmark = pytest.mark.slow
 

@@ -5,11 +5,10 @@ import time
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, NOT_FOUND, block, disk_status, exists,
+                         fails, keep_writes_unflushed, refused, shorten_lease,
+                         show, tune, wait_for_state)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, NOT_FOUND, block, disk_status,
-                     exists, fails, keep_writes_unflushed, refused,
-                     shorten_lease, show, tune, wait_for_state)
 
 pytestmark = pytest.mark.rxe_only
 

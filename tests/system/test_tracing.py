@@ -5,20 +5,9 @@ import re
 
 import pytest
 
-from lab.qemu import Model
-from lab.topology import Lab
-
-from helpers import BLOCK, block, keep_writes_unflushed
-from labs import connected_pair
+from lab.helpers import BLOCK, block, connected_pair, keep_writes_unflushed
 
 TRACING = "/sys/kernel/tracing"
-
-
-@pytest.fixture
-def one_cpu():
-    """QEMU may crash a guest that patches code which another CPU runs."""
-    with Lab(Model(cpus=1)) as lab:
-        yield lab
 
 
 def start_trace(guest, module):

@@ -4,8 +4,7 @@
 import pytest
 
 from lab.block import GIB, MIB
-
-from helpers import NOT_FOUND, USAGE, disk_status, refused, show, stored
+from lab.helpers import NOT_FOUND, USAGE, disk_status, refused, show, stored
 
 pytestmark = pytest.mark.rxe_only
 

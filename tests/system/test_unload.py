@@ -3,10 +3,10 @@
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, block,
+                         disk_status, exists, fails, keep_writes_unflushed,
+                         refused, show)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, block, disk_status,
-                     exists, fails, keep_writes_unflushed, refused, show)
 
 pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
 

@@ -6,8 +6,7 @@ import struct
 import pytest
 
 from lab.block import MIB
-
-from helpers import BLOCK, FAILURE, refused, status
+from lab.helpers import BLOCK, FAILURE, refused, status
 
 
 @pytest.mark.rxe_only

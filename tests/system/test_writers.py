@@ -5,11 +5,10 @@ import time
 
 import pytest
 
+from lab.helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, Load, block,
+                         checksum, disk_status, fails, fio,
+                         keep_writes_unflushed, refused, shorten_lease)
 from lab.waiting import wait_until
-
-from helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, Load, block,
-                     checksum, disk_status, fails, fio, keep_writes_unflushed,
-                     refused, shorten_lease)
 
 pytestmark = pytest.mark.rxe_only
 

@@ -4,13 +4,13 @@
 import pytest
 
 from lab.block import MIB, BlockDevice
+from lab.helpers import (BLOCK, BUSY, NOT_FOUND, block, checksum, counter, fio,
+                         keep_writes_unflushed, refused, show,
+                         wait_until_healthy)
 from lab.waiting import wait_until
 from lab.zfs import Pool, tools_script
 
 from doctor import finds, is_well, quoted
-from helpers import (BLOCK, BUSY, NOT_FOUND, block, checksum, counter, fio,
-                     keep_writes_unflushed, refused, show,
-                     wait_until_healthy)
 
 pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
 

@@ -4,12 +4,11 @@
 import pytest
 
 from lab.block import MIB
+from lab.helpers import (BLOCK, FAILURE, NOT_FOUND, block, counter, is_replaced,
+                         keep_writes_unflushed, problems, refused,
+                         wait_until_healthy)
 from lab.waiting import wait_until
 from lab.zfs import Pool
-
-from helpers import (BLOCK, FAILURE, NOT_FOUND, block, counter, is_replaced,
-                     keep_writes_unflushed, problems, refused,
-                     wait_until_healthy)
 
 pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
 

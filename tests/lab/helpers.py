@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Loads and probes that several system tests use."""
+"""Loads and probes that many tests use."""
 
 import itertools
 import json
@@ -7,9 +7,9 @@ import signal
 
 import pytest
 
-from lab.block import KIB
-from lab.product import Disk
-from lab.waiting import SLOWDOWN, wait_until
+from .block import KIB
+from .product import Disk
+from .waiting import SLOWDOWN, in_parallel, wait_until
 
 BLOCK = 4 * KIB
 FAILURE, USAGE, NOT_FOUND, BUSY, DENIED, UNREACHABLE, DEGRADED = range(1, 8)
@@ -210,3 +210,12 @@ def export_many(server, host, backings):
     paths = host.run("\n".join(f"rbdma map nas/{name}" for name in names),
                      timeout=240).stdout.split()
     return [Disk(host, path, f"nas/{name}") for path, name in zip(paths, names)]
+
+
+def connected_pair(lab):
+    """Boots the lab's server and first host, as the usual fixtures do."""
+    guests = server, host = lab.guests[:2]
+    lab.prepare(guests, "rxe")
+    in_parallel(lambda guest: guest.start_daemon(), guests)
+    host.connect(server)
+    return server, host

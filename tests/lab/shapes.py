@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Holds JSON to v1/json, and remembers which keys have had a value."""
+"""Checks JSON against the pinned shapes, and notes which keys had a value."""
 
-from .released import table
+from .pinned import table
 
 KINDS = {kind: dict(word.split("=") for word in words)
          for kind, words in table("json").items()}

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The lists in v1/. A release may add lines to them, and changes none."""
+"""Reads tests/interfaces/v1. A release may add lines, and changes none."""
 
 from dataclasses import dataclass
 
-from lab.paths import TOP
+from .paths import TOP
 
 V1 = TOP / "tests/interfaces/v1"
 
