@@ -18,7 +18,10 @@ struct rbdma_endpoint {
 };
 
 /* The entries that a netlink policy needs for rbdma_nl_endpoint(). */
-#define RBDMA_POLICY_ENDPOINT [RBDMA_A_ADDR] = RBDMA_NLA_ADDR
+/* clang-format off */
+#define RBDMA_POLICY_ENDPOINT \
+	[RBDMA_A_ADDR] = RBDMA_NLA_ADDR
+/* clang-format on */
 
 int rbdma_nl_endpoint(struct genl_info *info, struct rbdma_endpoint *endpoint);
 int rbdma_nl_put_endpoint(struct sk_buff *skb,

@@ -75,8 +75,7 @@ static void edit_of_a_group_ends_the_force(void **state)
 	struct scope scope __cleanup(scope_free) = { .force = true };
 
 	DECLARE_STORED(stored, "[host a]\ngroups = g\n[export x]\n", "");
-	DECLARE_STORED(other, "[host a]\ngroups = g\n[export x]\n[export y]\n",
-		       "");
+	DECLARE_STORED(other, "[host a]\ngroups = g\n[export x]\n[pool p]", "");
 	DECLARE_STORED(edited, "[host a]\n[export x]\n", "");
 	scope_add(&scope, "export", "x");
 	scope_take_digests(&scope, &stored);

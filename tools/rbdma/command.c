@@ -78,6 +78,8 @@ static const struct {
 
 static struct cli_option *list_settings(struct cli_option *next)
 {
+	const struct export_setting *row;
+
 	for_each_export_setting(row) {
 		*next++ = (struct cli_option){ row->option,  row->placeholder,
 					       row->help,    row,
