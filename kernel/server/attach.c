@@ -146,6 +146,8 @@ static enum rbdma_status rbdma_attach_writer(struct rbdma_nexus *nexus)
 		.failover = attach->options & RBDMA_ATTACH_OPT_FAILOVER,
 		.barred = nexus->barred,
 		.all_back = rbdma_lease_elapsed_since(export->last_unavailable),
+		.resumes_due = rbdma_lease_resumes_due(
+			export->created, export->last_unavailable),
 		.replayed = rbdma_record_replayed(export),
 		.presence = rbdma_lease_presence,
 	};

@@ -167,6 +167,7 @@ struct rbdma_export {
 	 * The last time at which a writer could not have resumed, in jiffies.
 	 */
 	unsigned long last_unavailable;
+	unsigned long created; /* in jiffies */
 	/* Under this cache id, the device has every write of the holder's. */
 	u64 replayed_id;
 	struct rbdma_record_change change;

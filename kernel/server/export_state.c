@@ -335,6 +335,7 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id,
 			      GFP_KERNEL);
 	if (err)
 		goto err_workers;
+	export->created = jiffies;
 	strscpy(export->name, name, sizeof(export->name));
 	memcpy(export->id, id, sizeof(export->id));
 	export->ops = ops;

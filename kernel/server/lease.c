@@ -22,6 +22,9 @@
  */
 #define RBDMA_PRESENT_WITHIN (3 * RBDMA_TICK)
 
+/* A host connects again within 2 s, and repeats an attach every second. */
+#define RBDMA_RESUME_WITHIN (5 * HZ)
+
 static unsigned int rbdma_lease = 30;
 module_param_cb(lease, &rbdma_range_ops, RBDMA_RANGE(rbdma_lease, 5, 3600),
 		0644);
@@ -97,4 +100,17 @@ bool rbdma_lease_elapsed_since(unsigned long since)
 	lockdep_assert_held(&rbdma_server_lock);
 	return min(jiffies - since, jiffies - rbdma_reachable_since) >=
 	       READ_ONCE(rbdma_lease) * HZ;
+}
+
+/*
+ * Returns whether a working host may still be on its way to resume a map of an
+ * export that was @created in the kernel then, and has been available @since. No
+ * host has a map of an export that was added while the server was listening.
+ */
+bool rbdma_lease_resumes_due(unsigned long created, unsigned long since)
+{
+	lockdep_assert_held(&rbdma_server_lock);
+	return time_before_eq(created, rbdma_reachable_since) &&
+	       min(jiffies - since, jiffies - rbdma_reachable_since) <
+		       RBDMA_RESUME_WITHIN;
 }

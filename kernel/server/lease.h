@@ -14,5 +14,6 @@ enum rbdma_presence rbdma_lease_presence(const struct rbdma_writer *writer);
 void rbdma_lease_assume_instance(struct rbdma_host *host, u64 instance);
 void rbdma_lease_restart_all(void);
 bool rbdma_lease_elapsed_since(unsigned long since);
+bool rbdma_lease_resumes_due(unsigned long created, unsigned long since);
 
 #endif

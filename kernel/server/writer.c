@@ -173,6 +173,13 @@ rbdma_writers_claim(struct rbdma_writers *next,
 {
 	if (claim->epoch != next->epoch)
 		return RBDMA_WAIT_EPOCH;
+	/*
+	 * A record with no writer may only seem so, if it was lost or restored
+	 * together with its copy. Nothing shows that until the true writer
+	 * resumes, so just after a restart that writer gets to go first.
+	 */
+	if (!next->count && !next->lost && claim->resumes_due)
+		return RBDMA_WAIT_LEASE;
 	/* A host maps an export once, so an earlier map of its own is over. */
 	rbdma_writers_remove(next, claim->who.host);
 	if (next->lost)

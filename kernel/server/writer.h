@@ -41,6 +41,7 @@ struct rbdma_write_claim {
 	bool failover; /* It would rather be refused than be a successor. */
 	bool barred; /* Its host was fenced, and has not written since. */
 	bool all_back; /* Every host has had a whole lease to resume in. */
+	bool resumes_due; /* Even a working host may not have resumed yet. */
 	bool replayed; /* The device has all the holder's acknowledged writes. */
 	enum rbdma_presence (*presence)(const struct rbdma_writer *writer);
 };

@@ -102,6 +102,21 @@ static void test_claim_of_a_free_export(void **state)
 	assert_change('a', HANDOVER, "A");
 }
 
+static void test_claim_lets_a_forgotten_writer_resume_first(void **state)
+{
+	given("");
+	claim.resumes_due = true;
+	assert_answer('b', CLAIM, RBDMA_WAIT_LEASE);
+	assert_answer('b', HANDOVER, RBDMA_WAIT_LEASE);
+	claim.epoch = EPOCH + 1;
+	assert_change('a', RESUME, "A");
+	assert_true(next.lost);
+
+	given("A");
+	claim.resumes_due = true;
+	assert_change('a', CLAIM, "A");
+}
+
 static void test_claim_must_name_the_epoch(void **state)
 {
 	const u64 others[] = { 0, EPOCH - 1, EPOCH + 1, UINT64_MAX };
@@ -336,6 +351,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_claim_of_a_free_export),
+		cmocka_unit_test(
+			test_claim_lets_a_forgotten_writer_resume_first),
 		cmocka_unit_test(test_claim_must_name_the_epoch),
 		cmocka_unit_test(test_claim_can_be_repeated),
 		cmocka_unit_test(test_plain_claim_never_replaces_a_holder),
