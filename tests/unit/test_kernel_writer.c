@@ -114,7 +114,7 @@ static void test_claim_lets_a_forgotten_writer_resume_first(void **state)
 
 	given("A");
 	claim.resumes_due = true;
-	assert_change('a', CLAIM, "A");
+	assert_change('b', HANDOVER, "Ab");
 }
 
 static void test_claim_must_name_the_epoch(void **state)
