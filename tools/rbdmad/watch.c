@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "lib/reconcile/export.h"
-#include "lib/netlink/events.h"
 #include "lib/base/program.h"
 #include "lib/reconcile/seal.h"
 #include "rbdmad/daemon.h"
@@ -320,7 +319,7 @@ static void do_what_is_due(struct watch *watch)
 	char *path __autofree = server_config_path();
 	int family = watch->events.family;
 
-	if (events_follow(&watch->events))
+	if (netlink_follow_events(&watch->events))
 		report_once(&watch->last);
 	watch->list |= watch->events.family != family;
 	watch->list |= file_changed(path, &watch->config);

@@ -266,10 +266,18 @@ int netlink_open_if_loaded(struct netlink *nl, const char *family)
 	return err == -ENOPKG ? 0 : err;
 }
 
-int netlink_subscribe(struct netlink *nl)
+int netlink_follow_events(struct netlink *nl)
 {
-	int err = nl_socket_add_membership(nl->socket, nl->group);
+	DECLARE_NETLINK(now);
+	int err = netlink_open_if_loaded(&now, RBDMA_CORE_GENL_NAME);
 
+	if (err || now.family == nl->family)
+		return err;
+	netlink_close(nl);
+	*nl = now;
+	now = (struct netlink){};
+	if (nl->socket)
+		err = nl_socket_add_membership(nl->socket, nl->group);
 	return err ? fail(EIO, "netlink: %s", nl_geterror(err)) : 0;
 }
 

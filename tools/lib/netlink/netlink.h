@@ -41,8 +41,11 @@ int netlink_open_loading(struct netlink *nl, const char *family);
 int netlink_open_if_loaded(struct netlink *nl, const char *family);
 /* For another protocol than generic netlink. Its replies have only ->message. */
 int netlink_open_protocol(struct netlink *nl, int protocol);
-/* Joins the family's one multicast group. */
-int netlink_subscribe(struct netlink *nl);
+/*
+ * Subscribes @nl to the kernel's events. Call it now and then, since a
+ * subscription ends when the module is unloaded.
+ */
+int netlink_follow_events(struct netlink *nl);
 void netlink_close(struct netlink *nl);
 
 struct nl_msg *netlink_message(const struct netlink *nl, int cmd);

@@ -2,7 +2,6 @@
 #include <poll.h>
 #include <time.h>
 
-#include "lib/netlink/events.h"
 #include "rbdma/output.h"
 
 #define CHECK_MS 1000
@@ -82,7 +81,7 @@ static int show_events(const struct args *args)
 				       fail(EAGAIN, "only %u of %u events came",
 					    seen, wanted) :
 				       0;
-		err = events_follow(&nl);
+		err = netlink_follow_events(&nl);
 		if (!err)
 			seen += print_next(args, &nl,
 					   wanted ? wanted - seen : UINT32_MAX);
