@@ -106,7 +106,7 @@ static void rbdma_server_queue_free(struct work_struct *work)
 	struct rbdma_server_queue *queue =
 		container_of(to_rcu_work(work), typeof(*queue), free_work);
 
-	cancel_work_sync(&queue->outbox_work);
+	cancel_work_sync(&queue->reply_work);
 	cancel_delayed_work_sync(&queue->work);
 	if (queue->host)
 		rbdma_host_put(queue->host);
@@ -118,7 +118,11 @@ static void rbdma_server_queue_release(struct kref *ref)
 	struct rbdma_server_queue *queue =
 		container_of(ref, typeof(*queue), ref);
 
-	/* Whoever filled the outbox may still be queueing its work. */
+	/*
+	 * Whoever added the last request to the reply list may still be
+	 * queueing reply_work, inside an RCU section. So that work item is
+	 * cancelled only after a grace period.
+	 */
 	INIT_RCU_WORK(&queue->free_work, rbdma_server_queue_free);
 	queue_rcu_work(rbdma_server_wq, &queue->free_work);
 }

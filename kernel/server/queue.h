@@ -47,12 +47,15 @@ struct rbdma_server_queue {
 		unauthenticated_node; /* under rbdma_queues_lock */
 	struct list_head host_node; /* under rbdma_server_lock */
 
-	/* Requests that have something to transfer or to answer: reply.c. */
-	struct llist_head outbox;
-	struct work_struct outbox_work;
+	/* The requests that need a transfer or a reply. See reply.c. */
+	struct llist_head reply_list;
+	struct work_struct reply_work;
 	atomic_t nr_transfers, transfer_bytes;
-	/* Held while the outbox uses the transport. Guards the next two. */
-	struct mutex outbox_lock;
+	/*
+	 * reply_work holds this while it uses the transport, so that the queue
+	 * cannot be stopped under it. It guards the next two fields.
+	 */
+	struct mutex reply_lock;
 	bool closing;
 	struct rbdma_rr transfers; /* waiting for their turn */
 

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Sends a queue's replies, and starts the transfers that move large data. Any
- * context may add a request to the queue's outbox, which is a lockless list. One
- * work item takes all that have gathered there, and posts them with one doorbell.
+ * context may add a request to the queue's reply list, which needs no lock. One
+ * work item takes all that have gathered there, and posts them with one
+ * doorbell.
  */
 #include <linux/sched/mm.h>
 
@@ -19,8 +20,8 @@ static void rbdma_reply_post(struct rbdma_server_request *req)
 	 * to the queue. The queue is freed only after an RCU grace period.
 	 */
 	rcu_read_lock();
-	if (llist_add(&req->node, &queue->outbox))
-		queue_work(rbdma_server_io_wq, &queue->outbox_work);
+	if (llist_add(&req->node, &queue->reply_list))
+		queue_work(rbdma_server_io_wq, &queue->reply_work);
 	rcu_read_unlock();
 }
 
@@ -86,7 +87,7 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 	/* This is a full barrier, and pairs with rbdma_reply_transfers(). */
 	atomic_dec_return(&queue->nr_transfers);
 	if (!rbdma_rr_empty(&queue->transfers))
-		queue_work(rbdma_server_io_wq, &queue->outbox_work);
+		queue_work(rbdma_server_io_wq, &queue->reply_work);
 
 	send->cap.type = RBDMA_REPLY;
 	if (err || !req->fetching) {
@@ -193,13 +194,13 @@ static void rbdma_reply_one(struct rbdma_server_queue *queue,
 static void rbdma_reply_work(struct work_struct *work)
 {
 	struct rbdma_server_queue *queue =
-		container_of(work, typeof(*queue), outbox_work);
-	struct llist_node *batch = llist_del_all(&queue->outbox);
+		container_of(work, typeof(*queue), reply_work);
+	struct llist_node *batch = llist_del_all(&queue->reply_list);
 	/* A transport may allocate with GFP_KERNEL when it starts a transfer. */
 	unsigned int noio = memalloc_noio_save();
 	struct rbdma_server_request *req, *next;
 
-	mutex_lock(&queue->outbox_lock);
+	mutex_lock(&queue->reply_lock);
 	llist_for_each_entry_safe(req, next, llist_reverse_order(batch), node) {
 		if (queue->closing)
 			rbdma_reply_drop(req);
@@ -210,27 +211,31 @@ static void rbdma_reply_work(struct work_struct *work)
 		rbdma_reply_transfers(queue);
 		rbdma_queue_kick(&queue->base);
 	}
-	mutex_unlock(&queue->outbox_lock);
+	mutex_unlock(&queue->reply_lock);
 	memalloc_noio_restore(noio);
 }
 
 void rbdma_reply_init(struct rbdma_server_queue *queue)
 {
-	INIT_WORK(&queue->outbox_work, rbdma_reply_work);
-	mutex_init(&queue->outbox_lock);
+	INIT_WORK(&queue->reply_work, rbdma_reply_work);
+	mutex_init(&queue->reply_lock);
 	rbdma_rr_init(&queue->transfers);
 }
 
-/* From here on the outbox leaves the queue alone, and drops what it gets. */
+/*
+ * Call this before the queue is stopped, because nothing may be pushed to a
+ * stopped queue. From here on reply_work does not use the transport, and drops
+ * each request that it finds.
+ */
 void rbdma_reply_close(struct rbdma_server_queue *queue)
 {
 	struct rbdma_server_request *req;
 
-	mutex_lock(&queue->outbox_lock);
+	mutex_lock(&queue->reply_lock);
 	queue->closing = true;
 	while ((req = rbdma_reply_next(queue))) {
 		rbdma_rr_take(&queue->transfers, 0);
 		rbdma_reply_drop(req);
 	}
-	mutex_unlock(&queue->outbox_lock);
+	mutex_unlock(&queue->reply_lock);
 }
