@@ -6,6 +6,7 @@
 #include "connection.h"
 #include "globals.h"
 
+/* Writes a command's payload. Only a ping, an attach and a detach have one. */
 static void rbdma_admin_fill(struct rbdma_send *send, void *payload)
 {
 	struct rbdma_admin_cmd *admin =

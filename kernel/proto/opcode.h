@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What each opcode is. Code that treats a class of requests alike asks here, so
- * that a new opcode is not mistaken for a read or a write by default.
+ * The properties of each I/O opcode. Code that treats a class of requests alike
+ * asks here, so that a new opcode is not mistaken for a read or a write by
+ * default. A few rules still name single opcodes. "Where a change goes" in
+ * Documentation/architecture.rst lists them.
  */
 #ifndef RBDMA_OPCODE_H
 #define RBDMA_OPCODE_H
@@ -14,7 +16,9 @@
  *	takes any other opcode for an admin command, and refuses it if it is none.
  * @has_range: it has an offset and a length that is not 0
  * @writes: it changes the contents of that range, so it needs the right to
- *	write, keeps its order among overlapping writes, and may be replayed
+ *	write, keeps its order among overlapping writes, and may be replayed. A
+ *	replay sends it again, perhaps for only a part of the range, so that must
+ *	leave the same contents there.
  * @data_in: the range's bytes travel to the host
  * @data_out: the range's bytes travel to the server
  * @stats: the enum rbdma_op under which it is counted

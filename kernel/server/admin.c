@@ -114,6 +114,10 @@ static enum rbdma_status rbdma_admin_list(struct rbdma_server_request *req)
 	return RBDMA_OK;
 }
 
+/*
+ * Runs a command that rbdma_admin_receive() has queued. The last branch is for
+ * RBDMA_GOODBYE, so any other opcode that is queued needs a branch before it.
+ */
 static void rbdma_admin_run(struct rbdma_server_request *req)
 {
 	struct rbdma_host *host = req->queue->host;

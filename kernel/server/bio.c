@@ -41,8 +41,9 @@ static void rbdma_bio_end_io(struct bio *bio)
 
 /*
  * Builds a chain of bios for the request's pages, or for zeroes if it has none.
- * It submits all but the last bio and returns that one, whose completion waits
- * for the others.
+ * The bios read for RBDMA_READ, and write for every other opcode. It submits
+ * all but the last bio and returns that one, whose completion waits for the
+ * others.
  */
 static struct bio *rbdma_bio_build(struct block_device *bdev,
 				   struct rbdma_server_request *req)

@@ -97,7 +97,11 @@ void rbdma_export_queue_request(struct rbdma_export *export,
 	rcu_read_unlock();
 }
 
-/* Counts a finished request. One that the host will send again is no error. */
+/*
+ * Counts a finished request for sysfs. One that the host will send again is no
+ * error. The table of counters must have no gap, since an opcode in a gap would
+ * be counted as a read.
+ */
 void rbdma_export_count(struct rbdma_export *export, enum rbdma_opcode type,
 			u32 bytes, enum rbdma_status status)
 {

@@ -11,7 +11,11 @@
 #include "server.h"
 #include "sysfs.h"
 
-/* What an EXPORT_SET command asks for. */
+/*
+ * What an EXPORT_SET command asks for. rbdma_settings_parse() fills it in,
+ * rbdma_settings_check() may refuse it, and rbdma_settings_apply() copies it to
+ * the export.
+ */
 struct rbdma_settings {
 	const char *name;
 	const u8 *id;

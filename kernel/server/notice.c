@@ -11,7 +11,9 @@
 #include "server.h"
 
 /*
- * Returns whether an attach would now get another response than the last did.
+ * Returns whether an attach would now get another response than the last did. A
+ * part of the response that can change while a disk is attached must be
+ * compared here, unless its change stops the nexus.
  */
 static bool rbdma_notice_needed(struct rbdma_nexus *nexus)
 {

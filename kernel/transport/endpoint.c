@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Endpoints as netlink attributes. This is where a transport is chosen. */
+/*
+ * Endpoints as netlink attributes. This is where a transport is chosen. RDMA is
+ * the only one, so no attribute names a transport.
+ */
 #include "transport/endpoint.h"
 #include "transport/transport.h"
 

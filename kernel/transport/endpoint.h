@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * An endpoint is where a server listens, and so where a host's path leads. The
- * client and the server parse, compare and show one only through this file, so
- * they need not know which transports there are or how a user picks one.
+ * client and the server read one from netlink, write it there and compare it
+ * only through this file. So they need not know which transports there are, or
+ * how a user picks one. Their events and sysfs files print only its address.
  */
 #ifndef RBDMA_ENDPOINT_H
 #define RBDMA_ENDPOINT_H

@@ -10,6 +10,14 @@
  * transfer between its own pages and that region. When the reply comes, the
  * host revokes the region before it completes the request.
  *
+ * Both halves are one-sided: neither the client nor the server handles a capsule
+ * for a transfer. A transport without RDMA has to serve the regions on the host
+ * itself, with messages of its own.
+ *
+ * A queue's "owner" is the client's or the server's code for that queue. A
+ * send's "work" is what the transport does for it beside the frame, such as a
+ * registration or a transfer. A send may have work and no capsule.
+ *
  * The client and the server call these operations only through the functions of
  * queue.h and acceptor.h. A transport reports back through those at the end of
  * this file.
@@ -78,9 +86,10 @@ struct rbdma_transfer {
  *	queue on it. Sets the queue's priv, node, device, limits, polled and
  *	mtu_agreed. It may wait only through the owner's ->wait.
  * @connect: On a host, connects an open queue and exchanges the offers.
- * @accept: On a server, does the work of both for a queue that an acceptor has
- *	made. It must not wait for the peer, whose offer the acceptor has already
- *	received. After a failure it tells the host why, if it can.
+ * @accept: On a server, prepares a queue that an acceptor has made, as @open
+ *	does, and sends the server's offer. It must not wait for the peer, whose
+ *	offer the acceptor has already received. After a failure it tells the host
+ *	why, if it can.
  * @greet: Sends the first @length bytes of the queue's greeting_out.
  * @start: The peer has proved its key, and frames are about to flow.
  * @poll: Runs the completions of a polled queue, and returns how many there
@@ -103,7 +112,8 @@ struct rbdma_transfer {
  *	before the peer sees the next frame, and ends with that frame.
  * @stage_frame: Adds a frame to what the next @commit posts.
  * @commit: Posts what was staged, in order, and returns the number of work
- *	requests. This and the last three are called under the queue's lock.
+ *	requests. @post_receive, @stage_work, @stage_frame and @commit are called
+ *	under the queue's spinlock, so they must not sleep.
  *
  * @expose: On a host, gives the send a region, fills in the capsule's rkey and
  *	addr, and pushes the send. It cannot sleep, so it may finish later. If it
@@ -128,7 +138,10 @@ struct rbdma_transfer {
  * @unlisten: Unbinds an acceptor. On return none of its callbacks runs.
  */
 struct rbdma_transport {
-	/* The life of a queue. The owner's work calls these, and they may sleep. */
+	/*
+	 * The life of a queue. The owner's work item calls these, and they may
+	 * sleep. The exceptions are poll and locate, which must not.
+	 */
 	int (*open)(struct rbdma_queue *queue,
 		    const struct rbdma_connect_params *params);
 	int (*connect)(struct rbdma_queue *queue);
@@ -190,7 +203,11 @@ int rbdma_queue_read_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx,
 int rbdma_queue_return_frame(struct rbdma_queue *queue,
 			     struct rbdma_rx_frame *rx, u32 length,
 			     const struct rbdma_frame_reader *reader);
-/* Frames end in the order in which they were staged, and so does bare work. */
+/*
+ * These two report the end of the oldest frame, and of the oldest work that has
+ * no capsule. They name no send, so a transport must end each kind in the order
+ * in which it was staged.
+ */
 void rbdma_queue_frame_sent(struct rbdma_queue *queue);
 void rbdma_queue_work_done(struct rbdma_queue *queue);
 
