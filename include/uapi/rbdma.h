@@ -4,7 +4,7 @@
  * one for events, and one attribute space for all. Numbers are never reused.
  *
  * Commands need CAP_SYS_ADMIN, but for those named _GET. No reply holds a key.
- * Saying the same thing twice succeeds, and so does removing what is absent.
+ * Repeating a command succeeds, and so does removing what is absent.
  * A command refuses any attribute that is not listed for it. Sending one does
  * not block: await its ack before sending what depends on it.
  *
@@ -58,7 +58,7 @@
 /**
  * enum rbdma_cmd - commands of the family "rbdma"
  * @RBDMA_CMD_UNSPEC: unused
- * @RBDMA_CMD_SERVER_ADD: SERVER, SERVER_ID, HOST, KEY, [TOS]. Said again it
+ * @RBDMA_CMD_SERVER_ADD: SERVER, SERVER_ID, HOST, KEY, [TOS]. Repeating it
  *	replaces KEY and TOS, and another TOS makes the paths connect anew;
  *	another SERVER_ID or HOST is EEXIST.
  * @RBDMA_CMD_SERVER_DEL: SERVER. EBUSY while it has disks.
@@ -66,7 +66,7 @@
  *	[PEER_VERSION] and a PATH for each path.
  * @RBDMA_CMD_SERVER_WAIT: SERVER, [TIMEOUT_MS]. Returns once a path is up.
  * @RBDMA_CMD_PATH_ADD: SERVER, ADDR, [SRC_ADDR], [PRIORITY]. It connects in the
- *	background. Said again, it sets the priority.
+ *	background. Repeating it sets the priority.
  * @RBDMA_CMD_PATH_DEL: SERVER, ADDR, [SRC_ADDR], [FORCE]. The last path of a
  *	server with disks needs FORCE.
  * @RBDMA_CMD_DISCOVER: SERVER, [TIMEOUT_MS]. Not a dump, but answered by one
@@ -77,7 +77,7 @@
  * @RBDMA_CMD_MAP: SERVER, EXPORT, [READ_ONLY], [HANDOVER], [FAILOVER],
  *	[HOST_USE], [IF_ABSENT], [FAIL_AFTER], [PERSISTENT], [TIMEOUT_MS].
  *	Replies as DISK_GET does. The default wait is 10 s, and longer while the
- *	server waits for a lease to run out. Said again, it acts as DISK_SET;
+ *	server waits for a lease to run out. A repeated MAP acts as DISK_SET;
  *	but only HANDOVER can join a handover that has yet to happen.
  * @RBDMA_CMD_UNMAP: SERVER, EXPORT, [FORCE], [TIMEOUT_MS]. Replies with
  *	UNFLUSHED, the bytes given up, and with REASON if the server has yet to

@@ -39,7 +39,8 @@ struct rbdma_connection {
 	char host[RBDMA_NAME_SIZE];
 	u8 server_id[RBDMA_ID_SIZE];
 	u64 instance;
-	atomic64_t generation; /* the last that any of its disks has used */
+	/* The last generation that any of its disks has used. */
+	atomic64_t generation;
 
 	/* These change under rbdma_lock, and are read under that or RCU. */
 	struct list_head paths;

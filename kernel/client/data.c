@@ -72,7 +72,10 @@ static void rbdma_data_to_copy(const struct bio_vec *bvec, void *arg)
 	}
 }
 
-/* From the caller's pages: the request has no extent yet. */
+/*
+ * Fills @copy from the pages of the block request. Call it before req->extent
+ * is set, because from then on the request's data is read from that extent.
+ */
 void rbdma_data_copy(struct rbdma_client_request *req, struct rbdma_copy *copy)
 {
 	struct rbdma_data_cursor cursor = { .copy = copy };

@@ -15,7 +15,7 @@
 
 #define RBDMA_MIN_BACKOFF (HZ / 10)
 #define RBDMA_MAX_BACKOFF (2 * HZ)
-/* This is many times the memory that one queue takes. */
+/* Memory counts as ample above this, which is many times what a queue takes. */
 #define RBDMA_AMPLE_PAGES (SZ_32M >> PAGE_SHIFT)
 
 static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)

@@ -75,7 +75,10 @@ struct rbdma_path {
 	struct ratelimit_state events;
 
 	struct rbdma_fault fault; /* what its queues report; cleared when down */
-	u32 mr_page_size; /* of its card; under the connection's lock */
+	/*
+	 * The page size of its card's regions. The connection's lock guards it.
+	 */
+	u32 mr_page_size;
 
 	/* Guards the next four, for those who report on the path. */
 	spinlock_t lock;

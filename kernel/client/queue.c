@@ -49,8 +49,9 @@ static void rbdma_client_queue_event(struct rbdma_queue *base)
 }
 
 /*
- * Waits for one step of connecting. This is the path's work, which also sends the
- * keepalives of the queues that it has connected before, so it does that here.
+ * Waits for one step of connecting. This runs in the path's work item, which
+ * also has to send the keepalives of the queues that are connected already. So
+ * it sends those while it waits.
  */
 static int rbdma_client_queue_wait(struct rbdma_queue *base, const char *step,
 				   bool (*done)(const void *arg),
@@ -181,7 +182,10 @@ static int rbdma_client_queue_greet(struct rbdma_client_queue *queue,
 					   base->greeting_length);
 	if (err)
 		return err;
-	/* A refusal has no proof, so it changes only the reason that we report. */
+	/*
+	 * A refusal carries no proof, so anyone could have sent it. It
+	 * therefore changes nothing but the reason that we report.
+	 */
 	if (welcome->status != RBDMA_OK)
 		return -ECONNREFUSED;
 	if (!rbdma_auth_verify(&base->auth, RBDMA_SIDE_SERVER, key,
@@ -193,10 +197,12 @@ static int rbdma_client_queue_greet(struct rbdma_client_queue *queue,
 }
 
 /*
- * A packet that is too large vanishes, and then one end or the other gives up
- * after some seconds. A queue that closes at once has another fault. So has one
- * whose path has carried a full frame already, or one on a fabric that gives
- * both ends an MTU that fits.
+ * Returns whether a ping that has failed with @err points to a wrong MTU.
+ *
+ * A packet that is too large is dropped silently, and one end or the other
+ * gives up after some seconds. So the MTU is not the cause if the queue closed
+ * at once, if another queue of the path has carried a full frame, or if the
+ * fabric gives both ends an MTU that fits.
  */
 static bool rbdma_client_queue_suspects_mtu(struct rbdma_client_queue *queue,
 					    int err, unsigned long began)
@@ -208,7 +214,11 @@ static bool rbdma_client_queue_suspects_mtu(struct rbdma_client_queue *queue,
 		time_after(jiffies, began + RBDMA_STEP_TIMEOUT / 2));
 }
 
-/* Sends a full frame, since unequal MTUs pass the handshake and stall only that. */
+/*
+ * Sends a full frame each way. If the MTUs along the path differ, the small
+ * messages of the handshake still pass, and only large ones are lost. This
+ * finds that out before the path carries I/O.
+ */
 static int rbdma_client_queue_ping(struct rbdma_client_queue *queue)
 {
 	unsigned long began = jiffies;
@@ -230,7 +240,10 @@ static int rbdma_client_queue_ping(struct rbdma_client_queue *queue)
 	return err;
 }
 
-/* After a failure the path stops and closes the queue. */
+/*
+ * Connects a queue, proves the key, and tests the queue with a ping. After a
+ * failure the caller has to stop and close the queue.
+ */
 int rbdma_client_queue_connect(struct rbdma_client_queue *queue,
 			       struct rbdma_welcome *welcome)
 {

@@ -20,7 +20,10 @@ struct rbdma_replay {
 	/* The bytes that extents and copies take, also before they are logged. */
 	atomic_long_t memory;
 	struct rbdma_log log;
-	/* The last cache id under which the export had every logged write. */
+	/*
+	 * The last cache id under which the export had every logged write. If
+	 * an attach response has another, the log has to be replayed.
+	 */
 	u64 cache_id;
 	u64 sequence; /* the number of the last acknowledged write */
 

@@ -58,8 +58,12 @@ struct rbdma_client_request {
 	bool answered; /* a reply has matched it, so no other may */
 	bool watch_group;
 
-	/* Valid while it is in the ordered tag table, under the disk's lock. */
-	u64 sequence; /* a flush covers the acknowledgments up to this */
+	/*
+	 * Valid while it is in the ordered tag table, under the disk's lock.
+	 * @sequence is that of the last write that was acknowledged before this
+	 * request was sent. A flush covers the writes up to that one.
+	 */
+	u64 sequence;
 	struct rb_node rb; /* for a write, in the disk's ordered.writes */
 	u64 rb_last;
 	struct list_head blocked; /* overlapping writes that wait for this one */

@@ -24,7 +24,10 @@
 /* How long a forced unmap waits for the server in each of its steps. */
 #define RBDMA_FORCE_GRACE (2 * HZ)
 
-/* Counts an unmap in or out. The work item starts the flush that it needs. */
+/*
+ * Adds @change to the number of unmaps that are under way. While there are any,
+ * the disk's work item flushes the unflushed writes at once.
+ */
 static void rbdma_unmap_count(struct rbdma_disk *disk, int change)
 {
 	spin_lock_bh(&disk->lock);
@@ -179,7 +182,10 @@ int rbdma_unmap(struct rbdma_disk *disk, struct rbdma_waiter *waiter,
  */
 void rbdma_unmap_unused_successor(struct rbdma_disk *disk)
 {
-	/* With no time left, nothing asks whether the absent command is cancelled. */
+	/*
+	 * No netlink command is behind this waiter, so its info is NULL. That
+	 * is safe, because a wait with no time left never checks for a cancel.
+	 */
 	struct rbdma_waiter waiter = { .deadline = jiffies };
 
 	rbdma_unmap_block_opens(disk);

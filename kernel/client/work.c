@@ -46,7 +46,10 @@ static void rbdma_work_recover(struct rbdma_disk *disk)
 		rbdma_request_fail_waiting(disk, result);
 	if (rbdma_state_is_final(state))
 		rbdma_replay_drop(disk);
-	/* A removed connection needs no detach: its goodbye releases all. */
+	/*
+	 * A disk needs no detach if its connection is removed, because the
+	 * connection's goodbye releases all its exports.
+	 */
 	if (state == RBDMA_DISK_DETACHING &&
 	    (!disk->io.generation || READ_ONCE(disk->conn->deleted)))
 		WRITE_ONCE(disk->attach.detached, true);

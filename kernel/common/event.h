@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What changes for the operator: one line in the log, and a netlink event. */
+/*
+ * An event tells the operator of a change, by one line in the log and a netlink
+ * message.
+ */
 #ifndef RBDMA_EVENT_H
 #define RBDMA_EVENT_H
 
@@ -9,13 +12,17 @@
 struct rbdma_event {
 	const char *kind;
 	bool trouble;
-	const char *server, *host, *export; /* those that it is about */
+	/* What the event is about. Each may be NULL. */
+	const char *server, *host, *export;
 };
 
 __printf(3, 4) void rbdma_event_send(const struct rbdma_event *event,
 				     const char *module, const char *fmt, ...);
 
-/* Any context but NMI. @event is made by one of the next two. */
+/*
+ * Sends an event, from any context but NMI. @event is made by RBDMA_NEWS(), or
+ * by RBDMA_TROUBLE() if something is wrong.
+ */
 #define rbdma_event(event, ...) \
 	rbdma_event_send(event, KBUILD_MODNAME, __VA_ARGS__)
 #define RBDMA_NEWS(kind, ...) \
@@ -23,7 +30,7 @@ __printf(3, 4) void rbdma_event_send(const struct rbdma_event *event,
 #define RBDMA_TROUBLE(kind, ...) \
 	(&(const struct rbdma_event){ kind, true, __VA_ARGS__ })
 
-/* For what a peer or a device can cause at will. */
+/* Use this for an event that a peer or a device can cause at will. */
 #define rbdma_event_ratelimited(...)                                      \
 	do {                                                              \
 		static DEFINE_RATELIMIT_STATE(state,                      \

@@ -65,7 +65,10 @@ int rbdma_io_stats_put(struct sk_buff *skb,
 			return -EMSGSIZE;
 	for_each_possible_cpu(cpu)
 		in_flight += READ_ONCE(per_cpu_ptr(io_stats, cpu)->in_flight);
-	/* The sum may have seen a request leave, and not enter. */
+	/*
+	 * The CPUs are read one after another. So the sum may include a
+	 * request's end and miss its start, and be negative.
+	 */
 	return nla_put_u32(skb, RBDMA_A_IN_FLIGHT, max(in_flight, 0L));
 }
 EXPORT_SYMBOL_GPL(rbdma_io_stats_put);

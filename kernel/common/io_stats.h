@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Counts and times requests, on each CPU apart. Counting is for any context. */
+/*
+ * Counts and times requests. Each CPU has its own counters, so a request may be
+ * counted from any context, with no lock.
+ */
 #ifndef RBDMA_IO_STATS_H
 #define RBDMA_IO_STATS_H
 
@@ -18,7 +21,8 @@ struct rbdma_tally {
 
 struct rbdma_io_stats {
 	long in_flight; /* means something only as a sum over the CPUs */
-	long watched[2]; /* likewise; the two groups of watch.h */
+	/* The requests in each group of watch.h, also only as a sum. */
+	long watched[2];
 	struct rbdma_tally tallies[RBDMA_OP_OTHER + 1];
 };
 

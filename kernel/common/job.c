@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Netlink commands that wait. A ->doit() holds a lock that the registration of
- * any family needs, and every other message on the machine then queues behind
- * that: a forced unmap too. So they run in a worker, which sends the ack.
+ * A job is a netlink command that runs in a work item, and sends its own ack.
+ *
+ * A command must not wait in its ->doit(). Generic netlink holds a read lock
+ * there, and the registration of any family takes that lock for writing. Once a
+ * registration waits for it, every other generic netlink message on the machine
+ * waits too, even the forced unmap that would end the first wait.
  */
 #include <linux/slab.h>
 #include <net/sock.h>
@@ -29,7 +32,10 @@ static LIST_HEAD(rbdma_job_list);
 static DECLARE_WAIT_QUEUE_HEAD(rbdma_job_ended);
 static struct workqueue_struct *rbdma_job_wq;
 
-/* Whether the job's socket has closed. Its port may be another's by now. */
+/*
+ * Whether the job's socket has closed. Another socket may have its port by now,
+ * and must not get the job's ack.
+ */
 static bool rbdma_job_orphaned(const struct rbdma_job *job)
 {
 	return sock_flag(NETLINK_CB(job->skb).sk, SOCK_DEAD);
@@ -69,7 +75,10 @@ static void rbdma_job_work(struct work_struct *work)
 	kfree(job);
 }
 
-/* For a ->doit() to return. It checks the caller's privilege. */
+/*
+ * Checks the caller's privilege, and starts the command as a job. A ->doit()
+ * returns the result of this as its own.
+ */
 int rbdma_job_start(const struct rbdma_jobs *jobs, struct sk_buff *skb,
 		    struct genl_info *info)
 {
@@ -111,7 +120,10 @@ char *rbdma_job_text(const struct genl_info *info)
 }
 EXPORT_SYMBOL_GPL(rbdma_job_text);
 
-/* Cancels those of @jobs, or else those of the socket at @portid. */
+/*
+ * Cancels the jobs of the family @jobs or, if that is NULL, those of the socket
+ * at @portid. With @closed, it cancels only jobs whose socket has closed.
+ */
 static void rbdma_job_cancel_some(const struct rbdma_jobs *jobs, u32 portid,
 				  bool closed)
 {
@@ -150,7 +162,10 @@ static bool rbdma_job_any(const struct rbdma_jobs *jobs)
 	return any;
 }
 
-/* For a family that is unregistered. On return none of its code runs. */
+/*
+ * Cancels the jobs of a family, and waits until they have ended. The family
+ * must be unregistered first, so that no new job can start.
+ */
 void rbdma_job_end_all(const struct rbdma_jobs *jobs)
 {
 	rbdma_job_cancel_some(jobs, 0, false);

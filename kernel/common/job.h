@@ -7,7 +7,7 @@
 /* The size of what rbdma_job_text() returns. */
 #define RBDMA_JOB_TEXT_SIZE 512
 
-/* A family's commands that wait. */
+/* How the jobs of one netlink family are run, and woken. See job.c. */
 struct rbdma_jobs {
 	int (*run)(struct genl_info *info);
 	wait_queue_head_t *wait; /* where they wait, to be woken by a cancel */

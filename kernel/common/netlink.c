@@ -6,7 +6,10 @@
 #include "common/name.h"
 #include "common/netlink.h"
 
-/* For a netlink notifier: the port of a socket of ours that closed, or 0. */
+/*
+ * Takes the arguments of a netlink notifier. Returns the port of the generic
+ * netlink socket that has closed, or 0 for any other event.
+ */
 u32 rbdma_nl_closed_port(unsigned long event, const void *data)
 {
 	const struct netlink_notify *notify = data;
@@ -18,7 +21,10 @@ u32 rbdma_nl_closed_port(unsigned long event, const void *data)
 }
 EXPORT_SYMBOL_GPL(rbdma_nl_closed_port);
 
-/* GENL_ADMIN_PERM asks only for CAP_NET_ADMIN, which must not reach disks. */
+/*
+ * Checks for CAP_SYS_ADMIN. GENL_ADMIN_PERM would ask only for CAP_NET_ADMIN,
+ * which must not be enough to get at a disk.
+ */
 int rbdma_nl_need_admin(struct sk_buff *skb, struct genl_info *info)
 {
 	if (netlink_capable(skb, CAP_SYS_ADMIN))

@@ -21,7 +21,10 @@ static bool rbdma_watch_busy(struct rbdma_io_stats __percpu *io_stats,
 	return count > 0;
 }
 
-/* Of the requests that find the second over, only one gets past the cmpxchg. */
+/*
+ * Swaps the two groups, if the closed one has emptied. Several requests may
+ * find that this is due, and the cmpxchg lets only one of them do it.
+ */
 static void rbdma_watch_turn(struct rbdma_watch *watch,
 			     struct rbdma_io_stats __percpu *io_stats, s64 due)
 {
@@ -55,8 +58,8 @@ EXPORT_SYMBOL_GPL(rbdma_watch_enter);
 
 /*
  * A failure stands until a request of the same op succeeds, because QEMU pauses
- * a VM whose pool is full and then sends nothing more. A discard is too rare to
- * wait for the next.
+ * a VM whose pool is full and then sends nothing more. That does not hold for
+ * RBDMA_OP_OTHER: the next discard or write-zeroes may be long in coming.
  */
 void rbdma_watch_failure(struct rbdma_watch *watch, enum rbdma_op op, int error)
 {
@@ -93,7 +96,11 @@ static u32 rbdma_watch_stalled_ms(struct rbdma_watch *watch,
 		before = &watch->open_before;
 	else
 		return 0;
-	/* A request that has just begun must not be given an old time. */
+	/*
+	 * The time is read after the counts. Otherwise a request that has just
+	 * begun could be counted with the time of an earlier group, and seem to
+	 * be stalled.
+	 */
 	smp_rmb();
 	age = get_jiffies_64() - atomic64_read(before);
 	return age > 0 ? min_t(u64, jiffies64_to_msecs(age), U32_MAX) : 0;

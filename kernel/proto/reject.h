@@ -8,7 +8,8 @@
 
 /*
  * The private data with which a server rejects a connect. It fills the 148
- * bytes that InfiniBand has there. Nothing proves it, so it is only shown.
+ * bytes that InfiniBand has there. It is not authenticated, so the host shows
+ * the text and never acts on it.
  */
 struct rbdma_wire_reject {
 	__le32 magic;

@@ -88,7 +88,8 @@ enum rbdma_status {
 	/* Attach again, and then try again. */
 	RBDMA_WAIT_FIRST = 64,
 	RBDMA_WAIT_STALE = 64,
-	RBDMA_WAIT_USE_RDMA = 65, /* this one needs no attach */
+	/* Send the data by RDMA instead. Only this status needs no attach. */
+	RBDMA_WAIT_USE_RDMA = 65,
 	RBDMA_WAIT_EPOCH = 66,
 	RBDMA_WAIT_DEVICE = 67,
 	RBDMA_WAIT_STOPPED = 68,
@@ -139,7 +140,10 @@ struct rbdma_wire_hello {
 	__le64 features;
 	__le64 instance;
 	char host[RBDMA_NAME_SIZE];
-	char release[RBDMA_RELEASE_SIZE]; /* for people; features decide */
+	/*
+	 * This is only shown to people. What a peer can do is in its features.
+	 */
+	char release[RBDMA_RELEASE_SIZE];
 	__le32 flags;
 	__le32 reserved;
 };

@@ -168,7 +168,10 @@ struct rbdma_export {
 	 */
 	unsigned long last_unavailable;
 	unsigned long created; /* in jiffies */
-	/* Under this cache id, the device has every write of the holder's. */
+	/*
+	 * The last cache id under which the device is known to have had every
+	 * write that was acknowledged to the holder.
+	 */
 	u64 replayed_id;
 	struct rbdma_record_change change;
 };

@@ -6,7 +6,8 @@
 #include "server.h"
 
 /*
- * Returns the nexus of @writer, if that very map has resumed and been answered.
+ * Returns the nexus of @writer, if that same map has attached again and has got
+ * its answer. Otherwise it returns NULL.
  */
 static struct rbdma_nexus *
 rbdma_grant_find_resumed(struct rbdma_export *export,

@@ -22,7 +22,10 @@
  */
 #define RBDMA_PRESENT_WITHIN (3 * RBDMA_TICK)
 
-/* A host connects again within 2 s, and repeats an attach every second. */
+/*
+ * The time that a working host needs to resume its maps. It connects again
+ * within 2 s, and then repeats an attach about twice a second.
+ */
 #define RBDMA_RESUME_WITHIN (5 * HZ)
 
 static unsigned int rbdma_lease = 30;

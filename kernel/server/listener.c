@@ -8,7 +8,11 @@
 #include "listener.h"
 #include "server.h"
 
-/* A host that is rejected tries again within 2 s. */
+/*
+ * How long a listener is reported as down after it could not set up a queue. A
+ * rejected host tries again within 2 s, so a fault that lasts is renewed in
+ * that time.
+ */
 #define RBDMA_REJECTING_SECONDS 10
 
 LIST_HEAD(rbdma_listeners);
@@ -142,9 +146,11 @@ static void rbdma_listener_free(struct rbdma_listener *listener)
 	mutex_unlock(&rbdma_server_lock);
 
 	/*
-	 * The work binds the acceptor, and the acceptor queues the work. So first
-	 * the work is ended and told to do nothing more, then the acceptor is
-	 * unbound, and then a work that it has queued meanwhile is cancelled.
+	 * The work item binds the acceptor, and the acceptor queues the work
+	 * item, so each can restart the other. First the work item is ended,
+	 * and told to do nothing more. Then the acceptor is unbound. Last, the
+	 * work item is cancelled again, in case the acceptor has queued it
+	 * meanwhile.
 	 */
 	WRITE_ONCE(listener->dying, true);
 	cancel_delayed_work_sync(&listener->work);

@@ -8,7 +8,8 @@
 #include "transport/fault.h"
 
 struct rbdma_listener {
-	struct rbdma_acceptor acceptor; /* Only the work binds and unbinds it. */
+	/* Only the work item binds and unbinds it. */
+	struct rbdma_acceptor acceptor;
 	struct delayed_work work;
 	bool lost; /* The transport has reported that it has to be bound again. */
 	bool dying;
@@ -17,7 +18,11 @@ struct rbdma_listener {
 	struct list_head node;
 	struct rbdma_fault fault; /* why it is not bound */
 	struct rbdma_fault queue_fault; /* a queue's last local failure */
-	bool rejecting; /* That was in its setup, and no queue has started since. */
+	/*
+	 * queue_fault happened while a queue was being set up, and no queue has
+	 * started since.
+	 */
+	bool rejecting;
 	char device[RBDMA_DEVICE_NAME_SIZE];
 };
 

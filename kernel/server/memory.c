@@ -16,7 +16,10 @@
 #include "server.h"
 
 #define RBDMA_BUDGET_BYTES SZ_8M
-/* What all CPUs together may take or return before the others see it. */
+/*
+ * Each CPU counts the memory of large I/O by itself. This is how far the shared
+ * total may lag behind.
+ */
 #define RBDMA_MEMORY_SLACK SZ_32M
 #define RBDMA_RESERVE_REQUESTS 64
 #define RBDMA_PAGES_RETRY (HZ / 50)

@@ -81,7 +81,9 @@ static void rbdma_nl_host_remove(struct rbdma_host *host)
 }
 
 /*
- * It waits even if the host is gone, since an earlier try may have timed out.
+ * Removes a host, and waits until its fences are stored. It waits even if the
+ * host is gone already, since an earlier removal may have timed out with a
+ * fence still pending.
  */
 int rbdma_nl_host_del(struct genl_info *info)
 {

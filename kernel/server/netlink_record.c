@@ -56,7 +56,10 @@ int rbdma_nl_record_parse(struct genl_info *info, struct rbdma_writers *record)
 	return 0;
 }
 
-/* Bars the hosts that the command's record names as fenced. */
+/*
+ * Marks the hosts that the command's record names as fenced. See barred in
+ * struct rbdma_nexus.
+ */
 int rbdma_nl_record_bar(struct genl_info *info, struct rbdma_export *export)
 {
 	const struct nlattr *attr;

@@ -16,7 +16,10 @@ enum rbdma_access {
 	RBDMA_ACCESS_WRITE,
 };
 
-/* What the host takes its disk for this export to be. attach.c changes it. */
+/*
+ * Whether the host has a disk for this export, as far as its attaches and
+ * detaches have told. Only attach.c changes it.
+ */
 enum rbdma_map_state {
 	RBDMA_MAP_NONE, /* There is no disk, or it has been refused for good. */
 	RBDMA_MAP_ATTACHING, /* The last attach has not been accepted. */

@@ -17,14 +17,17 @@
 /* The most queues that have yet to prove a key. Each gets 5 s for that. */
 #define RBDMA_MAX_UNAUTHENTICATED 128
 /*
- * The most of those from one address, so that one machine cannot keep the others
- * out. A path connects one queue at a time.
+ * The most unauthenticated queues from one address, so that one machine cannot
+ * keep the others out. A path connects one queue at a time.
  */
 #define RBDMA_MAX_ADDRESS_UNAUTHENTICATED (2 * RBDMA_MAX_PATHS)
 /* Twice what a host needs, as its old queues may not have timed out yet. */
 #define RBDMA_MAX_HOST_QUEUES \
 	(2 * RBDMA_MAX_PATHS * (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES))
-/* How long a queue that is no longer wanted stays, to deliver the reason. */
+/*
+ * The ticks for which a queue stays open after it was refused or its host was
+ * removed, so that the host can learn the reason.
+ */
 #define RBDMA_LAST_TICKS 2
 /* This is well within the 4 s for which a host waits for each step. */
 #define RBDMA_RECLAIM_TURN_WAIT (HZ / 2)
@@ -32,17 +35,23 @@
 static DEFINE_SPINLOCK(rbdma_queues_lock);
 static LIST_HEAD(rbdma_queues);
 static LIST_HEAD(rbdma_unauthenticated);
-/* See rbdma_server_queue_set_up(). Unlike a mutex, it can be waited for with a limit. */
+/*
+ * Lets one queue at a time reclaim freely; see rbdma_server_queue_set_up(). It
+ * is a semaphore because a wait for a mutex cannot time out.
+ */
 static struct semaphore rbdma_reclaim_turn =
 	__SEMAPHORE_INITIALIZER(rbdma_reclaim_turn, 1);
 
-/* These are apart, so that a dead host's many queues hide no error of a card. */
+/*
+ * Local faults and those of peers have separate rate limits. Otherwise the many
+ * queues of a dead host could hide an error of this server's card.
+ */
 static DEFINE_RATELIMIT_STATE(rbdma_card_events, DEFAULT_RATELIMIT_INTERVAL,
 			      DEFAULT_RATELIMIT_BURST);
 static DEFINE_RATELIMIT_STATE(rbdma_peer_events, DEFAULT_RATELIMIT_INTERVAL,
 			      DEFAULT_RATELIMIT_BURST);
 
-/* Only the queue's work changes its state. */
+/* Only the queue's work item changes its state. */
 static void rbdma_server_queue_move(struct rbdma_server_queue *queue,
 				    enum rbdma_server_queue_state to)
 {
@@ -250,10 +259,11 @@ static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
  * Runs a step that allocates a queue's memory. A card takes up to 256 KiB of it
  * in one piece, and on a fragmented server that needs compaction and the
  * shrinkers, which NOIO forbids. Yet reclaim may wait for this very queue, if
- * this machine is its own host, or the host of its host.
+ * this machine has mapped one of its own exports, or if two machines have
+ * mapped each other's.
  *
- * So only one queue at a time may reclaim freely. Should that one get stuck, its
- * host connects again, and the new queue goes ahead under NOIO.
+ * So only one queue at a time may reclaim freely. Should that one get stuck,
+ * its host connects again, and the new queue goes ahead under NOIO.
  */
 static int
 rbdma_server_queue_set_up(struct rbdma_server_queue *queue,
@@ -287,7 +297,11 @@ static void rbdma_server_queue_tick(struct rbdma_server_queue *queue)
 		rbdma_queue_fail(&queue->base, -ECONNRESET);
 }
 
-/* This follows the stop, which can bring the completion that names the cause. */
+/*
+ * Sends an event that says why the queue has failed. Call it after the queue is
+ * stopped, because the completion that names the cause may come only during the
+ * stop.
+ */
 static void rbdma_server_queue_report(struct rbdma_server_queue *queue)
 {
 	const char *host = queue->host ? queue->host->name : NULL;
@@ -317,7 +331,10 @@ static void rbdma_server_queue_report(struct rbdma_server_queue *queue)
 
 static void rbdma_server_queue_close(struct rbdma_server_queue *queue)
 {
-	/* This machine may be its own host, and writing back through us. */
+	/*
+	 * This machine may have mapped one of its own exports. Reclaim must
+	 * then not start writeback, which could wait for this very queue.
+	 */
 	unsigned int noio = memalloc_noio_save();
 	struct rbdma_host *host = queue->host;
 

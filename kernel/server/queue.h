@@ -32,7 +32,10 @@ struct rbdma_server_queue {
 	struct rbdma_fault fault;
 	struct kref ref;
 
-	/* Only the work writes these. It sets the host before any capsule can come. */
+	/*
+	 * Only the queue's work item writes these. It sets the host before any
+	 * capsule can come, so the completion handler reads that with no lock.
+	 */
 	struct delayed_work work;
 	enum rbdma_server_queue_state state;
 	struct rbdma_host *host;
@@ -41,7 +44,8 @@ struct rbdma_server_queue {
 	struct rbdma_endpoint listener; /* where it was accepted */
 	bool setup_failed; /* it could not be accepted, or given its buffers */
 	unsigned long next_tick;
-	unsigned int last_ticks; /* how long it has been unwanted */
+	/* The ticks since it was refused, or its host was removed. */
+	unsigned int last_ticks;
 
 	struct list_head all_node,
 		unauthenticated_node; /* under rbdma_queues_lock */

@@ -139,7 +139,7 @@ static u32 rbdma_receive_max_payload(const struct rbdma_capsule *cap)
 	return min_t(u32, cap->length, RBDMA_MAX_INLINE);
 }
 
-/* An error closes the queue. */
+/* This is the ->capsule of every queue. An error closes the queue. */
 int rbdma_receive_capsule(struct rbdma_queue *base,
 			  const struct rbdma_capsule *cap)
 {

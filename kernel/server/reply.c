@@ -35,7 +35,10 @@ void rbdma_reply_send(struct rbdma_server_request *req,
 	rbdma_reply_post(req);
 }
 
-/* Fetches a write's data from the host, and then gives it to its export again. */
+/*
+ * Fetches a write's data from the host, and then hands the write to a worker
+ * again.
+ */
 void rbdma_reply_fetch(struct rbdma_server_request *req)
 {
 	req->fetching = true;
@@ -64,7 +67,10 @@ static void rbdma_reply_sent(struct rbdma_send *send, int err)
 		container_of(send, struct rbdma_server_request, send));
 }
 
-/* Ends a request with no reply. A write that waits for data is in its nexus. */
+/*
+ * Ends a request without sending a reply. A write that waits for its data is
+ * still in its nexus, and has to leave that first, or a drain would never end.
+ */
 static void rbdma_reply_drop(struct rbdma_server_request *req)
 {
 	if (req->fetching)
@@ -110,9 +116,10 @@ rbdma_reply_next(struct rbdma_server_queue *queue)
 }
 
 /*
- * Starts to move the data of the request that rbdma_reply_next() has returned. A
- * read's data goes ahead of its reply, in the same send. A write's data is
- * fetched as bare work, in several parts if the transport needs that.
+ * Starts to move the data of the request that rbdma_reply_next() has returned.
+ * A read's data goes ahead of its reply, in the same send. A write's data is
+ * fetched by a send without a capsule, in several parts if the transport needs
+ * that.
  */
 static int rbdma_reply_transfer(struct rbdma_server_request *req,
 				bool last_chance)

@@ -38,18 +38,22 @@ struct rbdma_server_request {
 	struct rbdma_send send; /* The reply. */
 	struct rbdma_server_queue *queue;
 	/*
-	 * It waits for a worker, for pages, for its queue or as an admin
-	 * command.
+	 * Links the request while it waits for a worker, for pages, for
+	 * reply_work, or for the work item of the admin commands.
 	 */
 	struct llist_node node;
-	/* It waits for the throttle, or for room in a worker's budget. */
+	/*
+	 * Links it while it waits for the throttle, or for a worker's budget.
+	 */
 	struct list_head wait_node;
 	u32 pinned; /* The bytes that it may pin until its reply has left. */
 
 	u8 type;
 	u8 flags;
-	bool fetching; /* Its queue is to fetch its data, not to answer it. */
-	bool throttle_passed; /* It has met its export's throttle. */
+	/* reply.c is to fetch the write's data, and not yet to answer it. */
+	bool fetching;
+	/* The throttle has seen it, and must not count it again. */
+	bool throttle_passed;
 	bool watch_group; /* See rbdma_watch_enter(). */
 	bool zero_pages; /* The zeroes have to be written as data. */
 	bool probing; /* The write has failed, and quota.c is to say why. */
@@ -58,7 +62,8 @@ struct rbdma_server_request {
 	u32 rkey;
 	u64 addr;
 	/*
-	 * The time of its admission, plus the time that its data took to fetch.
+	 * The time of its admission, moved forward by the time that its data
+	 * took to fetch. So the statistics leave the fetch out.
 	 */
 	u64 began;
 
@@ -76,7 +81,11 @@ struct rbdma_server_request {
 	struct scatterlist *sgl;
 	unsigned int nr_sgs;
 	struct scatterlist small_sgl[RBDMA_SMALL_SGS];
-	/* A fetch can take several transfers. */
+	/*
+	 * A fetch can take several transfers. These are the bytes and the
+	 * entries of @sgl that have arrived, and the entries in the present
+	 * transfer.
+	 */
 	u32 moved;
 	u16 moved_sgs, moving_sgs;
 

@@ -107,7 +107,10 @@ static void rbdma_throttle_work(struct work_struct *work)
 	spin_unlock(&throttle->lock);
 }
 
-/* The worker answers such a request as stale, so it is not charged. */
+/*
+ * Returns whether the request's nexus has been stopped. The worker answers such
+ * a request as stale, so the throttle does not charge for it.
+ */
 static bool rbdma_throttle_stopped(const struct rbdma_server_request *req)
 {
 	return atomic64_read(&req->nexus->running) != req->send.cap.generation;

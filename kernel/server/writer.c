@@ -194,9 +194,9 @@ rbdma_writers_claim(struct rbdma_writers *next,
 }
 
 /*
- * A map that is not in the record resumes. It was fenced, unless it has seen an
- * epoch that the record has not. Then the true record is lost: this one is
- * missing, or has come from a backup.
+ * Decides an attach that resumes a map which is not in the record. It was
+ * fenced, unless it has seen an epoch that the record has not. Then the true
+ * record is lost: this one is missing, or has come from a backup.
  */
 static enum rbdma_status
 rbdma_writers_resume_unlisted(struct rbdma_writers *next,

@@ -3,18 +3,22 @@
  * The sending half of a queue: which capsules go in which frame, and when.
  *
  * Batching needs no timer. On an idle queue a capsule leaves at once. While a
- * frame is in flight, further capsules gather until that frame has been sent, or
- * until they would fill another. A frame is sent only after the transfers that
- * were posted before it, so behind much large data that wait would be long. Then
- * nothing is held back.
+ * frame is in flight, further capsules gather until that frame has been sent,
+ * or until they would fill another. A frame is sent only after the transfers
+ * that were posted before it, so behind much large data that wait would be
+ * long. Then nothing is held back.
  *
- * A transport reports only that the oldest frame or the oldest bare work has
- * ended, and never names a send. So a completion that comes late, as they do on
- * a dying queue, cannot reach a send that its owner has taken back.
+ * A transport reports only that the oldest frame or the oldest work without a
+ * capsule has ended, and never names a send. So a completion that comes late,
+ * as they do on a dying queue, cannot reach a send that its owner has taken
+ * back.
  */
 #include "transport/batch.h"
 
-/* Moving this many bytes takes so long that another frame costs little beside. */
+/*
+ * Transfers of this many bytes take so long that one more frame adds little to
+ * their cost. Behind them, capsules are not held back to fill a frame.
+ */
 #define RBDMA_BULK SZ_256K
 
 static void rbdma_batch_stage_work(struct rbdma_queue *queue,
@@ -24,7 +28,11 @@ static void rbdma_batch_stage_work(struct rbdma_queue *queue,
 	queue->transport->stage_work(queue, send);
 }
 
-/* Large data counts too, since delaying its capsule would only delay it. */
+/*
+ * Returns the bytes that a capsule stands for, in batching and in the round
+ * robin. Data that moves by a transfer counts too: such a request gains little
+ * from sharing a frame, so it should not wait for one to fill.
+ */
 static u32 rbdma_batch_weight(const struct rbdma_capsule *cap)
 {
 	return sizeof(struct rbdma_wire_capsule) + cap->payload_length +
@@ -80,7 +88,11 @@ static void rbdma_batch_plan(struct rbdma_queue *queue,
 	queue->slots -= tx->slots;
 }
 
-/* Sends with no ->done go on @packed, to be marked once they are posted. */
+/*
+ * Builds one frame from the waiting capsules, and stages it. Its sends that
+ * have no ->done go on @packed, so that the caller can mark them as posted
+ * after the commit.
+ */
 static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 				  struct list_head *packed)
 {
@@ -122,7 +134,10 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 	queue->stats.bytes_sent += tx->length;
 }
 
-/* Stages bare work, in order, while there are slots. Returns whether it did. */
+/*
+ * Stages the sends that have no capsule, in order, for as long as there are
+ * free slots. Returns whether it staged any.
+ */
 static bool rbdma_batch_add_work(struct rbdma_queue *queue)
 {
 	struct rbdma_send *send, *next;
@@ -185,7 +200,7 @@ void rbdma_queue_frame_sent(struct rbdma_queue *queue)
 	list_splice_init(&tx->sends, &done);
 	queue->slots += tx->slots;
 	tx->length = 0;
-	/* It goes to the front, since its memory is still in the cache. */
+	/* The frame is reused first, since its memory is still in the cache. */
 	list_move(&tx->node, &queue->tx_free);
 	queue->tx_busy--;
 	queue->tx_done++;
@@ -195,7 +210,7 @@ void rbdma_queue_frame_sent(struct rbdma_queue *queue)
 	rbdma_batch_complete(&done, 0);
 }
 
-/* The oldest bare work in flight has ended well. */
+/* The oldest work in flight that has no capsule has succeeded. */
 void rbdma_queue_work_done(struct rbdma_queue *queue)
 {
 	struct rbdma_send *send;

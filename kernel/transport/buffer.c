@@ -6,7 +6,10 @@
 
 #define RBDMA_CHUNK_PAGES DIV_ROUND_UP(RBDMA_CHUNK_SIZE, PAGE_SIZE)
 
-/* After a failure it keeps what it got, and a second call adds the rest. */
+/*
+ * Allocates a frame's memory. After a failure @buf keeps the chunks that it
+ * got, and a second call adds the rest.
+ */
 int rbdma_buffer_alloc(struct rbdma_buffer *buf, int node, gfp_t gfp)
 {
 	const unsigned int order = get_order(RBDMA_CHUNK_SIZE);

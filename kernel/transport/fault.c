@@ -98,7 +98,10 @@ void rbdma_fault_merge(struct rbdma_fault *shared,
 }
 EXPORT_SYMBOL_GPL(rbdma_fault_merge);
 
-/* For an owner that knows better what the failure means. The detail stays. */
+/*
+ * Changes the class of a fault and keeps its detail. An owner calls this when
+ * it knows more about the cause than the transport does.
+ */
 void rbdma_fault_reclassify(struct rbdma_fault *shared, int err)
 {
 	unsigned long flags;

@@ -148,8 +148,8 @@ static bool rbdma_frame_pool_busy(const struct rbdma_queue *queue)
 }
 
 /*
- * Adds or frees the spare frames. This is not done in the owner's work, because
- * that sends the keepalives, which must not wait for memory.
+ * Adds or frees the spare frames. This is not done in the owner's work item,
+ * because that sends the keepalives, which must not wait for memory.
  */
 void rbdma_frame_pool_work(struct work_struct *work)
 {
@@ -193,7 +193,7 @@ int rbdma_frame_pool_return(struct rbdma_queue *queue,
 	return 0;
 }
 
-/* Whether the work has anything to add or to drop. */
+/* Whether frame_pool_work has any frame to add or to free. */
 static bool rbdma_frame_pool_needs_work(const struct rbdma_queue *queue)
 {
 	bool idle = rbdma_frame_pool_idle(queue);
@@ -218,8 +218,8 @@ void rbdma_frame_pool_tick(struct rbdma_queue *queue) __must_hold(&queue->lock)
 		WRITE_ONCE(queue->idle_ticks, queue->idle_ticks + 1);
 	queue->capsules_at_tick = queue->stats.records_received;
 	/*
-	 * Put the kept frame first. If a spare one carried each keepalive, the
-	 * work would always find it busy, and could never free it.
+	 * Put the kept frame first. If a spare one carried each keepalive,
+	 * frame_pool_work would always find it busy, and could never free it.
 	 */
 	if (rbdma_frame_pool_idle(queue) && !queue->tx[0].length)
 		list_move(&queue->tx[0].node, &queue->tx_free);
@@ -227,7 +227,10 @@ void rbdma_frame_pool_tick(struct rbdma_queue *queue) __must_hold(&queue->lock)
 		queue_work(system_dfl_wq, &queue->frame_pool_work);
 }
 
-/* The transport has unmapped them. Their memory stays, for a reconnect. */
+/*
+ * Marks all frames as unused, once the transport has unmapped them. Their
+ * memory stays, so that a reconnect need not allocate it.
+ */
 void rbdma_frame_pool_close(struct rbdma_queue *queue)
 {
 	int i;

@@ -6,7 +6,10 @@
 #include "transport/frame_pool.h"
 #include "transport/queue.h"
 
-/* The peer sends a frame in each tick, so this finds a dead one within 5 s. */
+/*
+ * The peer sends a frame in each tick. A queue fails after this many ticks
+ * without one, so a dead peer is found within 5 s.
+ */
 #define RBDMA_SILENT_TICKS 4
 
 void rbdma_queue_init(struct rbdma_queue *queue,
@@ -55,9 +58,10 @@ void rbdma_queue_fail(struct rbdma_queue *queue, int err)
 EXPORT_SYMBOL_GPL(rbdma_queue_fail);
 
 /*
- * Fails the queue with a detail, to which it adds the device's name, and returns
- * @err. The queue must not be closed meanwhile. So this is only for the owner's
- * work, for the transport's callbacks, and for whoever may still send.
+ * Fails the queue with a detail, to which it adds the device's name, and
+ * returns @err. The queue must not be closed meanwhile. So this is only for the
+ * owner's work item, for the transport's callbacks, and for whoever may still
+ * send.
  */
 int rbdma_queue_fail_with(struct rbdma_queue *queue, int err, const char *fmt,
 			  ...)
@@ -188,7 +192,11 @@ int rbdma_queue_read_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx,
 	return err;
 }
 
-/* Posts a frame that has been read again, and spends the credits that it gave. */
+/*
+ * Gives a frame that has been read back to the transport, for the next receive.
+ * Then it takes the credits that the frame has granted, and sends what waited
+ * for them.
+ */
 int rbdma_queue_return_frame(struct rbdma_queue *queue,
 			     struct rbdma_rx_frame *rx, u32 length,
 			     const struct rbdma_frame_reader *reader)

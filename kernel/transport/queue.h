@@ -44,8 +44,8 @@
 
 /**
  * struct rbdma_send - a capsule to send, work for the transport, or both
- * @link: belongs to the queue, from the push or the expose on
- * @cap: goes in a frame, unless its type is 0. Then the send is bare work.
+ * @link: belongs to the queue, once the send is pushed or exposed
+ * @cap: goes in a frame, unless its type is 0. Then the send has only work.
  * @fill: writes the capsule's payload; called under the queue's lock
  * @priv: the transport's region or transfer, or NULL if the send has none
  * @slots: how many send slots the transport's work takes; 0 only if it has none
@@ -56,7 +56,7 @@
  * @posted: see rbdma_queue_posted()
  * @frame: the number of the frame that carried the capsule
  * @done: called when the frame and the work have ended, or with an error from
- *	rbdma_queue_stop(). Only bare work must have it.
+ *	rbdma_queue_stop(). It is optional if the send has a capsule.
  */
 struct rbdma_send {
 	struct list_head link;
@@ -87,13 +87,14 @@ typedef void rbdma_page_fn_t(const struct bio_vec *bvec, void *arg);
  * @capsule: A capsule has come. An error fails the queue.
  * @frame_end: Optional. All capsules of a frame have been given to @capsule.
  * @event: The queue has made progress in connecting, or has failed, so the
- *	owner's work should run. It is called from any context.
+ *	owner's work item should run. It is called from any context.
  * @wait: On a host, waits until @done says that a @step of connecting is over.
  *	Returns 0, or the error that has ended the wait.
  * @for_each_page: On a host, calls @fn for each piece of the data of a send that
  *	is being exposed. No piece crosses a page.
- * @revoked: On a host, the server cannot reach the send's pages. With @err,
- *	they could not be exposed and the capsule was never sent.
+ * @revoked: On a host, reports that the server can no longer reach the send's
+ *	pages. With @err, they could not be exposed and the capsule was never
+ *	sent.
  */
 struct rbdma_queue_ops {
 	int (*capsule)(struct rbdma_queue *queue,
@@ -120,7 +121,11 @@ struct rbdma_tx_frame {
 	struct list_head sends; /* the sends in it that have a ->done */
 	unsigned int slots; /* the sum for all its sends */
 	u32 length; /* 0 while it is free */
-	u32 peer_rkey; /* This and the next are as in one of its sends. */
+	/*
+	 * These two are copied from a send in the frame that has ends_region
+	 * set.
+	 */
+	u32 peer_rkey;
 	bool ends_region;
 };
 
@@ -150,17 +155,20 @@ struct rbdma_queue {
 	bool polled;
 	bool mtu_agreed; /* The fabric gives both ends an MTU that fits. */
 
-	/* The owner's work writes these. */
-	u64 features; /* those that both ends know; set before the start */
+	/* The owner's work item writes these. */
+	u64 features; /* what both ends know; set before the queue starts */
 	struct rbdma_auth auth;
 	struct rbdma_greeting *greeting_in, *greeting_out;
 	unsigned int silent_ticks;
 	unsigned int stuck_ticks;
 	struct work_struct frame_pool_work; /* queued only while it is running */
 
-	/* Callbacks write these, and the owner's work acts on them. */
+	/* Callbacks write these, and the owner's work item acts on them. */
 	int error; /* The first error stays until the queue is opened again. */
-	int greeting_length; /* of the body that has come, or -1 */
+	/*
+	 * The length of the body of the peer's greeting, or -1 until it comes.
+	 */
+	int greeting_length;
 	bool heard; /* The peer has shown life since the last tick. */
 
 	/* On a polled queue, this lets one caller at a time run completions. */
@@ -172,15 +180,20 @@ struct rbdma_queue {
 	bool running;
 	bool keepalive; /* A frame is due, even if it is empty. */
 	unsigned int credits; /* frames that the peer is ready to receive */
-	unsigned int owed; /* frames that we have posted, and not announced */
+	/*
+	 * Credits that we owe the peer: receive frames that are posted, and
+	 * that no footer has granted yet.
+	 */
+	unsigned int owed;
 	unsigned int nr_rx;
 	unsigned int idle_ticks;
 	u64 capsules_at_tick;
-	unsigned int slots; /* the free ones */
+	unsigned int slots; /* the send slots that are free */
 	struct rbdma_rr capsules; /* pushed, and not yet in a frame */
 	u64 weight; /* the bytes that those capsules stand for */
 	u64 bulk; /* bytes of transfers posted with the last frame, or since */
-	struct list_head work; /* bare work that is pushed, and not yet posted */
+	/* Sends without a capsule that are pushed, and not yet posted. */
+	struct list_head work;
 	struct list_head posted_work;
 	struct list_head tx_free, tx_posted;
 	unsigned int tx_busy; /* the length of tx_posted */

@@ -37,7 +37,7 @@ static struct rbdma_flow *rbdma_rr_flow(struct rbdma_rr *rr)
 	return list_first_entry(&rr->round, struct rbdma_flow, turn);
 }
 
-/* The entry whose turn it is, or NULL. It stays in the line. */
+/* Returns the entry whose turn it is, or NULL. It does not remove the entry. */
 struct list_head *rbdma_rr_next(struct rbdma_rr *rr)
 {
 	return rbdma_rr_empty(rr) ? NULL : rbdma_rr_flow(rr)->entries.next;

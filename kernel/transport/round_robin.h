@@ -18,8 +18,9 @@ struct rbdma_flow {
 };
 
 /*
- * A waiting line in which disks take turns, and get the same bytes in each
- * round. One disk's entries keep their order. The owner does the locking.
+ * A list of waiting entries in which disks take turns, and get the same number
+ * of bytes in each round. One disk's entries keep their order. The caller does
+ * the locking.
  */
 struct rbdma_rr {
 	struct list_head round;

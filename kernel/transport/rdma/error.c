@@ -23,9 +23,10 @@ void rbdma_rdma_locate(struct rbdma_queue *queue, char *text, size_t size)
 }
 
 /*
- * Fills in @fault for @err from a function of the connection manager, and returns
- * its class. That passes on the errors of drivers too, and there an errno such as
- * EOPNOTSUPP does not mean what rbdma_queue_strerror() would say.
+ * Fills in @fault for @err from a function of the connection manager, and
+ * returns its class. The connection manager passes on the errors of drivers
+ * too, and from those an errno such as EOPNOTSUPP does not mean what
+ * rbdma_queue_strerror() would say.
  */
 int rbdma_rdma_set_cm_fault(struct rbdma_fault *fault, const char *call,
 			    int err)
@@ -66,7 +67,10 @@ int rbdma_rdma_check_verb(struct rbdma_rdma_queue *rq, const char *verb,
 				     "%s failed with %pe", verb, ERR_PTR(err));
 }
 
-/* Does the same for a function of the connection manager. */
+/*
+ * Fails the queue if @call, a function of the connection manager, has returned
+ * an error. Returns 0 or the error's class.
+ */
 int rbdma_rdma_check_cm_call(struct rbdma_rdma_queue *rq, const char *call,
 			     int err)
 {

@@ -216,7 +216,10 @@ void rbdma_rdma_stage_work(struct rbdma_queue *queue, struct rbdma_send *send)
 		if (!--left)
 			break;
 	}
-	/* No frame follows bare work, so it needs a completion of its own. */
+	/*
+	 * Work without a capsule has no frame behind it, whose completion would
+	 * stand for it. So it needs a completion of its own.
+	 */
 	if (!send->cap.type) {
 		wr->wr_cqe = &rq->chain_cqe;
 		wr->send_flags |= IB_SEND_SIGNALED;
@@ -269,7 +272,10 @@ static void rbdma_rdma_frame_sent(struct ib_cq *cq, struct ib_wc *wc)
 	rbdma_queue_frame_sent(rq->queue);
 }
 
-/* A server's bare work ends with an RDMA READ, and a host's with a LOCAL_INV. */
+/*
+ * Completes work that has no capsule. Its last work request is an RDMA READ on
+ * a server, and a LOCAL_INV on a host.
+ */
 static void rbdma_rdma_chain_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rbdma_rdma_queue *rq = cq->cq_context;

@@ -24,7 +24,11 @@ static int rbdma_rdma_connect_request(struct rbdma_acceptor *acceptor,
 		rbdma_rdma_reject(id, "the connect has no valid offer");
 		return -EPROTO;
 	}
-	/* This comes first, since nothing may fail once the owner has a queue. */
+	/*
+	 * The allocation comes before ->new_queue. Once the owner has made a
+	 * queue, there is no way to give it back, so nothing may fail after
+	 * that.
+	 */
 	rq = kzalloc_node(sizeof(*rq), GFP_NOIO, node);
 	if (rq)
 		queue = acceptor->ops->new_queue(

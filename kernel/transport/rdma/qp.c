@@ -4,7 +4,7 @@
 
 #include "transport/rdma/rdma.h"
 
-/* One more would double the size of each of mlx4's work requests. */
+/* One more SGE would double the size of each work request on mlx4. */
 #define RBDMA_MAX_SEND_SGES 12
 #define RBDMA_POLL_BUDGET 256
 
@@ -27,7 +27,10 @@ static int rbdma_rdma_create_qp(struct rbdma_rdma_queue *rq,
 	struct ib_qp_init_attr attr = {
 		.event_handler = rbdma_rdma_qp_event,
 		.qp_context = rq->queue,
-		/* Each way has two more, for the greeting and for the drain. */
+		/*
+		 * Each direction has two extra entries, one for the greeting
+		 * and one for ib_drain_qp().
+		 */
 		.cap.max_send_wr = RBDMA_SEND_SLOTS + RBDMA_SEND_FRAMES + 2,
 		.cap.max_recv_wr = RBDMA_RECV_FRAMES + 2,
 		.cap.max_send_sge = RBDMA_CHUNKS,

@@ -50,7 +50,9 @@ struct rbdma_mr_pool {
 struct rbdma_rdma_queue {
 	struct rbdma_queue *queue;
 
-	/* The owner's work writes these, while no I/O can use the queue. */
+	/*
+	 * The owner's work item writes these, while no I/O can use the queue.
+	 */
 	struct rdma_cm_id *cm_id;
 	struct ib_device *dev;
 	u32 port;
@@ -77,7 +79,10 @@ struct rbdma_rdma_queue {
 	/* The work requests for the next doorbell, under the queue's lock. */
 	struct ib_send_wr *staged, **staged_tail;
 	unsigned int nr_staged;
-	/* These end bare work, and any other work request but a frame's SEND. */
+	/*
+	 * chain_cqe is for the last work request of a send without a capsule.
+	 * step_cqe is for all other work requests of any send.
+	 */
 	struct ib_cqe chain_cqe, step_cqe;
 
 	/* Only a host has registrations. */

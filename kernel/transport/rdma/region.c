@@ -365,7 +365,7 @@ bool rbdma_rdma_revoke(struct rbdma_queue *queue, struct rbdma_send *send)
 		rbdma_mr_put(send);
 		return true;
 	}
-	/* The send goes through the queue once more, as a bare LOCAL_INV. */
+	/* The send is pushed once more, as a LOCAL_INV with no capsule. */
 	mr->inv = (struct ib_send_wr){
 		.opcode = IB_WR_LOCAL_INV,
 		.ex.invalidate_rkey = mr->ib->rkey,
@@ -432,7 +432,10 @@ int rbdma_mr_pool_start(struct rbdma_mr_pool *pool)
 	return rbdma_rdma_check_verb(rbdma_mr_queue(pool), "ib_alloc_mr", err);
 }
 
-/* The sends that still wait here are taken back by their owner. */
+/*
+ * Stops handing out registrations. The sends that still wait for one get no
+ * callback, because their owner takes them back when the queue has stopped.
+ */
 void rbdma_mr_pool_stop(struct rbdma_mr_pool *pool)
 {
 	spin_lock_bh(&pool->lock);

@@ -129,7 +129,10 @@ int rbdma_rdma_start_transfer(struct rbdma_queue *queue,
 		wr->send_flags &= ~IB_SEND_SIGNALED;
 		send->slots++;
 	}
-	/* It could never be posted. That takes a card with just one SGE. */
+	/*
+	 * A transfer that needs more slots than the queue has could never be
+	 * posted. Only a card with a single SGE can cause that.
+	 */
 	if (WARN_ON_ONCE(send->slots > RBDMA_SEND_SLOTS))
 		rbdma_queue_fail_with(queue, -EIO,
 				      "a transfer takes %u work requests",
