@@ -247,10 +247,8 @@ void export_write(struct ini *ini, const struct export_config *export)
 	struct export_config written = {};
 	const struct export_setting *setting;
 
-	for (int i = section + 1;
-	     i < ini->count && ini->line[i].kind != INI_SECTION; i++)
-		if (ini->line[i].kind == INI_VALUE)
-			export_parse_value(&written, &ini->line[i]);
+	for (int i = section; (i = ini_next_value(ini, i)) >= 0;)
+		export_parse_value(&written, &ini->line[i]);
 	if (!id_equal(&written.id, &export->id) ||
 	    ini_find_key(ini, section, "id") < 0)
 		ini_set(ini, section, "id", id_text(&export->id).s);

@@ -177,16 +177,20 @@ int ini_find_section(const struct ini *ini, const char *type, const char *name)
 	return -1;
 }
 
+int ini_next_value(const struct ini *ini, int after)
+{
+	for (int i = after + 1;
+	     i < ini->count && ini->line[i].kind != INI_SECTION; i++)
+		if (ini->line[i].kind == INI_VALUE)
+			return i;
+	return -1;
+}
+
 int ini_find_key(const struct ini *ini, int after, const char *key)
 {
-	for (int i = after + 1; i < ini->count; i++) {
-		const struct ini_line *line = &ini->line[i];
-
-		if (line->kind == INI_SECTION)
-			break;
-		if (line->kind == INI_VALUE && streq(line->key, key))
+	for (int i = after; (i = ini_next_value(ini, i)) >= 0;)
+		if (streq(ini->line[i].key, key))
 			return i;
-	}
 	return -1;
 }
 

@@ -60,8 +60,9 @@ int ini_walk(const struct ini *ini, const char *list,
 			  const struct ini_line *line),
 	     void *arg);
 
-/* These return -1 for none. */
+/* These return -1 for none. The last two stay in the section of line @after. */
 int ini_find_section(const struct ini *ini, const char *type, const char *name);
+int ini_next_value(const struct ini *ini, int after);
 int ini_find_key(const struct ini *ini, int after, const char *key);
 
 /* Whether it would read back as it is. The edits take no other value. */

@@ -28,12 +28,8 @@ static int last_value(const struct ini *ini, int section)
 {
 	int last = section;
 
-	for (int i = section + 1; i < ini->count; i++) {
-		if (ini->line[i].kind == INI_SECTION)
-			break;
-		if (ini->line[i].kind == INI_VALUE)
-			last = i;
-	}
+	for (int i = section; (i = ini_next_value(ini, i)) >= 0;)
+		last = i;
 	return last;
 }
 

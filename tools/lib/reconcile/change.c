@@ -211,11 +211,9 @@ static void revert_sections(struct ini *ini, const struct ini *old,
 		if (from < 0)
 			continue;
 		section = ini_section(ini, object->kind, object->name);
-		while (++from < old->count &&
-		       old->line[from].kind != INI_SECTION)
-			if (old->line[from].kind == INI_VALUE)
-				ini_add(ini, section, old->line[from].key,
-					old->line[from].value);
+		while ((from = ini_next_value(old, from)) >= 0)
+			ini_add(ini, section, old->line[from].key,
+				old->line[from].value);
 	}
 }
 

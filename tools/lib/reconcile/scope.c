@@ -44,11 +44,8 @@ static uint32_t section_digest(const struct ini *ini, int section)
 {
 	char *text __autofree = format("%s", "");
 
-	for (int i = section + 1;
-	     i < ini->count && ini->line[i].kind != INI_SECTION; i++)
-		if (ini->line[i].kind == INI_VALUE)
-			append(&text, "%s=%s\n", ini->line[i].key,
-			       ini->line[i].value);
+	for (int i = section; (i = ini_next_value(ini, i)) >= 0;)
+		append(&text, "%s=%s\n", ini->line[i].key, ini->line[i].value);
 	return checksum(text, strlen(text));
 }
 
