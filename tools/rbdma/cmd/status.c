@@ -111,30 +111,18 @@ static void note_unsafe_sync(struct json_object *status)
 		       names);
 }
 
-static void check_pools(struct json_object *status,
-			const struct server_config *config)
+static void add_problems(struct json_object *status,
+			 const struct words *problems)
 {
-	DECLARE_WORDS(problems);
-
-	pool_problems(&problems, config);
-	for (size_t i = 0; i < problems.count; i++)
-		rows_add_string(row_get(status, "problems"), problems.word[i]);
-}
-
-static void check_differences(struct json_object *status,
-			      const struct side *side)
-{
-	DECLARE_WORDS(differences);
-
-	side_differences(side, &differences);
-	for (size_t i = 0; i < differences.count; i++)
-		status_problem(status, "%s", differences.word[i]);
+	for (size_t i = 0; i < problems->count; i++)
+		status_problem(status, "%s", problems->word[i]);
 }
 
 static void add_server_side(struct json_object *status)
 {
 	struct json_object *exports, *row;
 	DECLARE_SERVER_VIEW(view);
+	DECLARE_WORDS(problems);
 	bool daemon;
 
 	if (server_view_take(&view))
@@ -158,8 +146,9 @@ static void add_server_side(struct json_object *status)
 	check_states(status, "exports", "export", "ready", "stopped");
 	for_each_row(row, exports)
 		check_writers(status, &view, row);
-	check_differences(status, &server_side);
-	check_pools(status, &view.config);
+	side_differences(&server_side, &problems);
+	pool_problems(&problems, &view.config);
+	add_problems(status, &problems);
 	status_check_server_files(status, &view);
 	note_unsafe_sync(status);
 }
@@ -181,6 +170,7 @@ static void add_host_side(struct json_object *status)
 {
 	struct json_object *servers, *row;
 	DECLARE_HOST_VIEW(view);
+	DECLARE_WORDS(problems);
 
 	if (host_view_take(&view))
 		status_problem(status, "%s", error_text());
@@ -192,7 +182,8 @@ static void add_host_side(struct json_object *status)
 		if (!row_in_state(row, "unloaded"))
 			check_paths(status, row);
 	check_states(status, "disks", "disk", "live", "live");
-	check_differences(status, &host_side);
+	side_differences(&host_side, &problems);
+	add_problems(status, &problems);
 	status_check_host_files(status, &view);
 }
 
