@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "lib/base/file.h"
 #include "lib/base/spelling.h"
 #include "rbdma/command.h"
 

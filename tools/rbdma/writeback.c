@@ -59,7 +59,6 @@ int writeback_check(struct netlink *nl, const struct attrs *disk, bool *lost)
 
 		if (now_ms() >= deadline)
 			return fail(EBUSY, "the disk is open");
-		replies_free(&disks);
 		err = sleep_ms(CLOSE_POLL_MS) ?:
 			      netlink_dump(nl, RBDMA_CMD_DISK_GET, &disks);
 		if (err)

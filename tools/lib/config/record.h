@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Writer records: one file for each export id, in the state directory, and a
- * copy of it in the config directory. lib/state.h says what the copy is for.
+ * copy of it in the config directory. state.h says what the copy is for.
  */
 #ifndef RBDMA_LIB_RECORD_H
 #define RBDMA_LIB_RECORD_H

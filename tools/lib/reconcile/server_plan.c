@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The order of the server's plan, and the steps for its id, listeners and files. */
-#include "lib/config/record.h"
 #include "lib/config/unread.h"
 #include "lib/reconcile/server_plan.h"
 
