@@ -73,10 +73,10 @@ static void edit_drops_only_its_own_section(void **state)
 static void edit_of_a_group_ends_the_force(void **state)
 {
 	struct scope scope __cleanup(scope_free) = { .force = true };
-
 	DECLARE_STORED(stored, "[host a]\ngroups = g\n[export x]\n", "");
 	DECLARE_STORED(other, "[host a]\ngroups = g\n[export x]\n[pool p]", "");
 	DECLARE_STORED(edited, "[host a]\n[export x]\n", "");
+
 	scope_add(&scope, "export", "x");
 	scope_take_digests(&scope, &stored);
 	scope_drop_overtaken(&scope, &other);
