@@ -393,7 +393,7 @@ u8 rbdma_replay_flags(struct rbdma_client_request *req)
 	 * Neither a successor nor a disk with cache=detect knows which ranges
 	 * are unflushed.
 	 */
-	if (req->type == RBDMA_READ &&
+	if (rbdma_opcode(req->type)->data_in &&
 	    (disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR ||
 	     disk->replay.uncopied_bytes ||
 	     rbdma_log_overlaps(&disk->replay.log, req->offset, req->length)))

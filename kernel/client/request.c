@@ -189,7 +189,7 @@ static bool rbdma_request_unordered(const struct rbdma_client_request *req)
 	if (smp_load_acquire(&disk->io.state) != RBDMA_DISK_LIVE ||
 	    READ_ONCE(disk->io.has_unflushed))
 		return false;
-	if (req->type == RBDMA_READ)
+	if (rbdma_opcode(req->type)->data_in)
 		return disk->io.attach_rsp.role != RBDMA_ROLE_SUCCESSOR;
 	return disk->io.attach_rsp.role == RBDMA_ROLE_HOLDER && !req->extent &&
 	       rbdma_attach_rsp_write_through(&disk->io.attach_rsp);
@@ -305,7 +305,7 @@ static void rbdma_request_settle_ordered(struct rbdma_client_request *req,
 		rbdma_request_requeue(req, status);
 	else
 		rbdma_replay_account(req, status, &dead);
-	if (req->type == RBDMA_READ &&
+	if (rbdma_opcode(req->type)->data_in &&
 	    disk->io.attach_rsp.role == RBDMA_ROLE_SUCCESSOR)
 		rbdma_handover_read_done(disk);
 	rbdma_request_pick(disk, &picked);

@@ -114,25 +114,32 @@ static enum rbdma_status rbdma_admin_list(struct rbdma_server_request *req)
 	return RBDMA_OK;
 }
 
-/*
- * Runs a command that rbdma_admin_receive() has queued. The last branch is for
- * RBDMA_GOODBYE, so any other opcode that is queued needs a branch before it.
- */
+/* Runs a command that rbdma_admin_receive() has queued. */
 static void rbdma_admin_run(struct rbdma_server_request *req)
 {
 	struct rbdma_host *host = req->queue->host;
 
 	if (rbdma_lease_instance_ended(host, req->queue->instance)) {
 		rbdma_reply_send(req, RBDMA_WAIT_STALE);
-	} else if (req->attach) {
+		return;
+	}
+	switch (req->type) {
+	case RBDMA_ATTACH:
+	case RBDMA_DETACH:
 		rbdma_admin_attach(req);
-	} else if (req->type == RBDMA_STOP) {
+		break;
+	case RBDMA_STOP:
 		rbdma_admin_stop(req);
-	} else if (req->type == RBDMA_LIST) {
+		break;
+	case RBDMA_LIST:
 		rbdma_reply_send(req, rbdma_admin_list(req));
-	} else {
+		break;
+	case RBDMA_GOODBYE:
 		rbdma_session_end(host);
 		rbdma_reply_send(req, RBDMA_OK);
+		break;
+	default:
+		rbdma_reply_send(req, RBDMA_ERR_UNSUPPORTED);
 	}
 }
 

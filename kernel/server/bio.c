@@ -49,9 +49,9 @@ static struct bio *rbdma_bio_build(struct block_device *bdev,
 				   struct rbdma_server_request *req)
 {
 	/* Writeback throttling leaves writes with direct I/O's flags alone. */
-	blk_opf_t opf = req->type == RBDMA_READ ?
-				REQ_OP_READ :
-				REQ_OP_WRITE | REQ_SYNC | REQ_IDLE;
+	blk_opf_t opf = rbdma_opcode(req->type)->writes ?
+				REQ_OP_WRITE | REQ_SYNC | REQ_IDLE :
+				REQ_OP_READ;
 	struct scatterlist *sg = req->sgl;
 	struct bio *bio = NULL;
 	u32 done, part;
