@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "lib/config/server_config.h"
+#include "lib/volume/dataset.h"
 #include "rbdmad/daemon.h"
 
 static bool names_device(const char *link, const char *device)
@@ -11,6 +12,20 @@ static bool names_device(const char *link, const char *device)
 		return false;
 	link += strlen(device);
 	return !*link || !fnmatch("-part+([0-9])", link, FNM_EXTMATCH);
+}
+
+/*
+ * The volume index may be on a filesystem that is mounted only after the pools have
+ * been imported. Until then, any zvol in a pool may be a volume.
+ */
+static bool may_be_volume(const struct server_config *config, const char *link)
+{
+	const char *zvol = device_zvol(link);
+
+	for (size_t i = 0; zvol && i < config->pool_count; i++)
+		if (dataset_child(config->pool[i].dataset, zvol))
+			return !config->volumes.count;
+	return false;
 }
 
 bool udev_device_is_exported(void)
@@ -22,10 +37,13 @@ bool udev_device_is_exported(void)
 	server_config_load(&config);
 	words_split(&links, getenv("DEVLINKS"), " ");
 	words_split(&links, getenv("DEVNAME"), " ");
-	for (size_t i = 0; i < config.export_count; i++)
-		for (size_t n = 0; n < links.count; n++)
+	for (size_t n = 0; n < links.count; n++) {
+		if (may_be_volume(&config, links.word[n]))
+			return true;
+		for (size_t i = 0; i < config.export_count; i++)
 			if (names_device(links.word[n],
 					 config.export[i].device))
 				return true;
+	}
 	return false;
 }
