@@ -1,5 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/config/record.h"
 #include "lib/config/unread.h"
+
+/* An export that was removed by hand leaves its record, with no writer in it. */
+static bool is_left_over(const char *dir, const struct id *id)
+{
+	struct record record;
+
+	return streq(dir, "records") && !record_load(id, &record) &&
+	       !record.count;
+}
 
 /* Whether each file in that state directory is of an export in the config. */
 static bool accounts_for(const struct server_config *config, const char *dir)
@@ -10,7 +20,8 @@ static bool accounts_for(const struct server_config *config, const char *dir)
 	files_find(&paths, "%s/%s/*", state_dir, dir);
 	for (size_t i = 0; i < paths.count; i++)
 		if (!id_parse(strrchr(paths.word[i], '/') + 1, &id) &&
-		    !config_export_by_id(config, &id))
+		    !config_export_by_id(config, &id) &&
+		    !is_left_over(dir, &id))
 			return false;
 	return true;
 }
