@@ -147,11 +147,8 @@ def test_what_arrives_in_a_pool_is_served(server, host, host2):
     before = ids(server)
     server.run(f"""
         zfs rename {pool}/vm {pool}/vm2
-        rbdma export stop plain; rbdma export stop copy; udevadm settle
-        zfs destroy {pool}/plain; zfs destroy -r {pool}/copy
-        zfs create -s -V 8M {pool}/copy""", timeout=120)
+        zfs rename {pool}/plain {zpool}/elsewhere""", timeout=120)
     wait_until(lambda: "plain" not in ids(server), "plain to go", 60)
-    assert arrived(server, "copy")["id"] != before["copy"]
     assert set(ids(server)) == {"vm", "copy"}
     assert disk.read(0, BLOCK) == block("A")
     disk.unmap()
@@ -159,6 +156,82 @@ def test_what_arrives_in_a_pool_is_served(server, host, host2):
     server.run(f"zfs inherit rbdma:export {pool}/clone")
     assert arrived(server, "clone")["id"] != before["clone"]
     wait_until_healthy(server)
+
+
+def test_restored_volume_keeps_its_export(server, host, host2):
+    pool = f"{hand_over(server, (host, host2), 'flash')}/flash"
+    volume(host, "create nas/vm 8M", "create nas/a 8M", "create nas/b 8M")
+    server.rbdma("export", "set", "vm", "--block-size", 4096, "--allow", "pve1")
+    before = ids(server)
+    disk = host.map("nas/vm")
+    disk.write(0, block("A"))
+    disk.unmap()
+    server.run(f"""
+        zfs snapshot {pool}/vm@s; zfs send {pool}/vm@s >/tmp/backup
+        rbdma export stop vm; udevadm settle; zfs destroy -r {pool}/vm
+        zfs create -s -V 8M {pool}/first""", timeout=120)
+    # Once a new zvol is served, rbdmad has seen all that happened before it.
+    arrived(server, "first")
+    server.run(f"zfs receive {pool}/vm </tmp/backup\n"
+               f"zfs create -s -V 8M {pool}/second", timeout=120)
+    arrived(server, "second")
+    assert ids(server)["vm"] == before["vm"]
+    refused(host, "volume rm nas/vm --force", BUSY, "is not the zvol")
+
+    server.rbdma("export", "set", "vm", "--device", f"/dev/zvol/{pool}/vm",
+                 "--force")
+    server.rbdma("export", "start", "vm")
+    assert arrived(server, "vm")["allow"] == ["pve1"]
+    assert described(server, "vm")["allow"] == "pve1"
+    disk = host.map("nas/vm")
+    assert disk.sysfs("queue/logical_block_size") == "4096"
+    assert disk.read(0, BLOCK) == block("A")
+
+    # Two zvols that exchange their names do not wait for each other.
+    server.stop_daemon()
+    server.run(f"zfs rename {pool}/a {pool}/c; zfs rename {pool}/b {pool}/a; "
+               f"zfs rename {pool}/c {pool}/b; udevadm settle", timeout=120)
+    server.start_daemon()
+    wait_until(lambda: ids(server)["a"] == before["b"], "the exchange", 60)
+    assert ids(server)["b"] == before["a"]
+
+
+def test_edits_of_a_pool_wait_for_apply(server, host):
+    zpool = hand_over(server, [host], "flash")
+    volume(host, "create nas/vm 8M")
+    template, export = server.get(CONF).decode(), exports(server)["vm"]
+    section = SECTION.format(name="vm", id=export["id"],
+                             guid=described(server, "vm")["guid"])
+    edited = (f"{template}\n[pool private]\ndataset = {zpool}/private\n"
+              f"allow = @cluster\n{section}iops = 800\n")
+    server.run(f"""
+        cat >{CONF}
+        zfs create {zpool}/private; zfs create -s -V 8M {zpool}/private/own
+        zfs create -s -V 8M {zpool}/flash/first""", input=edited, timeout=120)
+    # Once a new zvol is served, rbdmad has seen all that happened before it.
+    arrived(server, "first")
+    assert server.get(CONF).decode() == edited
+    assert "own" not in ids(server) and "iops" not in described(server, "vm")
+
+    server.run(f"zfs set rbdma:export=off {zpool}/flash\n"
+               f"zfs create -s -V 8M {zpool}/flash/hidden", timeout=120)
+    assert "private" in server.rbdma("apply").stdout
+    arrived(server, "own")
+    wait_until(lambda: described(server, "vm").get("iops") == "800", "iops", 60)
+    server.run(f"zfs create -s -V 8M {zpool}/private/second")
+    arrived(server, "second")
+    assert "hidden" not in ids(server)
+    volume(host, "create nas/wanted 8M --pool flash")
+    assert exports(server)["wanted"]["state"] == "ready"
+
+
+def test_server_does_not_claim_a_volume_before_the_index_is_there(server):
+    hand_over(server, [], "flash")
+    server.stop_daemon()
+    server.run(f"rm {INDEX}")
+    ask = "DEVLINKS=/dev/zvol/tank/{} rbdmad --is-exported".format
+    assert server.run(ask("flash/vm"), check=False).status == 0
+    assert server.run(ask("root"), check=False).status == 1
 
 
 def test_hosts_wait_for_a_pool_that_is_away(server, host):
@@ -201,7 +274,6 @@ def test_hosts_wait_for_a_pool_that_is_away(server, host):
     # Another dataset of that name does not show that the volumes have gone.
     reader.unmap()
     server.run(f"""
-        rbdma export stop --all; udevadm settle
         zfs rename {zpool}/flash {zpool}/aside; zfs create {zpool}/flash
         zfs create -s -V 8M {zpool}/flash/new""", timeout=120)
     arrived(server, "new")

@@ -53,7 +53,7 @@ static char *stamp_path(const struct side *side)
 	return format(RUN_DIR "/%s.loaded", side->name);
 }
 
-static bool is_loaded(const struct side *side, const struct netlink *nl)
+bool side_is_loaded(const struct side *side, const struct netlink *nl)
 {
 	char *path __autofree = stamp_path(side);
 	struct text family = {};
@@ -69,7 +69,7 @@ static int stamp_loaded(const struct change *change)
 {
 	char *path __autofree = stamp_path(change->side);
 
-	if (is_loaded(change->side, &change->nl))
+	if (side_is_loaded(change->side, &change->nl))
 		return 0;
 	unlink(path);
 	if (symlink(number_text(change->nl.family).s, path))
@@ -133,7 +133,7 @@ int change_begin(struct change *change)
 		err = netlink_open_if_loaded(&change->nl, family);
 	else
 		err = netlink_open_loading(&change->nl, family);
-	if (!err && !apply && !is_loaded(change->side, &change->nl))
+	if (!err && !apply && !side_is_loaded(change->side, &change->nl))
 		err = load(change, PLAN_LOAD);
 	stored_copy(&change->next, &change->old);
 	return err;
@@ -363,12 +363,12 @@ int side_load(const struct side *side, const struct netlink *nl, bool starting,
 	int err;
 
 	*loaded = false;
-	if (!starting && is_loaded(side, nl))
+	if (!starting && side_is_loaded(side, nl))
 		return 0;
 	err = lock_and_read(&change, &change.old) ?:
 		      netlink_open(&change.nl, side->family);
 	/* A command may have come first, while this waited for the lock. */
-	if (err || (!starting && is_loaded(side, &change.nl)))
+	if (err || (!starting && side_is_loaded(side, &change.nl)))
 		return err;
 	err = load(&change, PLAN_START);
 	*loaded = !err && change.old.conf.count;
@@ -381,7 +381,7 @@ static int finish_file(const struct side *side, const char *path)
 	DECLARE_CHANGE(change, side);
 	int err = netlink_open(&change.nl, side->family);
 
-	if (err || (file_exists(conf) && !is_loaded(side, &change.nl)))
+	if (err || (file_exists(conf) && !side_is_loaded(side, &change.nl)))
 		return err;
 	/* Without the lock, this could come between a file's creation and its hold. */
 	change.lock = config_lock(side->name);

@@ -61,6 +61,8 @@ int change_run(struct change *change);
 int change_commit(struct change *change);
 void change_end(struct change *change);
 
+/* Whether the module that @nl speaks to has been given the config. */
+bool side_is_loaded(const struct side *side, const struct netlink *nl);
 /*
  * For rbdmad, on each tick. Loads the config if nobody has since the module was
  * loaded, or if @starting. Sets *@loaded if it has done so.

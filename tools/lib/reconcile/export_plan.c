@@ -399,6 +399,35 @@ static char *differences(const struct export_config *now,
 	return detail;
 }
 
+/* A module that has yet to get the config will get it as it is. */
+void exports_not_in_force(struct lookup *names,
+			  const struct server_config *config)
+{
+	DECLARE_REPLIES(exports);
+	DECLARE_NETLINK(nl);
+
+	if (netlink_open(&nl, server_side.family) ||
+	    !side_is_loaded(&server_side, &nl) ||
+	    netlink_dump(&nl, RBDMA_SERVER_CMD_EXPORT_GET, &exports))
+		return;
+	for (size_t i = 0; i < config->export_count; i++) {
+		char *detail __autofree = NULL;
+		const struct export_config *export = &config->export[i];
+		const struct attrs *live =
+			replies_find(&exports, RBDMA_A_EXPORT, export->name);
+		DECLARE_IN_FORCE(now);
+
+		if (export->volume)
+			continue;
+		if (live) {
+			in_force_read(&now, live, config);
+			detail = differences(&now.export, export);
+		}
+		if (!live || detail || !id_equal(&now.export.id, &export->id))
+			lookup_add(names, export->name, 0);
+	}
+}
+
 /*
  * A dump does not show a fence or a stop that is still in progress. So a change
  * sends each export in its scope whether it differs or not, and waits for those.

@@ -23,6 +23,14 @@ extern const struct side server_side;
 void leftover_add_host(struct scope *scope, const char *name);
 void leftover_add_export(struct scope *scope, const struct id *id);
 
+/*
+ * These tell what has been applied from an edit that waits for "apply". The second
+ * names the exports in server.conf that the kernel lacks, or has in another way.
+ */
+bool pool_is_in_force(const struct pool *pool);
+void exports_not_in_force(struct lookup *names,
+			  const struct server_config *config);
+
 /* Removes the host's old key, unless it has yet to use the new one. */
 int host_end_rotation(struct netlink *nl, const char *name, bool *pending);
 

@@ -104,7 +104,8 @@ static void plan_listeners(struct plan *plan)
 				 step_remove_listener);
 	}
 	if (config_check_pools_read(&view->config)) {
-		if (plan->mode == PLAN_COMPARE ||
+		/* "apply" reads the pools next, and "status" says so itself. */
+		if (plan->mode == PLAN_APPLY || plan->mode == PLAN_COMPARE ||
 		    view->listeners.count >= view->config.listener_count)
 			return;
 		error_print();
@@ -254,6 +255,7 @@ static int server_plan(struct plan *plan)
 	if (err)
 		return err;
 	plan_host_removals(plan);
+	plan_pools(plan);
 	plan_listeners(plan);
 	plan_leftovers(plan);
 	return 0;

@@ -23,6 +23,7 @@ int plan_call(const struct plan *plan, struct nl_msg *msg);
 
 int plan_hosts(struct plan *plan);
 void plan_host_removals(struct plan *plan);
+void plan_pools(struct plan *plan);
 int plan_exports(struct plan *plan);
 int plan_export_removals(struct plan *plan);
 

@@ -36,13 +36,17 @@ const struct export_config *volume_own_export(const struct order *order,
 	return NULL;
 }
 
-/* Syncs the zvols that the request names. Only with @strict may one fail it. */
+/*
+ * Syncs the zvols that the request names. With @strict the host wants them served,
+ * and only then may one fail the request.
+ */
 static int sync_request(const struct order *order, const char *dataset,
 			bool strict)
 {
 	DECLARE_WORDS(names);
 	DECLARE_SYNC(sync, .dataset = dataset, .names = &names,
-		     .timeout_ms = ZFS_TIMEOUT_MS, .requested = true);
+		     .timeout_ms = ZFS_TIMEOUT_MS, .requested = true,
+		     .wanted = strict);
 
 	words_add(&names, order->request.name);
 	if (*order->request.target)
@@ -131,6 +135,21 @@ static bool is_exported(const struct order *order, const struct zvol *zvol)
 		volume_own_export(order, zvol->name);
 
 	return export && streq(export->device, zvol->device);
+}
+
+int volume_check_same(const struct order *order, const struct zvol *zvol)
+{
+	const struct export_config *export =
+		volume_own_export(order, zvol->name);
+	uint64_t guid = export ? identity_guid(export->identity) : 0;
+
+	if (!guid || guid == zvol->guid)
+		return 0;
+	error_set("%s is not the zvol that the export %s was made for",
+		  zvol->dataset, zvol->name);
+	error_hint(
+		"That one was renamed or replaced on the server. See 'rbdma status' there.");
+	return -EBUSY;
 }
 
 int volume_check_name(const struct order *order, const char *name)

@@ -145,10 +145,6 @@ static struct volume *read_heading(struct index *index,
 	return volume;
 }
 
-/*
- * An export that server.conf outranks is not among the config's volumes. It reads
- * as a removed one, until migrate_into() gives it that section's values.
- */
 void index_read(struct index *index, const struct server_config *config)
 {
 	const struct ini *ini = &config->volumes;
@@ -156,10 +152,12 @@ void index_read(struct index *index, const struct server_config *config)
 	DECLARE_LOOKUP(ids);
 
 	index->config = config;
-	for (size_t i = 0; i < config->export_count; i++) {
-		const struct export_config *export = &config->export[i];
+	/* This cannot fail, since the same text has been parsed for @config. */
+	server_config_borrow(&index->stored, &(struct ini){}, ini);
+	for (size_t i = 0; i < index->stored.export_count; i++) {
+		const struct export_config *export = &index->stored.export[i];
 
-		if (!export->volume || !device_zvol(export->device))
+		if (!device_zvol(export->device))
 			continue;
 		lookup_add(&ids, id_text(&export->id).s, (int64_t)index->count);
 		read_export(index, export);
@@ -207,7 +205,7 @@ static void write_export(FILE *file, const struct server_config *config,
 	DECLARE_INI(ini);
 	int section = ini_section(&ini, "export", volume->name);
 
-	for (int i = old && old->volume ? old->section + 1 : from->count;
+	for (int i = old ? old->section + 1 : from->count;
 	     i < from->count && from->line[i].kind != INI_SECTION; i++)
 		if (from->line[i].kind == INI_VALUE)
 			ini_add(&ini, section, from->line[i].key,
@@ -243,7 +241,7 @@ static int index_write(const struct index *index, struct ini *ini)
 		fprintf(file, "\n[unread %s]\n", index->unread.word[i]);
 	for_each_volume(volume, index) {
 		if (volume->name)
-			write_export(file, index->config, volume);
+			write_export(file, &index->stored, volume);
 		write_zvol(file, volume);
 	}
 	if (fclose(file))
@@ -264,6 +262,8 @@ void index_free(struct index *index)
 	free(index->volume);
 	words_free(&index->unread);
 	words_free(&index->moved);
+	lookup_free(&index->unapplied);
+	server_config_free(&index->stored);
 	*index = (struct index){};
 }
 

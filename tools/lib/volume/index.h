@@ -39,11 +39,15 @@ struct volume {
 
 struct index {
 	const struct server_config *config;
+	/* The index file alone, with the exports that server.conf outranks. */
+	struct server_config stored;
 	struct volume *volume;
 	size_t count;
 	struct words unread;
 	/* The names of the sections to take out of server.conf. */
 	struct words moved;
+	/* The names of the sections there that wait for "apply". */
+	struct lookup unapplied;
 };
 
 #define DECLARE_INDEX(name) struct index name __cleanup(index_free) = {}

@@ -32,8 +32,8 @@ static void add_zvol(struct listing *listing, const char *dataset)
 }
 
 /*
- * An inherited value says nothing about this zvol. A received one describes the
- * zvol that this one is a copy of.
+ * An inherited export is not this zvol's. A received one describes the zvol that
+ * this one is a copy of.
  */
 static bool is_of_zvol(const char *source)
 {
@@ -56,6 +56,8 @@ static void take_value(struct zvol_info *zvol, char *const *field)
 		zvol->reserved = streq(value, "on");
 	else if (streq(key, EXPORT_PROPERTY) && is_of_zvol(field[F_SOURCE]))
 		text_replace(&zvol->property, value);
+	else if (streq(key, EXPORT_PROPERTY))
+		zvol->inherits_off = streq(value, PROPERTY_OFF);
 }
 
 static void take_line(struct listing *listing, const char *dataset,

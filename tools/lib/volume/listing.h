@@ -12,6 +12,7 @@ struct zvol_info {
 	uint64_t bytes; /* what it holds, before compression */
 	char *origin; /* the snapshot that it is a clone of, or "-" */
 	char *property; /* EXPORT_PROPERTY, or "" if it has none of its own */
+	bool inherits_off; /* it has none, and the inherited one is "off" */
 	bool read_only;
 	bool reserved; /* RESERVATION_MARK is on */
 	/* These two say what the present sync has done. */

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "lib/reconcile/contents.h"
+#include "lib/reconcile/server.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/migrate.h"
 
@@ -64,10 +65,19 @@ static void copy_export(struct index *index, const struct export_config *export)
 void migrate_into(struct index *index)
 {
 	const struct server_config *config = index->config;
+	bool asked = false;
 
-	for (size_t i = 0; i < config->export_count; i++)
-		if (is_volume(index, &config->export[i]))
-			copy_export(index, &config->export[i]);
+	for (size_t i = 0; i < config->export_count; i++) {
+		const struct export_config *export = &config->export[i];
+
+		if (!is_volume(index, export))
+			continue;
+		if (!asked)
+			exports_not_in_force(&index->unapplied, config);
+		asked = true;
+		if (lookup_find(&index->unapplied, export->name) < 0)
+			copy_export(index, export);
+	}
 }
 
 static const char *value_of(const struct ini *ini, int section, const char *key)
@@ -94,6 +104,7 @@ void migrate_finish(struct index *index, const char *dataset,
 		    !streq(ini->line[i].key, "export") ||
 		    !is_in(dataset, name, value_of(ini, i, "device")) ||
 		    (names && !words_have(names, name)) ||
+		    lookup_find(&index->unapplied, name) >= 0 ||
 		    id_parse(value_of(ini, i, "id"), &id))
 			continue;
 		if (index_find_id(index, &id) || index_find_name(index, name))

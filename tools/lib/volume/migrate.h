@@ -7,6 +7,9 @@
  * 1. The section is copied to the index. This needs no pool.
  * 2. A sync stores it in the zvol's property, like any change to the index.
  * 3. The section leaves server.conf. Until then it outranks the index.
+ *
+ * A section that differs from what the kernel has is an edit, and takes none of
+ * these steps before it has been applied.
  */
 #ifndef RBDMA_LIB_MIGRATE_H
 #define RBDMA_LIB_MIGRATE_H

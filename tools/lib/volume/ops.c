@@ -33,7 +33,7 @@ static int need_zvol(struct zvol *zvol, const struct order *order)
 	int err = zvol_find(zvol, order, order->request.name);
 
 	if (err || zvol->row)
-		return err;
+		return err ?: volume_check_same(order, zvol);
 	return fail(ENOENT, "there is no volume %s", order->request.name);
 }
 
@@ -234,10 +234,11 @@ int op_remove(struct order *order)
 		row_bool(rows_add(order->rows), "missing", true);
 		return 0;
 	}
-	if (*request->snapshot)
-		return remove_snapshot(&zvol, request);
 	if (!zvol.row)
 		return volume_unexport(order, request->name);
+	err = volume_check_same(order, &zvol);
+	if (err || *request->snapshot)
+		return err ?: remove_snapshot(&zvol, request);
 	err = check_snapshots(&zvol, NULL, request->force) ?:
 		      volume_hold(order, &zvol);
 	if (err)

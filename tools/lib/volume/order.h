@@ -38,6 +38,7 @@ struct zvol {
 	const struct pool *pool; /* NULL if there is no such zvol */
 	const char *name;
 	char *dataset, *device;
+	uint64_t guid; /* 0 if it is new */
 	struct json_object *row; /* as "volume ls" has it; NULL if it is new */
 };
 
@@ -79,6 +80,8 @@ int order_prepare(struct order *order);
 /* Returns the export of that name, if it is a volume's in a locked pool. */
 const struct export_config *volume_own_export(const struct order *order,
 					      const char *name);
+/* Fails if the export with the zvol's name is that of another zvol. */
+int volume_check_same(const struct order *order, const struct zvol *zvol);
 int volume_check_name(const struct order *order, const char *name);
 /* Gives the zvol an export unless it has one, and waits until that is served. */
 int volume_export(const struct order *order, const struct zvol *zvol);

@@ -3,6 +3,7 @@
 
 #include "lib/config/state.h"
 #include "lib/reconcile/contents.h"
+#include "lib/reconcile/server.h"
 #include "lib/volume/arrival.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/migrate.h"
@@ -87,12 +88,15 @@ static bool index_is_ahead(const struct volume *volume,
 	return volume_unsaved(volume);
 }
 
+/* A slip of the editor in a [pool] section must not hand out any zvol. */
 static const struct pool *find_pool(const struct server_config *config,
 				    const char *dataset)
 {
 	for (size_t i = 0; i < config->pool_count; i++)
 		if (streq(config->pool[i].dataset, dataset))
-			return &config->pool[i];
+			return pool_is_in_force(&config->pool[i]) ?
+				       &config->pool[i] :
+				       NULL;
 	return NULL;
 }
 
@@ -169,6 +173,8 @@ static int describe_arrival(char **text, struct sync *sync,
 	int err;
 
 	if (!pool || is_off(zvol) || describes_itself(zvol, &own))
+		return 0;
+	if (zvol->inherits_off && !sync->wanted)
 		return 0;
 	if (admin_exports(index->config, zvol)) {
 		*text = format(PROPERTY_OFF);
@@ -380,18 +386,39 @@ static int follow_property(struct index *index, struct volume *volume,
 	return 0;
 }
 
+/*
+ * Returns the volume that has @name, if its zvol has got the name of @volume in
+ * exchange. Each would otherwise wait for the other to give up its name.
+ */
+static struct volume *find_swapped(const struct index *index,
+				   const struct volume *volume,
+				   const char *name)
+{
+	struct volume *other = index_find_name(index, name);
+	const char *wanted = other ? strrchr(other->dataset, '/') : NULL;
+
+	return wanted && streq(wanted + 1, volume->name) ? other : NULL;
+}
+
 /* A host asks for its export by name, so that changes only once it is unmapped. */
 static int follow_name(struct index *index, struct volume *volume,
 		       const struct zvol_info *zvol)
 {
+	struct volume *other;
 	int err;
 
 	if (!volume->name || streq(volume->name, zvol->name))
 		return 0;
-	err = check_unused(volume) ?: check_name_free(index, zvol->name);
+	other = find_swapped(index, volume, zvol->name);
+	err = other ? check_unused(other) : check_name_free(index, zvol->name);
 	if (!err)
-		text_replace(&volume->name, zvol->name);
-	return err;
+		err = check_unused(volume);
+	if (err)
+		return err;
+	if (other)
+		text_replace(&other->name, volume->name);
+	text_replace(&volume->name, zvol->name);
+	return 0;
 }
 
 static int follow_zvol(struct index *index, const struct sync *sync,
@@ -413,28 +440,40 @@ static int follow_zvol(struct index *index, const struct sync *sync,
 		       follow_name(index, volume, zvol);
 }
 
-static bool is_listed(const struct sync *sync, const struct volume *volume)
+/* The zvol that has the name of the volume's, whether or not it is the same. */
+static const struct zvol_info *find_listed(const struct sync *sync,
+					   const struct volume *volume)
 {
 	for (size_t i = 0; i < sync->listing.count; i++)
-		if (sync->listing.zvol[i].guid == volume->guid &&
-		    streq(sync->listing.zvol[i].dataset, volume->dataset))
-			return true;
-	return false;
+		if (streq(sync->listing.zvol[i].dataset, volume->dataset))
+			return &sync->listing.zvol[i];
+	return NULL;
 }
 
 /*
  * An export goes only if its zvol has gone from the very dataset that it was in,
  * and no host uses it. Another pool of the same name, such as a replica, proves
  * nothing. In any doubt the export waits, since the right zvol may come back.
+ *
+ * It also stays if the admin has stopped it, or if another zvol has taken the name.
+ * That is what a restore looks like, and the restored data must not be served with
+ * the pool's wider list, or with another block size.
  */
 static bool is_gone(const void *arg, const struct volume *volume)
 {
 	const struct sync *sync = arg;
+	const struct zvol_info *zvol;
 
-	if (!in_scope(sync, volume) || is_listed(sync, volume))
+	if (!in_scope(sync, volume))
 		return false;
-	return !volume->name ||
-	       (volume->parent == sync->listing.guid && !check_unused(volume));
+	zvol = find_listed(sync, volume);
+	if (zvol && zvol->guid == volume->guid)
+		return false;
+	if (!volume->name)
+		return !volume->parent || volume->parent == sync->listing.guid;
+	if (!volume->held && (volume->stopped || zvol))
+		return false;
+	return volume->parent == sync->listing.guid && !check_unused(volume);
 }
 
 static void mark_read(struct index *index, const char *dataset)
@@ -455,7 +494,8 @@ static void mark_read(struct index *index, const char *dataset)
 static int follow_listing(struct index *index, void *arg)
 {
 	struct sync *sync = arg;
-	bool whole = !sync->names && !zfs_check_pool(sync->dataset);
+	bool whole = !sync->names && !zfs_check_pool(sync->dataset) &&
+		     find_pool(index->config, sync->dataset);
 	struct volume *volume;
 
 	for (size_t i = 0; i < sync->listing.count; i++) {
@@ -511,13 +551,21 @@ int sync_run(struct sync *sync)
 			     .names = sync->names ?: &gone,
 			     .timeout_ms = sync->timeout_ms,
 			     .requested = sync->requested,
-			     .earlier = sync->earlier);
+			     .wanted = sync->wanted, .earlier = sync->earlier);
 
 		err = sync_once(&again);
 		sync->problem = again.problem;
 		sync->cause = again.cause;
 	}
 	return err;
+}
+
+int sync_pool_now(const char *dataset)
+{
+	int lock __autoclose = pool_lock(dataset, ZFS_TIMEOUT_MS);
+	DECLARE_SYNC(sync, .dataset = dataset, .timeout_ms = ZFS_TIMEOUT_MS);
+
+	return lock < 0 ? lock : sync_run(&sync) ?: sync_problem(&sync);
 }
 
 void sync_free(struct sync *sync)

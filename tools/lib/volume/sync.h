@@ -20,6 +20,8 @@ struct sync {
 	uint32_t timeout_ms; /* for each call of ZFS; 0 for none */
 	/* A host has named these zvols, so they do not count as found. */
 	bool requested;
+	/* It has asked for their exports, so an inherited "off" does not count. */
+	bool wanted;
 	/* If this is set, only the zvols in it may get a new export. */
 	const struct listing *earlier;
 
@@ -37,6 +39,8 @@ struct sync {
 int pool_lock(const char *dataset, uint32_t wait_ms);
 /* The caller holds the pool's lock. */
 int sync_run(struct sync *sync);
+/* Takes that lock, and syncs the whole pool. It fails if any zvol does. */
+int sync_pool_now(const char *dataset);
 /* Makes @sync->cause the pending error, and returns @sync->problem. */
 int sync_problem(const struct sync *sync);
 void sync_free(struct sync *sync);

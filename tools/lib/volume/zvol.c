@@ -86,6 +86,7 @@ struct query {
 	bool without_snapshots;
 	/* The host lacks the right to change some volume, listed or not. */
 	bool restricted;
+	uint64_t guid; /* of the last volume that was listed */
 };
 
 static void add_lines(struct query *query, const char *text, bool snapshots)
@@ -105,10 +106,10 @@ static void add_lines(struct query *query, const char *text, bool snapshots)
 			add_snapshot(query->rows, query->pool, name, field);
 		if (!name || snapshots || name_check(name))
 			continue;
+		query->guid = strtoull(field[F_GUID], NULL, 10);
 		right = zvol_right(&query->order->config,
 				   query->order->request.host, field[F_NAME],
-				   strtoull(field[F_GUID], NULL, 10),
-				   field[F_ORIGIN]);
+				   query->guid, field[F_ORIGIN]);
 		query->restricted |= right != RIGHT_CHANGE;
 		if (right != RIGHT_NONE)
 			add_volume(query->rows, query->pool, name, field);
@@ -200,6 +201,7 @@ static int find_in_pool(struct zvol *zvol, const struct order *order,
 		return fail(EINVAL,
 			    "several pools have %s, so --pool is needed", name);
 	zvol_name(zvol, pool, name);
+	zvol->guid = query.guid;
 	zvol->row = json_object_get(rows_at(rows, 0));
 	return 0;
 }

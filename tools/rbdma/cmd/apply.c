@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/config/unread.h"
 #include "lib/reconcile/host.h"
 #include "lib/reconcile/server.h"
+#include "lib/volume/sync.h"
 #include "lib/volume/ticket.h"
 #include "rbdma/output.h"
 
@@ -66,7 +68,9 @@ static int run_both(struct change *server, struct change *host)
 {
 	int err = change_store(server) ?: change_store(host);
 
-	if (!err)
+	if (err)
+		scope_remove_file(&server->scope);
+	else
 		err = change_run(server);
 	if (!err)
 		err = change_run(host);
@@ -99,6 +103,25 @@ static int apply_files(const struct args *args)
 	return server.plan.unfinished || host.plan.unfinished ? DEGRADED : 0;
 }
 
+/* The listeners wait for these pools, and start once the last has been read. */
+static bool read_pools(void)
+{
+	DECLARE_SERVER_CONFIG(config);
+
+	server_config_load(&config);
+	if (!config_check_pools_read(&config))
+		return true;
+	for (size_t i = 0; i < config.pool_count; i++)
+		if (pool_is_unread(&config, &config.pool[i]) &&
+		    sync_pool_now(config.pool[i].dataset))
+			error_print();
+	server_config_free(&config);
+	if (!server_config_load(&config) && !config_check_pools_read(&config))
+		return true;
+	error_print();
+	return false;
+}
+
 /* The last pool may have been edited out. The ticket's lock ranks first. */
 static int apply(const struct args *args)
 {
@@ -106,6 +129,8 @@ static int apply(const struct args *args)
 
 	if (result < 0 || args->option[OPT_DRY_RUN])
 		return result;
+	if (!read_pools())
+		result = DEGRADED;
 	return ticket_withdraw() ?: result;
 }
 

@@ -65,16 +65,6 @@ static int add_with_ticket(const struct args *args, char **ticket)
 	return ticket_make(ticket) ?: server_edit(args, edit_add);
 }
 
-/* The pool is stored, so rbdmad does whatever this cannot. */
-static void serve_zvols(const char *dataset)
-{
-	int lock __autoclose = pool_lock(dataset, ZFS_TIMEOUT_MS);
-	DECLARE_SYNC(sync, .dataset = dataset, .timeout_ms = ZFS_TIMEOUT_MS);
-
-	if (lock < 0 || sync_run(&sync) || sync_problem(&sync))
-		note("not every zvol is served: %s", error_text());
-}
-
 static int pool_add(const struct args *args)
 {
 	const struct pool pool = { .name = args->operand[0],
@@ -88,7 +78,9 @@ static int pool_add(const struct args *args)
 			      withdraw_after(add_with_ticket(args, &ticket));
 	if (err)
 		return err;
-	serve_zvols(pool.dataset);
+	/* The pool is stored, so rbdmad does whatever this cannot. */
+	if (sync_pool_now(pool.dataset))
+		note("not every zvol is served: %s", error_text());
 	row_string(row, "ticket", ticket);
 	if (args->option[OPT_JSON])
 		print_json(row);

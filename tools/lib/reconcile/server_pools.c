@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The plan for the pools. The kernel knows nothing of them, so a file in /run has
+ * the checksum of each pool that is in force.
+ */
+#include "lib/reconcile/server_plan.h"
+
+#define POOLS_DIR RUN_DIR "/pools"
+
+static uint32_t pool_checksum(const struct pool *pool)
+{
+	char *allow __autofree = access_text(&pool->allow);
+	char *text __autofree = format("%s %s", pool->dataset, allow);
+
+	return checksum(text, strlen(text));
+}
+
+bool pool_is_in_force(const struct pool *pool)
+{
+	return file_number(POOLS_DIR "/%s", pool->name) == pool_checksum(pool);
+}
+
+/* A full /run must not keep the exports of a starting server from their hosts. */
+static int step_pool(struct plan *plan, const char *name)
+{
+	const struct pool *pool = config_pool(&plan_view(plan)->config, name);
+	char *path __autofree = format(POOLS_DIR "/%s", name);
+	int err = pool ? file_write(path, number_text(pool_checksum(pool)).s,
+				    0644) :
+			 file_remove(path);
+
+	if (!err || !plan_loads(plan))
+		return err;
+	error_print();
+	return 0;
+}
+
+void plan_pools(struct plan *plan)
+{
+	const struct server_config *config = &plan_view(plan)->config;
+	DECLARE_WORDS(paths);
+
+	files_find(&paths, POOLS_DIR "/*");
+	for (size_t i = 0; i < paths.count; i++) {
+		const char *name = strrchr(paths.word[i], '/') + 1;
+
+		if (!config_pool(config, name) &&
+		    plan_covers(plan, "pool", name))
+			plan_add(plan, NULL, "pool", name, NULL, step_pool);
+	}
+	for (size_t i = 0; i < config->pool_count; i++) {
+		const struct pool *pool = &config->pool[i];
+		bool known = file_number(POOLS_DIR "/%s", pool->name);
+
+		if (plan_covers(plan, "pool", pool->name) &&
+		    !pool_is_in_force(pool))
+			plan_add(plan, known ? "change" : "add", "pool",
+				 pool->name, known ? NULL : pool->dataset,
+				 step_pool);
+	}
+}
