@@ -56,6 +56,11 @@ static int check_change(const struct order *order, const char *op,
 	return 0;
 }
 
+bool pool_is_in_force(const struct pool *pool __always_unused)
+{
+	return true;
+}
+
 int order_prepare(struct order *order __always_unused)
 {
 	return 0;

@@ -176,7 +176,8 @@ def test_restored_volume_keeps_its_export(server, host, host2):
                f"zfs create -s -V 8M {pool}/second", timeout=120)
     arrived(server, "second")
     assert ids(server)["vm"] == before["vm"]
-    refused(host, "volume rm nas/vm --force", BUSY, "is not the zvol")
+    for command in "rm nas/vm --force", "rename nas/vm new", "create nas/vm 8M":
+        refused(host, f"volume {command}", BUSY, "is not the zvol")
 
     server.rbdma("export", "set", "vm", "--device", f"/dev/zvol/{pool}/vm",
                  "--force")
@@ -195,6 +196,14 @@ def test_restored_volume_keeps_its_export(server, host, host2):
     wait_until(lambda: ids(server)["a"] == before["b"], "the exchange", 60)
     assert ids(server)["b"] == before["a"]
 
+    # Removing the old export does not hand the restored zvol to the whole pool.
+    server.run(f"""
+        rbdma export stop a; udevadm settle; zfs destroy {pool}/a
+        zfs receive {pool}/a </tmp/backup; rbdma export rm a
+        zfs create -s -V 8M {pool}/third""", timeout=120)
+    arrived(server, "third")
+    assert "a" not in ids(server)
+
 
 def test_edits_of_a_pool_wait_for_apply(server, host):
     zpool = hand_over(server, [host], "flash")
@@ -212,9 +221,12 @@ def test_edits_of_a_pool_wait_for_apply(server, host):
     arrived(server, "first")
     assert server.get(CONF).decode() == edited
     assert "own" not in ids(server) and "iops" not in described(server, "vm")
+    assert "pool private is not loaded" in problems(server)
+    refused(host, "volume rm nas/own --force", BUSY, "rbdma apply")
 
     server.run(f"zfs set rbdma:export=off {zpool}/flash\n"
-               f"zfs create -s -V 8M {zpool}/flash/hidden", timeout=120)
+               f"zfs snapshot {zpool}/flash/vm@s; zfs send -p {zpool}/flash/vm@s"
+               f" | zfs receive {zpool}/flash/hidden", timeout=120)
     assert "private" in server.rbdma("apply").stdout
     arrived(server, "own")
     wait_until(lambda: described(server, "vm").get("iops") == "800", "iops", 60)

@@ -2,7 +2,7 @@
 /* Answers 63-rbdma-exports.rules, by names alone: a pool may be mid-import. */
 #include <fnmatch.h>
 
-#include "lib/config/server_config.h"
+#include "lib/config/unread.h"
 #include "lib/volume/dataset.h"
 #include "rbdmad/daemon.h"
 
@@ -16,7 +16,7 @@ static bool names_device(const char *link, const char *device)
 
 /*
  * The volume index may be on a filesystem that is mounted only after the pools have
- * been imported. Until then, any zvol in a pool may be a volume.
+ * been imported. Until it lists a pool's volumes, any zvol there may be one.
  */
 static bool may_be_volume(const struct server_config *config, const char *link)
 {
@@ -24,7 +24,8 @@ static bool may_be_volume(const struct server_config *config, const char *link)
 
 	for (size_t i = 0; zvol && i < config->pool_count; i++)
 		if (dataset_child(config->pool[i].dataset, zvol))
-			return !config->volumes.count;
+			return !config->volumes.count ||
+			       pool_is_unread(config, &config->pool[i]);
 	return false;
 }
 

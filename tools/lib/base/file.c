@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/value.h"
 
 #define MAX_FILE_MIB 16
 #define READ_SIZE 16384
@@ -304,6 +305,24 @@ int file_remove(const char *path)
 	if (!unlink(path))
 		return sync_parent(path);
 	return errno == ENOENT ? 0 : fail_errno("cannot remove %s", path);
+}
+
+bool stamp_is(const char *path, uint32_t number)
+{
+	struct text text = {};
+
+	return readlink(path, text.s, sizeof(text.s) - 1) > 0 &&
+	       streq(text.s, number_text(number).s);
+}
+
+int stamp_set(const char *path, uint32_t number)
+{
+	if (stamp_is(path, number))
+		return 0;
+	unlink(path);
+	if (symlink(number_text(number).s, path))
+		return fail_errno("cannot create %s", path);
+	return 0;
 }
 
 int lock_take(const char *name, bool wait)

@@ -68,6 +68,13 @@ int file_overwrite(const char *path, const char *text);
 /* Removes a file durably. It is no error if the file is absent. */
 int file_remove(const char *path);
 
+/*
+ * A stamp in /run holds one number. It is a symbolic link to that number, which
+ * needs no space if /run is full.
+ */
+bool stamp_is(const char *path, uint32_t number);
+int stamp_set(const char *path, uint32_t number);
+
 /* Returns a descriptor that holds the lock. Any signal ends the wait. */
 int lock_take(const char *name, bool wait);
 

@@ -45,8 +45,8 @@ static void stored_copy(struct stored *copy, const struct stored *stored)
 /*
  * The stamp says which load of the module has been given the config. Without
  * it, rbdmad could not tell a file that a command has just made, and the admin
- * has edited since, from one that has appeared with a pool. It is a symbolic
- * link to the family's number, which needs no space if /run is full.
+ * has edited since, from one that has appeared with a pool. It holds the number
+ * of the netlink family.
  */
 static char *stamp_path(const struct side *side)
 {
@@ -56,25 +56,16 @@ static char *stamp_path(const struct side *side)
 bool side_is_loaded(const struct side *side, const struct netlink *nl)
 {
 	char *path __autofree = stamp_path(side);
-	struct text family = {};
 
 	/* A module that is absent has nothing to be given. */
-	if (!nl->socket)
-		return true;
-	return readlink(path, family.s, sizeof(family.s) - 1) > 0 &&
-	       streq(family.s, number_text(nl->family).s);
+	return !nl->socket || stamp_is(path, nl->family);
 }
 
 static int stamp_loaded(const struct change *change)
 {
 	char *path __autofree = stamp_path(change->side);
 
-	if (side_is_loaded(change->side, &change->nl))
-		return 0;
-	unlink(path);
-	if (symlink(number_text(change->nl.family).s, path))
-		return fail_errno("cannot create %s", path);
-	return 0;
+	return change->nl.socket ? stamp_set(path, change->nl.family) : 0;
 }
 
 static int make_plan(struct change *change, enum plan_mode mode,

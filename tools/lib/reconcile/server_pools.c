@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The plan for the pools. The kernel knows nothing of them, so a file in /run has
+ * The plan for the pools. The kernel knows nothing of them, so a stamp in /run has
  * the checksum of each pool that is in force.
  */
 #include "lib/reconcile/server_plan.h"
@@ -17,22 +17,27 @@ static uint32_t pool_checksum(const struct pool *pool)
 
 bool pool_is_in_force(const struct pool *pool)
 {
-	return file_number(POOLS_DIR "/%s", pool->name) == pool_checksum(pool);
+	char *path __autofree = format(POOLS_DIR "/%s", pool->name);
+
+	return stamp_is(path, pool_checksum(pool));
 }
 
-/* A full /run must not keep the exports of a starting server from their hosts. */
+static bool has_stamp(const struct pool *pool)
+{
+	char *path __autofree = format(POOLS_DIR "/%s", pool->name);
+	struct stat link;
+
+	return !lstat(path, &link);
+}
+
 static int step_pool(struct plan *plan, const char *name)
 {
 	const struct pool *pool = config_pool(&plan_view(plan)->config, name);
 	char *path __autofree = format(POOLS_DIR "/%s", name);
-	int err = pool ? file_write(path, number_text(pool_checksum(pool)).s,
-				    0644) :
-			 file_remove(path);
 
-	if (!err || !plan_loads(plan))
-		return err;
-	error_print();
-	return 0;
+	if (!pool)
+		return file_remove(path);
+	return dir_make(POOLS_DIR) ?: stamp_set(path, pool_checksum(pool));
 }
 
 void plan_pools(struct plan *plan)
@@ -50,7 +55,8 @@ void plan_pools(struct plan *plan)
 	}
 	for (size_t i = 0; i < config->pool_count; i++) {
 		const struct pool *pool = &config->pool[i];
-		bool known = file_number(POOLS_DIR "/%s", pool->name);
+		/* "status" reports changes, and leaves additions to its own checks. */
+		bool known = plan->mode == PLAN_COMPARE || has_stamp(pool);
 
 		if (plan_covers(plan, "pool", pool->name) &&
 		    !pool_is_in_force(pool))

@@ -56,8 +56,6 @@ static void take_value(struct zvol_info *zvol, char *const *field)
 		zvol->reserved = streq(value, "on");
 	else if (streq(key, EXPORT_PROPERTY) && is_of_zvol(field[F_SOURCE]))
 		text_replace(&zvol->property, value);
-	else if (streq(key, EXPORT_PROPERTY))
-		zvol->inherits_off = streq(value, PROPERTY_OFF);
 }
 
 static void take_line(struct listing *listing, const char *dataset,
@@ -74,6 +72,9 @@ static void take_line(struct listing *listing, const char *dataset,
 	if (streq(field[F_DATASET], dataset) &&
 	    streq(field[F_PROPERTY], "guid"))
 		listing->guid = strtoull(line, NULL, 10);
+	if (streq(field[F_DATASET], dataset) &&
+	    streq(field[F_PROPERTY], EXPORT_PROPERTY))
+		listing->off = streq(line, PROPERTY_OFF);
 	name = dataset_child(dataset, field[F_DATASET]);
 	if (!name || name_check(name) || (names && !words_have(names, name)))
 		return;

@@ -12,7 +12,6 @@ struct zvol_info {
 	uint64_t bytes; /* what it holds, before compression */
 	char *origin; /* the snapshot that it is a clone of, or "-" */
 	char *property; /* EXPORT_PROPERTY, or "" if it has none of its own */
-	bool inherits_off; /* it has none, and the inherited one is "off" */
 	bool read_only;
 	bool reserved; /* RESERVATION_MARK is on */
 	/* These two say what the present sync has done. */
@@ -22,6 +21,7 @@ struct zvol_info {
 
 struct listing {
 	uint64_t guid; /* of the dataset that holds the zvols */
+	bool off; /* that dataset's EXPORT_PROPERTY is "off" */
 	struct zvol_info *zvol;
 	size_t count;
 };

@@ -24,7 +24,8 @@ static bool is_volume(const struct index *index,
 		return false;
 	for (size_t i = 0; i < config->pool_count; i++)
 		if (is_in(config->pool[i].dataset, export->name,
-			  export->device))
+			  export->device) &&
+		    pool_is_in_force(&config->pool[i]))
 			return true;
 	/* A volume stays one, even if its pool has left server.conf. */
 	return index_find_id(index, &export->id);

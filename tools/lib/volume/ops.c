@@ -173,6 +173,8 @@ int op_create(struct order *order)
 		err = fail(EEXIST,
 			   "volume %s exists, with another size or as a clone",
 			   zvol.name);
+	else
+		err = volume_check_same(order, &zvol);
 	return err ?: volume_export(order, &zvol);
 }
 
@@ -404,7 +406,7 @@ static int rename_zvol(const struct order *order, const struct zvol *old,
 		return fail(EEXIST, "the name %s is taken",
 			    order->request.target);
 	zvol_name(next, old->pool, order->request.target);
-	err = volume_hold(order, old);
+	err = volume_check_same(order, old) ?: volume_hold(order, old);
 	if (err)
 		return err;
 	err = zfs_run(ARGV("zfs", "set", mark, old->dataset)) ?:

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/config/keys.h"
+#include "lib/reconcile/server.h"
 #include "lib/volume/order.h"
 
 enum needs {
@@ -38,6 +39,27 @@ static int check_host(const struct order *order)
 		return 0;
 	return fail(EACCES, "the server has no host %s with this key",
 		    request->host);
+}
+
+/* A slip of the editor in a [pool] section must not let a host at any zvol. */
+static int check_pools(const struct order *order)
+{
+	for (size_t i = 0; i < order->config.pool_count; i++) {
+		const struct pool *pool = &order->config.pool[i];
+
+		if (pool_right(order, pool) != RIGHT_NONE &&
+		    !pool_is_in_force(pool))
+			return fail(
+				EAGAIN,
+				"pool %s is not loaded as it is stored; run 'rbdma apply' on the server",
+				pool->name);
+	}
+	return 0;
+}
+
+static int check_order(const struct order *order)
+{
+	return check_host(order) ?: check_pools(order);
 }
 
 static int add_pool(struct order *order, const struct pool *pool)
@@ -115,10 +137,10 @@ static int carry_out(struct order *order)
 			    request->op);
 	if (op->needs & ~given)
 		return fail(EINVAL, "'%s' lacks a name or a size", op->name);
-	err = server_config_load(&order->config) ?: check_host(order);
+	err = server_config_load(&order->config) ?: check_order(order);
 	/* The host may have been removed while this waited for a pool. */
 	if (!err && op->needs)
-		err = order_prepare(order) ?: check_host(order);
+		err = order_prepare(order) ?: check_order(order);
 	if (err)
 		return err;
 	/* A request that was given up must not overtake those sent after it. */

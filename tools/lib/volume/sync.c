@@ -158,10 +158,25 @@ static bool is_too_new(const struct sync *sync, const struct zvol_info *zvol)
 	return sync->earlier;
 }
 
+/* Whether the export that "export rm" has just removed had this zvol's name. */
+static bool export_was_removed(const struct index *index,
+			       const struct sync *sync,
+			       const struct zvol_info *zvol)
+{
+	struct volume *volume;
+
+	for_each_volume(volume, index)
+		if (!volume->name && streq(volume->dataset, zvol->dataset) &&
+		    (!volume->parent || volume->parent == sync->listing.guid))
+			return true;
+	return false;
+}
+
 /*
  * Sets *@text if a zvol that the index lacks is to get a property. One that the
  * admin exports is turned off, or else removing that export would hand its data
- * to the pool's hosts. One that is still being received has no device yet.
+ * to the pool's hosts. So is a restored one whose old export was removed. One that
+ * is still being received has no device yet.
  */
 static int describe_arrival(char **text, struct sync *sync,
 			    const struct index *index, struct zvol_info *zvol)
@@ -174,9 +189,10 @@ static int describe_arrival(char **text, struct sync *sync,
 
 	if (!pool || is_off(zvol) || describes_itself(zvol, &own))
 		return 0;
-	if (zvol->inherits_off && !sync->wanted)
+	if (sync->listing.off && !sync->wanted)
 		return 0;
-	if (admin_exports(index->config, zvol)) {
+	if (admin_exports(index->config, zvol) ||
+	    (!sync->wanted && export_was_removed(index, sync, zvol))) {
 		*text = format(PROPERTY_OFF);
 		return 0;
 	}

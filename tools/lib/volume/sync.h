@@ -20,7 +20,7 @@ struct sync {
 	uint32_t timeout_ms; /* for each call of ZFS; 0 for none */
 	/* A host has named these zvols, so they do not count as found. */
 	bool requested;
-	/* It has asked for their exports, so an inherited "off" does not count. */
+	/* It has asked for their exports, so the "off" of the pool does not count. */
 	bool wanted;
 	/* If this is set, only the zvols in it may get a new export. */
 	const struct listing *earlier;

@@ -39,6 +39,7 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	ini_set(ini, section, "dataset", args->operand[1]);
 	if (args->option[OPT_ALLOW])
 		ini_set(ini, section, "allow", text);
+	scope_add(&edit->change.scope, "pool", args->operand[0]);
 	return 0;
 }
 
@@ -96,6 +97,7 @@ static int edit_rm(struct server_change *edit, const struct args *args)
 	if (!config_pool(&edit->old, name))
 		note("pool %s was not in the config", name);
 	ini_remove_section(&edit->change.next.conf, "pool", name);
+	scope_add(&edit->change.scope, "pool", name);
 	/* The listeners may have been waiting for this pool. */
 	edit->devices_may_wait = true;
 	if (config_check_pools_read(&edit->old))
