@@ -51,8 +51,10 @@ def test_volumes_move_out_of_server_conf(server, host):
             "zfs get -Hpo value guid "
             + zpool.zvol(f"flash/{name}").dataset).stdout.strip()
         old += SECTION.format(name=name, id=id, guid=guid) + extra[name]
-    # A volume command was interrupted, and had stopped "held".
-    server.run(f"rm {INDEX}; mkdir -p /var/lib/rbdma/stopped\n"
+    # The server has had writers, and no index. A volume command was
+    # interrupted, and had stopped "held".
+    server.run(f"rm {INDEX}; mkdir -p /var/lib/rbdma/records\n"
+               "mkdir -p /var/lib/rbdma/stopped\n"
                "touch /var/lib/rbdma/stopped/held")
     deploy(server, old, "--force")
     assert described(server, "vm") == {}
@@ -140,11 +142,11 @@ def test_what_arrives_in_a_pool_is_served(server, host, host2):
     refused(server, f"export add x /dev/zvol/{pool}/copy", BUSY, "busy")
     refused(server, f"export set plain --device /dev/zvol/{pool}/hidden", USAGE,
             "volume")
+    before = ids(server)
     server.rbdma("export", "rm", "mine")
     server.rbdma("export", "rm", "clone")
 
     # A zvol that is renamed keeps its export's name while it is mapped.
-    before = ids(server)
     server.run(f"""
         zfs rename {pool}/vm {pool}/vm2
         zfs rename {pool}/plain {zpool}/elsewhere""", timeout=120)
