@@ -122,6 +122,7 @@ def test_migration_is_ended_at_each_step(server, host, power_cut):
     def prepare():
         server.stop_daemon()
         server.run(f"cat >{CONF}; rm {INDEX}\n"
+                   "mkdir -p /var/lib/rbdma/records\n"
                    f"zfs inherit rbdma:export {POOL}/vm\n"
                    "rbdma apply; sync", input=old + "iops = 500\n")
 
@@ -132,7 +133,7 @@ def test_migration_is_ended_at_each_step(server, host, power_cut):
     for call, number, line in steps:
         prepare()
         if power_cut:
-            kills.cut_power_after(server, command, call, number)
+            kills.cut_power_after(server, command, call, number, line)
         else:
             kills.kill_before(server, command, call, number)
             server.start_daemon()

@@ -17,8 +17,9 @@ PENDING = "/run/rbdma/pending /var/lib/rbdma/pending"
 
 
 def strace(command, *options):
-    return (f"exec strace -qq -y -s 0 -o {TRACE} -e trace={CALLS} "
-            f"{' '.join(options)} rbdma {command}")
+    """A directory that is made adds a call, which would shift the numbers."""
+    return (f"mkdir -p {PENDING}; exec strace -qq -y -s 0 -o {TRACE} "
+            f"-e trace={CALLS} {' '.join(options)} rbdma {command}")
 
 
 def trace(guest, command):
@@ -60,7 +61,12 @@ def kill_at(guest, command, prepare, pattern):
     kill_before(guest, command, call, number)
 
 
-def cut_power_after(guest, command, call, number):
+def last_path(trace):
+    """The last file or directory that some lines of strace name."""
+    return re.findall(r'[<"](/[^>"]*)', trace)[-1]
+
+
+def cut_power_after(guest, command, call, number, line):
     guest.run(f": >{TRACE}")
     job = guest.start(
         strace(command, f"-e inject={call}:signal=STOP:when={number}"))
@@ -70,6 +76,7 @@ def cut_power_after(guest, command, call, number):
         return b"stopped by SIGSTOP" in guest.get(TRACE)
 
     wait_until(stopped, f"'{command}' to reach {call} {number}", 120)
+    assert last_path(guest.get(TRACE).decode()) == last_path(line)
     guest.power_cut()
     guest.boot()
 
@@ -98,15 +105,17 @@ def at_each_step(guest, command, prepare, observe, power_cut=False):
     calls = trace(guest, command)
     after = observe()
     assert before != after
-    chosen, end = ((makes_durable, cut_power_after) if power_cut else
-                   (changes_something, kill_before))
+    chosen = makes_durable if power_cut else changes_something
     took_effect, state = False, after
     for call, number, line in calls:
         if not chosen(call, line):
             continue
         if state != before:
             prepare()
-        end(guest, command, call, number)
+        if power_cut:
+            cut_power_after(guest, command, call, number, line)
+        else:
+            kill_before(guest, command, call, number)
         assert_agreement(guest, line)
         state = observe()
         assert state in (before, after), (line, state, before, after)

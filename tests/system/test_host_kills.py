@@ -33,11 +33,6 @@ CASES = {
 endings = pytest.mark.parametrize("ending", ["kill", "power"])
 
 
-def keep_the_steps_in_place(host):
-    """After a boot a command makes this directory, with one more fsync."""
-    host.run("mkdir -p /run/rbdma/pending")
-
-
 def observe(host):
     """The files and the kernel, each as it describes itself."""
     now = status(host)
@@ -71,7 +66,6 @@ def test_command_takes_effect_whole_or_not_at_all(host, addresses, case,
 
     def settled():
         """After a power cut, a host connects once its old lease has run out."""
-        keep_the_steps_in_place(host)
         if status(host)["servers"]:
             host.rbdma("wait", "nas", timeout=120)
         return observe(host)
@@ -88,7 +82,6 @@ def test_new_key_is_in_force_once_it_is_stored(server, host, addresses, ending):
         host.run(f"cat >{TOKEN}; sync", input=token)
 
     def is_stored():
-        keep_the_steps_in_place(host)
         return host.get("/etc/rbdma/servers/nas.token") == host.get(TOKEN)
 
     # During the lease that follows a power cut, a trial would be refused.

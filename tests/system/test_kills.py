@@ -24,7 +24,7 @@ CASES = {
     "host_rm": (f"{OTHER}; rbdma export set kept --allow-add pve2",
                 "host rm pve2"),
     "export_add": ("rbdma export rm vm", ADD.removeprefix("rbdma ")),
-    "export_set": (f"{ADD} || rbdma export set vm --iops none --allow pve1",
+    "export_set": (f"rbdma export rm vm; {ADD}",
                    "export set vm --iops 500 --allow pve1:ro"),
     "export_set_device": (f"rbdma export rm vm; {ADD}",
                           "export set vm --device {second}"),
