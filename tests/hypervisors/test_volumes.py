@@ -107,7 +107,10 @@ def test_operations_that_were_cut_short_are_finished(server, host):
                                 ("rm nas/d", "destroy", None),
                                 ("rm nas/a --force", "destroy", None)):
         server.run(f"touch /tmp/before-{step} /tmp/after-{step}")
-        host.run(" || ".join([f"rbdma volume {command}"] * 3), timeout=180)
+        result = host.run(" || ".join([f"rbdma volume {command}"] * 3),
+                          check=False, timeout=180)
+        # The second try has destroyed the zvol, and any sync ends the removal.
+        assert result.status == (NOT_FOUND if step == "destroy" else 0), result
         assert not exists(server, f"/tmp/after-{step}")
         if disk:
             host.map(f"nas/{disk}").unmap()
