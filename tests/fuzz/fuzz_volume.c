@@ -56,9 +56,10 @@ static int check_change(const struct order *order, const char *op,
 	return 0;
 }
 
-bool pool_is_in_force(const struct pool *pool __always_unused)
+int pool_check_applied(const struct pool *pool __always_unused,
+		       bool load __always_unused)
 {
-	return true;
+	return 0;
 }
 
 int order_prepare(struct order *order __always_unused)

@@ -31,6 +31,12 @@ bool pool_is_in_force(const struct pool *pool);
 void exports_not_in_force(struct lookup *names,
 			  const struct server_config *config);
 
+/*
+ * Fails if the pool is such an edit. It is none if the module has yet to get the
+ * config, as after a boot without rbdmad. With @load, the module then gets it.
+ */
+int pool_check_applied(const struct pool *pool, bool load);
+
 /* Removes the host's old key, unless it has yet to use the new one. */
 int host_end_rotation(struct netlink *nl, const char *name, bool *pending);
 

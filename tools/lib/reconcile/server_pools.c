@@ -22,6 +22,29 @@ bool pool_is_in_force(const struct pool *pool)
 	return stamp_is(path, pool_checksum(pool));
 }
 
+int pool_check_applied(const struct pool *pool, bool load)
+{
+	DECLARE_NETLINK(nl);
+	bool loaded;
+	int err;
+
+	if (pool_is_in_force(pool))
+		return 0;
+	if (load) {
+		err = netlink_open_loading(&nl, server_side.family) ?:
+			      side_load(&server_side, &nl, false, &loaded);
+		if (err || pool_is_in_force(pool))
+			return err;
+	} else if (netlink_open(&nl, server_side.family) ||
+		   !side_is_loaded(&server_side, &nl)) {
+		return 0;
+	}
+	return fail(
+		EAGAIN,
+		"pool %s is not loaded as it is stored; run 'rbdma apply' on the server",
+		pool->name);
+}
+
 static bool has_stamp(const struct pool *pool)
 {
 	char *path __autofree = format(POOLS_DIR "/%s", pool->name);

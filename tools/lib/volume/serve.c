@@ -42,24 +42,15 @@ static int check_host(const struct order *order)
 }
 
 /* A slip of the editor in a [pool] section must not let a host at any zvol. */
-static int check_pools(const struct order *order)
+static int check_order(const struct order *order, bool changes)
 {
-	for (size_t i = 0; i < order->config.pool_count; i++) {
-		const struct pool *pool = &order->config.pool[i];
+	int err = check_host(order);
 
-		if (pool_right(order, pool) != RIGHT_NONE &&
-		    !pool_is_in_force(pool))
-			return fail(
-				EAGAIN,
-				"pool %s is not loaded as it is stored; run 'rbdma apply' on the server",
-				pool->name);
-	}
-	return 0;
-}
-
-static int check_order(const struct order *order)
-{
-	return check_host(order) ?: check_pools(order);
+	for (size_t i = 0; !err && i < order->config.pool_count; i++)
+		if (pool_right(order, &order->config.pool[i]) != RIGHT_NONE)
+			err = pool_check_applied(&order->config.pool[i],
+						 changes);
+	return err;
 }
 
 static int add_pool(struct order *order, const struct pool *pool)
@@ -137,10 +128,11 @@ static int carry_out(struct order *order)
 			    request->op);
 	if (op->needs & ~given)
 		return fail(EINVAL, "'%s' lacks a name or a size", op->name);
-	err = server_config_load(&order->config) ?: check_order(order);
+	err = server_config_load(&order->config) ?:
+						   check_order(order, op->needs);
 	/* The host may have been removed while this waited for a pool. */
 	if (!err && op->needs)
-		err = order_prepare(order) ?: check_order(order);
+		err = order_prepare(order) ?: check_order(order, true);
 	if (err)
 		return err;
 	/* A request that was given up must not overtake those sent after it. */
