@@ -13,9 +13,9 @@ def write_command(disk, letter):
             f"oflag=direct bs={BLOCK} iflag=fullblock status=none")
 
 
-def let_it_land(backing, rewrite):
-    """Give the rewrite time to overtake, if anything is going to let it."""
-    time.sleep(3)
+def let_it_land(backing, rewrite, seconds=15):
+    """Give the rewrite time to map and overtake, if anything will let it."""
+    time.sleep(seconds)
     backing.resume()
     rewrite.wait()
     backing.guest.run(f"sync {backing}")
@@ -56,7 +56,7 @@ def test_after_a_cable_pull(server, host):
 
     neighbour.write(0, block("A"))
     assert neighbour.read(0, BLOCK) == block("A")
-    let_it_land(backing, rewrite)
+    let_it_land(backing, rewrite, seconds=3)
 
 
 @pytest.mark.rxe_only
