@@ -57,10 +57,11 @@ MUTANTS = {
     "device_gone": (
         "server/backing.c", "return READ_ONCE(backing->offline) ||",
         "return false; return READ_ONCE(backing->offline) ||",
-        {"device_that_is_emptied": "the server to say so"}),
+        {"device_that_is_emptied_is_named": "the server to say so"}),
     "reader_waits": (
         "server/attach.c", "if (!holder || export->shared ||",
-        "if (true || export->shared ||", {"reader_waits": "read.running"}),
+        "if (true || export->shared ||",
+        {"reader_waits_for_the_writers": "read.running"}),
     "canary": (
         "transport/rdma/transfer.c", "if (fetched &&", "if (false &&",
         {"without_its_data": r"backing.read\(0, size\) == data"}),
@@ -165,8 +166,9 @@ def test_mutant_is_caught(tree, mechanism):
     environment = dict(os.environ, RBDMA_MODULES=str(build(tree, *change)),
                        RBDMA_TRANSPORT="rxe", RBDMA_BUILD=str(BUILD))
     for test, complaint in tests.items():
+        # A test's name may be a mutant's too, which would then run itself.
         result = subprocess.run(
-            [sys.executable, "-m", "pytest", "-k", test],
+            [sys.executable, "-m", "pytest", "--ignore", __file__, "-k", test],
             cwd=TOP, env=environment, text=True, capture_output=True)
         assert result.stdout.endswith("0 passed, 1 failed\n"), result.stdout
         assert re.search(complaint, result.stdout), result.stdout
