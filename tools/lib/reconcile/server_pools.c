@@ -55,8 +55,8 @@ static bool has_stamp(const struct pool *pool)
 
 static int step_pool(struct plan *plan, const char *name)
 {
-	const struct pool *pool = config_pool(&plan_view(plan)->config, name);
 	char *path __autofree = format(POOLS_DIR "/%s", name);
+	const struct pool *pool = config_pool(&plan_view(plan)->config, name);
 
 	if (!pool)
 		return file_remove(path);
