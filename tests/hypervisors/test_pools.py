@@ -227,8 +227,9 @@ def test_edits_of_a_pool_wait_for_apply(server, host):
     refused(host, "volume rm nas/own --force", BUSY, "rbdma apply")
 
     server.run(f"zfs set rbdma:export=off {zpool}/flash\n"
-               f"zfs snapshot {zpool}/flash/vm@s; zfs send -p {zpool}/flash/vm@s"
-               f" | zfs receive {zpool}/flash/hidden", timeout=120)
+               f"zfs snapshot {zpool}/flash/vm@s\n"
+               f"zfs send -p {zpool}/flash/vm@s | "
+               f"zfs receive {zpool}/flash/hidden", timeout=120)
     assert "private" in server.rbdma("apply").stdout
     arrived(server, "own")
     wait_until(lambda: described(server, "vm").get("iops") == "800", "iops", 60)
