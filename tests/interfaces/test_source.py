@@ -56,8 +56,10 @@ def rbdma():
 def test_commands_keep_their_operands_and_options(rbdma):
     """The parser takes every word before it acts on --help."""
     for command in commands():
-        options = [re.sub("=$", "=1", option) for option in command.options]
-        usage = run(rbdma, *command.words, *options, "--help").split("\n")[0]
+        # Some options exclude each other, so each is given alone.
+        for option in command.options:
+            run(rbdma, *command.words, re.sub("=$", "=1", option), "--help")
+        usage = run(rbdma, *command.words, "--help").split("\n")[0]
         operands = usage.split()[2 + len(command.words):-1]
         assert len(operands) >= len(command.operands), usage
         assert all(map(is_optional, operands[len(command.needed):])), usage
