@@ -131,7 +131,7 @@ def test_snapshot_waits_for_writes_that_the_server_lost(server, host, host2):
     server.boot(daemon=False)
     start_sshd(server)
 
-    refused(host2, "volume snapshot nas/a@s", BUSY, "a host may hold writes")
+    refused(host2, "volume snapshot nas/a@s", BUSY, "pve1 may hold writes")
     server.start_daemon()
     refused(host2, "volume snapshot nas/a@s", BUSY, "pve1 may hold writes")
     snapshot = host2.start("rbdma volume snapshot nas/a@s")
