@@ -7,6 +7,11 @@
 
 #define POOLS_DIR RUN_DIR "/pools"
 
+static char *stamp_path(const char *name)
+{
+	return format(POOLS_DIR "/%s", name);
+}
+
 static uint32_t pool_checksum(const struct pool *pool)
 {
 	char *allow __autofree = access_text(&pool->allow);
@@ -17,7 +22,7 @@ static uint32_t pool_checksum(const struct pool *pool)
 
 bool pool_is_in_force(const struct pool *pool)
 {
-	char *path __autofree = format(POOLS_DIR "/%s", pool->name);
+	char *path __autofree = stamp_path(pool->name);
 
 	return stamp_is(path, pool_checksum(pool));
 }
@@ -47,7 +52,7 @@ int pool_check_applied(const struct pool *pool, bool load)
 
 static bool has_stamp(const struct pool *pool)
 {
-	char *path __autofree = format(POOLS_DIR "/%s", pool->name);
+	char *path __autofree = stamp_path(pool->name);
 	struct stat link;
 
 	return !lstat(path, &link);
@@ -55,7 +60,7 @@ static bool has_stamp(const struct pool *pool)
 
 static int step_pool(struct plan *plan, const char *name)
 {
-	char *path __autofree = format(POOLS_DIR "/%s", name);
+	char *path __autofree = stamp_path(name);
 	const struct pool *pool = config_pool(&plan_view(plan)->config, name);
 
 	if (!pool)

@@ -158,6 +158,12 @@ static bool is_too_new(const struct sync *sync, const struct zvol_info *zvol)
 	return sync->earlier;
 }
 
+/* Whether the zvol was last seen in another dataset than the one just listed. */
+static bool seen_elsewhere(const struct sync *sync, const struct volume *volume)
+{
+	return volume->parent && volume->parent != sync->listing.guid;
+}
+
 /* Whether the export that "export rm" has just removed had this zvol's name. */
 static bool export_was_removed(const struct index *index,
 			       const struct sync *sync,
@@ -167,7 +173,7 @@ static bool export_was_removed(const struct index *index,
 
 	for_each_volume(volume, index)
 		if (!volume->name && streq(volume->dataset, zvol->dataset) &&
-		    (!volume->parent || volume->parent == sync->listing.guid))
+		    !seen_elsewhere(sync, volume))
 			return true;
 	return false;
 }
@@ -486,7 +492,7 @@ static bool is_gone(const void *arg, const struct volume *volume)
 	if (zvol && zvol->guid == volume->guid)
 		return false;
 	if (!volume->name)
-		return !volume->parent || volume->parent == sync->listing.guid;
+		return !seen_elsewhere(sync, volume);
 	if (!volume->held && (volume->stopped || zvol))
 		return false;
 	return volume->parent == sync->listing.guid && !check_unused(volume);
