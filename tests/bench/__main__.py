@@ -11,13 +11,15 @@ from pathlib import Path
 from lab.errors import LabError
 from lab.paths import BUILD
 
-from . import contenders, costs, fio, raw, report, sites
+from . import contenders, costs, cpu, fio, raw, report, sites
 from .loads import (CACHED, CONTEXT, LOADS, MODES, NO_FLUSHES, PEERS, RAW,
                     TWO_LINKS)
 from .results import Results
 
 OTHERS = (*PEERS, *CONTEXT, *MODES, NO_FLUSHES, TWO_LINKS, RAW)
-PASSES = ("speed", "traffic", "instructions")
+PASSES = ("speed", "traffic", "instructions", "check")
+COUNTING = {"instructions", "check"}
+WINDOWS = 3
 
 
 def link(text):
@@ -96,6 +98,23 @@ def count_loads(everyone, plan, read, results):
                 f"{figure}={value:.2f}" for figure, value in figures.items()))
 
 
+def profile_loads(everyone, plan, meter, options, results):
+    directory = options.out / "profiles"
+    directory.mkdir(parents=True, exist_ok=True)
+    for load, names in plan.items():
+        for name in names if load.countable() else ():
+            with everyone[name].turn():
+                windows, whole = meter.steady(everyone[name], load, WINDOWS)
+            for profiles in windows:
+                results.add(load, name, cpu.figures(profiles))
+            for side, profile in whole.items():
+                (directory / f"{load.name}.{name}.{side}.txt").write_text(
+                    profile.text())
+            progress(load.name, name, *(
+                f"{figure}={value:.0f}"
+                for figure, value in cpu.figures(whole).items()))
+
+
 def measure(site, plan, passes, options, results):
     with contextlib.ExitStack() as stack:
         first, *_ = plan
@@ -112,8 +131,11 @@ def measure(site, plan, passes, options, results):
         if "traffic" in passes:
             with costs.traffic(site) as read:
                 count_loads(everyone, plan, read, results)
+        meter = cpu.Meter(site) if passes & COUNTING else None
         if "instructions" in passes:
-            count_loads(everyone, plan, costs.instructions(site), results)
+            profile_loads(everyone, plan, meter, options, results)
+        if "check" in passes:
+            results.checks = cpu.check(site, meter, everyone["rbdma"])
 
 
 def describe(site, options):
@@ -134,9 +156,9 @@ def main():
     # Counting instructions distorts a guest's clock, and ZFS is never quite
     # idle. So each has its own boot.
     asked = set(options.passes)
-    boots = [(plan, asked - {"instructions"})]
+    boots = [(plan, asked - COUNTING)]
     if not options.server:
-        boots += [(zvols, asked & {"speed"}), (plan, asked & {"instructions"})]
+        boots += [(zvols, asked & {"speed"}), (plan, asked & COUNTING)]
     if not any(map(all, boots)):
         raise LabError("those loads and passes give nothing to measure here")
 
@@ -144,7 +166,7 @@ def main():
         with (contextlib.nullcontext(
                 sites.machines(options.server, options.host, options.link))
               if options.server else
-              sites.guests("instructions" in passes)) as site:
+              sites.guests(bool(passes & COUNTING))) as site:
             method = describe(site, options)
             try:
                 measure(site, loads, passes, options, results)

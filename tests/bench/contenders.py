@@ -59,7 +59,18 @@ class Contender:
         return contextlib.nullcontext()
 
 
-class Local(Contender):
+class Peer(Contender):
+    @contextlib.contextmanager
+    def turn(self):
+        """Stop rbdmad, whose chores would count as this peer's CPU cost."""
+        with contextlib.ExitStack() as stack:
+            for machine in self.site.sides().values():
+                machine.run(f"kill -STOP $(cat {SCRATCH}/pid)")
+                stack.callback(machine.run, f"kill -CONT $(cat {SCRATCH}/pid)")
+            yield
+
+
+class Local(Peer):
     """The devices themselves, on the server. The others need them first."""
 
     def connect(self):
@@ -164,7 +175,7 @@ class TwoLinks(Variant):
         self.host.run(f"rbdma path rm {path}")
 
 
-class Nvme(Contender):
+class Nvme(Peer):
     """One subsystem for all namespaces, and 16 KiB of inline data."""
 
     def __init__(self, site, stack, transport, port):
@@ -217,7 +228,7 @@ class Nvme(Contender):
             for path in self.disks.values()))
 
 
-class Rnbd(Contender):
+class Rnbd(Peer):
     """One session for all disks."""
 
     def connect(self):
@@ -237,7 +248,7 @@ class Rnbd(Contender):
         self.disks = {n: f"/dev/{name}" for n, name in zip(self.devices, names)}
 
 
-class Iser(Contender):
+class Iser(Peer):
     """LIO opens its device exclusively, so it gets a null_blk of its own."""
 
     IQN = "iqn.2000-01.invalid.bench:iser"

@@ -24,12 +24,6 @@ def per_io(contender, load, read):
     return {name: (long[name] - short[name]) / (all_ - few) for name in long}
 
 
-def instructions(site):
-    """Return a function for per_io(). The guests must run with -icount."""
-    return lambda: {f"{side}_instructions": count
-                    for side, count in site.instructions().items()}
-
-
 def packet_counters(site):
     device, port = site.device(site.host)
     card = f"/sys/class/infiniband/{device}/ports/{port}/counters"

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """One run of fio, and the figures in its report."""
 
+import contextlib
 import json
 
 from lab.errors import LabError
@@ -10,8 +11,8 @@ COMMON = ("--thread --direct=1 --ioengine=libaio --norandommap --rwmixread=70 "
           "--lat_percentiles=1 --group_reporting --output-format=json")
 
 
-def run(contender, load, extent):
-    """Returns a report for each job. "extent" says when they are to stop."""
+def command(contender, load, extent):
+    """The options in "extent" say when the jobs are to stop."""
     words = [f"fio {COMMON} {extent}"]
     for job in load.jobs:
         # Like VMs, each disk has a thread of its own, which cannot batch
@@ -21,7 +22,25 @@ def run(contender, load, extent):
                       f"--rw={job.pattern} --bs={job.kib}k",
                       f"--iodepth={job.depth}",
                       "--new_group" if disk == job.disks[0] else ""]
-    text = contender.host.run(" ".join(words), timeout=600).stdout
+    return " ".join(words)
+
+
+@contextlib.contextmanager
+def running(contender, load):
+    """Yield the job of a fio that runs until the "with" block ends."""
+    job = contender.host.start(
+        f"exec {command(contender, load, '--time_based --runtime=1d')}")
+    try:
+        yield job
+    finally:
+        job.kill()
+    job.wait(check=False, timeout=300)
+
+
+def run(contender, load, extent):
+    """Return a report for each job."""
+    text = contender.host.run(command(contender, load, extent),
+                              timeout=600).stdout
     jobs = json.loads(text[text.index("{"):])["jobs"]
     if any(job["error"] or not job["mixed"]["total_ios"] for job in jobs):
         raise LabError(f"{load.name} failed:\n{text}")

@@ -66,6 +66,29 @@ def costs(results):
          for load, name, get in rows_with(results, "packets")])
 
 
+def cpu(results):
+    def side(load, name, get, prefix):
+        return [number(get(f"{prefix}_cpu")),
+                f"{results.spread(load, name, f'{prefix}_cpu'):.0%}",
+                number(get(f"{prefix}_driver")),
+                number(get(f"{prefix}_instructions"))]
+
+    return table(
+        ["load", "contender",
+         *(title for prefix in ("host", "server") for title in
+           (f"{prefix} CPU", "spread", "in verbs", "with card"))],
+        [[load.name, name, *side(load, name, get, "host"),
+          *side(load, name, get, "server")]
+         for load, name, get in rows_with(results, "host_cpu")])
+
+
+def checks(results):
+    return table(
+        ["known cost", "added", "found", "error"],
+        [[name, number(check["added"]), number(check["found"]),
+          f"{check['error']:z.1%}"] for name, check in results.checks.items()])
+
+
 def plot(results, path):
     """Bars for the medians and lines for the ranges, with rbdma's at 1."""
     rows = []
@@ -94,11 +117,13 @@ def plot(results, path):
 
 def write(results, method, directory):
     """Returns the tables."""
-    text = targets(results) + speeds(results) + costs(results)
+    text = "".join(part(results)
+                   for part in (targets, speeds, costs, cpu, checks))
     directory.mkdir(parents=True, exist_ok=True)
     (directory / "bench.txt").write_text(text)
     (directory / "bench.json").write_text(json.dumps({
         "method": method, "targets": results.verdicts(),
-        "samples": results.samples}, indent=1) + "\n")
+        "checks": results.checks, "samples": results.samples,
+    }, indent=1) + "\n")
     plot(results, directory / "bench.svg")
     return text

@@ -12,6 +12,7 @@ class Results:
         self.loads = loads
         # By load, contender and figure: a value for each round.
         self.samples = {load.name: defaultdict(dict) for load in loads}
+        self.checks = {}  # of the method, as cpu.check() returns them
 
     def add(self, load, contender, figures):
         for figure, value in figures.items():

@@ -2,7 +2,7 @@
 """Where the benchmark runs: in two guests, or on two real machines."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lab.errors import LabError
@@ -12,6 +12,8 @@ from lab.qemu import Model
 from lab.remote import Remote
 from lab.topology import Lab
 from lab.zfs import Pool
+
+from .tally import build_plugin
 
 PROBE = Path(__file__).parent / "probe"
 SHAPE = "tbf rate 40mbit burst 16k limit 8m"
@@ -69,15 +71,24 @@ class Guests(Site):
     def load_probe(self, machine, device):
         machine.run(f"modprobe bench_probe device={device}")
 
-    def instructions(self):
-        return {side: guest.qemu.command("query-replay")["icount"]
-                for side, guest in self.sides().items()}
+    @contextlib.contextmanager
+    def paused(self):
+        with contextlib.ExitStack() as stack:
+            for guest in self.sides().values():
+                guest.qemu.command("stop")
+                stack.callback(guest.qemu.command, "cont")
+            yield
 
 
 @contextlib.contextmanager
 def guests(count_instructions=False):
-    with Lab(Model(cpus=1, slub_debug=False,
-                   icount="shift=0" if count_instructions else "")) as lab:
+    with Lab(Model(cpus=1, slub_debug=False)) as lab:
+        if count_instructions:
+            # The guests' clocks run as on a CPU of 1 GHz, however busy this
+            # machine is. They clear new memory, as Debian's kernels do.
+            lab.model = replace(lab.model, icount="shift=0",
+                                plugin=build_plugin(lab.directory),
+                                append=("init_on_alloc=1",))
         modules = run(TOP / "scripts/bench-modules", KERNEL).strip()
         lab.image.add_modules(modules)
         host = lab.hosts[0]

@@ -58,6 +58,8 @@ class Model:
     cpus: int = CPUS
     slub_debug: bool = KERNEL != "debug"
     icount: str = ""  # QEMU's -icount, to count a guest's instructions
+    plugin: str = ""  # a file for QEMU's -plugin
+    append: tuple = ()  # kernel arguments that override the lab's
     nested: bool = False  # with what KVM needs, for VMs of its own
     systemd: bool = False  # a whole machine, with no rbdma installed yet
     card: str = os.environ.get("RBDMA_CARD", "")  # its limits, and real DMA
@@ -89,7 +91,8 @@ def machine(image, model):
         "-machine", "q35,smm=off,sata=off,smbus=off", *accelerator(model),
         "-smp", str(model.cpus), "-m", str(MEMORY_MIB),
         "-kernel", image.vmlinux, "-initrd", image.initrd,
-        "-append", " ".join(extra + KERNEL_ARGUMENTS),
+        "-append", " ".join([*extra, *KERNEL_ARGUMENTS, *model.append]),
+        *(["-plugin", model.plugin] if model.plugin else []),
         "-chardev", "socket,id=console,path=console.sock,server=on,wait=off,"
         "logfile=console.log,logappend=on",
         "-serial", "chardev:console",
