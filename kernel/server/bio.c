@@ -33,6 +33,8 @@ static void rbdma_bio_end_io(struct bio *bio)
 	blk_status_t status = bio->bi_status;
 
 	bio_put(bio);
+	if (req->in_zvol)
+		rbdma_zvol_leave(req);
 	if (unlikely(status))
 		rbdma_bio_failed(req, blk_status_to_errno(status));
 	else

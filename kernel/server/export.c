@@ -94,6 +94,9 @@ void rbdma_export_queue_request(struct rbdma_export *export,
 	rcu_read_lock();
 	if (llist_add(request, &worker->requests))
 		queue_work(rbdma_server_io_wq, &worker->work);
+	/* The full barrier in llist_add() pairs with rbdma_worker_fn(). */
+	if (READ_ONCE(export->zvol.active) && READ_ONCE(worker->running))
+		rbdma_zvol_call_spare(worker);
 	rcu_read_unlock();
 }
 

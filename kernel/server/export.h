@@ -10,6 +10,7 @@
 #include "memory.h"
 #include "throttle.h"
 #include "writer.h"
+#include "zvol.h"
 
 struct rbdma_export;
 
@@ -30,8 +31,14 @@ enum rbdma_export_counter {
 
 /* An export has one worker for each CPU, which submits that CPU's requests. */
 struct rbdma_worker {
-	struct llist_head requests;
+	struct rbdma_export *export;
+	struct llist_head requests; /* New ones are added here, with no lock. */
+	/* Those that come before @requests, oldest first. Under @lock. */
+	struct llist_node *batch;
+	spinlock_t lock; /* Spares take requests too. See zvol.c. */
 	struct work_struct work;
+	bool running; /* @work has started, so it may be asleep. */
+	atomic_t spare_called; /* A spare is queued, and has not started. */
 	struct rbdma_budget budget;
 	u64 counters[RBDMA_EXPORT_COUNTERS];
 	/*
@@ -143,6 +150,7 @@ struct rbdma_export {
 	bool flushing; /* A flush is in the device. */
 	struct ratelimit_state flush_events;
 	struct rbdma_throttle throttle;
+	struct rbdma_zvol zvol;
 
 	/* rbdma_server_lock guards all the rest. */
 	char device_path[RBDMA_DEVICE_PATH_SIZE];

@@ -81,6 +81,8 @@ void rbdma_export_serve(struct rbdma_export *export,
 	}
 	export->last_close = RBDMA_CLOSE_NONE;
 	export->backing = backing;
+	WRITE_ONCE(export->zvol.active,
+		   rbdma_zvol_detect(backing->handle.bdev));
 	rbdma_export_move(export, RBDMA_SERVER_EXPORT_READY);
 	rbdma_event(RBDMA_NEWS("export-ready", .export = export->name),
 		    "%s: serving %pg", export->name, backing->handle.bdev);
@@ -291,6 +293,7 @@ static void rbdma_export_free(struct work_struct *work)
 
 	for_each_possible_cpu(cpu)
 		cancel_work_sync(&per_cpu_ptr(export->workers, cpu)->work);
+	rbdma_zvol_destroy(&export->zvol);
 	cancel_work_sync(&export->flush_work);
 	rbdma_throttle_destroy(&export->throttle);
 	cancel_delayed_work_sync(&export->work);
@@ -328,6 +331,8 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id,
 	for_each_possible_cpu(cpu) {
 		struct rbdma_worker *worker = per_cpu_ptr(export->workers, cpu);
 
+		worker->export = export;
+		spin_lock_init(&worker->lock);
 		INIT_WORK(&worker->work, rbdma_worker_fn);
 		rbdma_memory_init_budget(&worker->budget);
 	}
@@ -344,6 +349,7 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id,
 	ratelimit_default_init(&export->flush_events);
 	INIT_LIST_HEAD(&export->nexuses);
 	rbdma_throttle_init(&export->throttle);
+	rbdma_zvol_init(&export->zvol, rbdma_worker_spare_fn);
 	export->state = RBDMA_SERVER_EXPORT_WAITING;
 
 	err = rbdma_export_register(export);

@@ -57,6 +57,7 @@ static void __exit rbdma_server_exit(void)
 	 */
 	synchronize_rcu();
 	flush_workqueue(rbdma_server_wq);
+	flush_workqueue(rbdma_server_spare_wq);
 	flush_workqueue(rbdma_server_io_wq);
 	rbdma_memory_exit();
 	/*

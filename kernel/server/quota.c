@@ -9,8 +9,6 @@
  * indirect block. A read of the write's first and last sector needs those same
  * blocks. So if that read succeeds, the write has met a quota.
  */
-#include <linux/ctype.h>
-
 #include "export.h"
 #include "nexus.h"
 #include "quota.h"
@@ -26,12 +24,10 @@ rbdma_quota_bdev(const struct rbdma_server_request *req)
 bool rbdma_quota_suspected(const struct rbdma_server_request *req, int err)
 {
 	struct block_device *bdev = rbdma_quota_bdev(req);
-	const char *name = bdev->bd_disk->disk_name;
 
 	return err == -EIO && req->length &&
 	       (req->type == RBDMA_WRITE || req->type == RBDMA_WRITE_ZEROES) &&
-	       str_has_prefix(name, "zd") && isdigit(name[2]) &&
-	       !bdev_read_only(bdev);
+	       req->nexus->export->zvol.active && !bdev_read_only(bdev);
 }
 
 static void rbdma_quota_end_io(struct bio *bio)

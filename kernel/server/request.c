@@ -71,6 +71,8 @@ static void rbdma_request_count(struct rbdma_server_request *req,
 void rbdma_request_finish(struct rbdma_server_request *req,
 			  enum rbdma_status status)
 {
+	if (unlikely(req->in_zvol))
+		rbdma_zvol_leave(req);
 	rbdma_request_count(req, status);
 	/*
 	 * Once the request has left its nexus, the export can be removed and

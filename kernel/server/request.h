@@ -43,7 +43,8 @@ struct rbdma_server_request {
 	 */
 	struct llist_node node;
 	/*
-	 * Links it while it waits for the throttle, or for a worker's budget.
+	 * Links it while it waits for the throttle, for a worker's budget, or
+	 * for a place in a zvol.
 	 */
 	struct list_head wait_node;
 	u32 pinned; /* The bytes that it may pin until its reply has left. */
@@ -55,6 +56,7 @@ struct rbdma_server_request {
 	/* The throttle has seen it, and must not count it again. */
 	bool throttle_passed;
 	bool watch_group; /* See rbdma_watch_enter(). */
+	bool in_zvol; /* It has a place there. See rbdma_zvol_enter(). */
 	bool zero_pages; /* The zeroes have to be written as data. */
 	bool probing; /* The write has failed, and quota.c is to say why. */
 	u64 offset;

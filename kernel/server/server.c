@@ -8,9 +8,10 @@ DECLARE_WAIT_QUEUE_HEAD(rbdma_server_wait);
 u8 rbdma_server_id[RBDMA_ID_SIZE];
 struct workqueue_struct *rbdma_server_wq;
 struct workqueue_struct *rbdma_server_io_wq;
+struct workqueue_struct *rbdma_server_spare_wq;
 
 /*
- * Each hung backing device keeps work items asleep on both workqueues. They get
+ * Each hung backing device keeps work items asleep on the workqueues. They get
  * the highest limit on active items, so that the other exports still run.
  */
 int rbdma_server_workqueues_init(void)
@@ -22,15 +23,24 @@ int rbdma_server_workqueues_init(void)
 	rbdma_server_io_wq = alloc_workqueue(
 		"rbdma_server_io", WQ_PERCPU | WQ_HIGHPRI | WQ_MEM_RECLAIM,
 		WQ_MAX_ACTIVE);
-	if (!rbdma_server_io_wq) {
-		destroy_workqueue(rbdma_server_wq);
-		return -ENOMEM;
-	}
+	if (!rbdma_server_io_wq)
+		goto err_control;
+	rbdma_server_spare_wq = alloc_workqueue(
+		"rbdma_server_spare", WQ_PERCPU | WQ_HIGHPRI, WQ_MAX_ACTIVE);
+	if (!rbdma_server_spare_wq)
+		goto err_io;
 	return 0;
+
+err_io:
+	destroy_workqueue(rbdma_server_io_wq);
+err_control:
+	destroy_workqueue(rbdma_server_wq);
+	return -ENOMEM;
 }
 
 void rbdma_server_workqueues_exit(void)
 {
 	destroy_workqueue(rbdma_server_wq);
+	destroy_workqueue(rbdma_server_spare_wq);
 	destroy_workqueue(rbdma_server_io_wq);
 }

@@ -36,6 +36,11 @@ extern struct workqueue_struct *rbdma_server_wq;
  * completions, so passing a request from one to the other is no task switch.
  */
 extern struct workqueue_struct *rbdma_server_io_wq;
+/*
+ * The spares of zvol.c run here, in that same pool. A hung zvol keeps many of
+ * them asleep, and those must not count against the limit of the one above.
+ */
+extern struct workqueue_struct *rbdma_server_spare_wq;
 
 /* The key of a host's or an export's name, in the hash table of each. */
 static inline u32 rbdma_name_hash(const char *name)

@@ -5,5 +5,6 @@
 struct work_struct;
 
 void rbdma_worker_fn(struct work_struct *work);
+void rbdma_worker_spare_fn(struct work_struct *work);
 
 #endif
