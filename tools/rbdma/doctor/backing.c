@@ -9,6 +9,8 @@ static void check_flushes(struct doctor *doctor,
 	DECLARE_STACK(stack);
 
 	stack_read(&stack, number);
+	for (size_t i = 0; i < stack.datasets.count; i++)
+		words_add_once(&doctor->datasets, stack.datasets.word[i]);
 	if (export->read_only || !stack_check_flushes(&stack))
 		return;
 	error_prefix("export %s", export->name);

@@ -78,21 +78,30 @@ static void check_config(struct doctor *doctor)
 }
 
 /*
- * The order matters: the first check reads the config, and "addresses" finds
- * the interfaces and devices that later checks look at.
+ * The order matters: the first check reads the config, "addresses" finds the
+ * interfaces and devices that later checks look at, and "backing" the datasets.
  */
 static const struct {
 	const char *name;
 	void (*run)(struct doctor *doctor);
 } checks[] = {
-	{ "config", check_config },	{ "modules", check_modules },
-	{ "signing", check_signing },	{ "next-kernel", check_next_kernel },
-	{ "versions", check_versions }, { "keys", check_keys },
-	{ "cards", check_cards },	{ "addresses", check_addresses },
-	{ "ports", check_ports },	{ "pcie", check_pcie },
-	{ "roce", check_roce },		{ "arp", check_arp },
-	{ "loss", check_loss },		{ "paths", check_paths },
-	{ "backing", check_backing },	{},
+	{ "config", check_config },
+	{ "modules", check_modules },
+	{ "signing", check_signing },
+	{ "next-kernel", check_next_kernel },
+	{ "versions", check_versions },
+	{ "keys", check_keys },
+	{ "cards", check_cards },
+	{ "addresses", check_addresses },
+	{ "ports", check_ports },
+	{ "pcie", check_pcie },
+	{ "roce", check_roce },
+	{ "arp", check_arp },
+	{ "loss", check_loss },
+	{ "paths", check_paths },
+	{ "backing", check_backing },
+	{ "zfs", check_zfs },
+	{},
 };
 
 static void print_check(struct doctor *doctor, size_t first)
@@ -114,6 +123,7 @@ static void doctor_free(struct doctor *doctor)
 	host_view_free(&doctor->host);
 	words_free(&doctor->interfaces);
 	words_free(&doctor->devices);
+	words_free(&doctor->datasets);
 	json_object_put(doctor->findings);
 }
 

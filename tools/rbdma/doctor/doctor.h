@@ -11,6 +11,7 @@ struct doctor {
 	struct host_view host;
 	/* The interfaces and RDMA devices that listeners and paths use. */
 	struct words interfaces, devices;
+	struct words datasets; /* of ZFS, beneath the exports */
 	const char *check; /* the one at hand */
 	struct json_object *findings;
 };
@@ -51,5 +52,7 @@ void check_versions(struct doctor *doctor);
 void check_keys(struct doctor *doctor);
 /* backing.c */
 void check_backing(struct doctor *doctor);
+/* zfs.c */
+void check_zfs(struct doctor *doctor);
 
 #endif /* RBDMA_DOCTOR_H */
