@@ -140,7 +140,6 @@ static int rbdma_client_queue_open(struct rbdma_client_queue *queue)
 		.src = &path->src,
 		.dst = &path->dst.addr,
 		.tos = path->tos,
-		.vector = queue->index & ~RBDMA_POLLED,
 		.polled = queue->index & RBDMA_POLLED,
 		/* A trial moves no data. */
 		.region_wq = path->trial ? NULL : rbdma_io_wq,

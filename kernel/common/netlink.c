@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/in.h>
 #include <linux/in6.h>
+#include <net/ipv6.h>
 
 #include "common/key.h"
 #include "common/name.h"
@@ -115,6 +116,21 @@ bool rbdma_addr_equal(const struct sockaddr_storage *a,
 	return !memcmp(a, b, sizeof(*a));
 }
 EXPORT_SYMBOL_GPL(rbdma_addr_equal);
+
+/* Compares two IPv4 or IPv6 addresses, without their ports. */
+bool rbdma_addr_same_ip(const struct sockaddr_storage *a,
+			const struct sockaddr_storage *b)
+{
+	const struct sockaddr_in6 *a6 = (const void *)a, *b6 = (const void *)b;
+	const struct sockaddr_in *a4 = (const void *)a, *b4 = (const void *)b;
+
+	if (a->ss_family != b->ss_family)
+		return false;
+	if (a->ss_family == AF_INET)
+		return a4->sin_addr.s_addr == b4->sin_addr.s_addr;
+	return ipv6_addr_equal(&a6->sin6_addr, &b6->sin6_addr);
+}
+EXPORT_SYMBOL_GPL(rbdma_addr_same_ip);
 
 u32 rbdma_nl_u32(struct genl_info *info, int type, u32 otherwise)
 {

@@ -56,5 +56,7 @@ int rbdma_nl_dump_all(const struct genl_family *family, struct sk_buff *skb,
 
 bool rbdma_addr_equal(const struct sockaddr_storage *a,
 		      const struct sockaddr_storage *b);
+bool rbdma_addr_same_ip(const struct sockaddr_storage *a,
+			const struct sockaddr_storage *b);
 
 #endif

@@ -3,8 +3,8 @@
 #include <linux/sched/mm.h>
 #include <linux/semaphore.h>
 #include <linux/slab.h>
-#include <net/ipv6.h>
 
+#include "common/netlink.h"
 #include "proto/message.h"
 #include "host.h"
 #include "queue.h"
@@ -72,20 +72,6 @@ static void rbdma_server_queue_move(struct rbdma_server_queue *queue,
 	queue->state = to;
 }
 
-static bool rbdma_server_queue_same_peer(const struct rbdma_server_queue *a,
-					 const struct rbdma_server_queue *b)
-{
-	const struct sockaddr_in6 *a6 = (void *)&a->peer;
-	const struct sockaddr_in6 *b6 = (void *)&b->peer;
-	const struct sockaddr_in *a4 = (void *)&a->peer, *b4 = (void *)&b->peer;
-
-	if (a->peer.ss_family != b->peer.ss_family)
-		return false;
-	if (a->peer.ss_family == AF_INET)
-		return a4->sin_addr.s_addr == b4->sin_addr.s_addr;
-	return ipv6_addr_equal(&a6->sin6_addr, &b6->sin6_addr);
-}
-
 /* Lists a new queue, unless too many are unauthenticated already. */
 static bool rbdma_server_queue_enlist(struct rbdma_server_queue *queue)
 {
@@ -97,7 +83,7 @@ static bool rbdma_server_queue_enlist(struct rbdma_server_queue *queue)
 	list_for_each_entry(other, &rbdma_unauthenticated,
 			    unauthenticated_node) {
 		all++;
-		same += rbdma_server_queue_same_peer(queue, other);
+		same += rbdma_addr_same_ip(&queue->peer, &other->peer);
 	}
 	room = all < RBDMA_MAX_UNAUTHENTICATED &&
 	       same < RBDMA_MAX_ADDRESS_UNAUTHENTICATED;

@@ -49,7 +49,6 @@ struct workqueue_struct;
  * @src: the local address; AF_UNSPEC leaves it to the routing table
  * @dst: the server's address
  * @tos: the type of service, or 0 for the default
- * @vector: spreads the queues of a path over interrupts
  * @polled: completions run only in rbdma_queue_poll(), with no interrupt
  * @region_wq: for work that requests wait for, so it needs WQ_MEM_RECLAIM. It
  *	is NULL for a queue that will expose no region.
@@ -58,7 +57,6 @@ struct rbdma_connect_params {
 	const struct sockaddr_storage *src;
 	const struct sockaddr_storage *dst;
 	u8 tos;
-	unsigned int vector;
 	bool polled;
 	struct workqueue_struct *region_wq;
 };

@@ -15,9 +15,6 @@
 /* The timeout is 4.096 us times 2 to the power of this, which makes 0.5 s. */
 #define RBDMA_ROCE_ACK_TIMEOUT 17
 
-/* A server deals its queues out to the card's completion vectors in turn. */
-static atomic_t rbdma_rdma_next_vector;
-
 int rbdma_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	struct rbdma_rdma_queue *rq = id->context;
@@ -124,7 +121,7 @@ int rbdma_rdma_open(struct rbdma_queue *queue,
 	if (!err)
 		err = rbdma_rdma_create(
 			rq, params->polled ? IB_POLL_DIRECT : IB_POLL_SOFTIRQ,
-			params->vector, 0);
+			0);
 	return err ?: rbdma_mr_pool_measure(rq);
 }
 
@@ -179,7 +176,6 @@ static void rbdma_rdma_reject_for_fault(struct rbdma_rdma_queue *rq, int err)
 
 int rbdma_rdma_accept(struct rbdma_queue *queue)
 {
-	unsigned int vector = atomic_inc_return(&rbdma_rdma_next_vector);
 	struct rbdma_rdma_queue *rq = queue->priv;
 	struct rdma_conn_param param;
 	int err;
@@ -188,7 +184,7 @@ int rbdma_rdma_accept(struct rbdma_queue *queue)
 	rdma_lock_handler(rq->cm_id);
 	err = rbdma_rdma_alloc_transfers(rq);
 	if (!err)
-		err = rbdma_rdma_create(rq, IB_POLL_WORKQUEUE, vector,
+		err = rbdma_rdma_create(rq, IB_POLL_WORKQUEUE,
 					RBDMA_MAX_TRANSFERS);
 	if (err) {
 		rbdma_rdma_reject_for_fault(rq, err);

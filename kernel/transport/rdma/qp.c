@@ -14,6 +14,7 @@ void rbdma_rdma_init_queue(struct rbdma_rdma_queue *rq,
 {
 	rq->queue = queue;
 	rq->cm_event = -1;
+	INIT_LIST_HEAD(&rq->vector_node);
 	rbdma_rdma_init_frames(rq);
 	rbdma_mr_pool_init(&rq->mrs);
 	queue->priv = rq;
@@ -21,7 +22,7 @@ void rbdma_rdma_init_queue(struct rbdma_rdma_queue *rq,
 
 static int rbdma_rdma_create_qp(struct rbdma_rdma_queue *rq,
 				enum ib_poll_context poll_ctx,
-				unsigned int vector, unsigned int nr_transfers)
+				unsigned int nr_transfers)
 {
 	struct ib_device *dev = rq->dev;
 	struct ib_qp_init_attr attr = {
@@ -41,8 +42,12 @@ static int rbdma_rdma_create_qp(struct rbdma_rdma_queue *rq,
 		.port_num = rq->port,
 	};
 	struct ib_cq *cq;
-	int err;
+	int vector, err;
 
+	/* A polled queue raises no interrupt, so it adds to no vector's load. */
+	vector = poll_ctx == IB_POLL_DIRECT ? 0 : rbdma_vector_get(rq);
+	if (vector < 0)
+		return vector;
 	if (nr_transfers)
 		attr.cap.max_send_sge =
 			min(dev->attrs.max_send_sge, RBDMA_MAX_SEND_SGES);
@@ -51,7 +56,7 @@ static int rbdma_rdma_create_qp(struct rbdma_rdma_queue *rq,
 	 * So freeing it ends all callbacks, even if the card has lost some.
 	 */
 	cq = ib_alloc_cq(dev, rq, attr.cap.max_send_wr + attr.cap.max_recv_wr,
-			 vector % dev->num_comp_vectors, poll_ctx);
+			 vector, poll_ctx);
 	if (IS_ERR(cq))
 		return rbdma_rdma_check_verb(rq, "ib_alloc_cq", PTR_ERR(cq));
 	rq->cq = cq;
@@ -88,14 +93,12 @@ static int rbdma_rdma_check_card(struct rbdma_rdma_queue *rq, bool uses_rdma_rw)
  * rbdma_rdma_create() - make the queue pair, ready for the peer's greeting
  * @rq: a queue whose cm_id is bound to a card
  * @poll_ctx: where its completions run, and so its owner's callbacks
- * @vector: spreads queues over the card's completion vectors
  * @nr_transfers: how many transfers it may have under way
  *
  * Return: 0 or an errno. Either way, rbdma_rdma_close() frees what it has made.
  */
 int rbdma_rdma_create(struct rbdma_rdma_queue *rq,
-		      enum ib_poll_context poll_ctx, unsigned int vector,
-		      unsigned int nr_transfers)
+		      enum ib_poll_context poll_ctx, unsigned int nr_transfers)
 {
 	struct ib_device *dev = rq->cm_id->device;
 	struct rbdma_queue *queue = rq->queue;
@@ -128,7 +131,7 @@ int rbdma_rdma_create(struct rbdma_rdma_queue *rq,
 	if (IS_ERR(pd))
 		return rbdma_rdma_check_verb(rq, "ib_alloc_pd", PTR_ERR(pd));
 	rq->pd = pd;
-	err = rbdma_rdma_create_qp(rq, poll_ctx, vector, nr_transfers);
+	err = rbdma_rdma_create_qp(rq, poll_ctx, nr_transfers);
 	if (err)
 		return err;
 	queue->polled = poll_ctx == IB_POLL_DIRECT;
@@ -165,6 +168,7 @@ void rbdma_rdma_close(struct rbdma_queue *queue)
 	struct rbdma_rdma_queue *rq = queue->priv;
 
 	rbdma_mr_pool_empty(&rq->mrs);
+	rbdma_vector_put(rq);
 	/* The id goes before the queue pair, which its handlers may modify. */
 	if (rq->cm_id)
 		rdma_destroy_id(rq->cm_id);

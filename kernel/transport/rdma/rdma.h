@@ -62,6 +62,10 @@ struct rbdma_rdma_queue {
 	struct ib_cq *cq;
 	struct ib_qp *qp;
 
+	/* Its completion vector, under the mutex of vector.c. */
+	struct list_head vector_node;
+	unsigned int vector;
+
 	/* The connection manager's callback writes these. */
 	int cm_event; /* the last event that was no failure, or -1 */
 	bool connected;
@@ -144,12 +148,15 @@ int rbdma_rdma_start_transfer(struct rbdma_queue *queue,
 int rbdma_rdma_end_transfer(struct rbdma_queue *queue, struct rbdma_send *send,
 			    int err);
 
+/* vector.c */
+int rbdma_vector_get(struct rbdma_rdma_queue *rq);
+void rbdma_vector_put(struct rbdma_rdma_queue *rq);
+
 /* qp.c */
 void rbdma_rdma_init_queue(struct rbdma_rdma_queue *rq,
 			   struct rbdma_queue *queue);
 int rbdma_rdma_create(struct rbdma_rdma_queue *rq,
-		      enum ib_poll_context poll_ctx, unsigned int vector,
-		      unsigned int nr_transfers);
+		      enum ib_poll_context poll_ctx, unsigned int nr_transfers);
 int rbdma_rdma_start(struct rbdma_queue *queue);
 int rbdma_rdma_poll(struct rbdma_queue *queue);
 void rbdma_rdma_stop(struct rbdma_queue *queue);
