@@ -37,6 +37,7 @@ struct rbdma_disk_config {
 	enum rbdma_map_mode mode;
 	bool host_use; /* the host itself uses the contents, and not a guest */
 	unsigned int nr_queues; /* hardware queues, without the polled ones */
+	unsigned int first_index; /* the queue index of the first of those */
 	unsigned int nr_tables; /* tag tables */
 };
 

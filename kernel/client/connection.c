@@ -101,8 +101,9 @@ int rbdma_connection_send_admin(struct rbdma_connection *conn,
 
 	admin->work = work;
 	rcu_read_lock();
+	/* This is never a queue of an extension, which may close at any time. */
 	queue = rbdma_connection_pick(conn, raw_smp_processor_id() %
-						    RBDMA_MAX_QUEUES);
+						    RBDMA_GROUP_QUEUES);
 	if (queue)
 		rbdma_admin_send_on(admin, queue);
 	rcu_read_unlock();

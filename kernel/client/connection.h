@@ -41,6 +41,8 @@ struct rbdma_connection {
 	u64 instance;
 	/* The last generation that any of its disks has used. */
 	atomic64_t generation;
+	/* Its paths and their extensions, each until it is freed. */
+	atomic_t nr_paths;
 
 	/* These change under rbdma_lock, and are read under that or RCU. */
 	struct list_head paths;

@@ -21,9 +21,10 @@ static const u8 rbdma_phase_moves[] = {
 struct rbdma_disk *rbdma_disk_alloc(struct rbdma_connection *conn,
 				    const struct rbdma_map_options *options)
 {
+	unsigned int wanted = rbdma_wanted_queues();
 	/* blk-mq needs a CPU for each hardware queue of a kind. */
 	unsigned int cpus = num_possible_cpus();
-	unsigned int queues = min(rbdma_wanted_queues(), cpus);
+	unsigned int queues = min3(wanted, cpus, RBDMA_GROUP_QUEUES + 0U);
 	unsigned int polled = min(rbdma_tunable(poll_queues), cpus);
 	unsigned int tables = queues + polled + 1;
 	struct rbdma_disk *disk;
@@ -51,6 +52,12 @@ struct rbdma_disk *rbdma_disk_alloc(struct rbdma_connection *conn,
 	disk->config.mode = options->mode;
 	disk->config.host_use = options->host_use;
 	disk->config.nr_queues = queues;
+	/*
+	 * Each hardware queue costs memory and a share of the window, so a disk
+	 * has no more than one group of them. If a path has more queues than
+	 * that, the disks take turns at those.
+	 */
+	disk->config.first_index = disk->config.number * queues % wanted;
 	disk->config.nr_tables = tables;
 	disk->settings.fail_after = options->fail_after;
 	disk->settings.inline_size = rbdma_tunable(inline_size);

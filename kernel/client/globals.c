@@ -15,6 +15,7 @@ struct workqueue_struct *rbdma_io_wq;
 
 struct rbdma_tunables rbdma_tunables = {
 	.queue_depth = 128,
+	.extension_iops = 1000,
 	.inline_size = SZ_16K,
 	.log_disk_mib = 64,
 	.log_host_mib = 512,
@@ -26,13 +27,16 @@ module_param_cb(queue_depth, &rbdma_range_ops,
 MODULE_PARM_DESC(queue_depth, "Requests for each disk mapped from now on");
 module_param_cb(queues, &rbdma_range_ops,
 		RBDMA_RANGE(rbdma_tunables.queues, 0, RBDMA_MAX_QUEUES), 0644);
-MODULE_PARM_DESC(queues, "Queues for each path; 0 goes by the CPUs");
+MODULE_PARM_DESC(queues, "Most queues for each path; 0 goes by the CPUs");
 module_param_cb(poll_queues, &rbdma_range_ops,
 		RBDMA_RANGE(rbdma_tunables.poll_queues, 0,
 			    RBDMA_MAX_POLL_QUEUES),
 		0644);
 MODULE_PARM_DESC(poll_queues,
 		 "More queues for each path, for io_uring's IOPOLL");
+module_param_cb(extension_iops, &rbdma_range_ops,
+		RBDMA_RANGE(rbdma_tunables.extension_iops, 1, 10000000), 0644);
+MODULE_PARM_DESC(extension_iops, "Load at which a path adds a group of queues");
 module_param_cb(inline_size, &rbdma_range_ops,
 		RBDMA_RANGE(rbdma_tunables.inline_size, 0, RBDMA_MAX_INLINE),
 		0644);

@@ -33,6 +33,7 @@ struct rbdma_tunables {
 	unsigned int queue_depth;
 	unsigned int queues;
 	unsigned int poll_queues;
+	unsigned int extension_iops;
 	unsigned int inline_size;
 	unsigned int log_disk_mib;
 	unsigned int log_host_mib;

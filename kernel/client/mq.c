@@ -30,7 +30,7 @@ static unsigned int rbdma_mq_queue_index(const struct blk_mq_hw_ctx *hctx)
 	const struct rbdma_disk *disk = hctx->queue->queuedata;
 
 	if (hctx->queue_num < disk->config.nr_queues)
-		return hctx->queue_num;
+		return disk->config.first_index + hctx->queue_num;
 	return RBDMA_POLLED | (hctx->queue_num - disk->config.nr_queues);
 }
 

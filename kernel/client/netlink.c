@@ -4,6 +4,7 @@
 
 #include "connection.h"
 #include "common/job.h"
+#include "extension.h"
 #include "globals.h"
 #include "netlink.h"
 #include "recovery.h"
@@ -199,6 +200,7 @@ static int rbdma_nl_path_put_state(struct sk_buff *skb, struct rbdma_path *path)
 	struct rbdma_client_queue *best = rbdma_connection_pick(path->conn, 0);
 	char text[RBDMA_FAULT_TEXT_SIZE];
 	char device[RBDMA_DEVICE_NAME_SIZE];
+	unsigned int queues;
 
 	if (!best || !rbdma_path_queue(path, 0))
 		return nla_put_u32(skb, RBDMA_A_QUEUES, 0) ||
@@ -206,8 +208,9 @@ static int rbdma_nl_path_put_state(struct sk_buff *skb, struct rbdma_path *path)
 				      rbdma_path_describe(path, text));
 	spin_lock(&path->lock);
 	strscpy(device, path->device, sizeof(device));
+	queues = path->nr_queues + rbdma_extension_count_queues(path);
 	spin_unlock(&path->lock);
-	return nla_put_u32(skb, RBDMA_A_QUEUES, path->nr_queues) ||
+	return nla_put_u32(skb, RBDMA_A_QUEUES, queues) ||
 	       nla_put_string(skb, RBDMA_A_RDMA_DEVICE, device) ||
 	       nla_put_flag(skb, RBDMA_A_UP) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_REASON,

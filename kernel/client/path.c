@@ -9,6 +9,7 @@
 #include "admin.h"
 #include "connection.h"
 #include "common/netlink.h"
+#include "extension.h"
 #include "globals.h"
 #include "sysfs.h"
 #include "trace.h"
@@ -18,17 +19,32 @@
 /* Memory counts as ample above this, which is many times what a queue takes. */
 #define RBDMA_AMPLE_PAGES (SZ_32M >> PAGE_SHIFT)
 
+/* The other paths are trials and extensions, which connect only once. */
+static bool rbdma_path_listed(const struct rbdma_path *path)
+{
+	return !path->trial && !path->group;
+}
+
+/* Whether the path's queues may have I/O in flight. */
+static bool rbdma_path_carries_io(const struct rbdma_path *path)
+{
+	return path->state == RBDMA_PATH_UP ||
+	       path->state == RBDMA_PATH_DRAINING;
+}
+
 static void rbdma_path_move(struct rbdma_path *path, enum rbdma_path_state to)
 {
 	static const u8 allowed[] = {
 		[RBDMA_PATH_DOWN] = BIT(RBDMA_PATH_CONNECTING),
 		[RBDMA_PATH_CONNECTING] = BIT(RBDMA_PATH_UP) |
 					  BIT(RBDMA_PATH_DOWN),
-		[RBDMA_PATH_UP] = BIT(RBDMA_PATH_DOWN),
+		[RBDMA_PATH_UP] = BIT(RBDMA_PATH_DRAINING) |
+				  BIT(RBDMA_PATH_DOWN),
+		[RBDMA_PATH_DRAINING] = BIT(RBDMA_PATH_DOWN),
 	};
 
 	WARN_ON_ONCE(!(allowed[path->state] & BIT(to)));
-	if (!path->trial)
+	if (rbdma_path_listed(path))
 		trace_rbdma_path_state(path, to);
 	/* Whoever sees UP in rbdma_path_queue() must also see the queues. */
 	smp_store_release(&path->state, to);
@@ -64,6 +80,28 @@ const char *rbdma_path_describe_recent(struct rbdma_path *path, char *text)
 	rbdma_fault_describe_recent(&path->last_local, text);
 	spin_unlock(&path->lock);
 	return text;
+}
+
+/* Adds the counters of the path's own queues to @sum. */
+void rbdma_path_add_stats(const struct rbdma_path *path,
+			  struct rbdma_queue_stats *sum)
+{
+	const struct rbdma_queue_stats *stats;
+	int i;
+
+	/* A new counter has to be added below. */
+	BUILD_BUG_ON(sizeof(*sum) != 8 * sizeof(u64));
+	for (i = 0; i < RBDMA_MAX_PATH_QUEUES; i++) {
+		stats = &path->queues[i].base.stats;
+		sum->frames_sent += stats->frames_sent;
+		sum->records_sent += stats->records_sent;
+		sum->bytes_sent += stats->bytes_sent;
+		sum->frames_received += stats->frames_received;
+		sum->records_received += stats->records_received;
+		sum->bytes_received += stats->bytes_received;
+		sum->work_requests += stats->work_requests;
+		sum->doorbells += stats->doorbells;
+	}
 }
 
 /* @refusal is the status of the server's welcome, or 0. */
@@ -113,12 +151,34 @@ static void rbdma_path_forget_reason(struct rbdma_path *path)
 	path->cause = (struct rbdma_fault){};
 }
 
+/*
+ * A server that closes an extension closes the path too, whose event says so. A
+ * new ToS likewise ends both.
+ */
+static void rbdma_path_report_extension(struct rbdma_path *path)
+{
+	struct rbdma_diagnosis diagnosis = rbdma_path_diagnose(path);
+	char text[RBDMA_FAULT_TEXT_SIZE];
+
+	if (diagnosis.reason == RBDMA_REASON_NONE ||
+	    diagnosis.reason == RBDMA_REASON_TOS_CHANGED ||
+	    diagnosis.fault == -ECONNRESET)
+		return;
+	rbdma_event_ratelimited(
+		RBDMA_TROUBLE("queue-failed", .server = path->conn->name),
+		"%s: extra queues to %pISpc failed: %s", path->conn->name,
+		&path->dst.addr, rbdma_path_describe(path, text));
+}
+
 static void rbdma_path_report_down(struct rbdma_path *path)
 {
 	char text[RBDMA_FAULT_TEXT_SIZE];
 
-	if (!path->trial && !READ_ONCE(path->deleted) &&
-	    __ratelimit(&path->events))
+	if (path->trial || READ_ONCE(path->deleted))
+		return;
+	if (path->group)
+		rbdma_path_report_extension(path);
+	else if (__ratelimit(&path->events))
 		rbdma_event(RBDMA_TROUBLE("path-down",
 					  .server = path->conn->name),
 			    "%s: path to %pISpc is down: %s", path->conn->name,
@@ -148,8 +208,9 @@ int rbdma_path_tick(struct rbdma_path *path)
 }
 
 /*
- * Takes a path down after @err, which is 0 only for a trial that has passed.
- * @refusal is the status of the server's welcome, or 0. The order matters:
+ * Takes a path down after @err, which is 0 only for a trial that has passed and
+ * for an extension that has drained. @refusal is the status of the server's
+ * welcome, or 0. The order matters:
  *
  * 1. The state changes, so that no new request picks one of the path's queues.
  * 2. A grace period passes. Whoever saw the path up did so under RCU, and has
@@ -166,7 +227,7 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 {
 	/* Writeback may be waiting for this very path. */
 	unsigned int noio = memalloc_noio_save();
-	bool was_up = path->state == RBDMA_PATH_UP;
+	bool was_up = rbdma_path_carries_io(path);
 	unsigned int i;
 
 	/* An error that no queue has reported has to be recorded too. */
@@ -179,6 +240,7 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	if (was_up)
 		rbdma_path_set_reason(path, err, refusal);
 	rbdma_path_move(path, RBDMA_PATH_DOWN);
+	rbdma_extension_end_all(path);
 
 	if (was_up)
 		synchronize_rcu();
@@ -201,12 +263,14 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	path->backoff = clamp_t(unsigned long, was_up ? 0 : 2 * path->backoff,
 				RBDMA_MIN_BACKOFF, RBDMA_MAX_BACKOFF);
 	path->retry_at = jiffies + path->backoff;
+	/* This publishes the reason to rbdma_path_over(). */
+	smp_store_release(&path->over, !rbdma_path_listed(path));
 	wake_up_all(&rbdma_wait);
 	memalloc_noio_restore(noio);
 }
 
 /* Whether reclaim can find plenty of memory without waiting for any disk. */
-static bool rbdma_path_memory_is_ample(void)
+bool rbdma_path_memory_is_ample(void)
 {
 	long unwritten = global_node_page_state(NR_FILE_DIRTY) +
 			 global_node_page_state(NR_WRITEBACK);
@@ -251,20 +315,23 @@ static int rbdma_path_add_queue(struct rbdma_path *path, unsigned int index,
 static int rbdma_path_add_queues(struct rbdma_path *path,
 				 struct rbdma_welcome *welcome)
 {
-	unsigned int i, wanted = rbdma_wanted_queues();
+	unsigned int i, most, wanted = rbdma_wanted_queues();
 	int err = 0;
 
-	for (i = 0; !err && i < wanted; i++) {
+	for (i = 0; !err && i < wanted && i < RBDMA_GROUP_QUEUES; i++) {
 		err = rbdma_path_add_queue(path, i, welcome);
 		/*
-		 * The server's suggestion caps only a number that the
-		 * administrator has not chosen.
+		 * Within the first group, the server's suggestion caps only a
+		 * number that the administrator has not chosen.
 		 */
-		if (!rbdma_tunable(queues))
-			wanted = min_t(unsigned int, wanted,
-				       welcome->max_queues);
+		most = welcome->max_queues;
+		if (rbdma_tunable(queues))
+			most = max_t(unsigned int, most, RBDMA_GROUP_QUEUES);
+		wanted = min(wanted, most);
 	}
 	path->nr_unpolled = path->nr_queues;
+	/* A later welcome may have suggested fewer than the path has by then. */
+	path->nr_indexes = max(wanted, path->nr_unpolled);
 	wanted = rbdma_tunable(poll_queues);
 	for (i = 0; !err && i < wanted; i++)
 		err = rbdma_path_add_queue(path, RBDMA_POLLED | i, welcome);
@@ -277,8 +344,28 @@ static void rbdma_path_run_trial(struct rbdma_path *path)
 	int err = rbdma_path_add_queue(path, 0, &welcome);
 
 	rbdma_path_take_down(path, err, welcome.status);
-	WRITE_ONCE(path->tried, true);
-	wake_up_all(&rbdma_wait);
+}
+
+/*
+ * The session in the welcome is of no concern here. If it is new, the server
+ * calls every request stale, and the path that is being extended soon fails.
+ */
+static void rbdma_path_connect_extension(struct rbdma_path *path)
+{
+	unsigned int i, first = path->group * RBDMA_GROUP_QUEUES;
+	unsigned int end = min(first + RBDMA_GROUP_QUEUES, path->nr_indexes);
+	struct rbdma_welcome welcome = {};
+	int err = 0;
+
+	for (i = first; !err && i < end; i++)
+		err = rbdma_path_add_queue(path, i, &welcome);
+	if (err) {
+		rbdma_path_take_down(path, err, welcome.status);
+		return;
+	}
+	path->nr_unpolled = path->nr_queues;
+	rbdma_path_move(path, RBDMA_PATH_UP);
+	rbdma_extension_switched(path);
 }
 
 static void rbdma_path_connect(struct rbdma_path *path)
@@ -290,6 +377,10 @@ static void rbdma_path_connect(struct rbdma_path *path)
 	path->tos = READ_ONCE(path->conn->tos);
 	if (path->trial) {
 		rbdma_path_run_trial(path);
+		return;
+	}
+	if (path->group) {
+		rbdma_path_connect_extension(path);
 		return;
 	}
 	err = rbdma_path_add_queues(path, &welcome);
@@ -304,6 +395,7 @@ static void rbdma_path_connect(struct rbdma_path *path)
 		sizeof(path->device));
 	spin_unlock(&path->lock);
 	path->connects++;
+	path->hold_ticks = 0;
 	rbdma_path_move(path, RBDMA_PATH_UP);
 	if (__ratelimit(&path->events))
 		rbdma_event(RBDMA_NEWS("path-up", .server = path->conn->name),
@@ -321,8 +413,25 @@ static void rbdma_path_free(struct work_struct *work)
 	cancel_delayed_work_sync(&path->work);
 	for (i = 0; i < RBDMA_MAX_PATH_QUEUES; i++)
 		rbdma_queue_destroy(&path->queues[i].base);
+	if (!path->trial)
+		atomic_dec(&path->conn->nr_paths);
 	rbdma_connection_put(path->conn);
 	kvfree_sensitive(path, sizeof(*path));
+}
+
+/* Lets the number of queues follow the load. Called once in each tick. */
+static void rbdma_path_adapt(struct rbdma_path *path)
+{
+	if (!path->group) {
+		rbdma_extension_tick_all(path);
+		return;
+	}
+	if (path->state == RBDMA_PATH_UP && rbdma_extension_idle(path)) {
+		rbdma_path_move(path, RBDMA_PATH_DRAINING);
+		rbdma_extension_switched(path);
+	}
+	if (path->state == RBDMA_PATH_DRAINING && rbdma_extension_drained(path))
+		rbdma_path_take_down(path, 0, 0);
 }
 
 static void rbdma_path_work(struct work_struct *work)
@@ -332,25 +441,29 @@ static void rbdma_path_work(struct work_struct *work)
 	int err;
 
 	if (path->state == RBDMA_PATH_DOWN && !READ_ONCE(path->deleted) &&
-	    !path->tried &&
+	    !path->over &&
 	    (READ_ONCE(path->retry) ||
 	     time_after_eq(jiffies, path->retry_at))) {
 		WRITE_ONCE(path->retry, false);
 		rbdma_path_connect(path);
 	}
-	if (path->state == RBDMA_PATH_UP) {
+	if (rbdma_path_carries_io(path)) {
+		unsigned long tick = path->next_tick;
+
 		err = rbdma_path_tick(path);
 		if (path->tos != READ_ONCE(path->conn->tos))
 			err = -ERESTART;
 		if (err)
 			rbdma_path_take_down(path, err, 0);
+		else if (path->next_tick != tick)
+			rbdma_path_adapt(path);
 	}
-	next = path->state == RBDMA_PATH_UP ? path->next_tick : path->retry_at;
+	next = rbdma_path_carries_io(path) ? path->next_tick : path->retry_at;
 	if (path->state == RBDMA_PATH_DOWN && READ_ONCE(path->deleted)) {
 		if (!path->free_queued)
 			queue_rcu_work(rbdma_wq, &path->free_work);
 		path->free_queued = true;
-	} else if (!path->tried) {
+	} else if (!path->over) {
 		queue_delayed_work(rbdma_wq, &path->work,
 				   max_t(long, next - jiffies, 1));
 	}
@@ -386,15 +499,13 @@ struct rbdma_path *rbdma_path_find(struct rbdma_connection *conn,
 	return NULL;
 }
 
-static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
-					   const struct sockaddr_storage *src,
-					   const struct rbdma_endpoint *dst)
+/* @path must be zeroed. */
+void rbdma_path_init(struct rbdma_path *path, struct rbdma_connection *conn,
+		     const struct sockaddr_storage *src,
+		     const struct rbdma_endpoint *dst)
 {
-	struct rbdma_path *path = kvzalloc(sizeof(*path), GFP_KERNEL);
 	int i;
 
-	if (!path)
-		return NULL;
 	path->conn = conn;
 	path->src = *src;
 	path->dst = *dst;
@@ -409,10 +520,20 @@ static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
 	ratelimit_default_init(&path->events);
 	for (i = 0; i < RBDMA_MAX_PATH_QUEUES; i++)
 		rbdma_client_queue_init(&path->queues[i], path);
+}
+
+static struct rbdma_path *rbdma_path_alloc(struct rbdma_connection *conn,
+					   const struct sockaddr_storage *src,
+					   const struct rbdma_endpoint *dst)
+{
+	struct rbdma_path *path = kvzalloc(sizeof(*path), GFP_KERNEL);
+
+	if (path)
+		rbdma_path_init(path, conn, src, dst);
 	return path;
 }
 
-static void rbdma_path_start(struct rbdma_path *path)
+void rbdma_path_start(struct rbdma_path *path)
 {
 	kref_get(&path->conn->ref);
 	queue_delayed_work(rbdma_wq, &path->work, 0);
@@ -439,6 +560,7 @@ int rbdma_path_add(struct rbdma_connection *conn,
 	if (err)
 		goto err_free;
 
+	atomic_inc(&conn->nr_paths);
 	list_add_tail_rcu(&path->node, &conn->paths);
 	rbdma_path_start(path);
 	return 0;
@@ -467,9 +589,10 @@ struct rbdma_path *rbdma_path_try(struct rbdma_connection *conn,
 	return path;
 }
 
-bool rbdma_path_tried(void *path)
+bool rbdma_path_over(void *path)
 {
-	return READ_ONCE(((struct rbdma_path *)path)->tried);
+	/* Pairs with the release in rbdma_path_take_down(). */
+	return smp_load_acquire(&((struct rbdma_path *)path)->over);
 }
 
 /*

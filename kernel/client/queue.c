@@ -28,6 +28,15 @@ static int rbdma_client_queue_capsule(struct rbdma_queue *base,
 	return err;
 }
 
+/* Sends what the settling of a request has pushed. The caller holds RCU. */
+static void rbdma_client_queue_kick(struct rbdma_client_queue *queue)
+{
+	rbdma_connection_kick(queue->path->conn, queue->index);
+	/* The index of a draining queue leads to another one by now. */
+	if (READ_ONCE(queue->path->state) == RBDMA_PATH_DRAINING)
+		rbdma_queue_kick(&queue->base);
+}
+
 /* Replies make room for requests that waited, perhaps on another path. */
 static void rbdma_client_queue_frame_end(struct rbdma_queue *base)
 {
@@ -35,7 +44,7 @@ static void rbdma_client_queue_frame_end(struct rbdma_queue *base)
 		container_of(base, typeof(*queue), base);
 
 	rcu_read_lock();
-	rbdma_connection_kick(queue->path->conn, queue->index);
+	rbdma_client_queue_kick(queue);
 	rcu_read_unlock();
 }
 
@@ -98,7 +107,7 @@ static void rbdma_client_queue_revoked(struct rbdma_send *send, int err)
 
 	rcu_read_lock();
 	rbdma_request_settle(req, err ? RBDMA_ERR_IO : req->status);
-	rbdma_connection_kick(queue->path->conn, queue->index);
+	rbdma_client_queue_kick(queue);
 	rcu_read_unlock();
 }
 

@@ -125,7 +125,7 @@ static void rbdma_request_send(struct rbdma_client_request *req,
 			       unsigned int index)
 {
 	struct rbdma_queue *base = &req->queue->base;
-	bool kick = req->index != index;
+	bool kick = req->index != index && req->queue->index != index;
 
 	trace_rbdma_request_issue(req);
 	if (rbdma_request_remote(req))

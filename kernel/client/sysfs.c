@@ -1,18 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The attributes in /sys/class/rbdma_path/SERVER:N/. */
 #include "connection.h"
+#include "extension.h"
 #include "sysfs.h"
 
 static ssize_t rbdma_path_counter_show(struct device *dev,
 				       struct device_attribute *attr, char *buf)
 {
 	struct rbdma_path *path = dev_get_drvdata(dev);
-	u64 sum = 0;
-	int i;
+	struct rbdma_queue_stats sum;
 
-	for (i = 0; i < RBDMA_MAX_PATH_QUEUES; i++)
-		sum += rbdma_counter(attr, &path->queues[i].base.stats);
-	return sysfs_emit(buf, "%llu\n", sum);
+	spin_lock(&path->lock);
+	rbdma_extension_sum_stats(path, &sum);
+	spin_unlock(&path->lock);
+	rbdma_path_add_stats(path, &sum);
+	return sysfs_emit(buf, "%llu\n", rbdma_counter(attr, &sum));
 }
 
 #define RBDMA_PATH_COUNTER(_name) \

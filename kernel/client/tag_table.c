@@ -177,6 +177,7 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 	table->next_tag++;
 	table->nr_in_flight++;
 	atomic_long_add(bytes + RBDMA_REQUEST_LOAD, &req->queue->load);
+	rbdma_client_queue_count(req->queue, req->index);
 }
 
 /*

@@ -161,7 +161,7 @@ int rbdma_waiter_run_trial(struct rbdma_waiter *waiter,
 
 	if (!path)
 		return -ENOMEM;
-	err = rbdma_waiter_wait(waiter, rbdma_path_tried, path);
+	err = rbdma_waiter_wait(waiter, rbdma_path_over, path);
 	err = rbdma_waiter_explain(waiter, err, rbdma_path_diagnose(path));
 	if (err && err != -EINTR)
 		waiter->message =

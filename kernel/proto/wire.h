@@ -20,7 +20,9 @@
 #define RBDMA_FRAME_SIZE 65536
 #define RBDMA_PAYLOAD_ALIGN 64
 #define RBDMA_MAX_CREDITS 1024
-#define RBDMA_MAX_QUEUES 8
+#define RBDMA_MAX_QUEUES 64
+/* A path keeps one group of this many queues, and adds others while it is busy. */
+#define RBDMA_GROUP_QUEUES 8
 /* A host may add these to a path. To the server they are like the others. */
 #define RBDMA_MAX_POLL_QUEUES 4
 /* The most data that a request or a reply may carry in its frame. */

@@ -21,9 +21,12 @@
  * keep the others out. A path connects one queue at a time.
  */
 #define RBDMA_MAX_ADDRESS_UNAUTHENTICATED (2 * RBDMA_MAX_PATHS)
-/* Twice what a host needs, as its old queues may not have timed out yet. */
+/*
+ * Twice what a host needs, as its old queues may not have timed out yet. A host
+ * counts each further group of queues on a path as one more path.
+ */
 #define RBDMA_MAX_HOST_QUEUES \
-	(2 * RBDMA_MAX_PATHS * (RBDMA_MAX_QUEUES + RBDMA_MAX_POLL_QUEUES))
+	(2 * RBDMA_MAX_PATHS * (RBDMA_GROUP_QUEUES + RBDMA_MAX_POLL_QUEUES))
 /*
  * The ticks for which a queue stays open after it was refused or its host was
  * removed, so that the host can learn the reason.

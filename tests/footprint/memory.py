@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The memory of both sides, with as many queues as a path can have."""
+"""The memory of both sides, with as many queues as an idle path can have."""
 
 import time
 
