@@ -5,6 +5,7 @@ import argparse
 import contextlib
 import fnmatch
 import ipaddress
+import re
 import sys
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from lab.errors import LabError
 from lab.paths import BUILD
 
 from . import contenders, costs, cpu, fio, raw, report, sites
-from .loads import (CACHED, CONTEXT, LOADS, MODES, NO_FLUSHES, PEERS, RAW,
-                    TWO_LINKS)
+from .loads import (CHECK, CLEAR, CONTEXT, LOADS, LOSSY, MODES, PEERS, RAW,
+                    SHAPED, TWO_LINKS)
 from .results import Results
+from .zvols import Zvols
 
-OTHERS = (*PEERS, *CONTEXT, *MODES, NO_FLUSHES, TWO_LINKS, RAW)
+OTHERS = (*PEERS, *CONTEXT, *MODES, TWO_LINKS, RAW)
 PASSES = ("speed", "traffic", "instructions", "check")
 COUNTING = {"instructions", "check"}
 WINDOWS = 3
@@ -33,6 +35,12 @@ def positive(text):
     return int(text)
 
 
+def zfs_property(text):
+    if not re.fullmatch(r"\w+=[\w.-]+", text):
+        raise ValueError
+    return text
+
+
 def parse():
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     add = parser.add_argument
@@ -43,6 +51,9 @@ def parse():
     add("--passes", nargs="+", default=PASSES, choices=PASSES)
     add("--rounds", type=positive, default=5)
     add("--seconds", type=positive, default=2, help="of each turn")
+    add("--zfs", nargs="+", type=zfs_property, default=[],
+        metavar="PROPERTY=VALUE",
+        help="for all zvols, such as volthreading=off or logbias=throughput")
     add("--out", type=Path, default=BUILD / "bench", metavar="DIRECTORY")
     add("--server", metavar="SHELL", help='such as "ssh root@nas"')
     add("--host", metavar="SHELL", help='such as "ssh root@pve1"')
@@ -65,11 +76,21 @@ def progress(*words):
     print(*words, file=sys.stderr, flush=True)
 
 
+def time_turn(site, contender, load, seconds):
+    if not load.zvol:
+        return fio.timed(contender, load, seconds)
+    before = site.zvols.sync()
+    figures = fio.timed(contender, load, seconds)
+    stored = site.zvols.sync() - before
+    site.zvols.settle(contender, load)
+    return dict(figures, pool_bytes=stored / figures["bytes_written"])
+
+
 def time_load(site, everyone, load, names, options, results):
     """Time the contenders in turns. Each round starts with another one."""
     seconds = options.seconds * load.periods
     # Where the wire sets the pace there is little noise.
-    for number in range(options.rounds // 2 + 1 if load.shaped else
+    for number in range(options.rounds // 2 + 1 if load.link == SHAPED else
                         options.rounds):
         first = number % len(names)
         for name in names[first:] + names[:first]:
@@ -78,14 +99,11 @@ def time_load(site, everyone, load, names, options, results):
                     results.values(load, "rbdma", "mib_per_s")))
             else:
                 with everyone[name].turn():
-                    figures = fio.timed(everyone[name], load, seconds)
-                    if load.zvol:
-                        # Sync, or the next turn would pay for this one's
-                        # writes.
-                        site.host.run(f"sync {everyone[name].disks[CACHED]}")
-                        site.server.run("zpool sync", timeout=300)
+                    figures = time_turn(site, everyone[name], load, seconds)
             results.add(load, name, figures)
-            progress(load.name, name, f"{figures['iops']:.0f} IOPS")
+            progress(load.name, name, *(
+                f"{figure}={figures[figure]:.2f}" for figure in
+                ("iops", "pool_bytes") if figure in figures))
 
 
 def count_loads(everyone, plan, read, results):
@@ -98,52 +116,67 @@ def count_loads(everyone, plan, read, results):
                 f"{figure}={value:.2f}" for figure, value in figures.items()))
 
 
-def profile_loads(everyone, plan, meter, options, results):
+def profile_load(meter, everyone, load, names, options, results):
     directory = options.out / "profiles"
     directory.mkdir(parents=True, exist_ok=True)
-    for load, names in plan.items():
-        for name in names if load.countable() else ():
-            with everyone[name].turn():
+    for name in names:
+        with everyone[name].turn():
+            if load.zvol:
+                whole = meter.with_sync(everyone[name], load)
+                windows = [whole]
+            else:
                 windows, whole = meter.steady(everyone[name], load, WINDOWS)
-            for profiles in windows:
-                results.add(load, name, cpu.figures(profiles))
-            for side, profile in whole.items():
-                (directory / f"{load.name}.{name}.{side}.txt").write_text(
-                    profile.text())
-            progress(load.name, name, *(
-                f"{figure}={value:.0f}"
-                for figure, value in cpu.figures(whole).items()))
+        for profiles in windows:
+            results.add(load, name, cpu.figures(profiles))
+        for side, profile in whole.items():
+            (directory / f"{load.name}.{name}.{side}.txt").write_text(
+                profile.text())
+        progress(load.name, name, *(
+            f"{figure}={value:.0f}"
+            for figure, value in cpu.figures(whole).items()))
+
+
+def connect(site, stack, plan, options):
+    numbers = sorted({disk for load in (CHECK, *plan) for job in load.jobs
+                      for disk in job.disks})
+    if any(load.zvol for load in plan):
+        site.zvols = Zvols(site.server, numbers, options.zfs)
+        site.devices.update(site.zvols.paths)
+    fio.install_traces(site.host, plan)
+    return contenders.connect(site, stack, {"rbdma"}.union(*plan.values()),
+                              numbers)
 
 
 def measure(site, plan, passes, options, results):
     with contextlib.ExitStack() as stack:
-        first, *_ = plan
-        everyone = contenders.connect(site, stack, set().union(*plan.values()),
-                                      first.zvol)
-        # An emulator is slow the first time through any code.
-        for contender in everyone.values():
-            fio.timed(contender, first if first.zvol else LOADS[0], 1)
+        everyone = connect(site, stack, plan, options)
         if "speed" in passes:
+            # An emulator is slow the first time through any code.
+            for contender in everyone.values():
+                fio.timed(contender, CHECK, 1)
             for load, names in plan.items():
-                site.shape(load.shaped)
+                site.shape(load.link)
                 time_load(site, everyone, load, names, options, results)
-            site.shape(False)
+            site.shape(CLEAR)
         if "traffic" in passes:
             with costs.traffic(site) as read:
                 count_loads(everyone, plan, read, results)
         meter = cpu.Meter(site) if passes & COUNTING else None
         if "instructions" in passes:
-            profile_loads(everyone, plan, meter, options, results)
+            for load in filter(lambda load: load.countable(), plan):
+                profile_load(meter, everyone, load, plan[load], options,
+                             results)
         if "check" in passes:
             results.checks = cpu.check(site, meter, everyone["rbdma"])
 
 
 def describe(site, options):
-    return {"rounds": options.rounds, "seconds": options.seconds, **{
-        side: {"kernel": machine.run("uname -r").stdout.strip(),
-               "cpus": int(machine.run("nproc").stdout),
-               "device": site.device(machine)[0]}
-        for side, machine in site.sides().items()}}
+    sides = {side: {"kernel": machine.run("uname -r").stdout.strip(),
+                    "cpus": int(machine.run("nproc").stdout),
+                    "device": site.device(machine)[0]}
+             for side, machine in site.sides().items()}
+    return {"rounds": options.rounds, "seconds": options.seconds,
+            "zfs": options.zfs, **sides}
 
 
 def main():
@@ -156,9 +189,13 @@ def main():
     # Counting instructions distorts a guest's clock, and ZFS is never quite
     # idle. So each has its own boot.
     asked = set(options.passes)
-    boots = [(plan, asked - COUNTING)]
-    if not options.server:
-        boots += [(zvols, asked & {"speed"}), (plan, asked & COUNTING)]
+    if options.server:
+        # A real card's packets do not pass through netem.
+        boots = [({load: names for load, names in plan.items()
+                   if load.link != LOSSY}, asked - COUNTING)]
+    else:
+        boots = [(plan, asked - COUNTING), (zvols, asked & {"speed"}),
+                 (plan, asked & COUNTING), (zvols, asked & {"instructions"})]
     if not any(map(all, boots)):
         raise LabError("those loads and passes give nothing to measure here")
 

@@ -8,7 +8,7 @@ import contextlib
 
 from lab.waiting import wait_until
 
-from .loads import CACHED, NO_FLUSHES, TWO_LINKS
+from .loads import CACHED, TWO_LINKS
 
 NULL = "/sys/kernel/config/nullb"
 SCRATCH = "/run/rbdma-bench"
@@ -71,24 +71,27 @@ class Peer(Contender):
 
 
 class Local(Peer):
-    """The devices themselves, on the server. The others need them first."""
+    """The null_blk devices on the server. The others need them first."""
+
+    def __init__(self, site, stack, numbers):
+        super().__init__(site, stack)
+        self._numbers = numbers
 
     def connect(self):
         self.host, self.disks = self.server, self.devices
         self.do(self.server, "modprobe null_blk nr_devices=0", "rmmod null_blk")
-        for number in range(CACHED):
-            self.disks[number] = self.null_disk(number, size=1024)
-        self.disks[CACHED] = self.null_disk(CACHED, size=64, memory_backed=1,
-                                            cache_size=16)
-        self.server.run(f"dd if=/dev/zero of={self.disks[CACHED]} bs=1M "
-                        "count=64 oflag=direct conv=fsync")
+        for number in self._numbers:
+            self.disks[number] = (self._cached_disk() if number == CACHED else
+                                  self.null_disk(number, size=1024))
 
-
-class LocalZvol(Contender):
-    def connect(self):
-        self.devices[CACHED] = self.site.zvol()
-        self.server.run(f"dd if=/dev/urandom of={self.devices[CACHED]} bs=1M "
-                        "count=16 oflag=direct conv=fsync")
+    def _cached_disk(self):
+        # null_blk copies one block at a time, so small ones would cost more
+        # than the contenders do.
+        disk = self.null_disk(CACHED, size=64, memory_backed=1, cache_size=16,
+                              blocksize=4096)
+        self.server.run(f"dd if=/dev/zero of={disk} bs=1M count=64 "
+                        "oflag=direct conv=fsync", timeout=300)
+        return disk
 
 
 class Rbdma(Contender):
@@ -104,13 +107,15 @@ class Rbdma(Contender):
                     "rmmod rbdma rbdma_server rbdma_core")
             wait_until(lambda: not machine.run("[ -e /run/rbdma/ready ]",
                                                False).status, "rbdmad")
+        # A null_blk has no identity for rbdma to check.
+        force = "" if self.site.zvols else "--force"
         token = self.server.run(
             "".join(f"rbdma listen add {link[0]}\n" for link in self.site.links)
             + "rbdma host add bench\n"
-            + "".join(f"rbdma export add d{n} {device} --force "
+            + "".join(f"rbdma export add d{n} {device} {force} "
                       "--allow bench\n"
                       for n, device in self.devices.items()),
-            timeout=300).stdout
+            timeout=600).stdout
         self.disks = dict(zip(self.devices, self.do(
             self.host, "rbdma server add bench --token-file - --path "
             f"{self.source},{self.address}\n"
@@ -152,15 +157,6 @@ class CacheMode(Variant):
         self._set(self._mode)
         yield
         self._set("replay")
-
-
-class NoFlushes(Variant):
-    @contextlib.contextmanager
-    def turn(self):
-        parameter = "/sys/module/rbdma/parameters/log_seconds"
-        usual = self.host.run(f"cat {parameter}; echo 3600 >{parameter}").stdout
-        yield
-        self.host.run(f"cat >{parameter}", input=usual)
 
 
 class TwoLinks(Variant):
@@ -243,7 +239,7 @@ class Rnbd(Peer):
             "modprobe -r rnbd-client")
         names = self.host.run("".join(
             f"basename $(realpath {control}/devices/*"
-            f"{device.removeprefix('/dev/')}@bench)\n"
+            f"{device.rpartition('/')[2]}@bench)\n"
             for device in self.devices.values())).stdout.split()
         self.disks = {n: f"/dev/{name}" for n, name in zip(self.devices, names)}
 
@@ -286,23 +282,26 @@ class Iser(Peer):
         self.disks = {0: f"/dev/{name}"}
 
 
-def connect(site, stack, names, zvol):
-    """Returns the named contenders. Closing the stack takes them all down."""
+def connect(site, stack, names, numbers):
+    """Return the named contenders, each with the disks of those numbers.
+
+    Closing the stack takes them all down.
+    """
     rbdma = Rbdma(site, stack)
     everyone = {
-        "local": (LocalZvol if zvol else Local)(site, stack),
+        "local": Local(site, stack, numbers),
         "rbdma": rbdma,
         "rbdma-detect": CacheMode(site, stack, rbdma, "detect"),
         "rbdma-write-through": CacheMode(site, stack, rbdma, "write-through"),
-        NO_FLUSHES: NoFlushes(site, stack, rbdma),
         TWO_LINKS: TwoLinks(site, stack, rbdma),
         "nvme-rdma": Nvme(site, stack, "rdma", 4420),
         "nvme-tcp": Nvme(site, stack, "tcp", 4421),
         "rnbd": Rnbd(site, stack),
         "iser": Iser(site, stack),
     }
+    needed = {"rbdma", *names, *([] if site.zvols else ["local"])}
     for name, contender in everyone.items():
-        if name in ("local", "rbdma", *names):
+        if name in needed:
             contender.connect()
             contender.tune()
     for machine in site.sides().values():

@@ -13,7 +13,7 @@ from lab.waiting import deadline, in_parallel
 
 from . import fio
 from .accounts import COUNTED, DRIVER, Account
-from .loads import Job, Load
+from .loads import CHECK
 from .report import table
 from .tally import Tally
 
@@ -104,7 +104,7 @@ class Meter:
 
         def mark_after(count):
             goal, expired = tally.calls(COMPLETION) + count, deadline(600)
-            while (done := tally.calls(COMPLETION)) < goal:
+            while tally.calls(COMPLETION) < goal:
                 if expired() or not running.running():
                     raise LabError(f"{load.name} has stalled or failed:\n"
                                    f"{running.result(0)}")
@@ -121,6 +121,22 @@ class Meter:
             marks += [mark_after(ios) for _ in range(windows)]
         return list(map(span, marks, marks[1:])), span(marks[0], marks[-1])
 
+    def with_sync(self, contender, load):
+        """Return a Profile by side, for a load on zvols.
+
+        ZFS does much of a write's work later, in bursts that a window would
+        catch or miss. So the server is watched from one sync to the next.
+        """
+        host, zvols = self._tallies["host"], self._site.zvols
+        zvols.sync()
+        done, earlier = host.calls(COMPLETION), self._snapshots()
+        _, profiles = self.steady(contender, load)
+        zvols.sync()
+        whole = self._profiles(earlier, self._snapshots(),
+                               host.calls(COMPLETION) - done)
+        zvols.settle(contender, load)
+        return dict(profiles, server=whole["server"])
+
 
 # The burden goes on code that rxe and its users share, or that the card's work
 # interrupts, so only the call stack can tell whose it is.
@@ -128,7 +144,6 @@ OUTSIDE = ("submit_bio", "bio_endio")
 INSIDE = ("ip_local_out", "udp_rcv", "rxe_sched_task")
 BURDEN = 25000
 TOLERANCE = 0.03
-CHECK_LOAD = Load("check", (Job("randread", 4, 32),))
 
 
 def check_burden(name, plain, burdened, functions, counts):
@@ -156,7 +171,7 @@ def check(site, meter, contender):
         for guest in guests:
             guest.put("/sys/module/bench_burden/parameters/instructions",
                       values)
-        return meter.steady(contender, CHECK_LOAD)[1]
+        return meter.steady(contender, CHECK)[1]
 
     results = {}
     with contextlib.ExitStack() as stack:

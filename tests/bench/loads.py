@@ -4,25 +4,37 @@
 from dataclasses import dataclass
 
 DISKS = 20
-CACHED = DISKS  # the one disk with a volatile cache
+MANY = tuple(range(DISKS))
+CACHED = DISKS  # the one null_blk with a volatile cache
+LARGE_ZVOL = DISKS  # the one zvol that the host's replay log cannot hold
 
 PEERS = ("nvme-rdma", "rnbd")
 MAIN = ("rbdma", *PEERS)
 CONTEXT = ("iser", "nvme-tcp", "local")
 MODES = ("rbdma-detect", "rbdma-write-through")
-NO_FLUSHES = "rbdma-no-background-flush"
 TWO_LINKS = "rbdma-two-links"
 RAW = "ib_write_bw"
+
+# Each is a qdisc for both ends of a link.
+CLEAR = "pfifo limit 10000"
+SHAPED = "tbf rate 40mbit burst 16k limit 8m"
+LOSSY = "netem limit 10000 loss 0.1%"
+
+VM = "vm"  # a pattern that fio.py makes up
 
 
 @dataclass(frozen=True)
 class Job:
-    """One fio job, with the same depth on each of its disks."""
+    """One fio thread for each entry of "disks", each with that depth.
+
+    In the pattern VM, "kib" and "depth" are the largest that occur.
+    """
 
     pattern: str
     kib: int
     depth: int
     disks: tuple = (0,)
+    options: str = ""
 
 
 @dataclass(frozen=True)
@@ -43,29 +55,37 @@ class Load:
     jobs: tuple
     targets: tuple = ()
     contenders: tuple = MAIN
-    shaped: bool = False
+    link: str = CLEAR
     periods: int = 1  # slow I/O needs longer for as many samples
-    zvol: bool = False  # in place of the disk with a cache
+    zvol: bool = False  # the disks are zvols, and not null_blk
 
     def countable(self):
         """Whether costs can be put down to the first job's I/O."""
-        return len(self.jobs) == 1 and not self.shaped and not self.zvol
+        return len(self.jobs) == 1 and self.link == CLEAR
 
 
-def plain(name, job, ratio, others=()):
-    return Load(name, (job,), (Target(ratio),), MAIN + others)
+def cheaper(server=1):
+    return Target(server, "server_cpu"), Target(1, "host_cpu")
 
 
-def cached(name, pattern, kib, depth, ratio):
-    return plain(f"{name}-cached", Job(pattern, kib, depth, (CACHED,)), ratio,
-                 MODES)
+def plain(name, job, others=(), speed=Target(1), server=1):
+    return Load(name, (job,), (speed, *cheaper(server)), MAIN + others)
+
+
+def deep(name, pattern, others=()):
+    return plain(name, Job(pattern, 4, 32), others, Target(2), server=2)
+
+
+def shallow(name, pattern, depth, others=()):
+    return plain(f"{name}-depth-{depth}", Job(pattern, 4, depth), others,
+                 Target(1, "mean_us"))
 
 
 def shaped(name, job):
     return Load(f"{name}-shaped", (job,), (
         Target(1), Target(0.95, rivals=(RAW,)),
         Target(1.8, rivals=("rbdma",), who=TWO_LINKS),
-    ), (*MAIN, RAW, TWO_LINKS), shaped=True)
+    ), (*MAIN, RAW, TWO_LINKS), SHAPED)
 
 
 def beside(pattern):
@@ -74,32 +94,57 @@ def beside(pattern):
                 (Target(1, "p99_us"),), periods=2)
 
 
+def zvol(name, job, periods, targets=(Target(1),)):
+    return Load(f"zvol-{name}", (job,), (*targets, *cheaper()),
+                (*MAIN, "nvme-tcp"), periods=periods, zvol=True)
+
+
+def unsynced(name, pattern, kib, depth):
+    """Its turns are long, so that they span several of ZFS's txgs."""
+    return zvol(name, Job(pattern, kib, depth, (LARGE_ZVOL,)), 6,
+                (Target(1), Target(1 / 1.1, "pool_bytes")))
+
+
+def synced(depth):
+    # A thread waits for its fsync, so that depth takes as many threads.
+    fsync = Job("randwrite", 4, 1, (0,) * depth, "--fsync=1")
+    dsync = Job("randwrite", 4, depth, options="--sync=dsync")
+    return (zvol(f"fsync-depth-{depth}", fsync, 2),
+            zvol(f"dsync-depth-{depth}", dsync, 2))
+
+
 LARGE = {f"{size}-{pattern}": Job(pattern, kib, depth)
          for size, kib, depth in (("128k", 128, 8), ("1m", 1024, 4))
          for pattern in ("read", "write")}
 
 LOADS = [
-    plain("4k-read", Job("randread", 4, 32), 2, CONTEXT),
-    plain("4k-write", Job("randwrite", 4, 32), 2, CONTEXT),
-    plain("4k-mix", Job("randrw", 4, 32), 2),
-    plain("4k-mix-20-disks", Job("randrw", 4, 2, tuple(range(DISKS))), 2),
-    plain("16k-write", Job("randwrite", 16, 32), 1.3),
-    plain("4k-read-depth-1", Job("randread", 4, 1), 1, CONTEXT),
-    plain("4k-write-depth-1", Job("randwrite", 4, 1), 1),
-    *(plain(name, job, 1, CONTEXT if name == "128k-read" else ())
+    deep("4k-read", "randread", CONTEXT),
+    deep("4k-write", "randwrite"),
+    deep("4k-mix", "randrw"),
+    plain("4k-mix-20-disks", Job("randrw", 4, 2, MANY), server=2),
+    plain("16k-write", Job("randwrite", 16, 32)),
+    shallow("4k-read", "randread", 1, CONTEXT),
+    shallow("4k-write", "randwrite", 1),
+    *(shallow("4k-mix", "randrw", depth) for depth in (2, 4, 8)),
+    *(plain(name, job, CONTEXT if name == "128k-read" else ())
       for name, job in LARGE.items()),
     beside("read"),
     beside("write"),
-    cached("4k-write", "randwrite", 4, 32, 1.5),
-    cached("128k-write", "write", 128, 8, 0.9),
-    cached("1m-write", "write", 1024, 4, 0.9),
+    plain("4k-write-cached", Job("randwrite", 4, 32, (CACHED,)), MODES),
+    plain("128k-write-cached", Job("write", 128, 8, (CACHED,))),
+    Load("4k-mix-lossy", (Job("randrw", 4, 32),), (Target(1, "p99.9_us"),),
+         link=LOSSY, periods=5),
     *(shaped(name, job) for name, job in LARGE.items()),
     Load("uneven-depths", (Job("randwrite", 4, 32),
                            Job("randwrite", 4, 128, (1,))),
-         shaped=True, periods=3),
+         link=SHAPED, periods=3),
     Load("uneven-sizes", (Job("randread", 16, 32), Job("read", 128, 32, (1,))),
-         shaped=True, periods=3),
-    # Long turns, as a background flush comes every 5 s.
-    Load("16k-write-zvol", (Job("randwrite", 16, 32, (CACHED,)),),
-         contenders=(*MAIN, NO_FLUSHES), periods=6, zvol=True),
+         link=SHAPED, periods=3),
+    unsynced("16k-write", "randwrite", 16, 32),
+    unsynced("256k-write", "write", 256, 8),
+    *synced(1),
+    *synced(8),
+    zvol("vms", Job(VM, 64, 4, MANY), 5, (Target(1.5), Target(1, "p99_us"))),
 ]
+
+CHECK = Load("check", (Job("randread", 4, 32),))

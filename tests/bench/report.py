@@ -4,7 +4,8 @@
 import json
 import subprocess
 
-from .loads import MAIN
+from .loads import PEERS
+from .results import EQUAL
 
 
 def table(header, rows):
@@ -23,8 +24,9 @@ def number(value, digits=0, unit=1):
 
 def targets(results):
     return table(
-        ["load", "who", "against", "aim", "ratio", "rounds", "instr.", "met"],
-        [[v["load"], v["who"], v["against"], f"{v['target']:g}",
+        ["load", "figure", "who", "against", "aim", "ratio", "rounds", "instr.",
+         "met"],
+        [[v["load"], v["figure"], v["who"], v["against"], f"{v['target']:.2g}",
           f"{v['ratio']:.2f}", f"{min(v['rounds']):.2f}-{max(v['rounds']):.2f}",
           number(v["instruction_ratio"], 2),
           ("yes" if v["met"] else "no") +
@@ -42,27 +44,27 @@ def rows_with(results, figure):
 
 
 def speeds(results):
+    times = ("mean", "p50", "p99", "p99.9")
     return table(
-        ["load", "contender", "IOPS", "spread", "MiB/s", "p50 ms", "p99 ms",
-         "beside"],
+        ["load", "contender", "IOPS", "spread", "MiB/s",
+         *(f"{time} ms" for time in times), "beside", "pool bytes"],
         [[load.name, name, number(get("iops"), int(get("iops") < 100)),
           f"{results.spread(load, name, 'iops'):.0%}",
-          number(get("mib_per_s"), 2), number(get("p50_us"), 3, 1000),
-          number(get("p99_us"), 3, 1000), number(get("other_mib_per_s"), 2)]
+          number(get("mib_per_s"), 2),
+          *(number(get(f"{time}_us"), 3, 1000) for time in times),
+          number(get("other_mib_per_s"), 2), number(get("pool_bytes"), 2)]
          for load, name, get in rows_with(results, "iops")])
 
 
 def costs(results):
-    def sides(get, figure, *form):
-        return " + ".join(number(get(f"{side}_{figure}"), *form)
+    def sides(get, figure):
+        return " + ".join(number(get(f"{side}_{figure}"), 2)
                           for side in ("host", "server")).strip(" +")
 
     return table(
-        ["load", "contender", "packets", "work requests", "doorbells",
-         "1000 instr."],
+        ["load", "contender", "packets", "work requests", "doorbells"],
         [[load.name, name, number(get("packets"), 1),
-          sides(get, "work_requests", 2), sides(get, "doorbells", 2),
-          sides(get, "instructions", 1, 1000)]
+          sides(get, "work_requests"), sides(get, "doorbells")]
          for load, name, get in rows_with(results, "packets")])
 
 
@@ -89,30 +91,55 @@ def checks(results):
           f"{check['error']:z.1%}"] for name, check in results.checks.items()])
 
 
+PANELS = {"speed or latency": ("iops", "mean_us", "p99_us", "p99.9_us"),
+          "server CPU": ("server_cpu",), "host CPU": ("host_cpu",),
+          "bytes to the pool": ("pool_bytes",)}
+COLOURS = {"win": 0x1b7837, "equal": 0x707070, "loss": 0xc51b1b}
+
+
+def plot_point(row, verdict):
+    ratio = verdict["ratio"]
+    colour = ("loss" if ratio < EQUAL else
+              "win" if ratio > 1 / EQUAL else "equal")
+    return (f"{ratio} {row} {min(ratio, *verdict['rounds'])} "
+            f"{max(ratio, *verdict['rounds'])} {COLOURS[colour]}")
+
+
 def plot(results, path):
-    """Bars for the medians and lines for the ranges, with rbdma's at 1."""
-    rows = []
-    for load in results.loads:
-        scale = results.median(load, "rbdma", "iops")
-        if scale and len(load.jobs) == 1:
-            rows.append(load.name)
-            for name in MAIN:
-                values = results.values(load, name, "iops") or [0]
-                middle = results.median(load, name, "iops") or 0
-                rows[-1] += "".join(f" {value / scale}" for value in
-                                    (middle, min(values), max(values)))
+    """Draw each ratio to the better peer, with the range of its rounds."""
+    verdicts = [v for v in results.verdicts() if v["against"] in PEERS]
+    rows, panels = {}, {}
+    for verdict in verdicts:
+        label, figure = verdict["load"], verdict["figure"]
+        if figure.endswith("_us") and figure != "mean_us":
+            label += f", {figure.removesuffix('_us')}"
+        title, = (title for title in PANELS if figure in PANELS[title])
+        panels.setdefault(title, []).append(
+            plot_point(rows.setdefault(label, len(rows)), verdict))
     if not rows:
+        path.unlink(missing_ok=True)
         return
-    bars = ", ".join(f"$data using {3 * n + 2}:{3 * n + 3}:{3 * n + 4}:xtic(1) "
-                     f"title '{name}'" for n, name in enumerate(MAIN))
+
+    reach = 1.1 * max(2, *(max(v["ratio"], 1 / v["ratio"]) for v in verdicts))
+    height = 120 + 20 * len(rows)
+    labels = ", ".join(f"'{label}' {row}" for label, row in rows.items())
+    script = [
+        f"set terminal svg size 1000,{height} background 'white' noenhanced",
+        f"set multiplot layout 1,{len(panels)} spacing 0.02 margins "
+        f"0.2,0.98,{40 / height},{1 - 70 / height} title 'How many times "
+        "better rbdma is than the better of NVMe-oF and RNBD'",
+        f"set logscale x 2; set xrange [{1 / reach}:{reach}]; set grid",
+        f"set yrange [{len(rows) - 0.5}:-0.5]; set ytics ({labels}); unset key",
+        "set arrow from 1,graph 0 to 1,graph 1 nohead"]
+    for title in filter(panels.get, PANELS):
+        script += [
+            "$data << END", *panels[title], "END", f"set title '{title}'",
+            "plot $data using 1:2:3:4:5 with xerrorbars pointtype 7 "
+            "pointsize 0.6 linecolor rgb variable",
+            "set ytics 1 format ''"]
     path.write_bytes(subprocess.run(
-        ["gnuplot"], check=True, stdout=subprocess.PIPE, input="\n".join([
-            "set terminal svg size 1000,500 background 'white' noenhanced",
-            "set style data histograms; set style histogram errorbars gap 1",
-            "set style fill solid; set xtics rotate by -40; set grid ytics",
-            "set ylabel 'IOPS, relative to rbdma'; set yrange [0:]",
-            "set key outside", "$data << END", *rows, "END", f"plot {bars}\n",
-        ]).encode()).stdout)
+        ["gnuplot"], check=True, stdout=subprocess.PIPE,
+        input="\n".join([*script, "unset multiplot\n"]).encode()).stdout)
 
 
 def write(results, method, directory):

@@ -5,6 +5,9 @@ import statistics
 from collections import defaultdict
 
 EQUAL = 0.95  # medians within 5% count as equal
+RATES = ("iops",)  # of the figures with a target, those where more is better
+# Where the CPU is the limit, these follow from the count of instructions.
+CPU_BOUND = ("iops", "mean_us")
 
 
 class Results:
@@ -39,7 +42,7 @@ class Results:
     def verdict(self, load, target):
         """None if a side of the comparison has not run."""
         def score(value):
-            return 1 / value if target.figure.endswith("_us") else value
+            return value if target.figure in RATES else 1 / value
 
         def scores(name):
             return list(map(score, self.values(load, name, target.figure)))
@@ -52,7 +55,9 @@ class Results:
         rounds = [a / b for a, b in zip(ours, scores(rival))]
         costs = [self._instructions(load, name)
                  for name in (target.who, *target.rivals)]
-        cheaper = None if None in costs else min(costs[1:]) / costs[0]
+        follows = target.figure in CPU_BOUND and not load.zvol
+        cheaper = (min(costs[1:]) / costs[0] if follows and None not in costs
+                   else None)
 
         bar = EQUAL if target.ratio == 1 else target.ratio
         noisy = max(self.spread(load, name, target.figure)

@@ -11,12 +11,11 @@ from lab.paths import TOP
 from lab.qemu import Model
 from lab.remote import Remote
 from lab.topology import Lab
-from lab.zfs import Pool
 
+from .loads import CLEAR
 from .tally import build_plugin
 
 PROBE = Path(__file__).parent / "probe"
-SHAPE = "tbf rate 40mbit burst 16k limit 8m"
 
 
 @dataclass
@@ -27,6 +26,7 @@ class Site:
     host: object
     links: list
     devices: dict = field(default_factory=dict)  # the backing ones, by number
+    zvols: object = None  # a Zvols, if that is what they are
 
     def sides(self):
         return {"host": self.host, "server": self.server}
@@ -52,21 +52,16 @@ class Site:
             f"ls {net}/device/infiniband; cat {net}/dev_port").stdout.split()
         return device, int(port) + 1
 
-    def shape(self, slow):
+    def shape(self, qdisc):
         """Do nothing: a real card bypasses the kernel's shapers, and its wire
         is the limit anyway."""
 
 
 class Guests(Site):
-    def shape(self, slow):
+    def shape(self, qdisc):
         for guest in (self.server, self.host):
-            guest.run("".join(
-                f"tc qdisc replace dev eth{n} root "
-                f"{SHAPE if slow else 'pfifo limit 10000'}\n" for n in (0, 1)))
-
-    def zvol(self):
-        """Make a zvol that the replay log can hold whole, without a flush."""
-        return Pool(self.server).zvol("bench", 16 << 20).node()
+            guest.run("".join(f"tc qdisc replace dev eth{n} root {qdisc}\n"
+                              for n in (0, 1)))
 
     def load_probe(self, machine, device):
         machine.run(f"modprobe bench_probe device={device}")
@@ -96,7 +91,7 @@ def guests(count_instructions=False):
         site = Guests(lab.server, host, [
             (cable.server.address, cable.host.address)
             for cable in host.cables])
-        site.shape(False)
+        site.shape(CLEAR)
         yield site
 
 

@@ -44,6 +44,12 @@ class Pool(Backing):
     def detach_script(self):
         return f"zpool export {self}"
 
+    def written(self):
+        """Sync the pool, and return the bytes that its disk has been given."""
+        stat = f"/sys/block/{self._medium.path.removeprefix('/dev/')}/stat"
+        return 512 * int(self.guest.run(f"zpool sync {self}; cat {stat}",
+                                        timeout=300).stdout.split()[6])
+
     def zvol(self, name, size=64 * MIB, options="-s"):
         self.guest.run(f"zfs create {options} -V {size} {self}/{name}")
         return self.find(name)
