@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The data path of one disk: generations, retry, cache id, replay, flush and
- * FUA, against promises 1 to 3. See Documentation/model.rst.
+ * The data path of one disk: generations, retry, cache id, replay, flush, FUA
+ * and commits, against promises 1 to 3. See Documentation/model.rst.
  *
  * Each d_step is one event. The value of a write is a bit of its own, so that
  * a set of values is a mask.
@@ -33,6 +33,15 @@ hidden byte NO_TRIM, NO_TRIM_AT_ACK, NO_FUA_WHEN_FULL, NO_SETTLE_TO_FAIL;
  */
 hidden byte DEVICE_FUA;
 
+/*
+ * The device is a zvol. Its flushes and FUA writes run side by side, since one
+ * that fails drops nothing, and a commit may stand in for either. With
+ * IGNORES_FLUSHES, only a commit makes anything durable.
+ */
+hidden byte ZVOL, IGNORES_FLUSHES;
+hidden byte NO_OPEN_TXG, NO_BIRTH_CHECK, NO_TICKET, NO_COMMIT_ONLY;
+hidden byte NO_LOSSLESS_FLUSH;
+
 #define SLOTS 2			/* requests of the guest at one time */
 #define REPLAY_SLOT SLOTS		/* the slot that replay uses */
 #define LIVE_TRIES (SLOTS + 1)
@@ -40,7 +49,8 @@ hidden byte DEVICE_FUA;
 
 mtype:op = { READ, WRITE, FUA, UNLOGGED, FLUSH, REPLAY };
 mtype:stage = { WIRE, DEVICE, LOWER_FLUSH, LOWER_OK, LOWER_BAD, WANTS_FLUSH,
-		IN_FLUSH, HELD, OK, STALE, ERROR };
+		IN_FLUSH, HELD, WANTS_COMMIT, TWO_TXGS, ONE_TXG, COMMITTED,
+		OK, STALE, ERROR };
 mtype:host = { LIVE, SETTLING, ATTACHING, REPLAYING, FAILED };
 mtype:flush = { GOOD, BAD };
 
@@ -89,6 +99,13 @@ mtype:flush flushes[2];
 byte cache[2], medium[2];
 
 /*
+ * The transaction group that ZFS has closed and not yet committed, or zeroes.
+ * ZFS lists the next one a moment after it has let writes into it.
+ */
+byte closed_txg[2];
+bool row_missing;
+
+/*
  * The checker's state. It knows only what the guest has seen. Each variable is
  * a set of values.
  */
@@ -111,6 +128,12 @@ hidden byte j, k, t;
 #define counted(n) (in_flight(n) && tries[n].stage != WIRE && !answered(n) && \
 		    !tries[n].forgotten)
 #define waits_for_flush(n) (tries[n].stage == WANTS_FLUSH)
+#define awaits_commit(n) (tries[n].stage == WANTS_COMMIT || \
+			  tries[n].stage == TWO_TXGS || \
+			  tries[n].stage == ONE_TXG || \
+			  tries[n].stage == COMMITTED)
+#define may_use_flush (!IGNORES_FLUSHES || NO_COMMIT_ONLY)
+#define flush_drops (!ZVOL || NO_LOSSLESS_FLUSH)
 #define fua_in_device(n) (tries[n].kind == FUA && counted(n) && \
 			  tries[n].stage != HELD)
 #define flushing (flushes[0] || flushes[1])
@@ -139,6 +162,8 @@ inline persist()
 {
 	medium[0] = cache[0];
 	medium[1] = cache[1];
+	/* The intent log is replayed on top of whatever is committed. */
+	when(closed_txg[0], closed_txg[0] = cache[0]; closed_txg[1] = cache[1]);
 	check_medium()
 }
 
@@ -195,7 +220,7 @@ inline admit()
 		T.gen = 0;
 		T.id = cache_id;
 		if
-		:: T.kind == FLUSH -> want_flush()
+		:: T.kind == FLUSH && !ZVOL -> want_flush()
 		:: else -> T.stage = DEVICE
 		fi
 	:: else ->
@@ -211,9 +236,41 @@ inline land()
 	cache[T.at] = T.data;
 	if
 	:: T.kind != FUA -> finish(i)
-	:: T.kind == FUA && !DEVICE_FUA -> want_flush()
+	:: T.kind == FUA && !DEVICE_FUA && !ZVOL -> want_flush()
 	:: else -> T.stage = LOWER_FLUSH
 	fi
+}
+
+/*
+ * rbdmad takes a request, and looks which transaction group is open. While its
+ * row is missing, the closed one passes for it. The birth time in the next row
+ * shows that later, and rbdmad then waits for one more.
+ */
+inline look_at_txgs()
+{
+	when(row_missing, REACHED(row_was_missing));
+	if
+	:: !closed_txg[0] || NO_OPEN_TXG || row_missing && NO_BIRTH_CHECK ->
+		T.stage = ONE_TXG
+	:: else -> T.stage = TWO_TXGS
+	fi
+}
+
+inline commit_txg()
+{
+	each(j, 2, medium[j] = closed_txg[j]; closed_txg[j] = 0);
+	check_medium();
+	each(j, TRIES, when(tries[j].stage == ONE_TXG, tries[j].stage = COMMITTED);
+		       when(tries[j].stage == TWO_TXGS, tries[j].stage = ONE_TXG))
+}
+
+/* The ticket in rbdmad's answer keeps it from those that came later. */
+inline commit_answered()
+{
+	REACHED(committed);
+	when(NO_TICKET, each(j, TRIES, when(awaits_commit(j),
+					    tries[j].stage = COMMITTED)));
+	finish(i)
 }
 
 /*
@@ -224,7 +281,7 @@ inline start_flush(outcome)
 {
 	k = (flushes[0] -> 1 : 0);
 	flushes[k] = outcome;
-	when(outcome == GOOD, persist());
+	when(outcome == GOOD && !IGNORES_FLUSHES, persist());
 	each(j, TRIES, when(waits_for_flush(j),
 			    tries[j].stage = IN_FLUSH; tries[j].flush_slot = k))
 }
@@ -267,6 +324,7 @@ inline power_cut(lost)
 	faults--;
 	when(state == REPLAYING, REACHED(power_cut_in_replay));
 	drop(lost);
+	closed_txg[0] = 0; closed_txg[1] = 0; row_missing = false;
 	persist();
 	each(j, TRIES, when(needs_orphan(j), answer(j, STALE)));
 	flushes[0] = 0; flushes[1] = 0;
@@ -548,12 +606,13 @@ proctype request(byte i)
 {
 end:	do
 	:: d_step { T.stage == WIRE -> admit() }
-	:: d_step { T.stage == DEVICE && T.kind != READ -> land() }
+	:: d_step { T.stage == DEVICE && T.kind != READ && T.kind != FLUSH -> land() }
+	:: d_step { T.stage == DEVICE && T.kind == FLUSH -> T.stage = LOWER_FLUSH }
 	:: d_step {
 		T.stage == DEVICE && T.kind == READ ->
 		T.data = cache[T.at];
 		if
-		:: flushing && T.unflushed && !NO_HOLD_READS ->
+		:: flushing && T.unflushed && !NO_HOLD_READS && !ZVOL ->
 			REACHED(read_held); T.stage = HELD
 		:: else ->
 			when(flushing && !T.unflushed, REACHED(read_not_held));
@@ -566,13 +625,33 @@ end:	do
 		finish(i)
 	}
 	/* A lower layer emulates FUA by a flush that the server cannot see. */
-	:: d_step { T.stage == LOWER_FLUSH -> persist(); T.stage = LOWER_OK }
 	:: d_step {
-		T.stage == LOWER_FLUSH && BAD_FLUSHES && faults ->
-		faults--; drop(3); T.stage = LOWER_BAD
+		T.stage == LOWER_FLUSH && may_use_flush ->
+		when(!IGNORES_FLUSHES, persist());
+		T.stage = LOWER_OK
 	}
-	:: d_step { T.stage == LOWER_BAD -> new_cache_id(); answer(i, ERROR) }
+	:: d_step {
+		T.stage == LOWER_FLUSH && may_use_flush && BAD_FLUSHES && faults ->
+		faults--; when(flush_drops, drop(3)); T.stage = LOWER_BAD
+	}
+	:: d_step {
+		T.stage == LOWER_BAD ->
+		when(!ZVOL, new_cache_id()); answer(i, ERROR)
+	}
 	:: d_step { T.stage == LOWER_OK -> finish(i) }
+	/* Any flush or FUA write may be one that asks for a commit. */
+	:: d_step { T.stage == LOWER_FLUSH && ZVOL -> T.stage = WANTS_COMMIT }
+	:: d_step { T.stage == WANTS_COMMIT -> look_at_txgs() }
+	:: d_step { T.stage == COMMITTED -> commit_answered() }
+	/* rbdmad is late or gone, or the request may not wait any longer. */
+	:: d_step {
+		awaits_commit(i) && may_use_flush ->
+		REACHED(commit_given_up); want_flush()
+	}
+	:: d_step {
+		awaits_commit(i) && IGNORES_FLUSHES && faults ->
+		REACHED(daemon_gone); faults--; answer(i, STALE)
+	}
 	od
 }
 
@@ -587,9 +666,12 @@ proctype loss(byte m)
 {
 end:	do
 	:: d_step { POWER_CUTS && faults && may_drop(m) -> power_cut(m) }
-	:: d_step { flushes[0] == BAD && may_drop(m) -> drop(m); end_flush(0) }
+	:: d_step {
+		flushes[0] == BAD && may_drop(m) && (!m || flush_drops) ->
+		drop(m); end_flush(0)
+	}
 	/* A failing flush drops data before the server sees its error. */
-	:: d_step { failing && m && may_drop(m) -> drop(m) }
+	:: d_step { failing && m && may_drop(m) && flush_drops -> drop(m) }
 	od
 }
 
@@ -609,6 +691,13 @@ end:	do
 	:: d_step { may_flush && BAD_FLUSHES && faults -> faults--; start_flush(BAD) }
 	:: d_step { flushes[0] == GOOD -> end_flush(0) }
 	:: d_step { flushes[1] -> end_flush(1) }
+	:: d_step {
+		ZVOL && !closed_txg[0] ->
+		closed_txg[0] = cache[0]; closed_txg[1] = cache[1];
+		row_missing = true
+	}
+	:: d_step { row_missing -> row_missing = false }
+	:: d_step { closed_txg[0] && !row_missing -> commit_txg() }
 	od
 }
 

@@ -8,6 +8,7 @@ import pytest
 from model.verifier import IncompleteSearch, Verifier
 
 ONE_FAULT = {"FAULTS": 1}
+ZVOL = {**ONE_FAULT, "ZVOL": 1}
 FAILOVER = {**ONE_FAULT, "FAILOVERS": 1}
 QUIET = dict.fromkeys(
     ["CUTS", "BAD_FLUSHES", "SILENCES", "UNMAPS", "DAEMON_DEATHS"], 0)
@@ -28,6 +29,11 @@ SEARCHES = {
     "three_writes": ("data", {**ONE_FAULT, "WRITES": 3}, "replayed fua"),
     "log_full": ("data", {**ONE_FAULT, "LOG_FULL": 1, "FUAS": 0}, "log_full"),
     "detect": ("data", {**ONE_FAULT, "DETECT": 1}, "loss_detected"),
+    "zvol": ("data", {**ZVOL, "READS": 0},
+             "committed commit_given_up row_was_missing replayed flush_error"),
+    "zvol_reads": ("data", {**ZVOL, "FUAS": 0, "CUTS": 0}, "committed"),
+    "sync_disabled": ("data", {**ZVOL, "IGNORES_FLUSHES": 1, "READS": 0},
+                      "committed daemon_gone replayed fua"),
     "host_lost": ("data", {"UNMAPS": 1, "REBOOTS": 1, "READS": 0, "FUAS": 0},
                   "forced_unmap reboot write_after_failed_write"),
     "writers": ("writers", {}, """
@@ -67,6 +73,11 @@ SWITCHES = [
     ("one_write", "NO_LATE_ADOPT", 2),
     ("two_blocks", "NO_SETTLE_TO_FAIL", 3),
     ("log_full", "NO_FUA_WHEN_FULL", 2),
+    ("zvol", "NO_OPEN_TXG", 2),
+    ("zvol", "NO_BIRTH_CHECK", 2),
+    ("zvol", "NO_TICKET", 2),
+    ("zvol", "NO_LOSSLESS_FLUSH", 2),
+    ("sync_disabled", "NO_COMMIT_ONLY", 2),
     ("host_lost", "NO_LASTING_NEXUS", 3),
     ("host_lost", "NO_CLOSE_OLD_QUEUES", 3),
     ("writers", "NO_IGNORE_OLD", 2),
@@ -104,6 +115,8 @@ LARGE = {
     "three_faults": ("data", {"FAULTS": 3, "FUAS": 0, "READS": 0}),
     "three_writes": ("data", {"WRITES": 3, "READS": 0}),
     "two_blocks": ("data", {"BLOCKS": 2, "FUAS": 0, "READS": 0}),
+    "zvol": ("data", {"ZVOL": 1, "READS": 0}),
+    "sync_disabled": ("data", {"ZVOL": 1, "IGNORES_FLUSHES": 1}),
     "writers": ("writers", {"FAULTS": 4}),
     "operator": ("writers", {"FAULTS": 3, "FAILOVERS": 1, "STOPS": 1}),
     "record_lost": ("writers", {"FAULTS": 3, "RECORD_LOSSES": 2}),
