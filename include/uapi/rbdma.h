@@ -138,14 +138,15 @@ enum rbdma_cmd {
  *	[PEER_VERSION].
  * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
  *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], [IOPS],
- *	[BANDWIDTH], an ALLOW for each host, [RECORD], [CONTENTS], [FORCE],
- *	[TIMEOUT_MS].
+ *	[BANDWIDTH], an ALLOW for each host, [RECORD], [CONTENTS],
+ *	[IGNORES_FLUSHES], [FORCE], [TIMEOUT_MS].
  *	Creates the export, or gives it exactly these settings. DEVICE is opened
  *	if the export has none open and is not STOPPED; without one the export
  *	waits. RECORD counts only while no device is open, and if its epoch is
  *	the higher.
  *	CONTENTS counts when DEVICE is opened. Unless it is 0, it fails the
- *	disks that last attached under another tag.
+ *	disks that last attached under another tag. IGNORES_FLUSHES counts then
+ *	too, and only for a zvol: each of its flushes waits for a COMMIT.
  *	Another EXPORT_ID, or another DEVICE than the open one, is
  *	EEXIST. Taking a writer's access needs FORCE, and fences it.
  * @RBDMA_SERVER_CMD_EXPORT_DEL: EXPORT, [FORCE], [TIMEOUT_MS]. Returns once the
@@ -154,7 +155,7 @@ enum rbdma_cmd {
  *	EXPORT_STATE, CACHE, RECORD, an ALLOW for each host, [DEVICE], [SIZE],
  *	[BLOCK_SIZE], [READ_ONLY], [SHARED], [VOLATILE], [PENDING_RECORD],
  *	[IOPS], [BANDWIDTH], [FIXED_BLOCK_SIZE], [REPLAYED], [LAST_WRITES],
- *	[FLUSHED], [FLUSH_FAILED], CONTENTS.
+ *	[FLUSHED], [FLUSH_FAILED], CONTENTS, [IGNORES_FLUSHES].
  * @RBDMA_SERVER_CMD_EXPORT_GRANT: EXPORT, [HOST], [TIMEOUT_MS]. Gives the
  *	export back to the writer whose record was lost.
  * @RBDMA_SERVER_CMD_FENCE: HOST, [EXPORT], [TIMEOUT_MS]. Returns once the
@@ -175,6 +176,13 @@ enum rbdma_cmd {
  *	returns at once. The export then closes its device, and waits for
  *	EXPORT_SET to give it one. With FORCE, what the device has yet to
  *	complete is not reported to hosts either.
+ * @RBDMA_SERVER_CMD_COMMIT_ATTACH: this socket reports ZFS's commits until it
+ *	is closed. EBUSY if another one does.
+ * @RBDMA_SERVER_CMD_COMMIT: from the kernel to that socket: EXPORT, DEVICE,
+ *	TICKET, [URGENT]. Answer once all that the zvol has completed by now is
+ *	durable. With URGENT, do not wait for ZFS to start that by itself.
+ * @RBDMA_SERVER_CMD_COMMITTED: EXPORT, TICKET. That answer. It also stands for
+ *	the export's lower tickets.
  */
 enum rbdma_server_cmd {
 	RBDMA_SERVER_CMD_UNSPEC,
@@ -197,6 +205,9 @@ enum rbdma_server_cmd {
 	RBDMA_SERVER_CMD_STATS_GET,
 	RBDMA_SERVER_CMD_KEY_CHECK,
 	RBDMA_SERVER_CMD_EXPORT_RELEASE,
+	RBDMA_SERVER_CMD_COMMIT_ATTACH,
+	RBDMA_SERVER_CMD_COMMIT,
+	RBDMA_SERVER_CMD_COMMITTED,
 };
 
 /**
@@ -315,6 +326,10 @@ enum rbdma_attr {
 	 * among them or fenced. Each HOST in it was fenced since the loss.
 	 */
 	RBDMA_A_KNOWN_EPOCH,
+
+	RBDMA_A_IGNORES_FLUSHES, /* flag: only a commit makes writes durable */
+	RBDMA_A_TICKET, /* u64: names a request for a commit */
+	RBDMA_A_URGENT, /* flag */
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

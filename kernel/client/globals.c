@@ -17,7 +17,7 @@ struct rbdma_tunables rbdma_tunables = {
 	.queue_depth = 128,
 	.extension_iops = 1000,
 	.inline_size = SZ_16K,
-	.log_disk_mib = 64,
+	.log_disk_mib = 256,
 	.log_host_mib = 512,
 	.log_seconds = 5,
 };

@@ -22,6 +22,11 @@
  *    durable when it is acknowledged. No write ever waits for memory for its
  *    copy.
  *
+ * On a zvol, a flush would make the pool write the data twice. There the
+ * flushes and the FUA that only the log needs carry RBDMA_F_COMMIT, which lets
+ * the server wait for ZFS to commit the data instead. To the log such a flush is
+ * like any other, only slower.
+ *
  * Extents never overlap, so a replay may write them in any order. They stay in
  * the log afterwards, since they are again only in the server's cache.
  */
@@ -46,6 +51,9 @@
 #define RBDMA_EXPIRE_BATCH 128
 /* The most pages that a reply frees in softirq context. */
 #define RBDMA_FREE_BATCH 256
+
+/* A plain flush follows a patient one that has taken this long. */
+#define RBDMA_PATIENCE (30 * HZ)
 
 static struct kmem_cache *rbdma_extent_cache;
 static struct rbdma_usage rbdma_log_memory;
@@ -92,17 +100,39 @@ static u64 rbdma_replay_affordable(void)
 	return (u64)READ_ONCE(pages) * PAGE_SIZE;
 }
 
+static u64 rbdma_replay_host_bound(void)
+{
+	return min((u64)rbdma_tunable(log_host_mib) * SZ_1M,
+		   rbdma_replay_affordable());
+}
+
+static u64 rbdma_replay_disk_bound(void)
+{
+	return (u64)rbdma_tunable(log_disk_mib) * SZ_1M;
+}
+
+/* Whether this disk is one of those that fill the logs. */
+static bool rbdma_replay_large(struct rbdma_disk *disk, u64 host_bound)
+{
+	return atomic_long_read(&disk->replay.memory) >
+	       min(rbdma_replay_disk_bound(), host_bound) / 4;
+}
+
 /*
  * Whether the disk's log, or all logs together, are past their bound. A @shift
  * of 1 compares with half the bound.
+ *
+ * A disk that writes faster than its pool keeps its log full for as long as it
+ * does so. Large logs therefore leave a part of the host's bound to the others.
  */
 static bool rbdma_replay_full(struct rbdma_disk *disk, unsigned int shift)
 {
-	u64 host = min((u64)rbdma_tunable(log_host_mib) * SZ_1M,
-		       rbdma_replay_affordable());
-	u64 own = (u64)rbdma_tunable(log_disk_mib) * SZ_1M;
+	u64 host = rbdma_replay_host_bound();
 
-	return atomic_long_read(&disk->replay.memory) > own >> shift ||
+	if (rbdma_replay_large(disk, host))
+		host -= host / 4;
+	return atomic_long_read(&disk->replay.memory) >
+		       rbdma_replay_disk_bound() >> shift ||
 	       rbdma_usage_exceeds(&rbdma_log_memory, host >> shift);
 }
 
@@ -283,6 +313,15 @@ static void rbdma_replay_reap_work(struct work_struct *work)
 	rbdma_disk_schedule(disk);
 }
 
+static void rbdma_flusher_init(struct rbdma_flusher *flusher,
+			       struct rbdma_disk *disk, bool patient)
+{
+	flusher->req.disk = disk;
+	flusher->req.origin = RBDMA_FROM_FLUSHER;
+	flusher->req.type = RBDMA_FLUSH;
+	flusher->req.patient = patient;
+}
+
 void rbdma_replay_setup(struct rbdma_disk *disk)
 {
 	struct rbdma_replay *replay = &disk->replay;
@@ -292,9 +331,8 @@ void rbdma_replay_setup(struct rbdma_disk *disk)
 	INIT_LIST_HEAD(&replay->dead);
 	INIT_WORK(&replay->reap_work, rbdma_replay_reap_work);
 	replay->next_flush = jiffies;
-	replay->flusher.disk = disk;
-	replay->flusher.origin = RBDMA_FROM_FLUSHER;
-	replay->flusher.type = RBDMA_FLUSH;
+	rbdma_flusher_init(&replay->urgent, disk, false);
+	rbdma_flusher_init(&replay->patient, disk, true);
 }
 
 /*
@@ -316,18 +354,35 @@ u64 rbdma_replay_unflushed(const struct rbdma_disk *disk)
 }
 
 /*
- * Puts the background flush at the head of the waiting list, unless it is under
- * way already or has just failed.
+ * Puts a background flush at the head of the waiting list, unless it is under
+ * way already or one has just failed.
  */
-static void rbdma_replay_flush(struct rbdma_disk *disk)
+static void rbdma_replay_flush(struct rbdma_disk *disk,
+			       struct rbdma_flusher *flusher)
 {
-	struct rbdma_replay *replay = &disk->replay;
-
-	if (replay->flushing || time_before(jiffies, replay->next_flush))
+	if (flusher->busy || time_before(jiffies, disk->replay.next_flush))
 		return;
-	replay->flushing = true;
+	flusher->busy = true;
+	flusher->req.index = disk->replay.flush_index;
 	disk->stats.background_flushes++;
-	list_add(&replay->flusher.node, &disk->ordered.waiting);
+	list_add(&flusher->req.node, &disk->ordered.waiting);
+}
+
+static bool rbdma_replay_commits(const struct rbdma_disk *disk)
+{
+	return disk->io.attach_rsp.flags & RBDMA_EXPORT_F_COMMITS;
+}
+
+/* Whether a write has been unflushed for @age jiffies. */
+static bool rbdma_replay_older_than(struct rbdma_replay *replay,
+				    unsigned long age)
+{
+	struct rbdma_extent *oldest = list_first_entry_or_null(
+		&replay->log.by_age, typeof(*oldest), by_age);
+
+	return (oldest && time_before_eq(oldest->acked_at, jiffies - age)) ||
+	       (replay->uncopied_bytes &&
+		time_before_eq(replay->uncopied_since, jiffies - age));
 }
 
 /*
@@ -338,20 +393,24 @@ static void rbdma_replay_flush(struct rbdma_disk *disk)
  */
 void rbdma_replay_consider_flush(struct rbdma_disk *disk)
 {
-	unsigned long old = jiffies - rbdma_tunable(log_seconds) * HZ;
+	unsigned long age = rbdma_tunable(log_seconds) * HZ;
 	struct rbdma_replay *replay = &disk->replay;
-	struct rbdma_extent *oldest = list_first_entry_or_null(
-		&replay->log.by_age, typeof(*oldest), by_age);
 
 	lockdep_assert_held(&disk->lock);
-	if (replay->flushing || !rbdma_replay_unflushed(disk) ||
+	/* An unmap also waits for the patient flush, which a plain one ends. */
+	if (disk->io.nr_unmaps && replay->patient.busy)
+		rbdma_replay_flush(disk, &replay->urgent);
+	if (replay->urgent.busy || !rbdma_replay_unflushed(disk) ||
 	    rbdma_replay_expiring(replay))
 		return;
+	if (rbdma_replay_commits(disk)) {
+		if (rbdma_replay_older_than(replay, age))
+			rbdma_replay_flush(disk, &replay->patient);
+		age += RBDMA_PATIENCE;
+	}
 	if (disk->io.nr_unmaps || rbdma_replay_full(disk, 1) ||
-	    (oldest && time_before_eq(oldest->acked_at, old)) ||
-	    (replay->uncopied_bytes &&
-	     time_before_eq(replay->uncopied_since, old)))
-		rbdma_replay_flush(disk);
+	    rbdma_replay_older_than(replay, age))
+		rbdma_replay_flush(disk, &replay->urgent);
 }
 
 /*
@@ -373,8 +432,23 @@ bool rbdma_replay_reserve(struct rbdma_client_request *req)
 	req->spare = rbdma_extent_alloc(disk, GFP_ATOMIC | __GFP_NOWARN);
 	if (req->spare)
 		return true;
-	rbdma_replay_flush(disk);
+	rbdma_replay_flush(disk, &disk->replay.urgent);
 	return false;
+}
+
+/*
+ * An urgent flush asks for a commit only if it is there to make room. One that
+ * an unmap or a write is waiting for has to be quick.
+ */
+static u8 rbdma_replay_flusher_flags(struct rbdma_client_request *req)
+{
+	struct rbdma_disk *disk = req->disk;
+
+	if (!rbdma_replay_commits(disk) || disk->io.nr_unmaps)
+		return 0;
+	if (req->patient)
+		return RBDMA_F_COMMIT | RBDMA_F_PATIENT;
+	return rbdma_replay_full(disk, 1) ? RBDMA_F_COMMIT : 0;
 }
 
 /*
@@ -389,6 +463,8 @@ u8 rbdma_replay_flags(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 
+	if (req->origin == RBDMA_FROM_FLUSHER)
+		return rbdma_replay_flusher_flags(req);
 	/*
 	 * Neither a successor nor a disk with cache=detect knows which ranges
 	 * are unflushed.
@@ -403,6 +479,14 @@ u8 rbdma_replay_flags(struct rbdma_client_request *req)
 	    disk->io.attach_rsp.cache != RBDMA_CACHE_REPLAY)
 		return 0;
 	disk->stats.unlogged_writes++;
+	/*
+	 * Waiting for the commit slows a disk that has filled its log to the pace
+	 * of its pool. A disk that only lacks room because of others, or of a
+	 * shortage of memory, should not wait that long.
+	 */
+	if (rbdma_replay_commits(disk) &&
+	    rbdma_replay_large(disk, rbdma_replay_host_bound()))
+		return RBDMA_F_FUA | RBDMA_F_COMMIT;
 	return RBDMA_F_FUA;
 }
 
@@ -412,6 +496,7 @@ static void rbdma_replay_written(struct rbdma_client_request *req,
 {
 	struct rbdma_replay *replay = &req->disk->replay;
 
+	replay->flush_index = req->index & ~RBDMA_POLLED;
 	rbdma_log_trim(&replay->log, req->offset, req->length, &req->spare,
 		       dead);
 	/*
@@ -534,7 +619,7 @@ void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 		return;
 	}
 	if (req->origin == RBDMA_FROM_FLUSHER) {
-		replay->flushing = false;
+		container_of(req, struct rbdma_flusher, req)->busy = false;
 		replay->next_flush = status == RBDMA_OK ? jiffies :
 							  jiffies + HZ;
 	}

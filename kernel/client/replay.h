@@ -7,6 +7,12 @@
 /* How many writes a replay has in flight. */
 #define RBDMA_REPLAY_DEPTH 8
 
+/* A background flush. */
+struct rbdma_flusher {
+	struct rbdma_client_request req;
+	bool busy; /* it is waiting or in flight */
+};
+
 /*
  * A disk's unflushed writes, and the requests that flush and replay them. The
  * disk's lock guards all of it but @memory. replay.c changes it, except that
@@ -44,10 +50,13 @@ struct rbdma_replay {
 	u64 uncopied_sequence;
 	unsigned long uncopied_since;
 
-	/* The background flush. */
-	struct rbdma_client_request flusher;
-	bool flushing; /* it is waiting or in flight */
-	unsigned long next_flush; /* the earliest time for the next one */
+	/*
+	 * The patient flush may take many seconds, so a log that fills meanwhile
+	 * needs another request.
+	 */
+	struct rbdma_flusher urgent, patient;
+	unsigned long next_flush; /* the earliest time for the next of either */
+	unsigned int flush_index; /* they take the queue of the last write */
 
 	/* The replay that is under way, or the last one. */
 	struct rbdma_client_request requests[RBDMA_REPLAY_DEPTH];

@@ -37,7 +37,7 @@ INTERVAL_TREE_DEFINE(struct rbdma_client_request, rb, u64, rb_last,
 		     static __maybe_unused, rbdma_writes)
 
 /*
- * Returns the background flush, if it is waiting. It may pass a write that has
+ * Returns a background flush, if one is waiting. It may pass a write that has
  * no memory for the log, because that write can go on only once the flush has
  * emptied the log.
  */

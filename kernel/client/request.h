@@ -13,7 +13,7 @@ struct rbdma_tag_table;
 enum rbdma_origin {
 	RBDMA_FROM_BLOCK, /* the pdu of a struct request */
 	RBDMA_FROM_REPLAY, /* writes an extent of the replay log again */
-	RBDMA_FROM_FLUSHER, /* the background flush that empties that log */
+	RBDMA_FROM_FLUSHER, /* a background flush that empties that log */
 };
 
 /*
@@ -33,6 +33,7 @@ struct rbdma_client_request {
 	u8 type;
 	u8 flags;
 	bool by_rdma; /* the server had no room for it inline */
+	bool patient; /* it is meant to be slow, so it does not count as stalled */
 	unsigned int index; /* picks its queue, within whichever path it takes */
 	u64 offset;
 	u32 length;

@@ -171,7 +171,9 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 
 	req->table = table;
 	req->answered = false;
-	req->watch_group = rbdma_watch_enter(&disk->watch, disk->io_stats);
+	if (!req->patient)
+		req->watch_group =
+			rbdma_watch_enter(&disk->watch, disk->io_stats);
 	__set_bit(slot, table->busy);
 	table->slots[slot] = req;
 	table->next_tag++;
@@ -225,7 +227,8 @@ bool rbdma_tag_table_leave(struct rbdma_client_request *req)
 	bool empty;
 
 	atomic_long_sub(bytes + RBDMA_REQUEST_LOAD, &req->queue->load);
-	rbdma_watch_leave(req->disk->io_stats, req->watch_group);
+	if (!req->patient)
+		rbdma_watch_leave(req->disk->io_stats, req->watch_group);
 	spin_lock_bh(&table->lock);
 	if (rbdma_request_remote(req))
 		table->nr_registered--;

@@ -69,7 +69,11 @@ enum rbdma_capsule_flags {
 	RBDMA_F_NOUNMAP = 0x04,
 	/* This is a read of data that a failed flush may drop. */
 	RBDMA_F_UNFLUSHED = 0x08,
-	RBDMA_F_KNOWN = 0x0f,
+	/* This flush or FUA write would rather wait for a commit than flush. */
+	RBDMA_F_COMMIT = 0x10,
+	/* This flush can wait for the commit that the device makes by itself. */
+	RBDMA_F_PATIENT = 0x20,
+	RBDMA_F_KNOWN = 0x3f,
 };
 
 /* The ranges tell an old host what to do about a status that is new to it. */
@@ -226,6 +230,8 @@ enum rbdma_export_flags {
 	RBDMA_EXPORT_F_SHARED = 0x02,
 	RBDMA_EXPORT_F_ROTATIONAL = 0x04,
 	RBDMA_EXPORT_F_SUCCESSOR_FLUSH = 0x08, /* this successor may flush */
+	/* The device commits by itself, so RBDMA_F_COMMIT and _PATIENT may be sent. */
+	RBDMA_EXPORT_F_COMMITS = 0x10,
 };
 
 /* The response to an attach. With RBDMA_WAIT_EPOCH only id and epoch are set. */

@@ -68,6 +68,8 @@ static enum rbdma_status rbdma_attach_accept(struct rbdma_nexus *nexus,
 
 	if (role == RBDMA_ROLE_SUCCESSOR)
 		attach_rsp.flags |= RBDMA_EXPORT_F_SUCCESSOR_FLUSH;
+	if (export->backing->zvol)
+		attach_rsp.flags |= RBDMA_EXPORT_F_COMMITS;
 	rbdma_export_describe(export, &attach_rsp);
 	if (!attach_rsp.size)
 		return RBDMA_WAIT_DEVICE;
@@ -243,6 +245,10 @@ static enum rbdma_status rbdma_attach_decide(struct rbdma_nexus *nexus)
 			rbdma_fence_nexus(nexus);
 		return RBDMA_DENIED_REPLACED;
 	}
+	/* Without rbdmad, no write to such a zvol could be made durable. */
+	if (write && export->backing->ignores_flushes &&
+	    !export->ops->can_commit())
+		return RBDMA_WAIT_DAEMON;
 	return write ? rbdma_attach_writer(nexus) : rbdma_attach_reader(nexus);
 }
 

@@ -19,11 +19,21 @@
 struct rbdma_backing {
 	struct rbdma_compat_bdev handle;
 	bool writable;
+	bool zvol; /* It is a ZFS volume, or a partition of one. */
+	/* It is a zvol whose writes only a commit makes durable. */
+	bool ignores_flushes;
 	/* A request has failed because the device could not be reached. */
 	bool offline;
 	/* Until this time, another I/O error counts as part of the last run. */
 	unsigned long error_run_end;
 };
+
+/* Returns whether a write that has completed may yet be lost in a power cut. */
+static inline bool rbdma_backing_volatile(const struct rbdma_backing *backing)
+{
+	return backing->ignores_flushes ||
+	       bdev_write_cache(backing->handle.bdev);
+}
 
 struct rbdma_backing *rbdma_backing_open(dev_t dev);
 void rbdma_backing_close(struct rbdma_backing *backing);

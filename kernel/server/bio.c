@@ -58,6 +58,8 @@ static struct bio *rbdma_bio_build(struct block_device *bdev,
 	struct bio *bio = NULL;
 	u32 done, part;
 
+	if (rbdma_request_durable_by_bio(req))
+		opf |= REQ_FUA;
 	for (done = 0; done < req->length; done += part) {
 		struct page *page = sg ? sg_page(sg++) : ZERO_PAGE(0);
 		u32 left = req->length - done;
@@ -104,6 +106,9 @@ static struct bio *rbdma_bio_prepare(struct block_device *bdev,
 	case RBDMA_WRITE:
 		rbdma_bio_note_write(req);
 		return rbdma_bio_build(bdev, req);
+	case RBDMA_FLUSH:
+		return bio_alloc(bdev, 0, REQ_OP_WRITE | REQ_PREFLUSH,
+				 GFP_NOIO);
 	case RBDMA_DISCARD:
 		if (bdev_max_discard_sectors(bdev))
 			__blkdev_issue_discard(bdev, sector, count, GFP_NOIO,

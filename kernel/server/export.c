@@ -168,7 +168,7 @@ void rbdma_export_describe(const struct rbdma_export *export,
 			   struct rbdma_attach_rsp *attach_rsp)
 {
 	rbdma_backing_describe(export->backing, export->block_size, attach_rsp);
-	if (!bdev_write_cache(export->backing->handle.bdev))
+	if (!rbdma_backing_volatile(export->backing))
 		attach_rsp->cache = RBDMA_CACHE_NONE;
 	else if (export->shared)
 		attach_rsp->cache = RBDMA_CACHE_WRITE_THROUGH;

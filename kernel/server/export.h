@@ -7,6 +7,7 @@
 #include <linux/xarray.h>
 
 #include "backing.h"
+#include "commit.h"
 #include "memory.h"
 #include "throttle.h"
 #include "writer.h"
@@ -114,14 +115,20 @@ struct rbdma_record_change {
  * @store_record: asks for the export's next record to be stored, and does not
  *	wait. The request may get lost, and is repeated until the answer comes
  *	through rbdma_record_stored().
+ * @can_commit: returns whether anybody is there to report ZFS's commits.
+ * @commit: asks to be told, through rbdma_commit_answer(), of the commit for
+ *	the export's last ticket. If it is urgent, that commit is to be started
+ *	now. This does not wait, and the request may get lost.
  *
- * All are called with rbdma_server_lock held.
+ * All but the last two are called with rbdma_server_lock held.
  */
 struct rbdma_export_ops {
 	int (*publish)(struct rbdma_export *export);
 	void (*unpublish)(struct rbdma_export *export);
 	bool (*can_store_record)(void);
 	void (*store_record)(struct rbdma_export *export);
+	bool (*can_commit)(void);
+	void (*commit)(struct rbdma_export *export, bool urgent);
 };
 
 struct rbdma_export {
@@ -149,6 +156,7 @@ struct rbdma_export {
 	struct work_struct flush_work;
 	bool flushing; /* A flush is in the device. */
 	struct ratelimit_state flush_events;
+	struct rbdma_commits commits;
 	struct rbdma_throttle throttle;
 	struct rbdma_zvol zvol;
 

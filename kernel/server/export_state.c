@@ -143,7 +143,7 @@ static void rbdma_export_close(struct rbdma_export *export)
 	bool flushed;
 
 	mutex_unlock(&rbdma_server_lock);
-	rbdma_flush_sync(export);
+	rbdma_commit_sync(export);
 	mutex_lock(&rbdma_server_lock);
 	flushed = cache_id == atomic64_read(&export->cache_id) &&
 		  !rbdma_backing_gone(backing);
@@ -183,6 +183,10 @@ static void rbdma_export_update_nexuses(struct rbdma_export *export)
 	struct rbdma_nexus *nexus, *next;
 
 	list_for_each_entry_safe(nexus, next, &export->nexuses, node) {
+		/* A drain must not wait for ZFS to commit at its leisure. */
+		if (!atomic64_read(&nexus->running) &&
+		    !rbdma_nexus_drained(nexus))
+			rbdma_commit_hurry(export);
 		rbdma_attach_try_answer(nexus);
 		rbdma_notice_send_if_outdated(nexus);
 		if (nexus->host->removed && !nexus->fence_pending &&
@@ -294,6 +298,7 @@ static void rbdma_export_free(struct work_struct *work)
 	for_each_possible_cpu(cpu)
 		cancel_work_sync(&per_cpu_ptr(export->workers, cpu)->work);
 	rbdma_zvol_destroy(&export->zvol);
+	cancel_delayed_work_sync(&export->commits.work);
 	cancel_work_sync(&export->flush_work);
 	rbdma_throttle_destroy(&export->throttle);
 	cancel_delayed_work_sync(&export->work);
@@ -347,6 +352,7 @@ struct rbdma_export *rbdma_export_create(const char *name, const u8 *id,
 	INIT_DELAYED_WORK(&export->work, rbdma_export_work);
 	INIT_WORK(&export->flush_work, rbdma_flush_work);
 	ratelimit_default_init(&export->flush_events);
+	rbdma_commit_init(&export->commits);
 	INIT_LIST_HEAD(&export->nexuses);
 	rbdma_throttle_init(&export->throttle);
 	rbdma_zvol_init(&export->zvol, rbdma_worker_spare_fn);

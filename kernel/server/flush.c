@@ -17,14 +17,20 @@
  * A FUA write is a plain write followed by such a flush. The device's own FUA
  * is not used: a lower layer may emulate it with a flush of its own, and a
  * failure of that flush would bypass the rule above.
+ *
+ * A zvol needs none of this. ZFS keeps every write in memory until it has
+ * committed it, so a flush that fails drops nothing. Most of a zvol's flushes
+ * and FUA writes therefore go straight to it, side by side. See
+ * rbdma_request_durable_by_bio().
  */
 #include "export.h"
 #include "flush.h"
 #include "server.h"
 #include "trace.h"
 
-static void rbdma_flush_complete(struct rbdma_flush *flush, u64 cache_id,
-				 enum rbdma_status status)
+/* @cache_id is the one under which @status was found. */
+void rbdma_flush_complete(struct rbdma_flush *flush, u64 cache_id,
+			  enum rbdma_status status)
 {
 	flush->done(flush,
 		    flush->cache_id == cache_id ? status : RBDMA_WAIT_STALE);
@@ -110,31 +116,4 @@ void rbdma_flush_queue(struct rbdma_export *export, struct rbdma_flush *flush)
 	if (llist_add(&flush->node, &export->flushes))
 		queue_work(rbdma_server_io_wq, &export->flush_work);
 	rcu_read_unlock();
-}
-
-struct rbdma_sync_flush {
-	struct rbdma_flush flush;
-	struct completion done;
-};
-
-static void rbdma_flush_sync_done(struct rbdma_flush *flush,
-				  enum rbdma_status status)
-{
-	complete(&container_of(flush, struct rbdma_sync_flush, flush)->done);
-}
-
-/*
- * Flushes the device and waits for that. Only the export's work item calls
- * this, without rbdma_server_lock. A failure shows as a new cache id.
- */
-void rbdma_flush_sync(struct rbdma_export *export)
-{
-	struct rbdma_sync_flush wait = { .flush.done = rbdma_flush_sync_done };
-
-	if (!export->backing->writable)
-		return;
-	init_completion(&wait.done);
-	rbdma_flush_queue(export, &wait.flush);
-	/* A slow device should count neither as a hung task nor as load. */
-	wait_for_completion_state(&wait.done, TASK_IDLE);
 }

@@ -9,7 +9,7 @@
 
 struct rbdma_export;
 
-/* One caller that waits for an export's flush work item. */
+/* One caller that waits for an export's flush work item, or for a commit. */
 struct rbdma_flush {
 	struct llist_node node;
 	/* If the export has another cache id by then, the result is "stale". */
@@ -19,12 +19,17 @@ struct rbdma_flush {
 	 * the one that may be running, and then gets @status as its result.
 	 */
 	bool wait_only;
+	bool patient; /* It can wait for a commit that ZFS makes by itself. */
 	enum rbdma_status status;
+	/* These two belong to commit.c, while the caller waits there. */
+	u64 ticket;
+	unsigned long deadline;
 	void (*done)(struct rbdma_flush *flush, enum rbdma_status status);
 };
 
 void rbdma_flush_work(struct work_struct *work);
 void rbdma_flush_queue(struct rbdma_export *export, struct rbdma_flush *flush);
-void rbdma_flush_sync(struct rbdma_export *export);
+void rbdma_flush_complete(struct rbdma_flush *flush, u64 cache_id,
+			  enum rbdma_status status);
 
 #endif

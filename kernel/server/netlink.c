@@ -168,6 +168,14 @@ static const struct genl_ops rbdma_server_ops[] = {
 	RBDMA_JOB_OP(KEY_CHECK),
 	{ .cmd = RBDMA_SERVER_CMD_DAEMON_ATTACH,
 	  .doit = rbdma_nl_daemon_attach },
+	{ .cmd = RBDMA_SERVER_CMD_COMMIT_ATTACH,
+	  .doit = rbdma_nl_daemon_attach },
+	{
+		.cmd = RBDMA_SERVER_CMD_COMMITTED,
+		.doit = rbdma_nl_committed,
+		.policy = rbdma_server_policies[RBDMA_SERVER_CMD_COMMITTED],
+		.maxattr = RBDMA_A_MAX,
+	},
 	{ .cmd = RBDMA_SERVER_CMD_GET, .doit = rbdma_nl_server_get },
 	{ .cmd = RBDMA_SERVER_CMD_LISTEN_GET, .dumpit = rbdma_nl_listen_dump },
 	{ .cmd = RBDMA_SERVER_CMD_HOST_GET, .dumpit = rbdma_nl_host_dump },
@@ -215,6 +223,7 @@ int __init rbdma_server_netlink_init(void)
 void rbdma_server_netlink_exit(void)
 {
 	genl_unregister_family(&rbdma_server_family);
+	rbdma_daemon_exit();
 	rbdma_job_end_all(&rbdma_server_jobs);
 	netlink_unregister_notifier(&rbdma_server_notifier);
 }

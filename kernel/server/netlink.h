@@ -43,9 +43,13 @@ int rbdma_nl_nexus_stats_dump(struct sk_buff *skb, struct netlink_callback *cb);
 /* netlink_daemon.c */
 bool rbdma_daemon_present(void);
 void rbdma_daemon_store(struct rbdma_export *export);
+bool rbdma_daemon_can_commit(void);
+void rbdma_daemon_commit(struct rbdma_export *export, bool urgent);
 void rbdma_daemon_forget(u32 portid);
+void rbdma_daemon_exit(void);
 int rbdma_nl_need_daemon(struct genl_info *info);
 int rbdma_nl_daemon_attach(struct sk_buff *skb, struct genl_info *info);
+int rbdma_nl_committed(struct sk_buff *skb, struct genl_info *info);
 
 /* netlink_record.c */
 int rbdma_nl_record_parse(struct genl_info *info, struct rbdma_writers *record);

@@ -24,6 +24,7 @@ struct rbdma_settings {
 	bool read_only;
 	bool shared;
 	bool stopped;
+	bool ignores_flushes;
 	u32 block_size;
 	u32 iops;
 	u64 bandwidth;
@@ -36,6 +37,8 @@ static const struct rbdma_export_ops rbdma_nl_export_ops = {
 	.unpublish = rbdma_server_sysfs_del,
 	.can_store_record = rbdma_daemon_present,
 	.store_record = rbdma_daemon_store,
+	.can_commit = rbdma_daemon_can_commit,
+	.commit = rbdma_daemon_commit,
 };
 
 /* Returns the export that the command names, or an error pointer. */
@@ -64,6 +67,7 @@ static int rbdma_settings_parse(struct genl_info *info,
 	set->read_only = attrs[RBDMA_A_READ_ONLY];
 	set->shared = attrs[RBDMA_A_SHARED];
 	set->stopped = attrs[RBDMA_A_STOPPED];
+	set->ignores_flushes = attrs[RBDMA_A_IGNORES_FLUSHES];
 	set->block_size = rbdma_nl_u32(info, RBDMA_A_BLOCK_SIZE, 0);
 	set->iops = rbdma_nl_u32(info, RBDMA_A_IOPS, 0);
 	if (attrs[RBDMA_A_BANDWIDTH])
@@ -188,6 +192,10 @@ static int rbdma_settings_check_device(struct genl_info *info,
 		return rbdma_nl_error(
 			info, -EINVAL,
 			"the backing device has larger blocks than that");
+	if (set->ignores_flushes && !backing->zvol)
+		return rbdma_nl_error(
+			info, -EINVAL,
+			"only a zvol can be made durable without flushes");
 	if (!set->read_only && !backing->writable)
 		return rbdma_nl_error(info, -EROFS,
 				      "the backing device is read-only");
@@ -202,6 +210,7 @@ static int rbdma_settings_open(struct genl_info *info,
 
 	switch (PTR_ERR_OR_ZERO(opened)) {
 	case 0:
+		opened->ignores_flushes = set->ignores_flushes;
 		*backing = opened;
 		return 0;
 	case -EBUSY:

@@ -48,7 +48,10 @@ static int rbdma_nl_backing_put(struct sk_buff *skb,
 	       rbdma_nl_put_u64(skb, RBDMA_A_SIZE, attach_rsp.size) ||
 	       nla_put_u32(skb, RBDMA_A_BLOCK_SIZE,
 			   attach_rsp.logical_block_size) ||
-	       rbdma_nl_put_flag(skb, RBDMA_A_VOLATILE, bdev_write_cache(bdev));
+	       rbdma_nl_put_flag(skb, RBDMA_A_VOLATILE,
+				 rbdma_backing_volatile(export->backing)) ||
+	       rbdma_nl_put_flag(skb, RBDMA_A_IGNORES_FLUSHES,
+				 export->backing->ignores_flushes);
 }
 
 static int rbdma_nl_throttle_put(struct sk_buff *skb,

@@ -59,6 +59,7 @@ const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_ALLOW] = NLA_POLICY_NESTED(rbdma_allow_policy),
 		[RBDMA_A_RECORD] = NLA_POLICY_NESTED(rbdma_record_policy),
 		[RBDMA_A_CONTENTS] = { .type = NLA_U32 },
+		[RBDMA_A_IGNORES_FLUSHES] = { .type = NLA_FLAG },
 		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 		[RBDMA_A_TIMEOUT_MS] = { .type = NLA_U32 },
 	},
@@ -85,6 +86,10 @@ const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_EXPORT] = RBDMA_NLA_NAME,
 		[RBDMA_A_EXPORT_ID] = RBDMA_NLA_ID,
 		[RBDMA_A_EPOCH] = { .type = NLA_U64 },
+	},
+	[RBDMA_SERVER_CMD_COMMITTED] = {
+		[RBDMA_A_EXPORT] = RBDMA_NLA_NAME,
+		[RBDMA_A_TICKET] = { .type = NLA_U64 },
 	},
 	[RBDMA_SERVER_CMD_KEY_CHECK] = {
 		[RBDMA_A_HOST] = RBDMA_NLA_NAME,

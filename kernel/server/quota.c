@@ -23,11 +23,10 @@ rbdma_quota_bdev(const struct rbdma_server_request *req)
 /* Returns whether a request that has failed with @err may have met a quota. */
 bool rbdma_quota_suspected(const struct rbdma_server_request *req, int err)
 {
-	struct block_device *bdev = rbdma_quota_bdev(req);
-
 	return err == -EIO && req->length &&
 	       (req->type == RBDMA_WRITE || req->type == RBDMA_WRITE_ZEROES) &&
-	       req->nexus->export->zvol.active && !bdev_read_only(bdev);
+	       req->nexus->export->backing->zvol &&
+	       !bdev_read_only(rbdma_quota_bdev(req));
 }
 
 static void rbdma_quota_end_io(struct bio *bio)

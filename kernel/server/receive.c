@@ -20,6 +20,8 @@ static bool rbdma_receive_well_formed(const struct rbdma_capsule *cap)
 	if (!cap->generation ||
 	    cap->payload_length != (carries ? cap->length : 0))
 		return false;
+	if ((cap->flags & RBDMA_F_PATIENT) && cap->type != RBDMA_FLUSH)
+		return false;
 	if (info->has_range ? !cap->length : cap->length || cap->offset)
 		return false;
 	if (!rbdma_opcode_has_data(cap->type))
@@ -49,16 +51,32 @@ static enum rbdma_status rbdma_receive_check(struct rbdma_server_request *req)
 	return RBDMA_OK;
 }
 
+static void rbdma_receive_flush(struct rbdma_server_request *req)
+{
+	if (!rbdma_request_durable_by_bio(req)) {
+		rbdma_request_end_io(req, RBDMA_OK);
+		return;
+	}
+	rbdma_commit_hurry(req->nexus->export);
+	/* The limits of an export never hold a flush back. */
+	req->throttle_passed = true;
+	rbdma_request_queue(req);
+}
+
 /* Starts a request that its nexus has admitted. */
 static void rbdma_receive_start(struct rbdma_server_request *req,
 				const struct rbdma_capsule *cap)
 {
 	enum rbdma_status status = rbdma_receive_check(req);
 
-	req->began = ktime_get_ns();
-	rbdma_io_stats_enter(req->nexus->io_stats);
-	req->watch_group =
-		rbdma_watch_enter(&req->nexus->watch, req->nexus->io_stats);
+	/* A patient flush is meant to be slow, so it is not timed or watched. */
+	req->flush.patient = req->flags & RBDMA_F_PATIENT;
+	if (!req->flush.patient) {
+		req->began = ktime_get_ns();
+		rbdma_io_stats_enter(req->nexus->io_stats);
+		req->watch_group = rbdma_watch_enter(&req->nexus->watch,
+						     req->nexus->io_stats);
+	}
 	req->flush.cache_id = req->nexus->cache_id;
 	/* A flush is handled as a FUA request with nothing to write. */
 	if (req->type == RBDMA_FLUSH || req->nexus->write_through)
@@ -84,7 +102,7 @@ static void rbdma_receive_start(struct rbdma_server_request *req,
 	if (status != RBDMA_OK)
 		rbdma_request_finish(req, status);
 	else if (req->type == RBDMA_FLUSH)
-		rbdma_request_end_io(req, RBDMA_OK);
+		rbdma_receive_flush(req);
 	else
 		rbdma_request_queue(req);
 }

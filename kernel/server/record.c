@@ -182,7 +182,7 @@ static void rbdma_record_flush(struct rbdma_export *export)
 
 	if (export->backing && rbdma_record_change_removes_holder(export)) {
 		mutex_unlock(&rbdma_server_lock);
-		rbdma_flush_sync(export);
+		rbdma_commit_sync(export);
 		mutex_lock(&rbdma_server_lock);
 	}
 	/*

@@ -51,6 +51,8 @@ static void rbdma_request_count(struct rbdma_server_request *req,
 	u64 ns;
 
 	rbdma_export_count(req->nexus->export, req->type, req->length, status);
+	if (req->flush.patient)
+		return;
 	rbdma_io_stats_leave(io_stats);
 	rbdma_watch_leave(io_stats, req->watch_group);
 	rbdma_watch_result(&req->nexus->watch, req->type, status);
@@ -94,13 +96,14 @@ static void rbdma_request_flushed(struct rbdma_flush *flush,
 
 /*
  * The backing device has completed the request, perhaps only into its cache.
- * This answers it, or has it wait for the export's flush work item first. It
- * may be called from any context.
+ * This answers it, or has it wait for a flush or a commit first. It may
+ * be called from any context.
  */
 void rbdma_request_end_io(struct rbdma_server_request *req,
 			  enum rbdma_status status)
 {
 	struct rbdma_export *export = req->nexus->export;
+	struct rbdma_backing *backing = export->backing;
 	bool flush;
 
 	/*
@@ -125,18 +128,23 @@ void rbdma_request_end_io(struct rbdma_server_request *req,
 	 */
 	req->flush.wait_only = rbdma_opcode(req->type)->data_in;
 	if (req->flush.wait_only)
-		flush = (req->flags & RBDMA_F_UNFLUSHED) &&
+		flush = (req->flags & RBDMA_F_UNFLUSHED) && !backing->zvol &&
 			smp_load_acquire(&export->flushing); /* see above */
 	else
 		flush = (req->flags & RBDMA_F_FUA) &&
-			bdev_write_cache(export->backing->handle.bdev);
+			rbdma_backing_volatile(backing) &&
+			!rbdma_request_durable_by_bio(req);
 
 	if (status == RBDMA_OK && rbdma_request_outdated(req))
 		status = RBDMA_WAIT_STALE;
-	if (status == RBDMA_OK && flush) {
-		req->flush.done = rbdma_request_flushed;
-		rbdma_flush_queue(export, &req->flush);
-	} else {
+	if (status != RBDMA_OK || !flush) {
 		rbdma_request_finish(req, status);
+		return;
 	}
+	req->flush.done = rbdma_request_flushed;
+	if (backing->ignores_flushes ||
+	    (backing->zvol && (req->flags & RBDMA_F_COMMIT)))
+		rbdma_commit_queue(export, &req->flush);
+	else
+		rbdma_flush_queue(export, &req->flush);
 }

@@ -7,6 +7,7 @@
  *	reply.c		for a large write, fetches the data from the host
  *	bio.c		submits it to the backing device
  *	flush.c		for a flush or FUA, makes it durable
+ *	commit.c	or waits for ZFS to do so
  *	request.c	takes it out of its nexus
  *	reply.c		sends the data of a large read, and the reply
  *
@@ -107,6 +108,20 @@ rbdma_request_inline_bytes(const struct rbdma_server_request *req)
 	return rbdma_opcode_has_data(req->type) && !rbdma_request_remote(req) ?
 		       req->length :
 		       0;
+}
+
+/*
+ * Returns whether the request goes to the device as a flush or a FUA write, and
+ * so needs nothing more to be durable. flush.c says why only a zvol's may.
+ */
+static inline bool
+rbdma_request_durable_by_bio(const struct rbdma_server_request *req)
+{
+	const struct rbdma_backing *backing = req->nexus->export->backing;
+
+	return (req->flags & (RBDMA_F_FUA | RBDMA_F_COMMIT)) == RBDMA_F_FUA &&
+	       backing->zvol && !backing->ignores_flushes &&
+	       (req->type == RBDMA_WRITE || req->type == RBDMA_FLUSH);
 }
 
 /* Returns whether the cache may have lost writes since the request's attach. */

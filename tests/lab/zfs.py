@@ -26,9 +26,9 @@ class Pool(Backing):
 
     def __init__(self, guest, size=GIB, name="tank"):
         super().__init__(guest, name)
-        self._medium = guest.data_disk(size)
+        self.medium = guest.data_disk(size)
         guest.run(f"{self._load_script()}zpool create -m none -o ashift=12 "
-                  f"-o cachefile=none -O compression=off {self} {self._medium}",
+                  f"-o cachefile=none -O compression=off {self} {self.medium}",
                   timeout=300)
         guest.backings.append(self)
 
@@ -39,7 +39,7 @@ class Pool(Backing):
                 f"insmod zfs.ko zfs_arc_max={128 * MIB}; }}\n")
 
     def attach_script(self):
-        return f"{self._load_script()}zpool import -d {self._medium}1 {self}"
+        return f"{self._load_script()}zpool import -d {self.medium}1 {self}"
 
     def detach_script(self):
         return f"zpool export {self}"

@@ -35,6 +35,17 @@ MUTANTS = {
         "client/replay.c", "\trbdma_log_trim(",
         "if (req->extent) rbdma_log_trim(",
         {"later_fua_write": "assert b'AAA"}),
+    "commit_ticket": (
+        "server/commit.c", "if (flush->ticket <=",
+        "if (true || flush->ticket <=",
+        {"retired_write_is_durable and standard": r"assert b'\\x00"}),
+    "commit_only": (
+        "server/netlink_export.c", "opened->ignores_flushes = set->",
+        "opened->ignores_flushes = false && set->",
+        {"survive_a_blackout and disabled": r"assert \[b'\\x00"}),
+    "zvol_fua": (
+        "server/bio.c", "opf |= REQ_FUA;", ";",
+        {"survive_a_blackout and standard": r"At index 1 diff: b'\\x00"}),
     "fence": (
         "server/attach.c", "\tcase RBDMA_OK:",
         "case RBDMA_DENIED_FENCED: return rbdma_attach_accept(nexus, "

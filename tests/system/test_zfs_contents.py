@@ -110,44 +110,6 @@ def test_loop_file_on_zfs_survives_a_power_cut(server, host):
                "losetup -d /dev/loop9; udevadm settle; umount /mnt/fs")
 
 
-def test_zvol_with_sync_disabled(server, host):
-    pool = Pool(server)
-    zvol, lost, risky = [pool.zvol(name) for name in ("vm", "lost", "risky")]
-    server.run(f"zfs set sync=disabled {pool}")
-    refused(server, f"export add vm {zvol}", FAILURE, "sync=disabled")
-    accepted = host.map(server.export(risky, "--unsafe-sync"))
-    refused(server, f"export set {accepted.export.name} --safe-sync", FAILURE,
-            "sync=disabled")
-    server.run(f"zfs inherit sync {pool}")
-    disk, other = [host.map(server.export(each)) for each in (zvol, lost)]
-    server.run("echo 3600 >/sys/module/zfs/parameters/zfs_txg_timeout")
-
-    # With rbdmad there, I/O waits, and nothing is lost.
-    disk.write(0, block("A"))
-    server.run(f"zfs set sync=disabled {zvol.dataset}")
-    wait_until(lambda: "sync=disabled" in problems(server), "it to wait")
-    wait_until(lambda: not server.run(
-        "ls /var/lib/rbdma/contents/*.seal", False).status, "it to be synced")
-    write = disk.start_write(BLOCK, block("B"))
-
-    # Without it, a flushed write is lost, but not in silence.
-    server.stop_daemon()
-    server.run(f"zfs set sync=disabled {lost.dataset} {risky.dataset}")
-    other.write(0, block("A"))
-    other.flush()
-    assert write.running()
-    server.power_cut()
-    server.boot()
-    wait_until(lambda: problems(server).count("sync=disabled") == 2)
-    wait_until(lambda: not server.run(
-        "grep -q 'at-risk yes' /var/lib/rbdma/contents/*", False).status)
-    server.run(f"zfs set sync=standard {zvol.dataset} {lost.dataset}")
-    write.wait()
-    assert disk.read(0, 2 * BLOCK) == block("A") + block("B")
-    is_replaced(other)
-    accepted.write(0, block("C"))
-
-
 def test_zvol_of_a_release_that_drops_flushes_with_blk_mq(server):
     pool = Pool(server)
     server.put("/sys/module/zfs/parameters/zvol_use_blk_mq", "1")

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Each job has a thread, so that none can hold another up: storing records,
- * the server's config, its open devices, the host's config, the persistent
- * maps, soft RDMA, and the reservations of new volumes.
+ * reporting ZFS's commits, the server's config, its open devices, the host's
+ * config, the persistent maps, soft RDMA, and the reservations of new volumes.
  */
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
+
+#include <poll.h>
 
 #include "lib/config/host_config.h"
 #include "lib/netlink/netlink.h"
@@ -34,6 +36,29 @@ void *pools_thread(void *unused);
 
 /* The one that the environment describes. */
 bool udev_device_is_exported(void);
+
+/* channel.c */
+struct channel {
+	int pipe[2];
+	struct netlink nl; /* only for the thread that takes the requests */
+};
+
+/* What a thread polls for a channel. */
+enum {
+	CHANNEL_REQUESTS,
+	CHANNEL_SOCKET,
+	CHANNEL_FDS,
+};
+
+int channel_init(struct channel *channel);
+/* Sends @cmd on a new socket, and passes that to the channel's thread. */
+int channel_attach(const struct channel *channel, int cmd);
+void channel_watch(const struct channel *channel, struct pollfd *fds);
+void channel_take_socket(struct channel *channel);
+
+int commits_start(void);
+/* Takes over reporting ZFS's commits to the loaded module. */
+int commits_attach(void);
 
 int records_start(void);
 /* Takes over storing the records of the loaded module. */

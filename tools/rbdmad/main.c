@@ -119,7 +119,8 @@ static int serve(const char *dir)
 	}
 	if (number >= 0)
 		unlink(READY_FILE);
-	if (number < 0 || publish_dir(dir) || records_start()) {
+	if (number < 0 || publish_dir(dir) || records_start() ||
+	    commits_start()) {
 		error_print();
 		return EXIT_FAILURE;
 	}

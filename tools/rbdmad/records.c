@@ -1,14 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Stores writer records. Every map and unmap waits for this thread. */
-#include <fcntl.h>
-#include <poll.h>
-#include <unistd.h>
-
 #include "lib/config/state.h"
 #include "rbdmad/daemon.h"
 
-/* Carries each newly attached socket to the thread, which then owns it. */
-static int handoff[2];
+static struct channel channel;
 
 static int store(struct netlink *nl, const struct attrs *request)
 {
@@ -64,23 +59,16 @@ static void store_pending(struct netlink *nl, struct error *last)
 static void *records_thread(void *unused)
 {
 	struct error last = {};
-	DECLARE_NETLINK(nl);
 
 	for (;;) {
-		struct pollfd fds[] = {
-			{ handoff[0], POLLIN, 0 },
-			{ nl.socket ? nl_socket_get_fd(nl.socket) : -1, POLLIN,
-			  0 },
-		};
-		struct netlink next;
+		struct pollfd fds[CHANNEL_FDS];
 
-		poll(fds, 2, -1);
-		if (fds[1].revents)
-			store_pending(&nl, &last);
-		if (fds[0].revents &&
-		    read(handoff[0], &next, sizeof(next)) == sizeof(next)) {
-			netlink_close(&nl);
-			nl = next;
+		channel_watch(&channel, fds);
+		poll(fds, CHANNEL_FDS, -1);
+		if (fds[CHANNEL_REQUESTS].revents)
+			store_pending(&channel.nl, &last);
+		if (fds[CHANNEL_SOCKET].revents) {
+			channel_take_socket(&channel);
 			if (state_copy_records())
 				report_once(&last);
 		}
@@ -90,27 +78,18 @@ static void *records_thread(void *unused)
 
 int records_start(void)
 {
-	if (pipe2(handoff, O_CLOEXEC))
-		return fail_errno("cannot make a pipe");
-	thread_start(records_thread, NULL);
-	return 0;
+	int err = channel_init(&channel);
+
+	if (!err)
+		thread_start(records_thread, NULL);
+	return err;
 }
 
 int records_attach(void)
 {
-	struct netlink nl;
-	int err = netlink_open(&nl, RBDMA_SERVER_GENL_NAME);
+	int err = channel_attach(&channel, RBDMA_SERVER_CMD_DAEMON_ATTACH);
 
 	if (err)
-		return err;
-	err = netlink_call(&nl,
-			   netlink_message(&nl, RBDMA_SERVER_CMD_DAEMON_ATTACH),
-			   NULL);
-	if (!err && write(handoff[1], &nl, sizeof(nl)) != sizeof(nl))
-		err = fail_errno("cannot write to a pipe");
-	if (err) {
 		error_prefix("cannot store writer records");
-		netlink_close(&nl);
-	}
 	return err;
 }

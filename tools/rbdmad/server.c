@@ -13,7 +13,8 @@
 
 struct server_job {
 	bool started; /* it has been through the config once, or found none */
-	bool attached; /* to the module that @nl leads to */
+	/* Each channel is attached to the module that @nl leads to. */
+	bool stores, commits;
 	/* An export or a new key may wait. Dumps pin the module, so are rare. */
 	bool look;
 	struct netlink nl;
@@ -147,12 +148,17 @@ static int connect_module(struct server_job *job)
 
 	netlink_close(&job->nl);
 	err = netlink_open(&job->nl, RBDMA_SERVER_GENL_NAME);
-	job->attached &= job->nl.family == family;
-	if (err || job->attached)
-		return err;
-	err = records_attach();
-	job->attached = !err;
-	job->look = true;
+	job->stores &= job->nl.family == family;
+	job->commits &= job->nl.family == family;
+	if (!err && !job->stores) {
+		err = records_attach();
+		job->stores = !err;
+		job->look = true;
+	}
+	if (!err && !job->commits) {
+		err = commits_attach();
+		job->commits = !err;
+	}
 	return err;
 }
 

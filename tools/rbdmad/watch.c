@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Watches the devices that exports have open. When one is rolled back, or begins
- * to ignore flushes, this has the kernel release it. The export then waits, and
- * the server's thread decides as for any other whether it may have it back.
+ * Watches the devices that exports have open. When one is rolled back, or changes
+ * whether it ignores flushes, this has the kernel release it. The export then
+ * waits, and the server's thread decides as for any other whether it may have it
+ * back, and on what terms.
  */
 #include <poll.h>
 #include <unistd.h>
@@ -22,7 +23,9 @@ struct watched {
 	struct id id;
 	dev_t number;
 	struct stack stack;
+	bool known; /* Otherwise @needs_flushes is a guess. */
 	bool needs_flushes;
+	bool has_commits; /* The kernel makes each flush wait for a commit. */
 };
 
 /* The fields of one of ZFS's events that matter here. */
@@ -96,13 +99,30 @@ static void check_rollbacks(struct watch *watch)
 		history_free(&watch->history);
 }
 
-static void check_flushes(struct watch *watch,
-			  int (*check)(const struct stack *stack))
+static void check_disks(struct watch *watch, const struct watched *export)
 {
-	for (size_t i = 0; i < watch->count; i++)
-		if (watch->export[i].needs_flushes &&
-		    check(&watch->export[i].stack) == -EMEDIUMTYPE)
-			release(watch, &watch->export[i], false);
+	if (export->needs_flushes &&
+	    stack_check_disks(&export->stack) == -EMEDIUMTYPE)
+		release(watch, export, false);
+}
+
+static void check_flushes(struct watch *watch, const struct watched *export)
+{
+	bool needs_commits = false;
+	int err =
+		export->needs_flushes ?
+			stack_check_durability(&export->stack, &needs_commits) :
+			0;
+
+	if (err == -EMEDIUMTYPE) {
+		release(watch, export, false);
+	} else if (!err && export->known &&
+		   needs_commits != export->has_commits) {
+		error_set(
+			"it is opened again, since its flushes %s wait for ZFS's commits",
+			needs_commits ? "have to" : "no longer have to");
+		release(watch, export, false);
+	}
 }
 
 static void zfs_event_end(struct watch *watch)
@@ -214,7 +234,8 @@ static bool take_known_stack(struct watch *watch, struct watched *export)
 
 	if (!old || watch->read_stacks || !old->stack.count ||
 	    old->number != export->number || !id_equal(&old->id, &export->id) ||
-	    old->needs_flushes != export->needs_flushes)
+	    old->needs_flushes != export->needs_flushes ||
+	    old->has_commits != export->has_commits)
 		return false;
 	export->stack = old->stack;
 	old->stack = (struct stack){};
@@ -252,14 +273,14 @@ static void watch_export(struct watch *watch, struct watched *export,
 	export->name = format("%s", get_string(live, RBDMA_A_EXPORT));
 	export->id = get_id(live, RBDMA_A_EXPORT_ID);
 	export->number = get_u32(live, RBDMA_A_DEVICE);
+	export->known = now.known;
+	export->has_commits = has(live, RBDMA_A_IGNORES_FLUSHES);
 	export->needs_flushes = now.known && !now.export.read_only &&
 				!now.export.unsafe_sync;
 	if (take_known_stack(watch, export))
 		return;
 	inspect(watch, export);
-	if (export->needs_flushes &&
-	    stack_check_flushes(&export->stack) == -EMEDIUMTYPE)
-		release(watch, export, false);
+	check_flushes(watch, export);
 }
 
 static int list_exports(struct watch *watch)
@@ -330,12 +351,14 @@ static void do_what_is_due(struct watch *watch)
 	if (watch->read_history)
 		read_history(watch);
 	if (watch->read_history || watch->check_sync) {
-		check_flushes(watch, stack_check_flushes);
-	} else if (now_ms() >= watch->next_sysfs_check) {
-		check_flushes(watch, stack_check_disks);
 		for (size_t i = 0; i < watch->count; i++)
+			check_flushes(watch, &watch->export[i]);
+	} else if (now_ms() >= watch->next_sysfs_check) {
+		for (size_t i = 0; i < watch->count; i++) {
+			check_disks(watch, &watch->export[i]);
 			if (!contents_adopted(&watch->export[i].id))
 				inspect(watch, &watch->export[i]);
+		}
 		watch->next_sysfs_check = now_ms() + SYSFS_CHECK_MS;
 	}
 	watch->read_history = false;

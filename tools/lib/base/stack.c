@@ -166,6 +166,23 @@ int stack_check_flushes(const struct stack *stack)
 	return err;
 }
 
+int stack_check_durability(const struct stack *stack, bool *needs_commits)
+{
+	int err = stack_check_disks(stack);
+
+	*needs_commits = false;
+	if (err)
+		return err;
+	err = stack_check_flushes(stack);
+	/*
+	 * A layer on top of a zvol, such as md, relies on its own flushes too, and
+	 * a commit cannot stand in for those.
+	 */
+	*needs_commits = err == -EMEDIUMTYPE && stack->count == 1 &&
+			 device_is(stack->disk[0], "zd");
+	return *needs_commits ? 0 : err;
+}
+
 int stack_sync(const struct stack *stack, int fd)
 {
 	int err = fsync(fd) ? fail_errno("cannot flush the device") : 0;

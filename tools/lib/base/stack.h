@@ -39,6 +39,8 @@ void stack_free(struct stack *stack);
 /* These fail with EMEDIUMTYPE if flushes are ignored, and say how to mend it. */
 int stack_check_disks(const struct stack *stack); /* reads sysfs alone */
 int stack_check_flushes(const struct stack *stack);
+/* The same, but a zvol with sync=disabled passes, and sets *@needs_commits. */
+int stack_check_durability(const struct stack *stack, bool *needs_commits);
 /* Makes all that was written durable, even if ZFS ignores flushes. */
 int stack_sync(const struct stack *stack, int fd);
 

@@ -33,6 +33,8 @@ __printf(2, 3) void append(char **text, const char *fmt, ...);
 void *grow(void *array, size_t count, size_t size);
 void random_fill(void *bytes, size_t size);
 
+#define NSEC_PER_SEC INT64_C(1000000000)
+
 int64_t now_ms(void);
 /* Fails if a signal arrives. */
 int sleep_ms(unsigned int ms);

@@ -4,6 +4,7 @@
 #include "lib/base/file.h"
 #include "lib/base/program.h"
 #include "lib/base/zfs_history.h"
+#include "lib/base/zfs_txg.h"
 
 #define TXG_PREFIX " [txg:"
 #define SWAP_PREFIX "] clone swap "
@@ -161,28 +162,6 @@ uint64_t history_last_swap(const struct history *history, const char *dataset)
 }
 
 /*
- * The pool's table of txgs has rows of "TXG BIRTH STATE ...", with the latest
- * last.
- */
-static uint64_t last_committed_txg(const char *pool)
-{
-	char *path __autofree = format("/proc/spl/kstat/zfs/%s/txgs", pool);
-	char *text __autofree = NULL;
-	DECLARE_WORDS(lines);
-
-	file_read(path, &text);
-	words_split(&lines, text, "\n");
-	for (size_t i = lines.count; i--;) {
-		DECLARE_WORDS(fields);
-
-		words_split(&fields, lines.word[i], " ");
-		if (fields.count > 2 && streq(fields.word[2], "C"))
-			return strtoull(fields.word[0], NULL, 10);
-	}
-	return 0;
-}
-
-/*
  * The table of txgs is much shorter than the history, which is read only if ZFS
  * keeps no such table.
  */
@@ -190,7 +169,7 @@ int history_mark(struct history *history, const char *dataset, uint64_t *txg)
 {
 	int err;
 
-	*txg = last_committed_txg(dataset_pool(dataset).s);
+	*txg = txgs_read(dataset_pool(dataset).s).committed;
 	if (*txg)
 		return 0;
 	err = history_read(history, dataset);

@@ -50,10 +50,10 @@ const struct export_setting export_settings[] = {
 		.type = SETTING_FLAG,
 		.offset = AT(unsafe_sync),
 		.option = "unsafe-sync",
-		.help = "serve a device that ignores flushes; may lose flushed writes",
+		.help = "let a device ignore flushes; may lose flushed writes",
 		.opposite = "safe-sync",
 		.opposite_help =
-			"refuse a device that ignores flushes (default)",
+			"never lose a flushed write (default)",
 		.json = "unsafe_sync",
 		.title = "unsafe sync",
 	},

@@ -9,6 +9,15 @@ static char *contents_path(const struct id *export)
 	return format("%s/contents/%s", state_dir, id_text(export).s);
 }
 
+/*
+ * This file exists while the export's flushes wait for ZFS's commits. After a
+ * crash it shows that sync=disabled has lost no flushed write.
+ */
+static char *commits_path(const struct id *export)
+{
+	return format("%s/contents/%s.commits", state_dir, id_text(export).s);
+}
+
 static char *contents_text(const struct contents *contents)
 {
 	return format(
@@ -78,9 +87,11 @@ void contents_free(struct contents *contents)
 
 void contents_remove(const struct id *export)
 {
+	char *commits __autofree = commits_path(export);
 	char *path __autofree = contents_path(export);
 	int lock = contents_lock(export);
 
+	unlink(commits);
 	unlink(path);
 	seal_remove(export);
 	close_fd(&lock);
@@ -97,13 +108,15 @@ char *export_identity(const struct export_config *export)
 }
 
 static int check_flushes(const struct export_config *export,
-			 const struct stack *stack)
+			 const struct stack *stack, bool *needs_commits)
 {
 	struct error cause;
-	int err = export->read_only || export->unsafe_sync ?
-			  0 :
-			  stack_check_flushes(stack);
+	int err;
 
+	*needs_commits = false;
+	if (export->read_only || export->unsafe_sync)
+		return 0;
+	err = stack_check_durability(stack, needs_commits);
 	if (err != -EMEDIUMTYPE)
 		return err;
 	error_save(&cause);
@@ -118,9 +131,10 @@ int export_check_flushes(const struct export_config *export,
 			 const struct device *device)
 {
 	DECLARE_STACK(stack);
+	bool needs_commits;
 
 	stack_read(&stack, device->number);
-	return check_flushes(export, &stack);
+	return check_flushes(export, &stack, &needs_commits);
 }
 
 int contents_lock(const struct id *export)
@@ -221,10 +235,12 @@ static int seal_device(const struct id *export, const struct device *device,
 
 bool contents_unsettled(const struct id *export)
 {
+	char *commits __autofree = commits_path(export);
 	DECLARE_CONTENTS(contents);
 
 	return !contents_load(&contents, export) && contents.stored &&
-	       !contents.at_risk && !seal_exists(export);
+	       !contents.at_risk && !seal_exists(export) &&
+	       access(commits, F_OK);
 }
 
 /*
@@ -279,9 +295,24 @@ static int bring_up_to_date(const struct export_config *export,
 	return 0;
 }
 
+/*
+ * If the file cannot be written, a crash will fail the export's disks for no
+ * reason. That is better than keeping them waiting now.
+ */
+static int note_commits(const struct id *export, bool needs_commits)
+{
+	char *path __autofree = commits_path(export);
+
+	if (!needs_commits)
+		return file_remove(path);
+	if (file_write(path, "", 0644))
+		note("%s", error_text());
+	return 0;
+}
+
 int contents_admit(const struct export_config *export,
 		   const struct device *device, const struct attrs *live,
-		   struct history *history, uint32_t *tag)
+		   struct history *history, struct admission *admission)
 {
 	DECLARE_CONTENTS(contents);
 	DECLARE_STACK(stack);
@@ -290,13 +321,15 @@ int contents_admit(const struct export_config *export,
 	if (err)
 		return err;
 	stack_read(&stack, device->number);
-	err = check_flushes(export, &stack);
-	if (err == -EMEDIUMTYPE)
+	err = check_flushes(export, &stack, &admission->needs_commits);
+	if (err == -EMEDIUMTYPE || admission->needs_commits)
 		settle(&export->id, &contents, device, &stack, live);
 	if (!err)
 		err = bring_up_to_date(export, &contents, device, &stack, live,
 				       history);
-	*tag = contents.tag;
+	if (!err)
+		err = note_commits(&export->id, admission->needs_commits);
+	admission->tag = contents.tag;
 	return err ?: seal_break(&export->id, device);
 }
 

@@ -39,15 +39,21 @@ char *export_identity(const struct export_config *export);
 int export_check_flushes(const struct export_config *export,
 			 const struct device *device);
 
+/* What the kernel has to be told along with a device. */
+struct admission {
+	uint32_t tag;
+	bool needs_commits; /* It is a zvol that ignores flushes. */
+};
+
 /* Hold this from contents_admit() until the kernel has the device. */
 int contents_lock(const struct id *export);
 /*
- * Readies @device for the kernel to open, and gives the tag that goes with it.
- * @live is the export as the kernel has dumped it, or NULL.
+ * Readies @device for the kernel to open. @live is the export as the kernel has
+ * dumped it, or NULL.
  */
 int contents_admit(const struct export_config *export,
 		   const struct device *device, const struct attrs *live,
-		   struct history *history, uint32_t *tag);
+		   struct history *history, struct admission *admission);
 /* Whether contents_admit() has something to store, though it will refuse. */
 bool contents_unsettled(const struct id *export);
 /*

@@ -142,7 +142,7 @@ static void put_stored_record(struct nl_msg *msg,
 static int send_export(const struct plan *plan,
 		       const struct export_config *export,
 		       const struct attrs *live, dev_t device,
-		       uint32_t contents)
+		       const struct admission *admission)
 {
 	struct nl_msg *msg =
 		netlink_message(plan->nl, RBDMA_SERVER_CMD_EXPORT_SET);
@@ -154,8 +154,9 @@ static int send_export(const struct plan *plan,
 	put_string(msg, RBDMA_A_DEVICE_PATH, export->device);
 	if (device)
 		put_u32(msg, RBDMA_A_DEVICE, device);
-	if (contents)
-		put_u32(msg, RBDMA_A_CONTENTS, contents);
+	if (admission->tag)
+		put_u32(msg, RBDMA_A_CONTENTS, admission->tag);
+	put_flag(msg, RBDMA_A_IGNORES_FLUSHES, admission->needs_commits);
 	put_flag(msg, RBDMA_A_STOPPED, export->stopped);
 	for_each_export_setting(setting)
 		put_setting(msg, setting, export_setting_get(setting, export));
@@ -170,7 +171,7 @@ static int send_export(const struct plan *plan,
 int export_send(const struct plan *plan, const struct export_config *export,
 		const struct attrs *live)
 {
-	return send_export(plan, export, live, 0, 0);
+	return send_export(plan, export, live, 0, &(struct admission){});
 }
 
 int export_serve(const struct plan *plan, const struct export_config *export,
@@ -179,11 +180,14 @@ int export_serve(const struct plan *plan, const struct export_config *export,
 {
 	int lock __autoclose = contents_lock(&export->id);
 	DECLARE_DEVICE(device);
-	uint32_t contents = 0;
+	struct admission admission = {};
 	int err = lock < 0 ? lock :
 			     export_open_device(export, exports, &device);
 
 	if (!err)
-		err = contents_admit(export, &device, live, history, &contents);
-	return err ?: send_export(plan, export, live, device.number, contents);
+		err = contents_admit(export, &device, live, history,
+				     &admission);
+	return err   ?:
+		       send_export(plan, export, live, device.number,
+				   &admission);
 }

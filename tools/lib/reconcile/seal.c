@@ -16,7 +16,6 @@
 
 #define SAMPLE_SIZE 4096
 #define SPREAD_SAMPLES 8
-#define NSEC_PER_SEC INT64_C(1000000000)
 /*
  * The clock may come back a little behind, which would date our own last writes
  * into this boot. Nobody restores a file so soon after it.

@@ -7,14 +7,23 @@ static void check_flushes(struct doctor *doctor,
 			  const struct export_config *export, dev_t number)
 {
 	DECLARE_STACK(stack);
+	bool needs_commits;
 
 	stack_read(&stack, number);
 	for (size_t i = 0; i < stack.datasets.count; i++)
 		words_add_once(&doctor->datasets, stack.datasets.word[i]);
-	if (export->read_only || !stack_check_flushes(&stack))
+	if (export->read_only ||
+	    (!stack_check_durability(&stack, &needs_commits) && !needs_commits))
 		return;
 	error_prefix("export %s", export->name);
-	if (export->unsafe_sync) {
+	if (needs_commits && !export->unsafe_sync) {
+		found_warning(
+			doctor,
+			"%s, so each flush waits for the whole pool to commit, and needs rbdmad",
+			error_text());
+		found_fix(doctor, "zfs set sync=standard %s",
+			  stack.datasets.word[0]);
+	} else if (export->unsafe_sync) {
 		found_warning(doctor, "%s", error_text());
 		found_fix(
 			doctor,

@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: GPL-2.0
+"""A zvol's writes become durable by ZFS's commits, and reach the pool once."""
+
+import signal
+
+import pytest
+
+from lab.helpers import (BLOCK, block, counter, disk_status, export_counter,
+                         is_replaced, problems, show, tune, wait_for_state,
+                         wait_until_healthy, write_fua)
+from lab.waiting import wait_until
+from lab.zfs import Pool
+
+pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+
+KSTAT = "/proc/spl/kstat/zfs"
+
+
+def logged_records(server):
+    """How many records ZFS has written to its intent logs."""
+    return int(server.run(
+        f"awk '$1 == \"zil_itx_count\" {{print $3}}' {KSTAT}/zil").stdout)
+
+
+def stop_own_commits(pool):
+    """From here on, ZFS commits only when it is asked to."""
+    tune(pool.guest, "zfs", zfs_txg_timeout=3600)
+    pool.guest.run(f"zpool sync {pool}")
+
+
+def wait_until_retired(disk):
+    wait_until(lambda: not disk_status(disk)["unflushed_bytes"],
+               "the replay log to empty", 60)
+
+
+def cut_power_of_both(server, host):
+    """No replay log outlives this, so only what was durable is left."""
+    host.power_cut()
+    server.power_cut()
+    server.boot()
+
+
+def test_replay_log_is_retired_without_a_flush(server, host):
+    tune(host, "rbdma", log_seconds=1)
+    pool = Pool(server)
+    zvol = pool.zvol("vm")
+    disk = host.map(server.export(zvol))
+    before = logged_records(server)
+
+    # By ZFS's own commit; by the one that rbdmad starts when that is late; and
+    # with no list of commits to look at.
+    for number, setting in enumerate([{}, {"zfs_txg_timeout": 3600},
+                                      {"zfs_txg_history": 0}]):
+        tune(server, "zfs", **setting)
+        disk.write(number * BLOCK, block("A"))
+        # A flush that waits so long is not reported as stuck.
+        wait_until(lambda: problems(host) + problems(server) or
+                   not disk_status(disk)["unflushed_bytes"], "the commit", 60)
+        assert (problems(host), problems(server)) == ("", "")
+    assert logged_records(server) == before
+    cut_power_of_both(server, host)
+    assert zvol.read(0, 3 * BLOCK) == block("A", 3)
+
+
+@pytest.mark.parametrize("sync", ["standard", "disabled"])
+def test_retired_write_is_durable(server, host, sync):
+    tune(host, "rbdma", log_seconds=1)
+    pool = Pool(server)
+    zvol = pool.zvol("vm", options=f"-s -o sync={sync}")
+    disk = host.map(server.export(zvol))
+    stop_own_commits(pool)
+    disk.write(0, block("A"))
+    wait_until_retired(disk)
+    cut_power_of_both(server, host)
+    assert zvol.read(0, BLOCK) == block("A")
+
+
+def test_log_that_fills_or_must_end_does_not_wait(server, host):
+    tune(host, "rbdma", log_seconds=3600, log_disk_mib=1)
+    pool = Pool(server)
+    zvol = pool.zvol("vm")
+    disk = host.map(server.export(zvol))
+    stop_own_commits(pool)
+    txgs = server.get(f"{KSTAT}/{pool}/txgs")
+    disk.write(0, block("A", 768))
+    assert counter(disk, "unlogged_writes")
+    wait_until(lambda: server.get(f"{KSTAT}/{pool}/txgs") != txgs, "a commit")
+
+    # A frozen rbdmad never answers, and yet nothing waits for good.
+    server.daemon.kill(signal.SIGSTOP)
+    disk.write(0, block("B", 768))
+    disk.flush()
+    tune(host, "rbdma", log_seconds=1)
+    for ending, own_flushes in ((disk.flush, 1),
+                                (lambda: host.rbdma("rescan", disk.export), 0)):
+        flushes = counter(disk, "background_flushes")
+        disk.write(0, block("C"))
+        wait_until(lambda: counter(disk, "background_flushes") > flushes,
+                   "a patient flush")
+        done = export_counter(disk.export, "flushes")
+        ending()
+        assert not disk_status(disk)["unflushed_bytes"]
+        assert export_counter(disk.export, "flushes") > done + own_flushes
+
+    # With none at all, the flush remains.
+    server.daemon.kill(signal.SIGCONT)
+    server.stop_daemon()
+    before = logged_records(server)
+    disk.write(BLOCK, block("D"))
+    wait_until_retired(disk)
+    assert logged_records(server) > before
+    cut_power_of_both(server, host)
+    assert zvol.read(0, 3 * BLOCK) == block("C") + block("D") + block("B")
+
+
+@pytest.mark.parametrize("sync", ["standard", "disabled"])
+def test_flush_and_fua_survive_a_blackout(server, host, sync):
+    pool = Pool(server)
+    # Each has a pool of its own, so that no commit helps the other.
+    pools = [pool, Pool(server, name="other")]
+    zvols = [each.zvol("vm", options=f"-s -o sync={sync}") for each in pools]
+    flushed, forced = [host.map(server.export(zvol)) for zvol in zvols]
+    for each in pools:
+        stop_own_commits(each)
+    write_fua(forced, 0, "A")
+    flushed.write(0, block("A"))
+    flushed.flush()
+    cut_power_of_both(server, host)
+    assert [zvol.read(0, BLOCK) for zvol in zvols] == [block("A")] * 2
+
+
+def waits_for_commits(export):
+    return not export.server.run(
+        f"[ -e /var/lib/rbdma/contents/{show(export)['id']}.commits ]",
+        False).status
+
+
+def test_sync_is_disabled_under_a_disk(server, host):
+    pool = Pool(server)
+    zvol, lost, risky = [pool.zvol(name) for name in ("vm", "lost", "risky")]
+    disk, other = [host.map(server.export(each)) for each in (zvol, lost)]
+    accepted = host.map(server.export(risky, "--unsafe-sync"))
+    stop_own_commits(pool)
+
+    disk.write(0, block("A"))
+    server.run(f"zfs set sync=disabled {zvol.dataset} {risky.dataset}")
+    wait_until(lambda: waits_for_commits(disk.export), "it to be reopened")
+    disk.flush()
+    wait_until_healthy(server)
+    assert not waits_for_commits(accepted.export)
+
+    # Without rbdmad its flushes wait, and the host says for what.
+    server.stop_daemon()
+    disk.write(BLOCK, block("B"))
+    flush = disk.start_flush()
+    wait_for_state(disk, "attaching")
+    wait_until(lambda: "rbdmad is not running" in problems(host))
+    accepted.write(0, block("A"))
+    accepted.flush()
+
+    # A change that rbdmad has not seen loses a flushed write, but not in
+    # silence.
+    server.run(f"zfs set sync=disabled {lost.dataset}")
+    other.write(0, block("A"))
+    other.flush()
+    assert flush.running()
+    server.power_cut()
+    server.boot()
+    flush.wait()
+    assert disk.read(0, 2 * BLOCK) == block("A") + block("B")
+    is_replaced(other)
+
+    server.rbdma("export", "set", accepted.export.name, "--safe-sync")
+    wait_until(lambda: waits_for_commits(accepted.export), "it to be safe")
+    server.run(f"zfs set sync=standard {zvol.dataset}")
+    wait_until(lambda: not waits_for_commits(disk.export), "it to be reopened")
+    disk.flush()
+    server.stop_daemon()
+    disk.write(0, block("C"))
+    disk.flush()
