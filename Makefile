@@ -127,9 +127,10 @@ test-hardware: ## test two real machines: RBDMA_SERVER, RBDMA_HOST, RBDMA_LINK
 	@$(pytest) -o pythonpath='tests tests/system' tests/hardware/suite.py
 
 .PHONY: torture
-torture: ## check every block through FAULTS random faults, drawn from SEED
+torture: ## check every block through FAULTS random faults, drawn from SEED; BACKING=zfs
 	@scripts/deps build lab test
 	@RBDMA_SEED=$(or $(SEED),1) RBDMA_FAULTS=$(or $(FAULTS),500) \
+		RBDMA_BACKING=$(or $(BACKING),loop) \
 		RBDMA_TRANSPORT='$(or $(RBDMA_TRANSPORT),rxe)' \
 		$(pytest) -s tests/torture/long_run.py
 

@@ -199,8 +199,10 @@ class ServerPowerCut(Fault):
                     for workload in (volume.writer, volume.reader):
                         if workload.mix:
                             workload.read_all()
+            # A zvol can be read only once its pool is imported.
+            rig.server.boot(daemon=False)
             rig.check_stored()
-            rig.server.boot()
+            rig.server.start_daemon()
 
 
 class HostPowerCut(Fault):

@@ -8,4 +8,4 @@ from .run import torture
 
 def test_torture(cluster):
     torture(cluster, int(os.environ["RBDMA_SEED"]),
-            int(os.environ["RBDMA_FAULTS"]))
+            int(os.environ["RBDMA_FAULTS"]), os.environ["RBDMA_BACKING"])

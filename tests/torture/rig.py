@@ -42,11 +42,8 @@ class Volume:
     """An export, with its checker and the workloads on its disks."""
 
     def __init__(self, server, index):
-        make = server.data_disk if index == HOLDING else server.volatile_disk
         self.index = index
-        self.medium = self.backing = make(SIZE * blocks.BLOCK)
-        if index in STALLING:
-            self.backing = server.dm_disk(self.medium)
+        self.make_backing(server)
         through = index == WRITE_THROUGH
         self.settings = ("--allow", "pve1,pve2,backup:ro", "--cache",
                          "write-through" if through else "replay")
@@ -55,6 +52,16 @@ class Volume:
         self.maps = itertools.count(1)
         self.writer = self.reader = None
         self.backup = bytes(SIZE * blocks.BLOCK)  # contents at the last check
+
+    def make_backing(self, server):
+        holding = self.index == HOLDING
+        make = server.data_disk if holding else server.volatile_disk
+        self.medium = self.backing = make(SIZE * blocks.BLOCK)
+        if self.index in STALLING:
+            self.backing = server.dm_disk(self.medium)
+
+    def stored(self):
+        return self.medium.stored(0, SIZE * blocks.BLOCK)
 
     @property
     def device(self):
@@ -96,9 +103,12 @@ class Rig:
         in_parallel(lambda guest: guest.start_daemon(), self.lab.guests)
         in_parallel(lambda host: host.connect(self.server, len(host.cables)),
                     self.lab.hosts)
-        self.volumes = [Volume(self.server, index) for index in VOLUMES]
+        self.volumes = [self.make_volume(index) for index in VOLUMES]
         self.threads.start(self._pace)
         in_parallel(start_host, self.lab.hosts)
+
+    def make_volume(self, index):
+        return Volume(self.server, index)
 
     def finish(self):
         for volume in self.volumes:
@@ -231,7 +241,7 @@ class Rig:
     def check_stored(self, volumes=None):
         """Check the backing devices. Nothing may be writing to them."""
         for volume in volumes or self.volumes:
-            volume.backup = volume.medium.stored(0, SIZE * blocks.BLOCK)
+            volume.backup = volume.stored()
             self.tell(volume, "stored",
                       blocks.values(volume.backup, volume.index))
 

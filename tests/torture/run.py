@@ -5,23 +5,27 @@ from collections import Counter
 
 from lab.paths import BUILD
 
+from . import zfs
 from .history import History
 from .rig import Rig
-from .schedule import plan, play
+from .schedule import ROUND, plan, play
 from .threads import Hang
 
+BACKINGS = {"loop": (Rig, ROUND), "zfs": (zfs.ZfsRig, zfs.ROUND)}
 
-def torture(lab, seed, count):
+
+def torture(lab, seed, count, backing="loop"):
     """Raise an error unless the promises hold. Return what was counted."""
-    path = BUILD / "torture" / f"{seed}-{lab.transport}.log"
+    path = BUILD / "torture" / f"{seed}-{lab.transport}-{backing}.log"
     path.parent.mkdir(exist_ok=True)
     print(f"\nseed {seed}, {count} faults over {lab.transport}; history in "
           f"{path}", flush=True)
     faults = Counter()
+    make_rig, weights = BACKINGS[backing]
     with open(path, "w", buffering=1) as file:
-        rig = Rig(lab, seed, History(file))
+        rig = make_rig(lab, seed, History(file))
         try:
-            run_rounds(rig, plan(seed, count), faults)
+            run_rounds(rig, plan(seed, count, weights), faults)
         except Exception as failure:
             rig.threads.stop(failure)
             rig.history.note(f"failed: {rig.threads.failure}")

@@ -41,16 +41,16 @@ ROUND = {
 }
 
 
-def plan(seed, count):
+def plan(seed, count, weights):
     """Yield rounds: lists of a fault and the seconds to wait after it."""
     dice = random.Random(seed)
     writers = [first_writer(volume) for volume in VOLUMES]
-    kinds = list(ROUND)
+    kinds = list(weights)
     while kinds := kinds[:count]:
         yield [(kind(dice, writers), dice.uniform(*GAP)) for kind in kinds]
         count -= len(kinds)
-        kinds = dice.sample(list(ROUND), sum(ROUND.values()),
-                            counts=ROUND.values())
+        kinds = dice.sample(list(weights), sum(weights.values()),
+                            counts=weights.values())
 
 
 def conflict(one, other):

@@ -3,6 +3,7 @@
 
 import pytest
 
+from . import zfs
 from .run import torture
 from .schedule import ROUND
 from .storage_faults import Vanish
@@ -20,3 +21,9 @@ def test_promises_hold_through_the_main_faults(cluster):
 def test_promises_hold_through_each_kind_of_fault(cluster):
     counts = torture(cluster, seed=1, count=len(ROUND))
     assert {kind.kind for kind in ROUND} <= set(counts)
+
+
+@pytest.mark.slow
+def test_promises_hold_on_zvols(cluster):
+    counts = torture(cluster, seed=1, count=len(zfs.ROUND), backing="zfs")
+    assert {kind.kind for kind in zfs.ROUND} <= set(counts)
