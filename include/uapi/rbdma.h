@@ -34,6 +34,7 @@
 /* A name starts with a letter or a digit, and goes on with those or "._-". */
 #define RBDMA_NAME_SIZE 128
 #define RBDMA_DEVICE_PATH_SIZE 512
+#define RBDMA_POOL_SIZE 256
 #define RBDMA_KEY_SIZE 32
 #define RBDMA_ID_SIZE 16
 #define RBDMA_DEFAULT_PORT 7471
@@ -123,7 +124,7 @@ enum rbdma_cmd {
  * enum rbdma_server_cmd - commands of the family "rbdma_server"
  * @RBDMA_SERVER_CMD_UNSPEC: unused
  * @RBDMA_SERVER_CMD_SET: SERVER_ID. Needed before the first listener.
- * @RBDMA_SERVER_CMD_GET: replies with VERSION, [SERVER_ID], [DAEMON].
+ * @RBDMA_SERVER_CMD_GET: replies with VERSION, COMMITS, [SERVER_ID], [DAEMON].
  * @RBDMA_SERVER_CMD_LISTEN_ADD: ADDR, [FORCE]. With FORCE an address that
  *	cannot be bound is kept, and bound when it can be. Add listeners last:
  *	an export that is missing when its host returns counts as removed.
@@ -139,14 +140,15 @@ enum rbdma_cmd {
  * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
  *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], [IOPS],
  *	[BANDWIDTH], an ALLOW for each host, [RECORD], [CONTENTS],
- *	[IGNORES_FLUSHES], [FORCE], [TIMEOUT_MS].
+ *	[POOL], [IGNORES_FLUSHES], [FORCE], [TIMEOUT_MS].
  *	Creates the export, or gives it exactly these settings. DEVICE is opened
  *	if the export has none open and is not STOPPED; without one the export
  *	waits. RECORD counts only while no device is open, and if its epoch is
  *	the higher.
  *	CONTENTS counts when DEVICE is opened. Unless it is 0, it fails the
- *	disks that last attached under another tag. IGNORES_FLUSHES counts then
- *	too, and only for a zvol: each of its flushes waits for a COMMIT.
+ *	disks that last attached under another tag. POOL counts then too, and
+ *	makes the kernel ask for that pool's commits. With IGNORES_FLUSHES as
+ *	well, each flush waits for one.
  *	Another EXPORT_ID, or another DEVICE than the open one, is
  *	EEXIST. Taking a writer's access needs FORCE, and fences it.
  * @RBDMA_SERVER_CMD_EXPORT_DEL: EXPORT, [FORCE], [TIMEOUT_MS]. Returns once the
@@ -178,7 +180,7 @@ enum rbdma_cmd {
  *	complete is not reported to hosts either.
  * @RBDMA_SERVER_CMD_COMMIT_ATTACH: this socket reports ZFS's commits until it
  *	is closed. EBUSY if another one does.
- * @RBDMA_SERVER_CMD_COMMIT: from the kernel to that socket: EXPORT, DEVICE,
+ * @RBDMA_SERVER_CMD_COMMIT: from the kernel to that socket: EXPORT, POOL,
  *	TICKET, [URGENT]. Answer once all that the zvol has completed by now is
  *	durable. With URGENT, do not wait for ZFS to start that by itself.
  * @RBDMA_SERVER_CMD_COMMITTED: EXPORT, TICKET. That answer. It also stands for
@@ -327,6 +329,8 @@ enum rbdma_attr {
 	 */
 	RBDMA_A_KNOWN_EPOCH,
 
+	RBDMA_A_COMMITS, /* flag: the module knows POOL and COMMIT_ATTACH */
+	RBDMA_A_POOL, /* string: the name of a zvol's ZFS pool */
 	RBDMA_A_IGNORES_FLUSHES, /* flag: only a commit makes writes durable */
 	RBDMA_A_TICKET, /* u64: names a request for a commit */
 	RBDMA_A_URGENT, /* flag */

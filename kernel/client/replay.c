@@ -313,13 +313,19 @@ static void rbdma_replay_reap_work(struct work_struct *work)
 	rbdma_disk_schedule(disk);
 }
 
+static struct rbdma_flusher *rbdma_flusher_of(struct rbdma_client_request *req)
+{
+	return container_of(req, struct rbdma_flusher, req);
+}
+
 static void rbdma_flusher_init(struct rbdma_flusher *flusher,
-			       struct rbdma_disk *disk, bool patient)
+			       struct rbdma_disk *disk, u8 flags)
 {
 	flusher->req.disk = disk;
 	flusher->req.origin = RBDMA_FROM_FLUSHER;
 	flusher->req.type = RBDMA_FLUSH;
-	flusher->req.patient = patient;
+	flusher->req.patient = flags & RBDMA_F_PATIENT;
+	flusher->flags = flags;
 }
 
 void rbdma_replay_setup(struct rbdma_disk *disk)
@@ -331,8 +337,10 @@ void rbdma_replay_setup(struct rbdma_disk *disk)
 	INIT_LIST_HEAD(&replay->dead);
 	INIT_WORK(&replay->reap_work, rbdma_replay_reap_work);
 	replay->next_flush = jiffies;
-	rbdma_flusher_init(&replay->urgent, disk, false);
-	rbdma_flusher_init(&replay->patient, disk, true);
+	rbdma_flusher_init(&replay->patient, disk,
+			   RBDMA_F_COMMIT | RBDMA_F_PATIENT);
+	rbdma_flusher_init(&replay->urgent, disk, RBDMA_F_COMMIT);
+	rbdma_flusher_init(&replay->plain, disk, 0);
 }
 
 /*
@@ -397,20 +405,23 @@ void rbdma_replay_consider_flush(struct rbdma_disk *disk)
 	struct rbdma_replay *replay = &disk->replay;
 
 	lockdep_assert_held(&disk->lock);
-	/* An unmap also waits for the patient flush, which a plain one ends. */
-	if (disk->io.nr_unmaps && replay->patient.busy)
-		rbdma_replay_flush(disk, &replay->urgent);
-	if (replay->urgent.busy || !rbdma_replay_unflushed(disk) ||
+	/* An unmap also waits for the slow flushes, which a plain one ends. */
+	if (disk->io.nr_unmaps && (replay->patient.busy || replay->urgent.busy))
+		rbdma_replay_flush(disk, &replay->plain);
+	if (replay->plain.busy || !rbdma_replay_unflushed(disk) ||
 	    rbdma_replay_expiring(replay))
 		return;
-	if (rbdma_replay_commits(disk)) {
-		if (rbdma_replay_older_than(replay, age))
-			rbdma_replay_flush(disk, &replay->patient);
-		age += RBDMA_PATIENCE;
-	}
-	if (disk->io.nr_unmaps || rbdma_replay_full(disk, 1) ||
-	    rbdma_replay_older_than(replay, age))
+	if (disk->io.nr_unmaps || !rbdma_replay_commits(disk)) {
+		if (disk->io.nr_unmaps || rbdma_replay_full(disk, 1) ||
+		    rbdma_replay_older_than(replay, age))
+			rbdma_replay_flush(disk, &replay->plain);
+	} else if (rbdma_replay_older_than(replay, age + RBDMA_PATIENCE)) {
+		rbdma_replay_flush(disk, &replay->plain);
+	} else if (rbdma_replay_full(disk, 1)) {
 		rbdma_replay_flush(disk, &replay->urgent);
+	} else if (rbdma_replay_older_than(replay, age)) {
+		rbdma_replay_flush(disk, &replay->patient);
+	}
 }
 
 /*
@@ -432,23 +443,8 @@ bool rbdma_replay_reserve(struct rbdma_client_request *req)
 	req->spare = rbdma_extent_alloc(disk, GFP_ATOMIC | __GFP_NOWARN);
 	if (req->spare)
 		return true;
-	rbdma_replay_flush(disk, &disk->replay.urgent);
+	rbdma_replay_flush(disk, &disk->replay.plain);
 	return false;
-}
-
-/*
- * An urgent flush asks for a commit only if it is there to make room. One that
- * an unmap or a write is waiting for has to be quick.
- */
-static u8 rbdma_replay_flusher_flags(struct rbdma_client_request *req)
-{
-	struct rbdma_disk *disk = req->disk;
-
-	if (!rbdma_replay_commits(disk) || disk->io.nr_unmaps)
-		return 0;
-	if (req->patient)
-		return RBDMA_F_COMMIT | RBDMA_F_PATIENT;
-	return rbdma_replay_full(disk, 1) ? RBDMA_F_COMMIT : 0;
 }
 
 /*
@@ -463,8 +459,11 @@ u8 rbdma_replay_flags(struct rbdma_client_request *req)
 {
 	struct rbdma_disk *disk = req->disk;
 
+	/* The disk may have attached to another server since it was queued. */
 	if (req->origin == RBDMA_FROM_FLUSHER)
-		return rbdma_replay_flusher_flags(req);
+		return rbdma_replay_commits(disk) ?
+			       rbdma_flusher_of(req)->flags :
+			       0;
 	/*
 	 * Neither a successor nor a disk with cache=detect knows which ranges
 	 * are unflushed.
@@ -619,7 +618,7 @@ void rbdma_replay_account(struct rbdma_client_request *req, u16 status,
 		return;
 	}
 	if (req->origin == RBDMA_FROM_FLUSHER) {
-		container_of(req, struct rbdma_flusher, req)->busy = false;
+		rbdma_flusher_of(req)->busy = false;
 		replay->next_flush = status == RBDMA_OK ? jiffies :
 							  jiffies + HZ;
 	}

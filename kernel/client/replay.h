@@ -10,6 +10,7 @@
 /* A background flush. */
 struct rbdma_flusher {
 	struct rbdma_client_request req;
+	u8 flags; /* those that it has if the device commits */
 	bool busy; /* it is waiting or in flight */
 };
 
@@ -51,11 +52,12 @@ struct rbdma_replay {
 	unsigned long uncopied_since;
 
 	/*
-	 * The patient flush may take many seconds, so a log that fills meanwhile
-	 * needs another request.
+	 * The patient flush waits for the commit that a zvol makes by itself, the
+	 * urgent one asks for a commit now, and the plain one for a real flush.
+	 * Each may be needed while a slower one is in flight.
 	 */
-	struct rbdma_flusher urgent, patient;
-	unsigned long next_flush; /* the earliest time for the next of either */
+	struct rbdma_flusher patient, urgent, plain;
+	unsigned long next_flush; /* the earliest time for the next of any */
 	unsigned int flush_index; /* they take the queue of the last write */
 
 	/* The replay that is under way, or the last one. */

@@ -68,7 +68,7 @@ static enum rbdma_status rbdma_attach_accept(struct rbdma_nexus *nexus,
 
 	if (role == RBDMA_ROLE_SUCCESSOR)
 		attach_rsp.flags |= RBDMA_EXPORT_F_SUCCESSOR_FLUSH;
-	if (export->backing->zvol)
+	if (export->backing->pool[0])
 		attach_rsp.flags |= RBDMA_EXPORT_F_COMMITS;
 	rbdma_export_describe(export, &attach_rsp);
 	if (!attach_rsp.size)

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The block device behind an export: opening it, its limits and its errors. */
-#include <linux/ctype.h>
 #include <linux/delay.h>
 #include <linux/slab.h>
 
@@ -37,14 +36,6 @@ static int rbdma_backing_claim(struct rbdma_backing *backing, dev_t dev,
 	}
 }
 
-/* The name of its disk is all that ZFS gives another module to know one by. */
-static bool rbdma_backing_is_zvol(struct block_device *bdev)
-{
-	const char *name = bdev->bd_disk->disk_name;
-
-	return str_has_prefix(name, "zd") && isdigit(name[2]);
-}
-
 struct rbdma_backing *rbdma_backing_open(dev_t dev)
 {
 	struct rbdma_backing *backing = kzalloc(sizeof(*backing), GFP_KERNEL);
@@ -64,7 +55,6 @@ struct rbdma_backing *rbdma_backing_open(dev_t dev)
 		kfree(backing);
 		return ERR_PTR(err);
 	}
-	backing->zvol = rbdma_backing_is_zvol(backing->handle.bdev);
 	backing->error_run_end = jiffies;
 
 	/*

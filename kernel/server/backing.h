@@ -19,8 +19,9 @@
 struct rbdma_backing {
 	struct rbdma_compat_bdev handle;
 	bool writable;
-	bool zvol; /* It is a ZFS volume, or a partition of one. */
-	/* It is a zvol whose writes only a commit makes durable. */
+	/* If it is a zvol, the pool whose commits rbdmad can report; or "". */
+	char pool[RBDMA_POOL_SIZE];
+	/* Only such a commit makes its writes durable. */
 	bool ignores_flushes;
 	/* A request has failed because the device could not be reached. */
 	bool offline;

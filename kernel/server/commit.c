@@ -70,8 +70,7 @@ static bool rbdma_commit_keep(struct rbdma_export *export,
 	if (export->backing->ignores_flushes) {
 		flush->patient = flush->patient && !hurry && !late;
 		if (!possible)
-			rbdma_flush_complete(flush, cache_id,
-					     RBDMA_WAIT_DAEMON);
+			flush->done(flush, RBDMA_WAIT_DAEMON);
 		return possible;
 	}
 	if (!flush->patient) {
@@ -190,17 +189,15 @@ static void rbdma_commit_sync_done(struct rbdma_flush *flush,
 /*
  * Makes the writes that have completed on any kind of device durable, and waits
  * for that. Only the export's work item calls this, without rbdma_server_lock.
- * A failure shows as a new cache id.
+ * A flush that fails shows as a new cache id. Returns false if a commit was
+ * needed, and rbdmad was not there to report it.
  */
-void rbdma_commit_sync(struct rbdma_export *export)
+bool rbdma_commit_sync(struct rbdma_export *export)
 {
-	struct rbdma_sync_flush wait = {
-		.flush.cache_id = atomic64_read(&export->cache_id),
-		.flush.done = rbdma_commit_sync_done,
-	};
+	struct rbdma_sync_flush wait = { .flush.done = rbdma_commit_sync_done };
 
 	if (!export->backing->writable)
-		return;
+		return true;
 	init_completion(&wait.done);
 	if (export->backing->ignores_flushes)
 		rbdma_commit_queue(export, &wait.flush);
@@ -208,6 +205,5 @@ void rbdma_commit_sync(struct rbdma_export *export)
 		rbdma_flush_queue(export, &wait.flush);
 	/* A slow device should count neither as a hung task nor as load. */
 	wait_for_completion_state(&wait.done, TASK_IDLE);
-	if (wait.flush.status == RBDMA_WAIT_DAEMON)
-		rbdma_export_new_cache_id(export);
+	return wait.flush.status != RBDMA_WAIT_DAEMON;
 }

@@ -23,6 +23,6 @@ void rbdma_commit_init(struct rbdma_commits *commits);
 void rbdma_commit_queue(struct rbdma_export *export, struct rbdma_flush *flush);
 void rbdma_commit_hurry(struct rbdma_export *export);
 void rbdma_commit_answer(struct rbdma_export *export, u64 ticket);
-void rbdma_commit_sync(struct rbdma_export *export);
+bool rbdma_commit_sync(struct rbdma_export *export);
 
 #endif

@@ -143,7 +143,8 @@ static void rbdma_export_close(struct rbdma_export *export)
 	bool flushed;
 
 	mutex_unlock(&rbdma_server_lock);
-	rbdma_commit_sync(export);
+	if (!rbdma_commit_sync(export))
+		rbdma_export_new_cache_id(export);
 	mutex_lock(&rbdma_server_lock);
 	flushed = cache_id == atomic64_read(&export->cache_id) &&
 		  !rbdma_backing_gone(backing);

@@ -98,10 +98,9 @@ static int rbdma_daemon_fill_commit(struct sk_buff *skb, void *object)
 {
 	const struct rbdma_commit_request *request = object;
 	struct rbdma_export *export = request->export;
-	dev_t dev = export->backing->handle.bdev->bd_dev;
 
 	return nla_put_string(skb, RBDMA_A_EXPORT, export->name) ||
-	       nla_put_u32(skb, RBDMA_A_DEVICE, new_encode_dev(dev)) ||
+	       nla_put_string(skb, RBDMA_A_POOL, export->backing->pool) ||
 	       rbdma_nl_put_u64(skb, RBDMA_A_TICKET,
 				atomic64_read(&export->commits.asked)) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_URGENT, request->urgent);
@@ -115,7 +114,7 @@ void rbdma_daemon_commit(struct rbdma_export *export, bool urgent)
 	/* The message is small, so that many fit in the socket's buffer. */
 	if (portid)
 		rbdma_nl_unicast(&rbdma_server_family,
-				 genlmsg_new(2 * RBDMA_NAME_SIZE, GFP_NOIO),
+				 genlmsg_new(2 * RBDMA_POOL_SIZE, GFP_NOIO),
 				 portid, 0, RBDMA_SERVER_CMD_COMMIT,
 				 rbdma_daemon_fill_commit, &request);
 }

@@ -75,6 +75,8 @@ static int rbdma_settings_parse(struct genl_info *info,
 
 	if (!memchr_inv(set->id, 0, RBDMA_ID_SIZE))
 		return rbdma_nl_error(info, -EINVAL, "the export's id is zero");
+	if (set->ignores_flushes && rbdma_nl_require(info, attrs, RBDMA_A_POOL))
+		return -EINVAL;
 	if (set->contents > RBDMA_MAX_CONTENTS)
 		return rbdma_nl_error(info, -ERANGE,
 				      "a contents tag has 24 bits");
@@ -192,10 +194,8 @@ static int rbdma_settings_check_device(struct genl_info *info,
 		return rbdma_nl_error(
 			info, -EINVAL,
 			"the backing device has larger blocks than that");
-	if (set->ignores_flushes && !backing->zvol)
-		return rbdma_nl_error(
-			info, -EINVAL,
-			"only a zvol can be made durable without flushes");
+	if (backing->pool[0] && !rbdma_zvol_detect(bdev))
+		return rbdma_nl_error(info, -EINVAL, "only a zvol has a pool");
 	if (!set->read_only && !backing->writable)
 		return rbdma_nl_error(info, -EROFS,
 				      "the backing device is read-only");
@@ -210,6 +210,9 @@ static int rbdma_settings_open(struct genl_info *info,
 
 	switch (PTR_ERR_OR_ZERO(opened)) {
 	case 0:
+		if (info->attrs[RBDMA_A_POOL])
+			nla_strscpy(opened->pool, info->attrs[RBDMA_A_POOL],
+				    sizeof(opened->pool));
 		opened->ignores_flushes = set->ignores_flushes;
 		*backing = opened;
 		return 0;

@@ -25,7 +25,7 @@ bool rbdma_quota_suspected(const struct rbdma_server_request *req, int err)
 {
 	return err == -EIO && req->length &&
 	       (req->type == RBDMA_WRITE || req->type == RBDMA_WRITE_ZEROES) &&
-	       req->nexus->export->backing->zvol &&
+	       req->nexus->export->zvol.active &&
 	       !bdev_read_only(rbdma_quota_bdev(req));
 }
 

@@ -179,11 +179,15 @@ static void rbdma_record_flush(struct rbdma_export *export)
 	__must_hold(&rbdma_server_lock)
 {
 	struct rbdma_write_claim claim = { .presence = rbdma_lease_presence };
+	bool done;
 
 	if (export->backing && rbdma_record_change_removes_holder(export)) {
 		mutex_unlock(&rbdma_server_lock);
-		rbdma_commit_sync(export);
+		done = rbdma_commit_sync(export);
 		mutex_lock(&rbdma_server_lock);
+		/* The work item tries again in a second. */
+		if (!done)
+			return;
 	}
 	/*
 	 * If the cache has been lost, by this flush or before it, the successor

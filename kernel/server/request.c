@@ -51,7 +51,7 @@ static void rbdma_request_count(struct rbdma_server_request *req,
 	u64 ns;
 
 	rbdma_export_count(req->nexus->export, req->type, req->length, status);
-	if (req->flush.patient)
+	if (req->flags & RBDMA_F_PATIENT)
 		return;
 	rbdma_io_stats_leave(io_stats);
 	rbdma_watch_leave(io_stats, req->watch_group);
@@ -128,7 +128,8 @@ void rbdma_request_end_io(struct rbdma_server_request *req,
 	 */
 	req->flush.wait_only = rbdma_opcode(req->type)->data_in;
 	if (req->flush.wait_only)
-		flush = (req->flags & RBDMA_F_UNFLUSHED) && !backing->zvol &&
+		flush = (req->flags & RBDMA_F_UNFLUSHED) &&
+			!export->zvol.active &&
 			smp_load_acquire(&export->flushing); /* see above */
 	else
 		flush = (req->flags & RBDMA_F_FUA) &&
@@ -141,9 +142,12 @@ void rbdma_request_end_io(struct rbdma_server_request *req,
 		rbdma_request_finish(req, status);
 		return;
 	}
+	/* A commit can take seconds, and reads need the zvol meanwhile. */
+	if (req->in_zvol)
+		rbdma_zvol_leave(req);
 	req->flush.done = rbdma_request_flushed;
 	if (backing->ignores_flushes ||
-	    (backing->zvol && (req->flags & RBDMA_F_COMMIT)))
+	    (backing->pool[0] && (req->flags & RBDMA_F_COMMIT)))
 		rbdma_commit_queue(export, &req->flush);
 	else
 		rbdma_flush_queue(export, &req->flush);

@@ -117,10 +117,10 @@ rbdma_request_inline_bytes(const struct rbdma_server_request *req)
 static inline bool
 rbdma_request_durable_by_bio(const struct rbdma_server_request *req)
 {
-	const struct rbdma_backing *backing = req->nexus->export->backing;
+	const struct rbdma_export *export = req->nexus->export;
 
 	return (req->flags & (RBDMA_F_FUA | RBDMA_F_COMMIT)) == RBDMA_F_FUA &&
-	       backing->zvol && !backing->ignores_flushes &&
+	       export->zvol.active && !export->backing->ignores_flushes &&
 	       (req->type == RBDMA_WRITE || req->type == RBDMA_FLUSH);
 }
 

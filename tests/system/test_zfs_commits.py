@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
-from lab.helpers import (BLOCK, block, counter, disk_status, export_counter,
-                         is_replaced, problems, show, tune, wait_for_state,
-                         wait_until_healthy, write_fua)
+from lab.helpers import (BLOCK, FAILURE, block, counter, disk_status,
+                         export_counter, is_replaced, problems, refused, show,
+                         tune, wait_for_state, wait_until_healthy, write_fua)
 from lab.waiting import wait_until
 from lab.zfs import Pool
 
@@ -155,6 +155,7 @@ def test_sync_is_disabled_under_a_disk(server, host):
     flush = disk.start_flush()
     wait_for_state(disk, "attaching")
     wait_until(lambda: "rbdmad is not running" in problems(host))
+    assert "its flushes wait for rbdmad" in problems(server)
     accepted.write(0, block("A"))
     accepted.flush()
 
@@ -170,8 +171,13 @@ def test_sync_is_disabled_under_a_disk(server, host):
     assert disk.read(0, 2 * BLOCK) == block("A") + block("B")
     is_replaced(other)
 
-    server.rbdma("export", "set", accepted.export.name, "--safe-sync")
-    wait_until(lambda: waits_for_commits(accepted.export), "it to be safe")
+    # An open zvol would go on ignoring flushes for a moment.
+    name = accepted.export.name
+    make_safe = f"export set {name} --safe-sync"
+    refused(server, make_safe, FAILURE, "stop the export")
+    server.run(f"rbdma export stop {name}; rbdma {make_safe}; "
+               f"rbdma export start {name}", timeout=120)
+    assert waits_for_commits(accepted.export)
     server.run(f"zfs set sync=standard {zvol.dataset}")
     wait_until(lambda: not waits_for_commits(disk.export), "it to be reopened")
     disk.flush()

@@ -8,9 +8,7 @@
  * so the pool's list of them usually gives the answer before it ends. This
  * thread never waits for a pool, and one that hangs holds up no other.
  */
-#include "lib/base/device.h"
 #include "lib/base/program.h"
-#include "lib/base/zfs_history.h"
 #include "lib/base/zfs_txg.h"
 #include "rbdmad/daemon.h"
 
@@ -30,7 +28,7 @@ struct request {
 };
 
 struct pool {
-	struct text name;
+	char *name;
 	struct request *request;
 	size_t count;
 	struct stream sync;
@@ -44,16 +42,14 @@ struct commits {
 
 static struct channel channel;
 
-static struct pool *get_pool(struct commits *commits, const char *dataset)
+static struct pool *get_pool(struct commits *commits, const char *name)
 {
-	struct text name = dataset_pool(dataset);
-
 	for (size_t i = 0; i < commits->count; i++)
-		if (streq(commits->pool[i].name.s, name.s))
+		if (streq(commits->pool[i].name, name))
 			return &commits->pool[i];
 	commits->pool =
 		grow(commits->pool, commits->count, sizeof(*commits->pool));
-	commits->pool[commits->count].name = name;
+	commits->pool[commits->count].name = format("%s", name);
 	return &commits->pool[commits->count++];
 }
 
@@ -75,11 +71,6 @@ static struct request *get_request(struct pool *pool, const char *export,
 	return &pool->request[pool->count++];
 }
 
-/*
- * The pool is looked up anew each time, because a device number may have gone to
- * another pool's zvol. The kernel takes an answer only while the export has had
- * its device open since the request, and so the number was still that device's.
- */
 static void take_requests(struct commits *commits)
 {
 	DECLARE_REPLIES(messages);
@@ -87,15 +78,11 @@ static void take_requests(struct commits *commits)
 	netlink_collect(&channel.nl, RBDMA_SERVER_CMD_COMMIT, &messages);
 	for (size_t i = 0; i < messages.count; i++) {
 		const struct attrs *message = &messages.item[i];
-		char *dataset __autofree = zvol_dataset(
-			device_disk(get_u32(message, RBDMA_A_DEVICE)));
-		struct request *request;
+		struct request *request = get_request(
+			get_pool(commits, get_string(message, RBDMA_A_POOL)),
+			get_string(message, RBDMA_A_EXPORT),
+			get_u64(message, RBDMA_A_TICKET));
 
-		if (!dataset)
-			continue;
-		request = get_request(get_pool(commits, dataset),
-				      get_string(message, RBDMA_A_EXPORT),
-				      get_u64(message, RBDMA_A_TICKET));
 		request->urgent |= has(message, RBDMA_A_URGENT);
 	}
 }
@@ -125,7 +112,7 @@ static void answer(const struct request *request)
 /* @synced says that the "zpool sync" has just succeeded. */
 static void answer_committed(struct pool *pool, bool synced)
 {
-	struct txgs txgs = txgs_read(pool->name.s);
+	struct txgs txgs = txgs_read(pool->name);
 	size_t kept = 0;
 
 	for (size_t i = 0; i < pool->count; i++) {
@@ -146,7 +133,7 @@ static void answer_committed(struct pool *pool, bool synced)
 /* The kernel then falls back to a flush, or asks again in a second. */
 static void give_up(struct commits *commits, struct pool *pool)
 {
-	error_prefix("cannot make pool %s commit", pool->name.s);
+	error_prefix("cannot make pool %s commit", pool->name);
 	report_once(&commits->last);
 	while (pool->count)
 		free(pool->request[--pool->count].export);
@@ -169,7 +156,7 @@ static int start_sync_if_due(struct pool *pool)
 	for (size_t i = 0; i < pool->count; i++)
 		pool->request[i].before_sync = due;
 	return due ? stream_start(&pool->sync,
-				  ARGV("zpool", "sync", pool->name.s)) :
+				  ARGV("zpool", "sync", pool->name)) :
 		     0;
 }
 

@@ -103,7 +103,7 @@ static bool device_is_there(const struct server_view *view,
 	if (export_open_device(&now.export, &view->exports, &device))
 		return false;
 	return contents_unsettled(&now.export.id) ||
-	       !export_check_flushes(&now.export, &device);
+	       !export_check_flushes(&now.export, &device, NULL);
 }
 
 static int look_after(struct server_job *job)
@@ -150,14 +150,14 @@ static int connect_module(struct server_job *job)
 	err = netlink_open(&job->nl, RBDMA_SERVER_GENL_NAME);
 	job->stores &= job->nl.family == family;
 	job->commits &= job->nl.family == family;
+	if (!err && !job->commits) {
+		err = commits_attach();
+		job->commits = !err;
+	}
 	if (!err && !job->stores) {
 		err = records_attach();
 		job->stores = !err;
 		job->look = true;
-	}
-	if (!err && !job->commits) {
-		err = commits_attach();
-		job->commits = !err;
 	}
 	return err;
 }

@@ -166,6 +166,14 @@ int stack_check_flushes(const struct stack *stack)
 	return err;
 }
 
+const char *stack_zvol(const struct stack *stack)
+{
+	if (stack->count != 1 || !stack->datasets.count ||
+	    !device_is(stack->disk[0], "zd"))
+		return NULL;
+	return stack->datasets.word[0];
+}
+
 int stack_check_durability(const struct stack *stack, bool *needs_commits)
 {
 	int err = stack_check_disks(stack);
@@ -178,8 +186,7 @@ int stack_check_durability(const struct stack *stack, bool *needs_commits)
 	 * A layer on top of a zvol, such as md, relies on its own flushes too, and
 	 * a commit cannot stand in for those.
 	 */
-	*needs_commits = err == -EMEDIUMTYPE && stack->count == 1 &&
-			 device_is(stack->disk[0], "zd");
+	*needs_commits = err == -EMEDIUMTYPE && stack_zvol(stack);
 	return *needs_commits ? 0 : err;
 }
 

@@ -35,6 +35,8 @@ struct stack {
 
 void stack_read(struct stack *stack, dev_t number);
 void stack_free(struct stack *stack);
+/* Returns the dataset if the device is a zvol or a partition of one, or NULL. */
+const char *stack_zvol(const struct stack *stack);
 
 /* These fail with EMEDIUMTYPE if flushes are ignored, and say how to mend it. */
 int stack_check_disks(const struct stack *stack); /* reads sysfs alone */

@@ -107,8 +107,22 @@ char *export_identity(const struct export_config *export)
 	return format("%s", contents.identity);
 }
 
+/* An upgrade leaves the loaded module alone, and that may know no commits. */
+static bool module_knows_commits(void)
+{
+	DECLARE_REPLIES(module);
+	DECLARE_NETLINK(nl);
+
+	return netlink_open(&nl, RBDMA_SERVER_GENL_NAME) ||
+	       netlink_call(&nl, netlink_message(&nl, RBDMA_SERVER_CMD_GET),
+			    &module) ||
+	       has(module.item, RBDMA_A_COMMITS);
+}
+
+/* @no_commits is NULL, or says what has to be done before commits can be had. */
 static int check_flushes(const struct export_config *export,
-			 const struct stack *stack, bool *needs_commits)
+			 const struct stack *stack, const char *no_commits,
+			 bool *needs_commits)
 {
 	struct error cause;
 	int err;
@@ -117,24 +131,39 @@ static int check_flushes(const struct export_config *export,
 	if (export->read_only || export->unsafe_sync)
 		return 0;
 	err = stack_check_durability(stack, needs_commits);
-	if (err != -EMEDIUMTYPE)
+	if (err != -EMEDIUMTYPE && !(*needs_commits && no_commits))
 		return err;
 	error_save(&cause);
 	error_set("%s, so a power cut could lose flushed writes", cause.text);
 	error_hint(
-		"Mend it: %s. Or accept that risk for this export with --unsafe-sync.",
-		cause.hint);
-	return err;
+		"Mend it: %s%s. Or accept that risk for this export with --unsafe-sync.",
+		cause.hint, *needs_commits ? no_commits : "");
+	return -EMEDIUMTYPE;
+}
+
+/* Returns NULL unless the module keeps a zvol from getting commits. */
+static const char *old_module(const struct stack *stack)
+{
+	return !stack_zvol(stack) || module_knows_commits() ?
+		       NULL :
+		       "; or load the new modules";
 }
 
 int export_check_flushes(const struct export_config *export,
-			 const struct device *device)
+			 const struct device *device, const struct attrs *live)
 {
+	const char *no_commits;
 	DECLARE_STACK(stack);
 	bool needs_commits;
 
 	stack_read(&stack, device->number);
-	return check_flushes(export, &stack, &needs_commits);
+	no_commits = old_module(&stack);
+	/* The kernel learns that flushes are ignored only as it opens the device. */
+	if (!no_commits && has(live, RBDMA_A_DEVICE) &&
+	    !has(live, RBDMA_A_IGNORES_FLUSHES))
+		no_commits =
+			"; or stop the export, and start it after this change";
+	return check_flushes(export, &stack, no_commits, &needs_commits);
 }
 
 int contents_lock(const struct id *export)
@@ -314,6 +343,7 @@ int contents_admit(const struct export_config *export,
 		   const struct device *device, const struct attrs *live,
 		   struct history *history, struct admission *admission)
 {
+	const char *no_commits;
 	DECLARE_CONTENTS(contents);
 	DECLARE_STACK(stack);
 	int err = contents_load(&contents, &export->id);
@@ -321,7 +351,11 @@ int contents_admit(const struct export_config *export,
 	if (err)
 		return err;
 	stack_read(&stack, device->number);
-	err = check_flushes(export, &stack, &admission->needs_commits);
+	no_commits = old_module(&stack);
+	if (stack_zvol(&stack) && !no_commits)
+		admission->pool = dataset_pool(stack_zvol(&stack));
+	err = check_flushes(export, &stack, no_commits,
+			    &admission->needs_commits);
 	if (err == -EMEDIUMTYPE || admission->needs_commits)
 		settle(&export->id, &contents, device, &stack, live);
 	if (!err)

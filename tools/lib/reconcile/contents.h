@@ -35,14 +35,18 @@ void contents_remove(const struct id *export);
 
 /* What its device has to be: as in the config, or else as first seen, or "". */
 char *export_identity(const struct export_config *export);
-/* Fails with EMEDIUMTYPE if a write that is flushed to @device could be lost. */
+/*
+ * Fails with EMEDIUMTYPE if a write that is flushed to @device could be lost.
+ * @live is the export in a dump if it is to keep its open device, or else NULL.
+ */
 int export_check_flushes(const struct export_config *export,
-			 const struct device *device);
+			 const struct device *device, const struct attrs *live);
 
 /* What the kernel has to be told along with a device. */
 struct admission {
 	uint32_t tag;
-	bool needs_commits; /* It is a zvol that ignores flushes. */
+	struct text pool; /* Empty, unless it is a zvol. */
+	bool needs_commits; /* That zvol ignores flushes. */
 };
 
 /* Hold this from contents_admit() until the kernel has the device. */

@@ -156,6 +156,8 @@ static int send_export(const struct plan *plan,
 		put_u32(msg, RBDMA_A_DEVICE, device);
 	if (admission->tag)
 		put_u32(msg, RBDMA_A_CONTENTS, admission->tag);
+	if (*admission->pool.s)
+		put_string(msg, RBDMA_A_POOL, admission->pool.s);
 	put_flag(msg, RBDMA_A_IGNORES_FLUSHES, admission->needs_commits);
 	put_flag(msg, RBDMA_A_STOPPED, export->stopped);
 	for_each_export_setting(setting)

@@ -272,8 +272,9 @@ static int check_open_device(const struct plan *plan,
 	if (err)
 		return plan->intent ? 0 : err;
 	if (device.number == get_u32(live, RBDMA_A_DEVICE))
-		return needs_flushes ? export_check_flushes(export, &device) :
-				       0;
+		return needs_flushes ?
+			       export_check_flushes(export, &device, live) :
+			       0;
 	error_set("%s is not the device that export %s has open",
 		  export->device, export->name);
 	error_hint(
@@ -315,7 +316,7 @@ static int check_new_device(struct plan *plan,
 	/* Then the step refuses it, once it has stored the doubt about its writes. */
 	if (plan->intent && contents_unsettled(&export->id))
 		return 0;
-	return export_check_flushes(export, &device);
+	return export_check_flushes(export, &device, NULL);
 }
 
 static int check_device(struct plan *plan, const struct export_config *export,

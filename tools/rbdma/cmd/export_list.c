@@ -78,7 +78,7 @@ static const char *waiting_reason(const struct server_view *view,
 	DECLARE_CONTENTS(contents);
 	DECLARE_DEVICE(device);
 	int err = export_open_device(stored, &view->exports, &device) ?:
-			  export_check_flushes(stored, &device);
+			  export_check_flushes(stored, &device, NULL);
 
 	if (err == -ENOENT)
 		device_explain_absence(stored->device);

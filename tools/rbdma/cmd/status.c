@@ -139,6 +139,13 @@ static void add_server_side(struct json_object *status)
 		status_problem(
 			status,
 			"rbdmad is not running, so no writer can change");
+	for (size_t i = 0; !daemon && i < view.exports.count; i++)
+		if (has(&view.exports.item[i], RBDMA_A_IGNORES_FLUSHES))
+			status_problem(
+				status,
+				"export %s has sync=disabled, so its flushes wait for rbdmad",
+				get_string(&view.exports.item[i],
+					   RBDMA_A_EXPORT));
 	for_each_row(row, row_get(status, "listeners"))
 		check_endpoint(status, "listener", row_text(row, "address"),
 			       row);

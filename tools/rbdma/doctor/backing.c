@@ -6,6 +6,8 @@
 static void check_flushes(struct doctor *doctor,
 			  const struct export_config *export, dev_t number)
 {
+	const struct attrs *live = replies_find(&doctor->server.exports,
+						RBDMA_A_EXPORT, export->name);
 	DECLARE_STACK(stack);
 	bool needs_commits;
 
@@ -16,7 +18,9 @@ static void check_flushes(struct doctor *doctor,
 	    (!stack_check_durability(&stack, &needs_commits) && !needs_commits))
 		return;
 	error_prefix("export %s", export->name);
-	if (needs_commits && !export->unsafe_sync) {
+	if (needs_commits && !export->unsafe_sync &&
+	    (has(live, RBDMA_A_IGNORES_FLUSHES) ||
+	     !has(live, RBDMA_A_DEVICE))) {
 		found_warning(
 			doctor,
 			"%s, so each flush waits for the whole pool to commit, and needs rbdmad",
