@@ -21,7 +21,6 @@ from .zvols import Zvols
 OTHERS = (*PEERS, *CONTEXT, *MODES, TWO_LINKS, RAW)
 PASSES = ("speed", "traffic", "instructions", "check")
 COUNTING = {"instructions", "check"}
-WINDOWS = 3
 
 
 def link(text):
@@ -89,6 +88,9 @@ def time_turn(site, contender, load, seconds):
 def time_load(site, everyone, load, names, options, results):
     """Time the contenders in turns. Each round starts with another one."""
     seconds = options.seconds * load.periods
+    if load.zvol:
+        # Or the first contender alone would find ZFS's cache cold.
+        time_turn(site, everyone["rbdma"], load, seconds)
     # Where the wire sets the pace there is little noise.
     for number in range(options.rounds // 2 + 1 if load.link == SHAPED else
                         options.rounds):
@@ -119,14 +121,17 @@ def count_loads(everyone, plan, read, results):
 def profile_load(meter, everyone, load, names, options, results):
     directory = options.out / "profiles"
     directory.mkdir(parents=True, exist_ok=True)
+    if load.zvol:
+        # This only warms ZFS's cache, as in time_load().
+        meter.with_sync(everyone["rbdma"], load)
     for name in names:
         with everyone[name].turn():
             if load.zvol:
-                whole = meter.with_sync(everyone[name], load)
-                windows = [whole]
+                windows, whole = (), meter.with_sync(everyone[name], load)
             else:
-                windows, whole = meter.steady(everyone[name], load, WINDOWS)
-        for profiles in windows:
+                windows, whole = meter.steady(everyone[name], load)
+        # A median would drop the window in which a replay log is emptied.
+        for profiles in [whole] if load.has_cache() else windows:
             results.add(load, name, cpu.figures(profiles))
         for side, profile in whole.items():
             (directory / f"{load.name}.{name}.{side}.txt").write_text(
@@ -149,7 +154,9 @@ def connect(site, stack, plan, options):
 
 def measure(site, plan, passes, options, results):
     with contextlib.ExitStack() as stack:
+        progress("Connecting the contenders.")
         everyone = connect(site, stack, plan, options)
+        progress("Measuring.")
         if "speed" in passes:
             # An emulator is slow the first time through any code.
             for contender in everyone.values():

@@ -52,14 +52,14 @@ FUNCTIONS = _rules(
     (Rule(DRIVER, COUNTED), "rxe_post_send,rxe_post_recv,rxe_post_srq_recv"),
     (Rule(DRIVER, COUNTED), "rxe_poll_cq,rxe_req_notify_cq,rxe_map_mr_sg"),
     # This is rxe's doorbell.
-    (Rule(CARD), "rxe_sched_task,rxe_run_task"),
+    (Rule(CARD), "rxe_sched_task"),
     (Rule(CARD), "net_rx_action,net_tx_action"),
     # A worker's own steps, and its going to sleep, belong to its last work.
     (Rule(CPU, _all_but(CARD), adopts=True), "worker_thread,process_one_work"),
     # A device raises a softirq from its interrupt. rxe and null_blk have none,
     # so they wake ksoftirqd.
     (Rule(LAB), "raise_softirq,raise_softirq_irqoff,smpboot_thread_fn"),
-    (Rule(LAB), "common_interrupt,handle_softirqs,__do_softirq"),
+    (Rule(LAB), "common_interrupt,handle_softirqs"),
     (Rule(LAB), "sysvec_apic_timer_interrupt,rcu_gp_kthread"),
     (Rule(MAY_YIELD, (CPU,)), "__cond_resched,syscall_exit_to_user_mode"),
     (Rule(LAB, (MAY_YIELD,)), "schedule,__schedule"),

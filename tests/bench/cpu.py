@@ -20,6 +20,7 @@ from .tally import Tally
 COMPLETION = "aio_complete_rw"  # runs once for each read or write of fio's
 KIB_PER_WINDOW = 48 * 1024
 MOST_PER_WINDOW = 3000
+WINDOWS = 3
 
 
 class Profile:
@@ -91,7 +92,7 @@ class Meter:
         return {side: Profile(tally.between(earlier[side], later[side]), ios)
                 for side, tally in self._tallies.items()}
 
-    def steady(self, contender, load, windows=1):
+    def steady(self, contender, load, windows=WINDOWS):
         """Watch windows of a running load, which leaves out its start and end.
 
         Return a Profile by side for each window, and one for them all.
@@ -130,7 +131,9 @@ class Meter:
         host, zvols = self._tallies["host"], self._site.zvols
         zvols.sync()
         done, earlier = host.calls(COMPLETION), self._snapshots()
-        _, profiles = self.steady(contender, load)
+        # Small writes need more windows to outweigh the zpool command.
+        _, profiles = self.steady(contender, load,
+                                  WINDOWS if load.jobs[0].kib == 4 else 1)
         zvols.sync()
         whole = self._profiles(earlier, self._snapshots(),
                                host.calls(COMPLETION) - done)
@@ -171,7 +174,7 @@ def check(site, meter, contender):
         for guest in guests:
             guest.put("/sys/module/bench_burden/parameters/instructions",
                       values)
-        return meter.steady(contender, CHECK)[1]
+        return meter.steady(contender, CHECK, 1)[1]
 
     results = {}
     with contextlib.ExitStack() as stack:

@@ -59,6 +59,9 @@ class Load:
     periods: int = 1  # slow I/O needs longer for as many samples
     zvol: bool = False  # the disks are zvols, and not null_blk
 
+    def has_cache(self):
+        return self.zvol or CACHED in self.jobs[0].disks
+
     def countable(self):
         """Whether costs can be put down to the first job's I/O."""
         return len(self.jobs) == 1 and self.link == CLEAR

@@ -7,6 +7,7 @@ import struct
 from collections import namedtuple
 from pathlib import Path
 
+from lab.errors import LabError
 from lab.image import run
 
 from . import accounts
@@ -60,6 +61,11 @@ class Tally:
     def learn_functions(self):
         """Count from zero, in the modules that are loaded now."""
         symbols = self._symbols()
+        missing = accounts.FUNCTIONS.keys() - {
+            function.partition(".")[0] for _, (function, _) in symbols}
+        if missing:
+            raise LabError("instructions cannot be counted on a kernel that "
+                           f"lacks {', '.join(sorted(missing))}")
         table = b"".join(FUNCTION.pack(start, *_encode(accounts.rule(*name)))
                          for start, name in symbols)
         generation, _ = HEADER.unpack_from(self._map)
