@@ -61,10 +61,9 @@ static struct bio *rbdma_bio_build(struct block_device *bdev,
 	if (rbdma_request_durable_by_bio(req))
 		opf |= REQ_FUA;
 	for (done = 0; done < req->length; done += part) {
-		struct page *page = sg ? sg_page(sg++) : ZERO_PAGE(0);
 		u32 left = req->length - done;
 
-		part = min_t(u32, left, page_size(page));
+		part = sg ? sg->length : min_t(u32, left, PAGE_SIZE);
 		if (!bio || bio->bi_vcnt == bio->bi_max_vecs) {
 			unsigned int vecs = DIV_ROUND_UP(left, PAGE_SIZE);
 
@@ -73,7 +72,12 @@ static struct bio *rbdma_bio_build(struct block_device *bdev,
 			bio->bi_iter.bi_sector = (req->offset + done) >>
 						 SECTOR_SHIFT;
 		}
-		__bio_add_page(bio, page, part, 0);
+		if (sg) {
+			__bio_add_page(bio, sg_page(sg), part, sg->offset);
+			sg++;
+		} else {
+			__bio_add_page(bio, ZERO_PAGE(0), part, 0);
+		}
 	}
 	return bio;
 }

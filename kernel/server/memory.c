@@ -166,7 +166,7 @@ static void rbdma_memory_drop_pages(struct rbdma_server_request *req)
 	while (req->nr_sgs) {
 		struct page *page = sg_page(&req->sgl[--req->nr_sgs]);
 
-		if (PageHead(page))
+		if (req->borrowed || PageHead(page))
 			put_page(page);
 		else
 			mempool_free(page, &rbdma_page_pool);
@@ -226,15 +226,51 @@ static int rbdma_memory_get_sgl(struct rbdma_server_request *req, gfp_t gfp)
 	return 0;
 }
 
-/*
- * This is for the completion handler, which must not wait for reclaim. It
- * leaves the reserve to the workers, since the host can send the write again as
- * a large one.
- */
-bool rbdma_memory_try_pages(struct rbdma_server_request *req)
+/* Tries to use the queue's own memory for the request's data. */
+static bool rbdma_memory_borrow(struct rbdma_server_request *req,
+				const struct rbdma_capsule *cap)
 {
-	return !rbdma_memory_get_sgl(req, GFP_NOWAIT) &&
-	       !rbdma_memory_fill(req, GFP_NOWAIT, false);
+	struct block_device *bdev = req->nexus->export->backing->handle.bdev;
+	/* The end of a chunk may cut the data, but only between two blocks. */
+	u32 mask = (req->nexus->block_size - 1) | bdev_dma_alignment(bdev);
+	struct rbdma_queue *queue = &req->queue->base;
+
+	static_assert(RBDMA_SMALL_SGS >= RBDMA_CHUNKS);
+	req->sgl = req->small_sgl;
+	if (cap->payload_length)
+		req->nr_sgs =
+			rbdma_queue_borrow_payload(queue, cap, mask, req->sgl);
+	else
+		req->nr_sgs = rbdma_queue_borrow_room(
+			queue, &req->send, req->length, mask, req->sgl);
+	req->borrowed = req->nr_sgs;
+	if (req->borrowed)
+		sg_mark_end(&req->sgl[req->nr_sgs - 1]);
+	else
+		req->sgl = NULL;
+	return req->borrowed;
+}
+
+/*
+ * Finds memory for a request whose data travels in a frame. This is for the
+ * completion handler, which must not wait for reclaim. So a read that can borrow
+ * none leaves the matter to its worker.
+ *
+ * A write that cannot stay in its frame has to be copied now, because that frame
+ * is about to be used again. This returns false if there are no pages for it.
+ * It leaves the reserve to the workers, since the host can send the write again
+ * as a large one.
+ */
+bool rbdma_memory_take_inline(struct rbdma_server_request *req,
+			      const struct rbdma_capsule *cap)
+{
+	if (rbdma_memory_borrow(req, cap) || !cap->payload_length)
+		return true;
+	if (rbdma_memory_get_sgl(req, GFP_NOWAIT) ||
+	    rbdma_memory_fill(req, GFP_NOWAIT, false))
+		return false;
+	sg_copy_from_buffer(req->sgl, req->nr_sgs, cap->payload, req->length);
+	return true;
 }
 
 /* If this returns false, the request is queued again in a moment. */

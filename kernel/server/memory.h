@@ -4,6 +4,7 @@
 
 #include <linux/spinlock.h>
 
+struct rbdma_capsule;
 struct rbdma_server_request;
 
 /* The memory that one worker has taken for large I/O. */
@@ -20,7 +21,8 @@ void rbdma_memory_init_budget(struct rbdma_budget *budget);
 struct rbdma_server_request *rbdma_memory_get_request(void);
 void rbdma_memory_put_request(struct rbdma_server_request *req);
 bool rbdma_memory_charge(struct rbdma_server_request *req);
-bool rbdma_memory_try_pages(struct rbdma_server_request *req);
+bool rbdma_memory_take_inline(struct rbdma_server_request *req,
+			      const struct rbdma_capsule *cap);
 bool rbdma_memory_get_pages(struct rbdma_server_request *req);
 void rbdma_memory_put_pages(struct rbdma_server_request *req);
 

@@ -88,17 +88,9 @@ static void rbdma_receive_start(struct rbdma_server_request *req,
 	if (!req->nexus->may_write)
 		req->flags |= RBDMA_F_UNFLUSHED;
 
-	/*
-	 * Inline data is copied now, because the frame's buffer is used again
-	 * as soon as its capsules have been received.
-	 */
-	if (status == RBDMA_OK && cap->payload_length) {
-		if (!rbdma_memory_try_pages(req))
-			status = RBDMA_WAIT_USE_RDMA;
-		else
-			sg_copy_from_buffer(req->sgl, req->nr_sgs, cap->payload,
-					    req->length);
-	}
+	if (status == RBDMA_OK && rbdma_request_inline_bytes(req) &&
+	    !rbdma_memory_take_inline(req, cap))
+		status = RBDMA_WAIT_USE_RDMA;
 	if (status != RBDMA_OK)
 		rbdma_request_finish(req, status);
 	else if (req->type == RBDMA_FLUSH)

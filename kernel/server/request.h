@@ -58,6 +58,7 @@ struct rbdma_server_request {
 	bool throttle_passed;
 	bool watch_group; /* See rbdma_watch_enter(). */
 	bool in_zvol; /* It has a place there. See rbdma_zvol_enter(). */
+	bool borrowed; /* Its pages are on loan from its queue. */
 	bool zero_pages; /* The zeroes have to be written as data. */
 	bool probing; /* The write has failed, and quota.c is to say why. */
 	u64 offset;

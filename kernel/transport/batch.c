@@ -88,6 +88,52 @@ static void rbdma_batch_plan(struct rbdma_queue *queue,
 	queue->slots -= tx->slots;
 }
 
+/* Adds the frame's own bytes, from the end of its pieces so far up to @end. */
+static void rbdma_batch_add_own(struct rbdma_tx_frame *tx, u32 end)
+{
+	if (tx->length < end)
+		tx->pieces[tx->nr_pieces++] = (struct rbdma_piece){
+			.buf = &tx->buf,
+			.offset = tx->length,
+			.length = end - tx->length,
+		};
+	tx->length = end;
+}
+
+/*
+ * Has the frame take the payload that belongs at @at from where it lies. Returns
+ * false if it has to be copied instead.
+ */
+static bool rbdma_batch_gather(struct rbdma_queue *queue,
+			       struct rbdma_tx_frame *tx,
+			       const struct rbdma_send *send, u32 at)
+{
+	u32 length = send->cap.payload_length;
+	bool gap = tx->length < at;
+	struct rbdma_piece *last;
+
+	if (!send->source)
+		return false;
+	last = !gap && tx->nr_pieces ? &tx->pieces[tx->nr_pieces - 1] : NULL;
+	if (last && last->buf == send->source &&
+	    last->offset + last->length == send->source_offset &&
+	    send->source_offset % RBDMA_CHUNK_SIZE) {
+		last->length += length;
+	} else {
+		/* One more piece has to be left, for the rest of the frame. */
+		if (tx->nr_pieces + gap + 2 > queue->max_pieces)
+			return false;
+		rbdma_batch_add_own(tx, at);
+		tx->pieces[tx->nr_pieces++] = (struct rbdma_piece){
+			.buf = send->source,
+			.offset = send->source_offset,
+			.length = length,
+		};
+	}
+	tx->length += length;
+	return true;
+}
+
 /*
  * Builds one frame from the waiting capsules, and stages it. Its sends that
  * have no ->done go on @packed, so that the caller can mark them as posted
@@ -107,13 +153,16 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 	queue->tx_busy++;
 	queue->bulk = 0;
 	tx->ends_region = false;
+	tx->nr_pieces = 0;
 	rbdma_batch_plan(queue, tx, &plan, &planned);
 	rbdma_frame_begin(&writer, tx->buf.data, &plan);
 	list_for_each_entry_safe(send, next, &planned, link) {
 		void *payload = rbdma_frame_add(&writer, &send->cap);
 
 		send->frame = queue->tx_done + queue->tx_busy;
-		if (send->cap.payload_length)
+		if (send->cap.payload_length &&
+		    !rbdma_batch_gather(queue, tx, send,
+					payload - tx->buf.data))
 			send->fill(send, payload);
 		if (send->ends_region) {
 			tx->ends_region = true;
@@ -123,7 +172,7 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 			rbdma_batch_stage_work(queue, send);
 		list_move_tail(&send->link, send->done ? &tx->sends : packed);
 	}
-	tx->length = rbdma_frame_finish(&writer, queue->owed);
+	rbdma_batch_add_own(tx, rbdma_frame_finish(&writer, queue->owed));
 	queue->transport->stage_frame(queue, tx);
 
 	queue->credits--;

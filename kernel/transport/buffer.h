@@ -20,6 +20,8 @@
  * @data: all of it, contiguous for the CPU
  * @chunks: the same memory, in the pieces that a device sees
  * @priv: the transport's mapping of it
+ *
+ * Two buffers that are for receiving may swap all three, while neither is posted.
  */
 struct rbdma_buffer {
 	void *data;

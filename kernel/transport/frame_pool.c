@@ -18,7 +18,6 @@ static_assert(RBDMA_RECV_KEPT >= 4);
 
 /* A queue is busy if it receives this many capsules within one tick. */
 #define RBDMA_BUSY_CAPSULES 8
-#define RBDMA_IDLE_TICKS 10
 
 #define RBDMA_KEPT_GFP (GFP_KERNEL | __GFP_RETRY_MAYFAIL)
 #define RBDMA_SPARE_GFP (GFP_NOWAIT | __GFP_NOMEMALLOC)
@@ -136,9 +135,66 @@ int rbdma_frame_pool_start(struct rbdma_queue *queue)
 	return err;
 }
 
-static bool rbdma_frame_pool_idle(const struct rbdma_queue *queue)
+/* Gives a pool of loan.c the buffers that it has asked for. */
+static void rbdma_frame_pool_add_loans(struct rbdma_queue *queue,
+				       struct rbdma_loan_pool *pool)
 {
-	return READ_ONCE(queue->idle_ticks) >= RBDMA_IDLE_TICKS;
+	struct rbdma_loan_buffer *loan;
+	unsigned int i;
+	int err = 0;
+
+	spin_lock_bh(&queue->lock);
+	for (i = 0; !err && i < pool->wanted; i++) {
+		loan = &pool->buffers[i];
+		if (loan->state != RBDMA_LOAN_ABSENT)
+			continue;
+		spin_unlock_bh(&queue->lock);
+		err = rbdma_frame_pool_prepare(queue, &loan->buf,
+					       RBDMA_SPARE_GFP);
+		spin_lock_bh(&queue->lock);
+		if (!err)
+			loan->state = RBDMA_LOAN_READY;
+	}
+	spin_unlock_bh(&queue->lock);
+}
+
+/*
+ * A buffer that is still lent stays, since a send may be gathered from it. That
+ * also keeps a hung device from pinning ever new ones.
+ */
+static void rbdma_frame_pool_drop_loans(struct rbdma_queue *queue,
+					struct rbdma_loan_pool *pool)
+{
+	struct rbdma_loan_buffer *loan;
+	unsigned int i;
+
+	spin_lock_bh(&queue->lock);
+	pool->wanted = 0;
+	for (i = 0; i < RBDMA_LOAN_BUFFERS; i++) {
+		loan = &pool->buffers[i];
+		if (loan->state == RBDMA_LOAN_TAKEN ||
+		    (loan->state == RBDMA_LOAN_READY &&
+		     rbdma_loan_is_out(&loan->buf)))
+			continue;
+		loan->state = RBDMA_LOAN_ABSENT;
+		spin_unlock_bh(&queue->lock);
+		rbdma_frame_pool_release(queue, &loan->buf);
+		spin_lock_bh(&queue->lock);
+	}
+	spin_unlock_bh(&queue->lock);
+}
+
+static bool rbdma_frame_pool_loans_need_work(const struct rbdma_loan_pool *pool,
+					     bool idle)
+{
+	unsigned int i;
+
+	for (i = 0; i < RBDMA_LOAN_BUFFERS; i++)
+		if (idle ? !!READ_ONCE(pool->buffers[i].buf.chunks[0]) :
+			   i < pool->wanted &&
+				    pool->buffers[i].state == RBDMA_LOAN_ABSENT)
+			return true;
+	return false;
 }
 
 static bool rbdma_frame_pool_busy(const struct rbdma_queue *queue)
@@ -158,17 +214,21 @@ void rbdma_frame_pool_work(struct work_struct *work)
 	unsigned int noio = memalloc_noio_save();
 	int i;
 
-	if (rbdma_frame_pool_idle(queue)) {
+	if (rbdma_queue_idle(queue)) {
 		for (i = RBDMA_SEND_KEPT; i < RBDMA_SEND_FRAMES; i++)
 			rbdma_frame_pool_drop_tx(queue, &queue->tx[i]);
 		for (i = RBDMA_RECV_KEPT; i < RBDMA_RECV_FRAMES; i++)
 			if (!rbdma_frame_pool_has_rx(queue, &queue->rx[i]))
 				rbdma_frame_pool_release(queue,
 							 &queue->rx[i].buf);
+		rbdma_frame_pool_drop_loans(queue, &queue->rx_loans);
+		rbdma_frame_pool_drop_loans(queue, &queue->tx_loans);
 	} else {
 		/* What fails now is tried again in the next tick. */
 		rbdma_frame_pool_fill(queue, RBDMA_SEND_FRAMES,
 				      RBDMA_RECV_FRAMES, RBDMA_SPARE_GFP);
+		rbdma_frame_pool_add_loans(queue, &queue->rx_loans);
+		rbdma_frame_pool_add_loans(queue, &queue->tx_loans);
 	}
 	memalloc_noio_restore(noio);
 }
@@ -182,11 +242,12 @@ int rbdma_frame_pool_return(struct rbdma_queue *queue,
 			    struct rbdma_rx_frame *rx) __must_hold(&queue->lock)
 {
 	/* Grow at once, since a burst may be over by the next tick. */
-	if (rbdma_frame_pool_idle(queue) && rbdma_frame_pool_busy(queue)) {
+	if (rbdma_queue_idle(queue) && rbdma_frame_pool_busy(queue)) {
 		WRITE_ONCE(queue->idle_ticks, 0);
 		queue_work(system_dfl_wq, &queue->frame_pool_work);
 	}
-	if (rx - queue->rx < RBDMA_RECV_KEPT || !rbdma_frame_pool_idle(queue))
+	rbdma_loan_frame_read(queue, rx);
+	if (rx - queue->rx < RBDMA_RECV_KEPT || !rbdma_queue_idle(queue))
 		return rbdma_frame_pool_post(queue, rx);
 	rx->in_use = false;
 	queue->nr_rx--;
@@ -196,7 +257,7 @@ int rbdma_frame_pool_return(struct rbdma_queue *queue,
 /* Whether frame_pool_work has any frame to add or to free. */
 static bool rbdma_frame_pool_needs_work(const struct rbdma_queue *queue)
 {
-	bool idle = rbdma_frame_pool_idle(queue);
+	bool idle = rbdma_queue_idle(queue);
 	int i;
 
 	for (i = RBDMA_SEND_KEPT; i < RBDMA_SEND_FRAMES; i++)
@@ -207,21 +268,22 @@ static bool rbdma_frame_pool_needs_work(const struct rbdma_queue *queue)
 		if (idle ? !!READ_ONCE(queue->rx[i].buf.chunks[0]) :
 			   !queue->rx[i].in_use)
 			return true;
-	return false;
+	return rbdma_frame_pool_loans_need_work(&queue->rx_loans, idle) ||
+	       rbdma_frame_pool_loans_need_work(&queue->tx_loans, idle);
 }
 
 void rbdma_frame_pool_tick(struct rbdma_queue *queue) __must_hold(&queue->lock)
 {
 	if (rbdma_frame_pool_busy(queue))
 		WRITE_ONCE(queue->idle_ticks, 0);
-	else if (!rbdma_frame_pool_idle(queue))
+	else if (!rbdma_queue_idle(queue))
 		WRITE_ONCE(queue->idle_ticks, queue->idle_ticks + 1);
 	queue->capsules_at_tick = queue->stats.records_received;
 	/*
 	 * Put the kept frame first. If a spare one carried each keepalive,
 	 * frame_pool_work would always find it busy, and could never free it.
 	 */
-	if (rbdma_frame_pool_idle(queue) && !queue->tx[0].length)
+	if (rbdma_queue_idle(queue) && !queue->tx[0].length)
 		list_move(&queue->tx[0].node, &queue->tx_free);
 	if (rbdma_frame_pool_needs_work(queue))
 		queue_work(system_dfl_wq, &queue->frame_pool_work);
@@ -229,7 +291,8 @@ void rbdma_frame_pool_tick(struct rbdma_queue *queue) __must_hold(&queue->lock)
 
 /*
  * Marks all frames as unused, once the transport has unmapped them. Their
- * memory stays, so that a reconnect need not allocate it.
+ * memory stays, so that a reconnect need not allocate it. Only a server's queue
+ * lends, and that is never opened again.
  */
 void rbdma_frame_pool_close(struct rbdma_queue *queue)
 {
@@ -250,4 +313,8 @@ void rbdma_frame_pool_free(struct rbdma_queue *queue)
 		rbdma_buffer_free(&queue->rx[i].buf);
 	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
 		rbdma_buffer_free(&queue->tx[i].buf);
+	for (i = 0; i < RBDMA_LOAN_BUFFERS; i++) {
+		rbdma_buffer_free(&queue->rx_loans.buffers[i].buf);
+		rbdma_buffer_free(&queue->tx_loans.buffers[i].buf);
+	}
 }

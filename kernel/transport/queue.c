@@ -182,6 +182,7 @@ int rbdma_queue_read_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx,
 	err = rbdma_frame_parse(reader, rx->buf.data, length);
 	if (err)
 		return err;
+	queue->reading = rx;
 	for (i = 0; !err && i < reader->nr_capsules; i++) {
 		err = rbdma_frame_capsule(reader, i, &cap);
 		if (!err)

@@ -25,6 +25,7 @@
 #include "transport/buffer.h"
 #include "transport/fault.h"
 #include "transport/limits.h"
+#include "transport/loan.h"
 #include "transport/round_robin.h"
 #include "transport/transport.h"
 
@@ -41,12 +42,19 @@
 #define RBDMA_SEND_SLOTS 224
 /* The owner calls rbdma_queue_tick() this often. */
 #define RBDMA_TICK HZ
+/* A queue is idle once it has not been busy for this many ticks. */
+#define RBDMA_IDLE_TICKS 10
+/* The most pieces that a frame is gathered from. */
+#define RBDMA_MAX_PIECES 11
 
 /**
  * struct rbdma_send - a capsule to send, work for the transport, or both
  * @link: belongs to the queue, once the send is pushed or exposed
  * @cap: goes in a frame, unless its type is 0. Then the send has only work.
  * @fill: writes the capsule's payload; called under the queue's lock
+ * @source: if set, the payload is in this buffer, and can be sent from there
+ *	without @fill. See rbdma_queue_borrow_room().
+ * @source_offset: where in @source it begins
  * @priv: the transport's region or transfer, or NULL if the send has none
  * @slots: how many send slots the transport's work takes; 0 only if it has none
  * @bulk: the bytes that this work moves
@@ -62,8 +70,10 @@ struct rbdma_send {
 	struct list_head link;
 	struct rbdma_capsule cap;
 	void (*fill)(struct rbdma_send *send, void *payload);
-	void *priv;
+	const struct rbdma_buffer *source;
+	u32 source_offset;
 	unsigned int slots;
+	void *priv;
 	u32 bulk;
 	u32 peer_rkey;
 	bool ends_region;
@@ -113,6 +123,13 @@ struct rbdma_rx_frame {
 	bool in_use; /* It is posted or being read. Under the queue's lock. */
 };
 
+/* A range of a frame's own buffer, or of one that was lent. */
+struct rbdma_piece {
+	const struct rbdma_buffer *buf;
+	u32 offset;
+	u32 length;
+};
+
 /* All but the buffer is under the queue's lock. */
 struct rbdma_tx_frame {
 	struct rbdma_buffer buf;
@@ -121,6 +138,12 @@ struct rbdma_tx_frame {
 	struct list_head sends; /* the sends in it that have a ->done */
 	unsigned int slots; /* the sum for all its sends */
 	u32 length; /* 0 while it is free */
+	/*
+	 * The frame is these pieces in a row. Each of its own buffer lies where
+	 * it does in the frame, and only those may cross the end of a chunk.
+	 */
+	struct rbdma_piece pieces[RBDMA_MAX_PIECES];
+	unsigned int nr_pieces;
 	/*
 	 * These two are copied from a send in the frame that has ends_region
 	 * set.
@@ -152,6 +175,7 @@ struct rbdma_queue {
 	int node; /* the NUMA node of the device */
 	char device[RBDMA_DEVICE_NAME_SIZE];
 	struct rbdma_region_limits limits; /* only on a host */
+	unsigned int max_pieces; /* in a frame; from 1 to RBDMA_MAX_PIECES */
 	bool polled;
 	bool mtu_agreed; /* The fabric gives both ends an MTU that fits. */
 
@@ -174,6 +198,8 @@ struct rbdma_queue {
 	/* On a polled queue, this lets one caller at a time run completions. */
 	spinlock_t poll_lock;
 	struct rbdma_rx_frame rx[RBDMA_RECV_FRAMES];
+	struct rbdma_rx_frame *reading; /* whose capsules the owner is given */
+	struct rbdma_loan_pool rx_loans, tx_loans;
 
 	/* This guards all below, and is taken with bottom halves off. */
 	spinlock_t lock;
@@ -229,6 +255,11 @@ static inline int rbdma_queue_greeting_length(const struct rbdma_queue *queue)
 {
 	/* This pairs with the release in rbdma_queue_greeted(). */
 	return smp_load_acquire(&queue->greeting_length);
+}
+
+static inline bool rbdma_queue_idle(const struct rbdma_queue *queue)
+{
+	return READ_ONCE(queue->idle_ticks) >= RBDMA_IDLE_TICKS;
 }
 
 /* batch.c: sending. */

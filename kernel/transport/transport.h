@@ -81,8 +81,8 @@ struct rbdma_transfer {
  * struct rbdma_transport - the operations of one transport
  *
  * @open: On a host, finds the device that reaches the server and prepares the
- *	queue on it. Sets the queue's priv, node, device, limits, polled and
- *	mtu_agreed. It may wait only through the owner's ->wait.
+ *	queue on it. Sets the queue's priv, node, device, limits, max_pieces,
+ *	polled and mtu_agreed. It may wait only through the owner's ->wait.
  * @connect: On a host, connects an open queue and exchanges the offers.
  * @accept: On a server, prepares a queue that an acceptor has made, as @open
  *	does, and sends the server's offer. It must not wait for the peer, whose
@@ -108,7 +108,8 @@ struct rbdma_transfer {
  *	posts. If the send has no capsule, the transport reports the end of that
  *	work with rbdma_queue_work_done(). Otherwise the work has to take effect
  *	before the peer sees the next frame, and ends with that frame.
- * @stage_frame: Adds a frame to what the next @commit posts.
+ * @stage_frame: Adds a frame, which is its pieces in a row, to what the next
+ *	@commit posts.
  * @commit: Posts what was staged, in order, and returns the number of work
  *	requests. @post_receive, @stage_work, @stage_frame and @commit are called
  *	under the queue's spinlock, so they must not sleep.

@@ -106,55 +106,53 @@ int rbdma_rdma_map_buffer(struct rbdma_queue *queue, struct rbdma_buffer *buf)
 	return 0;
 }
 
-void rbdma_rdma_unmap_buffer(struct rbdma_queue *queue,
-			     struct rbdma_buffer *buf)
+static void rbdma_rdma_unmap(struct rbdma_rdma_queue *rq,
+			     struct rbdma_rdma_buffer *dma)
 {
-	struct rbdma_rdma_queue *rq = queue->priv;
-	struct rbdma_rdma_buffer *dma = buf->priv;
-
 	while (dma->nr_mapped)
 		ib_dma_unmap_page(rq->dev, dma->sges[--dma->nr_mapped].addr,
 				  RBDMA_CHUNK_SIZE, dma->dir);
+	dma->length = 0;
 }
 
+void rbdma_rdma_unmap_buffer(struct rbdma_queue *queue,
+			     struct rbdma_buffer *buf)
+{
+	rbdma_rdma_unmap(queue->priv, buf->priv);
+}
+
+/* These two hand over the first @length bytes of a list of SGEs. */
 static void rbdma_rdma_sync_for_cpu(struct rbdma_rdma_queue *rq,
-				    struct rbdma_rdma_buffer *dma, u32 length)
+				    const struct ib_sge *sge, u32 length,
+				    enum dma_data_direction dir)
 {
-	struct ib_sge *sge = dma->sges;
-	u32 left, part;
+	u32 part;
 
-	for (left = length; left; left -= part, sge++) {
-		part = min_t(u32, left, RBDMA_CHUNK_SIZE);
-		ib_dma_sync_single_for_cpu(rq->dev, sge->addr, part, dma->dir);
+	for (; length; length -= part, sge++) {
+		part = min(length, sge->length);
+		ib_dma_sync_single_for_cpu(rq->dev, sge->addr, part, dir);
 	}
-	invalidate_kernel_vmap_range(dma->buf->data, length);
 }
 
-/* Returns how many SGEs hold @length bytes. For a SEND, it cuts them to that. */
-static int rbdma_rdma_sync_for_device(struct rbdma_rdma_queue *rq,
-				      struct rbdma_rdma_buffer *dma, u32 length)
+static void rbdma_rdma_sync_for_device(struct rbdma_rdma_queue *rq,
+				       const struct ib_sge *sge, u32 length,
+				       enum dma_data_direction dir)
 {
-	struct ib_sge *sge = dma->sges;
-	u32 left, part;
+	u32 part;
 
-	flush_kernel_vmap_range(dma->buf->data, length);
-	for (left = length; left; left -= part, sge++) {
-		part = min_t(u32, left, RBDMA_CHUNK_SIZE);
-		ib_dma_sync_single_for_device(rq->dev, sge->addr, part,
-					      dma->dir);
-		if (dma->dir == DMA_TO_DEVICE)
-			sge->length = part;
+	for (; length; length -= part, sge++) {
+		part = min(length, sge->length);
+		ib_dma_sync_single_for_device(rq->dev, sge->addr, part, dir);
 	}
-	return sge - dma->sges;
 }
 
 static void rbdma_rdma_frame_received(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rbdma_rdma_buffer *dma =
 		container_of(wc->wr_cqe, typeof(*dma), cqe);
-	struct rbdma_rx_frame *rx = container_of(dma->buf, typeof(*rx), buf);
 	struct rbdma_rdma_queue *rq = cq->cq_context;
 	struct rbdma_queue *queue = rq->queue;
+	struct rbdma_rx_frame *rx = dma->rx;
 	struct rbdma_frame_reader reader;
 	int err;
 
@@ -163,9 +161,10 @@ static void rbdma_rdma_frame_received(struct ib_cq *cq, struct ib_wc *wc)
 	rq->invalidated = wc->wc_flags & IB_WC_WITH_INVALIDATE;
 	rq->invalidated_rkey = wc->ex.invalidate_rkey;
 
-	rbdma_rdma_sync_for_cpu(rq, dma, wc->byte_len);
+	dma->length = min_t(u32, wc->byte_len, RBDMA_FRAME_SIZE);
+	rbdma_rdma_sync_for_cpu(rq, dma->sges, dma->length, DMA_FROM_DEVICE);
+	invalidate_kernel_vmap_range(rx->buf.data, dma->length);
 	err = rbdma_queue_read_frame(queue, rx, wc->byte_len, &reader);
-	rbdma_rdma_sync_for_device(rq, dma, wc->byte_len);
 	/*
 	 * rbdma_rdma_revoke() clears the flag for the reply that the rkey belongs
 	 * to. If it is still set, the peer has invalidated some other region.
@@ -184,6 +183,9 @@ int rbdma_rdma_post_receive(struct rbdma_queue *queue,
 {
 	struct rbdma_rdma_buffer *dma = rx->buf.priv;
 
+	rbdma_rdma_sync_for_device(queue->priv, dma->sges, dma->length,
+				   DMA_FROM_DEVICE);
+	dma->rx = rx;
 	return rbdma_rdma_post_recv(queue->priv, &dma->cqe, dma->sges,
 				    RBDMA_CHUNKS);
 }
@@ -226,25 +228,48 @@ void rbdma_rdma_stage_work(struct rbdma_queue *queue, struct rbdma_send *send)
 	}
 }
 
+/* Fills in the SGEs for a piece of a frame, and returns the one after them. */
+static struct ib_sge *rbdma_rdma_add_piece(struct ib_sge *sge,
+					   const struct rbdma_piece *piece)
+{
+	const struct rbdma_rdma_buffer *dma = piece->buf->priv;
+	u32 at = piece->offset, end = at + piece->length;
+
+	for (; at < end; at += sge++->length) {
+		u32 skip = at % RBDMA_CHUNK_SIZE;
+
+		*sge = dma->sges[at / RBDMA_CHUNK_SIZE];
+		sge->addr += skip;
+		sge->length = min_t(u32, end - at, RBDMA_CHUNK_SIZE - skip);
+	}
+	return sge;
+}
+
 void rbdma_rdma_stage_frame(struct rbdma_queue *queue,
 			    struct rbdma_tx_frame *tx)
 {
-	struct rbdma_rdma_buffer *dma = tx->buf.priv;
 	struct rbdma_rdma_queue *rq = queue->priv;
+	struct rbdma_rdma_send *send = &rq->sends[tx - queue->tx];
+	struct ib_sge *sge = send->sges;
+	unsigned int i;
 
-	dma->length = tx->length;
-	dma->wr = (struct ib_send_wr){
-		.wr_cqe = &dma->cqe,
-		.sg_list = dma->sges,
-		.num_sge = rbdma_rdma_sync_for_device(rq, dma, tx->length),
+	for (i = 0; i < tx->nr_pieces; i++)
+		sge = rbdma_rdma_add_piece(sge, &tx->pieces[i]);
+	flush_kernel_vmap_range(tx->buf.data, tx->length);
+	rbdma_rdma_sync_for_device(rq, send->sges, tx->length, DMA_TO_DEVICE);
+	send->length = tx->length;
+	send->wr = (struct ib_send_wr){
+		.wr_cqe = &send->cqe,
+		.sg_list = send->sges,
+		.num_sge = sge - send->sges,
 		.opcode = IB_WR_SEND,
 		.send_flags = IB_SEND_SIGNALED,
 	};
 	if (tx->ends_region) {
-		dma->wr.opcode = IB_WR_SEND_WITH_INV;
-		dma->wr.ex.invalidate_rkey = tx->peer_rkey;
+		send->wr.opcode = IB_WR_SEND_WITH_INV;
+		send->wr.ex.invalidate_rkey = tx->peer_rkey;
 	}
-	rbdma_rdma_stage(rq, &dma->wr);
+	rbdma_rdma_stage(rq, &send->wr);
 }
 
 unsigned int rbdma_rdma_commit(struct rbdma_queue *queue)
@@ -262,13 +287,13 @@ unsigned int rbdma_rdma_commit(struct rbdma_queue *queue)
 
 static void rbdma_rdma_frame_sent(struct ib_cq *cq, struct ib_wc *wc)
 {
-	struct rbdma_rdma_buffer *dma =
-		container_of(wc->wr_cqe, typeof(*dma), cqe);
+	struct rbdma_rdma_send *send =
+		container_of(wc->wr_cqe, typeof(*send), cqe);
 	struct rbdma_rdma_queue *rq = cq->cq_context;
 
 	if (!rbdma_rdma_check_wc(rq, "SEND", wc) || READ_ONCE(rq->queue->error))
 		return;
-	rbdma_rdma_sync_for_cpu(rq, dma, dma->length);
+	rbdma_rdma_sync_for_cpu(rq, send->sges, send->length, DMA_TO_DEVICE);
 	rbdma_queue_frame_sent(rq->queue);
 }
 
@@ -297,22 +322,29 @@ static void rbdma_rdma_init_buffer(struct rbdma_rdma_buffer *dma,
 				   enum dma_data_direction dir)
 {
 	buf->priv = dma;
-	dma->buf = buf;
 	dma->dir = dir;
-	dma->cqe.done = dir == DMA_TO_DEVICE ? rbdma_rdma_frame_sent :
-					       rbdma_rdma_frame_received;
+	dma->cqe.done = rbdma_rdma_frame_received;
 }
 
 void rbdma_rdma_init_frames(struct rbdma_rdma_queue *rq)
 {
+	struct rbdma_rdma_buffer *rx = rq->rx, *tx = rq->tx;
+	struct rbdma_queue *queue = rq->queue;
 	int i;
 
 	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
-		rbdma_rdma_init_buffer(&rq->rx[i], &rq->queue->rx[i].buf,
+		rbdma_rdma_init_buffer(rx++, &queue->rx[i].buf,
 				       DMA_FROM_DEVICE);
-	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
-		rbdma_rdma_init_buffer(&rq->tx[i], &rq->queue->tx[i].buf,
+	for (i = 0; i < RBDMA_SEND_FRAMES; i++) {
+		rbdma_rdma_init_buffer(tx++, &queue->tx[i].buf, DMA_TO_DEVICE);
+		rq->sends[i].cqe.done = rbdma_rdma_frame_sent;
+	}
+	for (i = 0; i < RBDMA_LOAN_BUFFERS; i++) {
+		rbdma_rdma_init_buffer(rx++, &queue->rx_loans.buffers[i].buf,
+				       DMA_FROM_DEVICE);
+		rbdma_rdma_init_buffer(tx++, &queue->tx_loans.buffers[i].buf,
 				       DMA_TO_DEVICE);
+	}
 	rq->staged_tail = &rq->staged;
 	rq->greeting_in_cqe.done = rbdma_rdma_greeting_received;
 	rq->greeting_out_cqe.done = rbdma_rdma_greeting_sent;
@@ -323,12 +355,12 @@ void rbdma_rdma_init_frames(struct rbdma_rdma_queue *rq)
 /* The queue pair must be gone, since a posted receive cannot be taken back. */
 void rbdma_rdma_unmap_frames(struct rbdma_rdma_queue *rq)
 {
-	int i;
+	size_t i;
 
-	for (i = 0; i < RBDMA_RECV_FRAMES; i++)
-		rbdma_rdma_unmap_buffer(rq->queue, rq->rx[i].buf);
-	for (i = 0; i < RBDMA_SEND_FRAMES; i++)
-		rbdma_rdma_unmap_buffer(rq->queue, rq->tx[i].buf);
+	for (i = 0; i < ARRAY_SIZE(rq->rx); i++)
+		rbdma_rdma_unmap(rq, &rq->rx[i]);
+	for (i = 0; i < ARRAY_SIZE(rq->tx); i++)
+		rbdma_rdma_unmap(rq, &rq->tx[i]);
 	rbdma_rdma_unmap_greeting(rq, &rq->greeting_in, DMA_FROM_DEVICE);
 	rbdma_rdma_unmap_greeting(rq, &rq->greeting_out, DMA_TO_DEVICE);
 }

@@ -4,8 +4,6 @@
 
 #include "transport/rdma/rdma.h"
 
-/* One more SGE would double the size of each work request on mlx4. */
-#define RBDMA_MAX_SEND_SGES 12
 #define RBDMA_POLL_BUDGET 256
 
 /* Makes a zeroed @rq the priv of @queue. */
@@ -51,6 +49,9 @@ static int rbdma_rdma_create_qp(struct rbdma_rdma_queue *rq,
 	if (nr_transfers)
 		attr.cap.max_send_sge =
 			min(dev->attrs.max_send_sge, RBDMA_MAX_SEND_SGES);
+	rq->queue->max_pieces =
+		clamp_t(int, attr.cap.max_send_sge - (RBDMA_CHUNKS - 1), 1,
+			RBDMA_MAX_PIECES);
 	/*
 	 * The completion queue is our own, and not from the card's shared pool.
 	 * So freeing it ends all callbacks, even if the card has lost some.

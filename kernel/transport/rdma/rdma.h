@@ -14,15 +14,27 @@
 
 #include "transport/queue.h"
 
+/* One more SGE would double the size of each work request on mlx4. */
+#define RBDMA_MAX_SEND_SGES 12
+/* A frame takes an SGE for each piece, and one more where a chunk ends. */
+static_assert(RBDMA_MAX_PIECES + RBDMA_CHUNKS - 1 <= RBDMA_MAX_SEND_SGES);
+
 /* How the card sees one struct rbdma_buffer. */
 struct rbdma_rdma_buffer {
-	struct rbdma_buffer *buf;
 	struct ib_sge sges[RBDMA_CHUNKS];
 	unsigned int nr_mapped;
 	enum dma_data_direction dir;
+	/* These are only for receiving. */
 	struct ib_cqe cqe;
-	/* These two are only for a frame that is sent. */
+	struct rbdma_rx_frame *rx; /* as which it was last posted */
+	u32 length; /* the bytes that it has received, and that the CPU owns */
+};
+
+/* The SEND of one struct rbdma_tx_frame. */
+struct rbdma_rdma_send {
 	struct ib_send_wr wr;
+	struct ib_cqe cqe;
+	struct ib_sge sges[RBDMA_MAX_SEND_SGES];
 	u32 length;
 };
 
@@ -77,8 +89,9 @@ struct rbdma_rdma_queue {
 	/* The rkey that the frame being read has invalidated, if any. */
 	bool invalidated;
 	u32 invalidated_rkey;
-	struct rbdma_rdma_buffer rx[RBDMA_RECV_FRAMES];
-	struct rbdma_rdma_buffer tx[RBDMA_SEND_FRAMES];
+	struct rbdma_rdma_buffer rx[RBDMA_RECV_FRAMES + RBDMA_LOAN_BUFFERS];
+	struct rbdma_rdma_buffer tx[RBDMA_SEND_FRAMES + RBDMA_LOAN_BUFFERS];
+	struct rbdma_rdma_send sends[RBDMA_SEND_FRAMES];
 
 	/* The work requests for the next doorbell, under the queue's lock. */
 	struct ib_send_wr *staged, **staged_tail;
