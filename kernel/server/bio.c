@@ -32,7 +32,10 @@ static void rbdma_bio_end_io(struct bio *bio)
 	struct rbdma_server_request *req = bio->bi_private;
 	blk_status_t status = bio->bi_status;
 
-	bio_put(bio);
+	if (bio == &req->bio)
+		bio_uninit(bio);
+	else
+		bio_put(bio);
 	if (req->in_zvol)
 		rbdma_zvol_leave(req);
 	if (unlikely(status))
@@ -60,6 +63,11 @@ static struct bio *rbdma_bio_build(struct block_device *bdev,
 
 	if (rbdma_request_durable_by_bio(req))
 		opf |= REQ_FUA;
+	if (sg && req->nr_sgs <= ARRAY_SIZE(req->bvecs)) {
+		bio = &req->bio;
+		bio_init(bio, bdev, req->bvecs, ARRAY_SIZE(req->bvecs), opf);
+		bio->bi_iter.bi_sector = req->offset >> SECTOR_SHIFT;
+	}
 	for (done = 0; done < req->length; done += part) {
 		u32 left = req->length - done;
 

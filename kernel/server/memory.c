@@ -22,6 +22,7 @@
  */
 #define RBDMA_MEMORY_SLACK SZ_32M
 #define RBDMA_RESERVE_REQUESTS 64
+#define RBDMA_CACHED_CHUNKS (RBDMA_MAX_TRANSFER_BYTES / RBDMA_CHUNK_SIZE)
 #define RBDMA_PAGES_RETRY (HZ / 50)
 
 static unsigned int rbdma_data_mib = 256;
@@ -89,6 +90,33 @@ void rbdma_memory_init_budget(struct rbdma_budget *budget)
 {
 	spin_lock_init(&budget->lock);
 	INIT_LIST_HEAD(&budget->waiting);
+}
+
+void rbdma_memory_init_cache(struct rbdma_chunk_cache *cache)
+{
+	spin_lock_init(&cache->lock);
+	INIT_LIST_HEAD(&cache->chunks);
+}
+
+/* With @close, the cache takes no more chunks either. */
+void rbdma_memory_empty_cache(struct rbdma_chunk_cache *cache, bool close)
+{
+	struct page *chunk, *next;
+	LIST_HEAD(chunks);
+
+	spin_lock(&cache->lock);
+	list_splice_init(&cache->chunks, &chunks);
+	cache->count = 0;
+	cache->closed |= close;
+	spin_unlock(&cache->lock);
+	list_for_each_entry_safe(chunk, next, &chunks, lru)
+		put_page(chunk);
+}
+
+/* While this is false, a request that has ended should not be kept for reuse. */
+bool rbdma_memory_reserve_full(void)
+{
+	return READ_ONCE(rbdma_request_pool.curr_nr) >= RBDMA_RESERVE_REQUESTS;
 }
 
 /*
@@ -161,13 +189,36 @@ static void rbdma_memory_uncharge(struct rbdma_budget *budget, s64 bytes)
 	spin_unlock(&budget->lock);
 }
 
+/*
+ * A backing device that sends its data over a network may hold on to a chunk
+ * after the request has ended. Such a chunk must not be used again.
+ */
+static void rbdma_memory_put_chunk(struct rbdma_chunk_cache *cache,
+				   struct page *chunk)
+{
+	bool keep;
+
+	spin_lock(&cache->lock);
+	keep = !cache->closed && cache->count < RBDMA_CACHED_CHUNKS &&
+	       page_ref_count(chunk) == 1;
+	if (keep) {
+		list_add(&chunk->lru, &cache->chunks);
+		cache->count++;
+	}
+	spin_unlock(&cache->lock);
+	if (!keep)
+		put_page(chunk);
+}
+
 static void rbdma_memory_drop_pages(struct rbdma_server_request *req)
 {
 	while (req->nr_sgs) {
 		struct page *page = sg_page(&req->sgl[--req->nr_sgs]);
 
-		if (req->borrowed || PageHead(page))
+		if (req->borrowed)
 			put_page(page);
+		else if (PageHead(page))
+			rbdma_memory_put_chunk(&req->queue->chunk_cache, page);
 		else
 			mempool_free(page, &rbdma_page_pool);
 	}
@@ -180,8 +231,20 @@ static void rbdma_memory_drop_pages(struct rbdma_server_request *req)
 static struct page *rbdma_memory_get_chunk(struct rbdma_server_queue *queue,
 					   u32 left)
 {
+	struct rbdma_chunk_cache *cache = &queue->chunk_cache;
+	struct page *chunk;
+
 	if (left < RBDMA_CHUNK_SIZE)
 		return NULL;
+	spin_lock(&cache->lock);
+	chunk = list_first_entry_or_null(&cache->chunks, struct page, lru);
+	if (chunk) {
+		list_del(&chunk->lru);
+		cache->count--;
+	}
+	spin_unlock(&cache->lock);
+	if (chunk)
+		return chunk;
 	return alloc_pages_node(queue->base.node,
 				__GFP_COMP | __GFP_NOMEMALLOC | __GFP_NOWARN,
 				get_order(RBDMA_CHUNK_SIZE));
@@ -289,10 +352,12 @@ bool rbdma_memory_get_pages(struct rbdma_server_request *req)
 void rbdma_memory_put_pages(struct rbdma_server_request *req)
 {
 	rbdma_memory_drop_pages(req);
-	if (req->sgl != req->small_sgl)
+	if (req->sgl && req->sgl != req->small_sgl)
 		kfree(req->sgl);
+	req->sgl = NULL;
 	if (req->charged) {
 		rbdma_memory_uncharge(req->budget, req->length);
 		rbdma_export_put(req->charged);
+		req->charged = NULL;
 	}
 }

@@ -336,6 +336,8 @@ static void rbdma_server_queue_close(struct rbdma_server_queue *queue)
 
 	rbdma_reply_close(queue);
 	rbdma_queue_stop(&queue->base);
+	rbdma_request_free_kept(queue);
+	rbdma_memory_empty_cache(&queue->chunk_cache, true);
 	rbdma_server_queue_report(queue);
 	rbdma_queue_close(&queue->base);
 	rbdma_queue_destroy(&queue->base);
@@ -387,6 +389,7 @@ static void rbdma_server_queue_event(struct rbdma_queue *base)
 
 static const struct rbdma_queue_ops rbdma_server_queue_ops = {
 	.capsule = rbdma_receive_capsule,
+	.frame_end = rbdma_receive_frame_end,
 	.event = rbdma_server_queue_event,
 };
 
@@ -406,6 +409,7 @@ rbdma_server_queue_create(struct rbdma_acceptor *acceptor,
 	rbdma_queue_init(&queue->base, acceptor->endpoint.transport,
 			 &rbdma_server_queue_ops, &queue->fault);
 	rbdma_reply_init(queue);
+	rbdma_memory_init_cache(&queue->chunk_cache);
 	kref_init(&queue->ref);
 	INIT_DELAYED_WORK(&queue->work, rbdma_server_queue_work);
 	queue->peer = *peer;

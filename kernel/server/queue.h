@@ -7,6 +7,7 @@
 
 #include "transport/acceptor.h"
 #include "transport/queue.h"
+#include "memory.h"
 
 /*
  * The most bytes in the transfers that one queue has under way. Frames wait
@@ -50,6 +51,14 @@ struct rbdma_server_queue {
 	struct list_head all_node,
 		unauthenticated_node; /* under rbdma_queues_lock */
 	struct list_head host_node; /* under rbdma_server_lock */
+
+	/*
+	 * Requests that have ended, and are kept for the next capsules. Each
+	 * still has its reference. Only the completion handler uses these.
+	 */
+	struct llist_node *kept_requests;
+	unsigned int nr_kept_requests;
+	struct rbdma_chunk_cache chunk_cache;
 
 	/* The requests that need a transfer or a reply. See reply.c. */
 	struct llist_head reply_list;

@@ -160,7 +160,7 @@ int rbdma_receive_capsule(struct rbdma_queue *base,
 
 	if (rbdma_receive_flooded(queue->host))
 		return -EPROTO;
-	req = rbdma_request_alloc(queue, rbdma_receive_max_payload(cap));
+	req = rbdma_request_reuse(queue, rbdma_receive_max_payload(cap));
 	if (!req)
 		return -ENOMEM;
 	req->type = cap->type;
@@ -184,4 +184,19 @@ int rbdma_receive_capsule(struct rbdma_queue *base,
 	if (err)
 		rbdma_request_free(req);
 	return err;
+}
+
+/*
+ * This is the ->frame_end of every queue. The host's keepalives bring an idle
+ * queue here, to give back the memory that it has kept for reuse.
+ */
+void rbdma_receive_frame_end(struct rbdma_queue *base)
+{
+	struct rbdma_server_queue *queue =
+		container_of(base, typeof(*queue), base);
+
+	if (rbdma_queue_idle(base)) {
+		rbdma_request_free_kept(queue);
+		rbdma_memory_empty_cache(&queue->chunk_cache, false);
+	}
 }

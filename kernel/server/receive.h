@@ -7,5 +7,6 @@ struct rbdma_queue;
 
 int rbdma_receive_capsule(struct rbdma_queue *base,
 			  const struct rbdma_capsule *cap);
+void rbdma_receive_frame_end(struct rbdma_queue *base);
 
 #endif

@@ -61,10 +61,16 @@ static void rbdma_reply_fill(struct rbdma_send *send, void *payload)
 		memset(payload, 0, length);
 }
 
+/* Only the completion handler reports a success. */
 static void rbdma_reply_sent(struct rbdma_send *send, int err)
 {
-	rbdma_request_free(
-		container_of(send, struct rbdma_server_request, send));
+	struct rbdma_server_request *req =
+		container_of(send, typeof(*req), send);
+
+	if (err)
+		rbdma_request_free(req);
+	else
+		rbdma_request_keep(req);
 }
 
 /*
@@ -96,8 +102,10 @@ static void rbdma_reply_transferred(struct rbdma_send *send, int err)
 		queue_work(rbdma_server_io_wq, &queue->reply_work);
 
 	send->cap.type = RBDMA_REPLY;
-	if (err || !req->fetching) {
+	if (err) {
 		rbdma_reply_drop(req);
+	} else if (!req->fetching) {
+		rbdma_request_keep(req);
 	} else if (req->moved < req->length) {
 		rbdma_reply_post(req);
 	} else {
@@ -191,8 +199,11 @@ static void rbdma_reply_one(struct rbdma_server_queue *queue,
 			     req->send.cap.disk);
 		return;
 	}
+	/* The pages of a write are not needed while its reply is on the way. */
 	if (has_data)
 		req->send.cap.payload_length = req->length;
+	else
+		rbdma_memory_put_pages(req);
 	req->send.fill = rbdma_reply_fill;
 	req->send.done = rbdma_reply_sent;
 	rbdma_queue_push(&queue->base, &req->send);

@@ -6,12 +6,25 @@
 
 /* What each CPU may add to a host's pinned bytes before the others see it. */
 #define RBDMA_PINNED_BATCH SZ_4M
+/* The most requests that a busy queue keeps for reuse. */
+#define RBDMA_KEPT_REQUESTS 128
 
 static void rbdma_request_add_pinned(struct rbdma_server_queue *queue,
 				     s64 bytes)
 {
 	percpu_counter_add_batch(&queue->host->pinned, bytes,
 				 RBDMA_PINNED_BATCH);
+}
+
+static struct rbdma_server_request *
+rbdma_request_init(struct rbdma_server_request *req,
+		   struct rbdma_server_queue *queue, u32 payload)
+{
+	memset(req, 0, offsetof(struct rbdma_server_request, bio));
+	req->pinned = sizeof(*req) + payload;
+	rbdma_request_add_pinned(queue, req->pinned);
+	req->queue = queue;
+	return req;
 }
 
 /* @payload is the most bytes that the request or its reply can carry inline. */
@@ -22,24 +35,72 @@ rbdma_request_alloc(struct rbdma_server_queue *queue, u32 payload)
 
 	if (!req)
 		return NULL;
-	memset(req, 0, sizeof(*req));
 	kref_get(&queue->ref);
-	req->pinned = sizeof(*req) + payload;
-	rbdma_request_add_pinned(queue, req->pinned);
-	req->queue = queue;
-	return req;
+	return rbdma_request_init(req, queue, payload);
+}
+
+static struct rbdma_server_request *
+rbdma_request_take_kept(struct rbdma_server_queue *queue)
+{
+	struct llist_node *node = queue->kept_requests;
+
+	queue->kept_requests = node->next;
+	queue->nr_kept_requests--;
+	return llist_entry(node, struct rbdma_server_request, node);
+}
+
+/* This is rbdma_request_alloc() for the queue's completion handler. */
+struct rbdma_server_request *
+rbdma_request_reuse(struct rbdma_server_queue *queue, u32 payload)
+{
+	if (!queue->kept_requests)
+		return rbdma_request_alloc(queue, payload);
+	return rbdma_request_init(rbdma_request_take_kept(queue), queue,
+				  payload);
+}
+
+static void rbdma_request_empty(struct rbdma_server_request *req)
+{
+	rbdma_memory_put_pages(req);
+	if (unlikely(req->attach || req->answer)) {
+		kfree(req->attach);
+		kfree(req->answer);
+	}
+	rbdma_request_add_pinned(req->queue, -(s64)req->pinned);
 }
 
 void rbdma_request_free(struct rbdma_server_request *req)
 {
 	struct rbdma_server_queue *queue = req->queue;
 
-	rbdma_memory_put_pages(req);
-	kfree(req->attach);
-	kfree(req->answer);
-	rbdma_request_add_pinned(queue, -(s64)req->pinned);
+	rbdma_request_empty(req);
 	rbdma_memory_put_request(req);
 	rbdma_server_queue_put(queue);
+}
+
+/* This is rbdma_request_free() for the queue's completion handler. */
+void rbdma_request_keep(struct rbdma_server_request *req)
+{
+	struct rbdma_server_queue *queue = req->queue;
+
+	if (queue->nr_kept_requests >= RBDMA_KEPT_REQUESTS ||
+	    !rbdma_memory_reserve_full()) {
+		rbdma_request_free(req);
+		return;
+	}
+	rbdma_request_empty(req);
+	req->node.next = queue->kept_requests;
+	queue->kept_requests = &req->node;
+	queue->nr_kept_requests++;
+}
+
+/* The caller is the queue's completion handler, or has stopped the queue. */
+void rbdma_request_free_kept(struct rbdma_server_queue *queue)
+{
+	while (queue->kept_requests) {
+		rbdma_memory_put_request(rbdma_request_take_kept(queue));
+		rbdma_server_queue_put(queue);
+	}
 }
 
 /* Updates the statistics, and puts the request's time into its reply. */

@@ -17,6 +17,7 @@
 #ifndef RBDMA_SERVER_REQUEST_H
 #define RBDMA_SERVER_REQUEST_H
 
+#include <linux/bio.h>
 #include <linux/scatterlist.h>
 #include <linux/sizes.h>
 
@@ -96,6 +97,13 @@ struct rbdma_server_request {
 	/* The payloads of an admin command and of its reply, from kmalloc(). */
 	struct rbdma_attach *attach;
 	void *answer;
+
+	/*
+	 * A request whose data has this few pieces needs no other bio. From here
+	 * on, a new request is not zeroed.
+	 */
+	struct bio bio;
+	struct bio_vec bvecs[RBDMA_SMALL_SGS];
 };
 
 static inline bool rbdma_request_remote(const struct rbdma_server_request *req)
@@ -144,7 +152,11 @@ static inline void rbdma_request_queue(struct rbdma_server_request *req)
 /* request.c */
 struct rbdma_server_request *
 rbdma_request_alloc(struct rbdma_server_queue *queue, u32 payload);
+struct rbdma_server_request *
+rbdma_request_reuse(struct rbdma_server_queue *queue, u32 payload);
 void rbdma_request_free(struct rbdma_server_request *req);
+void rbdma_request_keep(struct rbdma_server_request *req);
+void rbdma_request_free_kept(struct rbdma_server_queue *queue);
 void rbdma_request_end_io(struct rbdma_server_request *req,
 			  enum rbdma_status status);
 void rbdma_request_finish(struct rbdma_server_request *req,
