@@ -23,6 +23,10 @@
 #define WQ_PERCPU 0
 #endif
 
+#ifndef RBDMA_HAVE_TIMER_DELETE
+#define timer_delete_sync del_timer_sync
+#endif
+
 #ifndef RBDMA_HAVE_DFL_WQ
 #define system_dfl_wq system_unbound_wq
 #endif

@@ -2,16 +2,20 @@
 /*
  * The sending half of a queue: which capsules go in which frame, and when.
  *
- * Batching needs no timer. On an idle queue a capsule leaves at once. While a
- * frame is in flight, further capsules gather until that frame has been sent,
- * or until they would fill another. A frame is sent only after the transfers
- * that were posted before it, so behind much large data that wait would be
- * long. Then nothing is held back.
+ * No capsule waits for a timer. While few requests are outstanding, a capsule leaves
+ * at once, since a wait would add much to their latency and save little. With
+ * more, capsules gather while a signalled frame is in flight, until that has been
+ * sent or until there are enough of them. A frame is sent only after the
+ * transfers that were posted before it, so behind much large data that wait would
+ * be long. Then nothing is held back.
  *
- * A transport reports only that the oldest frame or the oldest work without a
- * capsule has ended, and never names a send. So a completion that comes late,
- * as they do on a dying queue, cannot reach a send that its owner has taken
- * back.
+ * The completion of a frame costs an interrupt, and on a server a task switch.
+ * So a frame that nothing waits for is not signalled, and ends with a later one.
+ *
+ * A transport reports only that the oldest signalled frame or the oldest work
+ * without a capsule has ended, and never names a send. So a completion that
+ * comes late, as they do on a dying queue, cannot reach a send that its owner
+ * has taken back.
  */
 #include "transport/batch.h"
 
@@ -20,6 +24,35 @@
  * their cost. Behind them, capsules are not held back to fill a frame.
  */
 #define RBDMA_BULK SZ_256K
+/* With no more requests than this outstanding, no capsule is held back. */
+#define RBDMA_SHALLOW 8
+/* This is far above a fabric's round trip, and far below its ACK timeout. */
+#define RBDMA_PROBE_MS 4
+
+/*
+ * Notes how many requests are outstanding. Under a deep load that number swings
+ * widely, as each batch of replies ends many at once. So the depth is the highest
+ * that was seen lately, and falls only by one with each frame.
+ */
+static void rbdma_batch_note_depth(struct rbdma_queue *queue)
+{
+	/* Each of the two counts wraps around, and only their sum has a meaning. */
+	s32 outstanding = queue->tx_balance + READ_ONCE(queue->rx_balance);
+
+	queue->depth = max3(queue->depth - 1, outstanding, 0);
+}
+
+/*
+ * Whether the waiting capsules should wait for more. Once they are half of all
+ * the requests they should not: the peer would run out of work, and if the frame
+ * in flight has lost its last packet, it takes another one to show that.
+ */
+static bool rbdma_batch_gathers(const struct rbdma_queue *queue)
+{
+	return queue->depth > RBDMA_SHALLOW &&
+	       queue->nr_capsules < queue->depth / 2 &&
+	       queue->weight < RBDMA_FRAME_SIZE && queue->bulk < RBDMA_BULK;
+}
 
 static void rbdma_batch_stage_work(struct rbdma_queue *queue,
 				   struct rbdma_send *send)
@@ -51,10 +84,9 @@ static bool rbdma_batch_frame_due(struct rbdma_queue *queue)
 	if (queue->credits < (queue->owed ? 1 : 2) ||
 	    list_empty(&queue->tx_free))
 		return false;
-	if (queue->tx_busy)
+	if (queue->tx_signalled)
 		return queue->keepalive ||
-		       (ready && (queue->weight >= RBDMA_FRAME_SIZE ||
-				  queue->bulk >= RBDMA_BULK));
+		       (ready && !rbdma_batch_gathers(queue));
 	return ready || queue->keepalive || queue->owed > queue->nr_rx / 2;
 }
 
@@ -82,10 +114,35 @@ static void rbdma_batch_plan(struct rbdma_queue *queue,
 		tx->slots += send->slots;
 		weight = rbdma_batch_weight(&send->cap);
 		queue->weight -= weight;
+		queue->nr_capsules--;
 		rbdma_rr_take(&queue->capsules, weight);
 		list_add_tail(&send->link, planned);
 	}
 	queue->slots -= tx->slots;
+}
+
+/*
+ * Whether we have to learn when @tx has been sent. It has @count capsules, of
+ * which @replies are replies.
+ */
+static bool rbdma_batch_needs_signal(const struct rbdma_queue *queue,
+				     const struct rbdma_tx_frame *tx, u32 count,
+				     u32 replies)
+{
+	/* Work holds pages or slots, and an empty frame may be a probe. */
+	if (!queue->may_skip_signals || tx->slots || queue->keepalive || !count)
+		return true;
+	/* One frame must be left to signal, and one to send in the meantime. */
+	if (list_empty(&queue->tx_free) || list_is_singular(&queue->tx_free))
+		return true;
+	/* If no frame follows soon, a probe would cost more than we save. */
+	if (time_after(jiffies, queue->last_frame + 1))
+		return true;
+	/*
+	 * On a deep queue, this completion is what the next capsules gather
+	 * behind. That is needless if replies come in batches by themselves.
+	 */
+	return queue->depth > RBDMA_SHALLOW && replies < RBDMA_SHALLOW / 2;
 }
 
 /* Adds the frame's own bytes, from the end of its pieces so far up to @end. */
@@ -104,9 +161,9 @@ static void rbdma_batch_add_own(struct rbdma_tx_frame *tx, u32 end)
  * Has the frame take the payload that belongs at @at from where it lies. Returns
  * false if it has to be copied instead.
  */
-static bool rbdma_batch_gather(struct rbdma_queue *queue,
-			       struct rbdma_tx_frame *tx,
-			       const struct rbdma_send *send, u32 at)
+static bool rbdma_batch_add_source(struct rbdma_queue *queue,
+				   struct rbdma_tx_frame *tx,
+				   const struct rbdma_send *send, u32 at)
 {
 	u32 length = send->cap.payload_length;
 	bool gap = tx->length < at;
@@ -148,21 +205,24 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 	struct rbdma_frame_writer writer;
 	struct rbdma_send *send, *next;
 	LIST_HEAD(planned);
+	u32 replies = 0;
 
 	list_move_tail(&tx->node, &queue->tx_posted);
 	queue->tx_busy++;
 	queue->bulk = 0;
 	tx->ends_region = false;
 	tx->nr_pieces = 0;
+	rbdma_batch_note_depth(queue);
 	rbdma_batch_plan(queue, tx, &plan, &planned);
 	rbdma_frame_begin(&writer, tx->buf.data, &plan);
 	list_for_each_entry_safe(send, next, &planned, link) {
 		void *payload = rbdma_frame_add(&writer, &send->cap);
 
+		replies += send->cap.type == RBDMA_REPLY;
 		send->frame = queue->tx_done + queue->tx_busy;
 		if (send->cap.payload_length &&
-		    !rbdma_batch_gather(queue, tx, send,
-					payload - tx->buf.data))
+		    !rbdma_batch_add_source(queue, tx, send,
+					    payload - tx->buf.data))
 			send->fill(send, payload);
 		if (send->ends_region) {
 			tx->ends_region = true;
@@ -173,8 +233,13 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 		list_move_tail(&send->link, send->done ? &tx->sends : packed);
 	}
 	rbdma_batch_add_own(tx, rbdma_frame_finish(&writer, queue->owed));
+	tx->signalled =
+		rbdma_batch_needs_signal(queue, tx, plan.nr_capsules, replies);
 	queue->transport->stage_frame(queue, tx);
 
+	queue->tx_signalled += tx->signalled;
+	queue->tx_balance -= replies;
+	queue->last_frame = jiffies;
 	queue->credits--;
 	queue->owed = 0;
 	queue->keepalive = false;
@@ -203,6 +268,21 @@ static bool rbdma_batch_add_work(struct rbdma_queue *queue)
 	return staged;
 }
 
+/* Whether something is in flight, and there is a frame to probe it with. */
+static bool rbdma_batch_may_probe(const struct rbdma_queue *queue)
+{
+	return (queue->tx_busy || !list_empty(&queue->posted_work)) &&
+	       !list_empty(&queue->tx_free);
+}
+
+static void rbdma_batch_arm_probe(struct rbdma_queue *queue,
+				  enum rbdma_probe_state state)
+{
+	queue->probe = state;
+	mod_timer(&queue->probe_timer,
+		  jiffies + msecs_to_jiffies(RBDMA_PROBE_MS));
+}
+
 /* Posts all that may leave now, with one doorbell. */
 void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock)
 {
@@ -217,8 +297,13 @@ void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock)
 		rbdma_batch_add_frame(queue, &packed);
 		staged = true;
 	}
-	if (!rbdma_batch_add_work(queue) && !staged)
+	staged |= rbdma_batch_add_work(queue);
+	if (queue->probe == RBDMA_PROBE_OFF && rbdma_batch_may_probe(queue))
+		rbdma_batch_arm_probe(queue, RBDMA_PROBE_MOVING);
+	if (!staged)
 		return;
+	if (queue->probe == RBDMA_PROBE_STILL)
+		queue->probe = RBDMA_PROBE_MOVING;
 
 	queue->stats.work_requests += queue->transport->commit(queue);
 	queue->stats.doorbells++;
@@ -227,6 +312,45 @@ void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock)
 	list_for_each_entry_safe(send, next, &packed, link)
 		/* This pairs with the acquire in rbdma_queue_posted(). */
 		smp_store_release(&send->posted, true);
+}
+
+/*
+ * A receiver notices that a packet was lost when the next one comes, and then has
+ * it sent again at once. If none comes, the sender finds out only by its ACK
+ * timeout, which is half a second. With batching that would be common, as one
+ * frame may hold all the requests that there are. So if something is in flight
+ * and nothing has followed it for a while, this sends a frame, even an empty one.
+ *
+ * The timer is not moved for each frame. It only looks whether anything has
+ * happened since it last fired.
+ */
+void rbdma_batch_probe(struct timer_list *timer)
+{
+	struct rbdma_queue *queue =
+		container_of(timer, typeof(*queue), probe_timer);
+
+	spin_lock_bh(&queue->lock);
+	if (!queue->running || !rbdma_batch_may_probe(queue)) {
+		queue->probe = RBDMA_PROBE_OFF;
+	} else if (queue->probe == RBDMA_PROBE_MOVING) {
+		rbdma_batch_arm_probe(queue, RBDMA_PROBE_STILL);
+	} else {
+		queue->probe = RBDMA_PROBE_SENT;
+		queue->keepalive = true;
+		rbdma_batch_pump(queue);
+	}
+	spin_unlock_bh(&queue->lock);
+}
+
+/* Something has completed, which may let more leave. */
+static void rbdma_batch_progress(struct rbdma_queue *queue)
+{
+	queue->progressed = true;
+	if (queue->probe == RBDMA_PROBE_SENT)
+		queue->probe = RBDMA_PROBE_OFF;
+	else if (queue->probe == RBDMA_PROBE_STILL)
+		queue->probe = RBDMA_PROBE_MOVING;
+	rbdma_batch_pump(queue);
 }
 
 static void rbdma_batch_complete(struct list_head *sends, int err)
@@ -238,23 +362,28 @@ static void rbdma_batch_complete(struct list_head *sends, int err)
 			send->done(send, err);
 }
 
-/* The oldest frame in flight has been sent, and so has the work ahead of it. */
+/*
+ * The oldest signalled frame in flight has been sent, and so have the frames and
+ * the work ahead of it.
+ */
 void rbdma_queue_frame_sent(struct rbdma_queue *queue)
 {
 	struct rbdma_tx_frame *tx;
 	LIST_HEAD(done);
 
 	spin_lock_bh(&queue->lock);
-	tx = list_first_entry(&queue->tx_posted, typeof(*tx), node);
-	list_splice_init(&tx->sends, &done);
-	queue->slots += tx->slots;
-	tx->length = 0;
-	/* The frame is reused first, since its memory is still in the cache. */
-	list_move(&tx->node, &queue->tx_free);
-	queue->tx_busy--;
-	queue->tx_done++;
-	queue->progressed = true;
-	rbdma_batch_pump(queue);
+	do {
+		tx = list_first_entry(&queue->tx_posted, typeof(*tx), node);
+		list_splice_tail_init(&tx->sends, &done);
+		queue->slots += tx->slots;
+		tx->length = 0;
+		/* It is reused first, since its memory is still in the cache. */
+		list_move(&tx->node, &queue->tx_free);
+		queue->tx_busy--;
+		queue->tx_done++;
+	} while (!tx->signalled);
+	queue->tx_signalled--;
+	rbdma_batch_progress(queue);
 	spin_unlock_bh(&queue->lock);
 	rbdma_batch_complete(&done, 0);
 }
@@ -274,8 +403,7 @@ void rbdma_queue_work_done(struct rbdma_queue *queue)
 	if (send->bulk)
 		WRITE_ONCE(queue->heard, true);
 	queue->slots += send->slots;
-	queue->progressed = true;
-	rbdma_batch_pump(queue);
+	rbdma_batch_progress(queue);
 	spin_unlock_bh(&queue->lock);
 	send->done(send, 0);
 }
@@ -293,8 +421,14 @@ void rbdma_batch_init(struct rbdma_queue *queue)
 		INIT_LIST_HEAD(&queue->tx[i].sends);
 		queue->tx[i].length = 0;
 	}
+	queue->nr_capsules = 0;
 	queue->weight = 0;
 	queue->tx_busy = 0;
+	queue->tx_signalled = 0;
+	queue->tx_balance = 0;
+	queue->rx_balance = 0;
+	queue->depth = 0;
+	queue->probe = RBDMA_PROBE_OFF;
 	queue->slots = RBDMA_SEND_SLOTS;
 }
 
@@ -329,6 +463,8 @@ void rbdma_queue_push(struct rbdma_queue *queue, struct rbdma_send *send)
 	if (send->cap.type) {
 		rbdma_rr_add(&queue->capsules, &send->link, send->cap.disk);
 		queue->weight += rbdma_batch_weight(&send->cap);
+		queue->nr_capsules++;
+		queue->tx_balance += rbdma_capsule_is_request(&send->cap);
 	} else {
 		list_add_tail(&send->link, &queue->work);
 	}

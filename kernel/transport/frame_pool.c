@@ -57,7 +57,9 @@ static void rbdma_frame_pool_drop_tx(struct rbdma_queue *queue,
 				     struct rbdma_tx_frame *tx)
 {
 	spin_lock_bh(&queue->lock);
-	if (tx->in_use && !tx->length) {
+	/* A frame that is not signalled needs a free one to follow it. */
+	if (tx->in_use && !tx->length &&
+	    queue->tx_busy == queue->tx_signalled) {
 		tx->in_use = false;
 		list_del(&tx->node);
 	}

@@ -2,6 +2,7 @@
 /* The life of a queue, its keepalives, and receiving. Sending is in batch.c. */
 #include <linux/slab.h>
 
+#include "compat.h"
 #include "transport/batch.h"
 #include "transport/frame_pool.h"
 #include "transport/queue.h"
@@ -22,6 +23,7 @@ void rbdma_queue_init(struct rbdma_queue *queue,
 	queue->fault = fault;
 	queue->greeting_length = -1;
 	INIT_WORK(&queue->frame_pool_work, rbdma_frame_pool_work);
+	timer_setup(&queue->probe_timer, rbdma_batch_probe, 0);
 	spin_lock_init(&queue->poll_lock);
 	spin_lock_init(&queue->lock);
 	rbdma_batch_init(queue);
@@ -174,6 +176,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_start);
 int rbdma_queue_read_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx,
 			   u32 length, struct rbdma_frame_reader *reader)
 {
+	u32 balance = queue->rx_balance;
 	struct rbdma_capsule cap;
 	int err;
 	u32 i;
@@ -185,9 +188,13 @@ int rbdma_queue_read_frame(struct rbdma_queue *queue, struct rbdma_rx_frame *rx,
 	queue->reading = rx;
 	for (i = 0; !err && i < reader->nr_capsules; i++) {
 		err = rbdma_frame_capsule(reader, i, &cap);
-		if (!err)
-			err = queue->ops->capsule(queue, &cap);
+		if (err)
+			break;
+		balance += rbdma_capsule_is_request(&cap) -
+			   (cap.type == RBDMA_REPLY);
+		err = queue->ops->capsule(queue, &cap);
 	}
+	WRITE_ONCE(queue->rx_balance, balance);
 	if (queue->ops->frame_end)
 		queue->ops->frame_end(queue);
 	return err;
@@ -287,6 +294,7 @@ void rbdma_queue_stop(struct rbdma_queue *queue)
 	queue->running = false;
 	spin_unlock_bh(&queue->lock);
 	cancel_work_sync(&queue->frame_pool_work);
+	timer_delete_sync(&queue->probe_timer);
 
 	if (queue->priv)
 		queue->transport->stop(queue);

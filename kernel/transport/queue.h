@@ -18,6 +18,7 @@
 
 #include <linux/bvec.h>
 #include <linux/spinlock.h>
+#include <linux/timer.h>
 #include <linux/workqueue.h>
 
 #include "proto/auth.h"
@@ -31,7 +32,7 @@
 
 /* The frames that a busy queue has, and those that it keeps when it is idle. */
 #define RBDMA_RECV_FRAMES 6
-#define RBDMA_SEND_FRAMES 3
+#define RBDMA_SEND_FRAMES 5
 #define RBDMA_RECV_KEPT 4
 #define RBDMA_SEND_KEPT 1
 /*
@@ -150,6 +151,15 @@ struct rbdma_tx_frame {
 	 */
 	u32 peer_rkey;
 	bool ends_region;
+	bool signalled; /* The transport is to report when it has been sent. */
+};
+
+/* See rbdma_batch_probe(). */
+enum rbdma_probe_state {
+	RBDMA_PROBE_OFF,
+	RBDMA_PROBE_MOVING, /* Something was posted, or has completed. */
+	RBDMA_PROBE_STILL, /* Nothing has since the timer last fired. */
+	RBDMA_PROBE_SENT, /* No other follows until something has completed. */
 };
 
 /* The fields are named after their files in sysfs, where a record is a capsule. */
@@ -176,6 +186,8 @@ struct rbdma_queue {
 	char device[RBDMA_DEVICE_NAME_SIZE];
 	struct rbdma_region_limits limits; /* only on a host */
 	unsigned int max_pieces; /* in a frame; from 1 to RBDMA_MAX_PIECES */
+	/* The end of a frame shows that all frames before it have ended too. */
+	bool may_skip_signals;
 	bool polled;
 	bool mtu_agreed; /* The fabric gives both ends an MTU that fits. */
 
@@ -185,7 +197,9 @@ struct rbdma_queue {
 	struct rbdma_greeting *greeting_in, *greeting_out;
 	unsigned int silent_ticks;
 	unsigned int stuck_ticks;
-	struct work_struct frame_pool_work; /* queued only while it is running */
+	/* These two are started only while the queue is running. */
+	struct work_struct frame_pool_work;
+	struct timer_list probe_timer;
 
 	/* Callbacks write these, and the owner's work item acts on them. */
 	int error; /* The first error stays until the queue is opened again. */
@@ -200,6 +214,7 @@ struct rbdma_queue {
 	struct rbdma_rx_frame rx[RBDMA_RECV_FRAMES];
 	struct rbdma_rx_frame *reading; /* whose capsules the owner is given */
 	struct rbdma_loan_pool rx_loans, tx_loans;
+	u32 rx_balance; /* the requests that have come, less the replies */
 
 	/* This guards all below, and is taken with bottom halves off. */
 	spinlock_t lock;
@@ -216,6 +231,7 @@ struct rbdma_queue {
 	u64 capsules_at_tick;
 	unsigned int slots; /* the send slots that are free */
 	struct rbdma_rr capsules; /* pushed, and not yet in a frame */
+	unsigned int nr_capsules;
 	u64 weight; /* the bytes that those capsules stand for */
 	u64 bulk; /* bytes of transfers posted with the last frame, or since */
 	/* Sends without a capsule that are pushed, and not yet posted. */
@@ -223,6 +239,11 @@ struct rbdma_queue {
 	struct list_head posted_work;
 	struct list_head tx_free, tx_posted;
 	unsigned int tx_busy; /* the length of tx_posted */
+	unsigned int tx_signalled; /* how many of those are signalled */
+	unsigned long last_frame; /* when it was posted, in jiffies */
+	u32 tx_balance; /* the requests that were pushed, less the replies sent */
+	s32 depth; /* see rbdma_batch_note_depth() */
+	enum rbdma_probe_state probe;
 	u32 tx_done; /* Counts sent frames. Completions read it with no lock. */
 	bool progressed; /* Something was sent since the last tick. */
 	struct rbdma_tx_frame tx[RBDMA_SEND_FRAMES];

@@ -82,7 +82,8 @@ struct rbdma_transfer {
  *
  * @open: On a host, finds the device that reaches the server and prepares the
  *	queue on it. Sets the queue's priv, node, device, limits, max_pieces,
- *	polled and mtu_agreed. It may wait only through the owner's ->wait.
+ *	may_skip_signals, polled and mtu_agreed. It may wait only through the
+ *	owner's ->wait.
  * @connect: On a host, connects an open queue and exchanges the offers.
  * @accept: On a server, prepares a queue that an acceptor has made, as @open
  *	does, and sends the server's offer. It must not wait for the peer, whose
@@ -203,9 +204,9 @@ int rbdma_queue_return_frame(struct rbdma_queue *queue,
 			     struct rbdma_rx_frame *rx, u32 length,
 			     const struct rbdma_frame_reader *reader);
 /*
- * These two report the end of the oldest frame, and of the oldest work that has
- * no capsule. They name no send, so a transport must end each kind in the order
- * in which it was staged.
+ * These two report the end of the oldest signalled frame, and of the oldest work
+ * that has no capsule. They name no send, so a transport must end each kind in
+ * the order in which it was staged.
  */
 void rbdma_queue_frame_sent(struct rbdma_queue *queue);
 void rbdma_queue_work_done(struct rbdma_queue *queue);

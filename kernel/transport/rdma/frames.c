@@ -263,7 +263,7 @@ void rbdma_rdma_stage_frame(struct rbdma_queue *queue,
 		.sg_list = send->sges,
 		.num_sge = sge - send->sges,
 		.opcode = IB_WR_SEND,
-		.send_flags = IB_SEND_SIGNALED,
+		.send_flags = tx->signalled ? IB_SEND_SIGNALED : 0,
 	};
 	if (tx->ends_region) {
 		send->wr.opcode = IB_WR_SEND_WITH_INV;

@@ -120,6 +120,8 @@ int rbdma_rdma_create(struct rbdma_rdma_queue *rq,
 
 	queue->node = ibdev_to_node(dev);
 	strscpy(queue->device, dev_name(&dev->dev), sizeof(queue->device));
+	/* siw goes on reading the pages of an unsignalled SEND. */
+	queue->may_skip_signals = !rq->iwarp;
 	/* On InfiniBand the subnet manager gives both ends an MTU that fits. */
 	queue->mtu_agreed = rdma_protocol_ib(dev, rq->port);
 
