@@ -27,11 +27,32 @@ void rbdma_data_for_each(struct rbdma_client_request *req, rbdma_page_fn_t *fn,
 	}
 }
 
+/*
+ * Most pieces are whole pages. Every architecture has tuned copy_page() for
+ * those, whereas x86's memcpy() is a plain loop on many CPUs.
+ */
+static void rbdma_data_move(void *to, const void *from, u32 length)
+{
+	if (length == PAGE_SIZE && PAGE_ALIGNED(to) && PAGE_ALIGNED(from))
+		copy_page(to, (void *)from);
+	else
+		memcpy(to, from, length);
+}
+
+static void rbdma_data_read(void *to, const struct bio_vec *bvec, u32 skip,
+			    u32 length)
+{
+	void *from = kmap_local_page(bvec->bv_page);
+
+	rbdma_data_move(to, from + bvec->bv_offset + skip, length);
+	kunmap_local(from);
+}
+
 static void rbdma_data_from_page(const struct bio_vec *bvec, void *arg)
 {
 	char **to = arg;
 
-	memcpy_from_page(*to, bvec->bv_page, bvec->bv_offset, bvec->bv_len);
+	rbdma_data_read(*to, bvec, 0, bvec->bv_len);
 	*to += bvec->bv_len;
 }
 
@@ -42,9 +63,12 @@ void rbdma_data_gather(struct rbdma_client_request *req, void *to)
 
 static void rbdma_data_to_page(const struct bio_vec *bvec, void *arg)
 {
+	void *to = kmap_local_page(bvec->bv_page);
 	const char **from = arg;
 
-	memcpy_to_page(bvec->bv_page, bvec->bv_offset, *from, bvec->bv_len);
+	rbdma_data_move(to + bvec->bv_offset, *from, bvec->bv_len);
+	flush_dcache_page(bvec->bv_page);
+	kunmap_local(to);
 	*from += bvec->bv_len;
 }
 
@@ -62,12 +86,15 @@ static void rbdma_data_to_copy(const struct bio_vec *bvec, void *arg)
 {
 	struct rbdma_data_cursor *cursor = arg;
 	u32 done, part, offset;
+	void *to;
 
 	for (done = 0; done < bvec->bv_len; done += part) {
 		offset = offset_in_page(cursor->at);
 		part = min_t(u32, bvec->bv_len - done, PAGE_SIZE - offset);
-		memcpy_page(cursor->copy->pages[cursor->at / PAGE_SIZE], offset,
-			    bvec->bv_page, bvec->bv_offset + done, part);
+		to = kmap_local_page(
+			cursor->copy->pages[cursor->at / PAGE_SIZE]);
+		rbdma_data_read(to + offset, bvec, done, part);
+		kunmap_local(to);
 		cursor->at += part;
 	}
 }
