@@ -86,6 +86,12 @@ MUTANTS = {
         "transport/queue.c", "#define RBDMA_SILENT_TICKS 4",
         "#define RBDMA_SILENT_TICKS 400",
         {"either_path": "paths to be|worst_seconds"}),
+    "loan": (
+        "transport/loan.c", "swap(rx->buf, queue->rx_loans.taken->buf);", "",
+        {"hung_writes_keep and not outage": "verify"}),
+    "probe": (
+        "transport/batch.c", "#define RBDMA_PROBE_MS 4",
+        "#define RBDMA_PROBE_MS 4000", {"lost_packet": r"< 300000000"}),
     "budget": (
         "server/memory.c", "if (budget->bytes &&", "if (true &&",
         {"one_hung_disk and not 90": "I/O to flow"}),

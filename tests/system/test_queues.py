@@ -74,10 +74,15 @@ def test_idle_queue_gives_its_spare_frames_back(server, host):
     def each_side_has(frames):
         return frame_buffers(host) == frame_buffers(server) == frames
 
+    def busy():
+        """The server also has buffers to lend, for writes and for reads."""
+        return frame_buffers(host) == 11 * queues and \
+            13 * queues <= frame_buffers(server) <= 27 * queues
+
     for _ in range(2):
         with Load(disk, options=f"{Load.VERIFIED} --numjobs={queues} "
                   f"--cpus_allowed=0-{queues - 1} --cpus_allowed_policy=split "
                   "--offset_increment=8M"):
-            wait_until(lambda: each_side_has(9 * queues), "more frames")
+            wait_until(busy, "more frames")
         wait_until(lambda: each_side_has(5 * queues), "fewer frames", 40)
     assert path_counter(host, "connects") == 1
