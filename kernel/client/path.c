@@ -152,17 +152,17 @@ static void rbdma_path_forget_reason(struct rbdma_path *path)
 }
 
 /*
- * A server that closes an extension closes the path too, whose event says so. A
- * new ToS likewise ends both.
+ * A server that closes a working extension closes the path too, whose event says
+ * so. A new ToS likewise ends both.
  */
-static void rbdma_path_report_extension(struct rbdma_path *path)
+static void rbdma_path_report_extension(struct rbdma_path *path, bool was_up)
 {
 	struct rbdma_diagnosis diagnosis = rbdma_path_diagnose(path);
 	char text[RBDMA_FAULT_TEXT_SIZE];
 
 	if (diagnosis.reason == RBDMA_REASON_NONE ||
 	    diagnosis.reason == RBDMA_REASON_TOS_CHANGED ||
-	    diagnosis.fault == -ECONNRESET)
+	    (was_up && diagnosis.fault == -ECONNRESET))
 		return;
 	rbdma_event_ratelimited(
 		RBDMA_TROUBLE("queue-failed", .server = path->conn->name),
@@ -170,14 +170,14 @@ static void rbdma_path_report_extension(struct rbdma_path *path)
 		&path->dst.addr, rbdma_path_describe(path, text));
 }
 
-static void rbdma_path_report_down(struct rbdma_path *path)
+static void rbdma_path_report_down(struct rbdma_path *path, bool was_up)
 {
 	char text[RBDMA_FAULT_TEXT_SIZE];
 
 	if (path->trial || READ_ONCE(path->deleted))
 		return;
 	if (path->group)
-		rbdma_path_report_extension(path);
+		rbdma_path_report_extension(path, was_up);
 	else if (__ratelimit(&path->events))
 		rbdma_event(RBDMA_TROUBLE("path-down",
 					  .server = path->conn->name),
@@ -251,7 +251,7 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	 * queues were stopped, so the reason is set again.
 	 */
 	if (rbdma_path_set_reason(path, err, refusal) || was_up)
-		rbdma_path_report_down(path);
+		rbdma_path_report_down(path, was_up);
 	rbdma_admin_abort(path);
 	if (was_up)
 		path->conn->ops->path_down(path);
