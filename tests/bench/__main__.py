@@ -193,16 +193,14 @@ def main():
             if any(fnmatch.fnmatch(load.name, p) for p in options.loads)}
     results = Results(list(plan))
     zvols = {load: plan.pop(load) for load in list(plan) if load.zvol}
-    # Counting instructions distorts a guest's clock, and ZFS is never quite
-    # idle. So each has its own boot.
+    lossy = {load: plan.pop(load) for load in list(plan) if load.link == LOSSY}
+    # Counting instructions distorts a guest's clock, ZFS is never quite idle,
+    # and loss can break a connection. So each has its own boot.
     asked = set(options.passes)
-    if options.server:
-        # A real card's packets do not pass through netem.
-        boots = [({load: names for load, names in plan.items()
-                   if load.link != LOSSY}, asked - COUNTING)]
-    else:
-        boots = [(plan, asked - COUNTING), (zvols, asked & {"speed"}),
-                 (plan, asked & COUNTING), (zvols, asked & {"instructions"})]
+    boots = [(plan, asked - COUNTING)]
+    if not options.server:
+        boots += [(zvols, asked & {"speed"}), (plan, asked & COUNTING),
+                  (zvols, asked & {"instructions"}), (lossy, asked & {"speed"})]
     if not any(map(all, boots)):
         raise LabError("those loads and passes give nothing to measure here")
 

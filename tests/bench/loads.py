@@ -135,8 +135,10 @@ LOADS = [
     beside("write"),
     plain("4k-write-cached", Job("randwrite", 4, 32, (CACHED,)), MODES),
     plain("128k-write-cached", Job("write", 128, 8, (CACHED,))),
-    Load("4k-mix-lossy", (Job("randrw", 4, 32),), (Target(1, "p99.9_us"),),
-         link=LOSSY, periods=5),
+    # RNBD is left out, as it fails I/O over rxe once packets are lost.
+    Load("4k-mix-lossy", (Job("randrw", 4, 32),),
+         (Target(1, "p99.9_us", ("nvme-rdma",)),),
+         ("rbdma", "nvme-rdma", "nvme-tcp"), LOSSY, periods=5),
     *(shaped(name, job) for name, job in LARGE.items()),
     Load("uneven-depths", (Job("randwrite", 4, 32),
                            Job("randwrite", 4, 128, (1,))),
