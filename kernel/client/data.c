@@ -5,8 +5,8 @@
 #include "request.h"
 
 /* Calls @fn for each piece, none of which crosses a page. */
-void rbdma_data_for_each(struct rbdma_client_request *req, rbdma_page_fn_t *fn,
-			 void *arg)
+static void rbdma_data_for_each(struct rbdma_client_request *req,
+				rbdma_page_fn_t *fn, void *arg)
 {
 	const struct rbdma_extent *extent = req->extent;
 	struct req_iterator iter;
@@ -25,6 +25,21 @@ void rbdma_data_for_each(struct rbdma_client_request *req, rbdma_page_fn_t *fn,
 		bvec.bv_len = min_t(u32, end - at, PAGE_SIZE - bvec.bv_offset);
 		fn(&bvec, arg);
 	}
+}
+
+/* Likewise, but a piece may span several pages that are contiguous. */
+void rbdma_data_walk_ranges(struct rbdma_client_request *req,
+			    rbdma_page_fn_t *fn, void *arg)
+{
+	struct req_iterator iter;
+	struct bio_vec bvec;
+
+	if (req->extent) {
+		rbdma_data_for_each(req, fn, arg);
+		return;
+	}
+	rq_for_each_bvec(bvec, blk_mq_rq_from_pdu(req), iter)
+		fn(&bvec, arg);
 }
 
 /*

@@ -95,7 +95,7 @@ static int rbdma_client_queue_wait(struct rbdma_queue *base, const char *step,
 static void rbdma_client_queue_pages(struct rbdma_send *send,
 				     rbdma_page_fn_t *fn, void *arg)
 {
-	rbdma_data_for_each(
+	rbdma_data_walk_ranges(
 		container_of(send, struct rbdma_client_request, send), fn, arg);
 }
 

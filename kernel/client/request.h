@@ -106,8 +106,8 @@ void rbdma_request_reclaim(struct rbdma_disk *disk, struct rbdma_path *path);
 void rbdma_request_fail_waiting(struct rbdma_disk *disk, blk_status_t result);
 
 /* data.c */
-void rbdma_data_for_each(struct rbdma_client_request *req, rbdma_page_fn_t *fn,
-			 void *arg);
+void rbdma_data_walk_ranges(struct rbdma_client_request *req,
+			    rbdma_page_fn_t *fn, void *arg);
 void rbdma_data_gather(struct rbdma_client_request *req, void *to);
 void rbdma_data_scatter(struct rbdma_client_request *req, const void *from);
 void rbdma_data_copy(struct rbdma_client_request *req, struct rbdma_copy *copy);

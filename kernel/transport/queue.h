@@ -102,7 +102,7 @@ typedef void rbdma_page_fn_t(const struct bio_vec *bvec, void *arg);
  * @wait: On a host, waits until @done says that a @step of connecting is over.
  *	Returns 0, or the error that has ended the wait.
  * @for_each_page: On a host, calls @fn for each piece of the data of a send that
- *	is being exposed. No piece crosses a page.
+ *	is being exposed. A piece is contiguous, and may span several pages.
  * @revoked: On a host, reports that the server can no longer reach the send's
  *	pages. With @err, they could not be exposed and the capsule was never
  *	sent.

@@ -130,7 +130,7 @@ MUTANTS = {
         "if (false) ib_dma_sync_single_for_device(",
         {"unequal_cards and bounced": "rbdma server add"}),
     "padding": (
-        "transport/rdma/region.c", "if (sg->length == PAGE_SIZE)", "if (true)",
+        "transport/rdma/region.c", "if (sg->length >= PAGE_SIZE)", "if (true)",
         {"unequal_cards and bounced": "WARNING: .* rbdma_mr_"}),
     "short_tail": (
         "transport/rdma/transfer.c", "if (err == -EINVAL)", "if (false)",

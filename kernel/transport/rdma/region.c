@@ -32,6 +32,7 @@ struct rbdma_mr {
 	enum dma_data_direction dir;
 	unsigned int nents, max_nents;
 	unsigned int page_size;
+	u32 max_run; /* the most bytes in one entry of sgl */
 	struct bio_vec head, tail; /* what rbdma_mr_pad() took out of sgl */
 	struct scatterlist sgl[];
 };
@@ -64,6 +65,20 @@ static struct rbdma_mr *rbdma_mr_take(struct rbdma_mr_pool *pool)
 	return mr;
 }
 
+static bool rbdma_mr_may_bounce(struct ib_device *dev)
+{
+	return !ib_uses_virt_dma(dev) &&
+	       dma_max_mapping_size(dev->dma_device) != SIZE_MAX;
+}
+
+/* Bounce buffers are scarce, and a single page is the easiest to find there. */
+static u32 rbdma_mr_max_run(struct ib_device *dev)
+{
+	if (rbdma_mr_may_bounce(dev))
+		return PAGE_SIZE;
+	return max_t(u32, ib_dma_max_seg_size(dev) & PAGE_MASK, PAGE_SIZE);
+}
+
 static int rbdma_mr_grow(struct rbdma_mr_pool *pool)
 {
 	struct rbdma_rdma_queue *rq = rbdma_mr_queue(pool);
@@ -78,6 +93,7 @@ static int rbdma_mr_grow(struct rbdma_mr_pool *pool)
 	mr->rq = rq;
 	mr->max_nents = limits->segments;
 	mr->page_size = limits->page_size;
+	mr->max_run = rbdma_mr_max_run(rq->dev);
 	sg_init_table(mr->sgl, mr->max_nents);
 	mr->ib = ib_alloc_mr(rq->pd, IB_MR_TYPE_MEM_REG, limits->pages);
 	err = PTR_ERR_OR_ZERO(mr->ib);
@@ -104,9 +120,8 @@ static void rbdma_mr_shrink(struct rbdma_mr_pool *pool, unsigned int count)
 	}
 }
 
-static void rbdma_mr_add_page(const struct bio_vec *bvec, void *arg)
+static void rbdma_mr_add_entry(struct rbdma_mr *mr, const struct bio_vec *bvec)
 {
-	struct rbdma_mr *mr = arg;
 	struct scatterlist *last;
 
 	/*
@@ -129,12 +144,38 @@ static void rbdma_mr_add_page(const struct bio_vec *bvec, void *arg)
 	mr->nents++;
 }
 
+/*
+ * Whole pages in a row become one entry, which is much cheaper to map than one
+ * for each. Part of a page stays an entry of its own, for rbdma_mr_pad().
+ */
+static void rbdma_mr_add_range(const struct bio_vec *range, void *arg)
+{
+	u32 at = range->bv_offset, end = at + range->bv_len;
+	unsigned long pfn = page_to_pfn(range->bv_page);
+	struct rbdma_mr *mr = arg;
+	struct bio_vec entry;
+
+	for (; at < end; at += entry.bv_len) {
+		u32 left = end - at;
+
+		entry.bv_page = pfn_to_page(pfn + at / PAGE_SIZE);
+		entry.bv_offset = offset_in_page(at);
+		if (entry.bv_offset || left < PAGE_SIZE)
+			entry.bv_len =
+				min_t(u32, left, PAGE_SIZE - entry.bv_offset);
+		else
+			entry.bv_len =
+				min_t(u32, left & PAGE_MASK, mr->max_run);
+		rbdma_mr_add_entry(mr, &entry);
+	}
+}
+
 /* Replaces an entry that is part of a page by a whole page with a copy of it. */
 static int rbdma_mr_pad(struct scatterlist *sg, struct bio_vec *part)
 {
 	struct page *page;
 
-	if (sg->length == PAGE_SIZE)
+	if (sg->length >= PAGE_SIZE)
 		return 0;
 	page = alloc_page(GFP_ATOMIC | __GFP_ZERO | __GFP_NOWARN);
 	if (!page)
@@ -212,7 +253,7 @@ static int rbdma_mr_map(struct rbdma_mr *mr, struct rbdma_send *send)
 
 	mr->nents = 0;
 	mr->dir = read ? DMA_FROM_DEVICE : DMA_TO_DEVICE;
-	mr->rq->queue->ops->for_each_page(send, rbdma_mr_add_page, mr);
+	mr->rq->queue->ops->for_each_page(send, rbdma_mr_add_range, mr);
 	if (WARN_ON_ONCE(mr->nents > mr->max_nents))
 		return -EINVAL;
 	sg_mark_end(&mr->sgl[mr->nents - 1]);
@@ -408,8 +449,7 @@ int rbdma_mr_pool_measure(struct rbdma_rdma_queue *rq)
 	 * one of the kernel's. And bounce buffers keep only the kernel's pages
 	 * aligned, so smaller ones would leave gaps.
 	 */
-	if (ib_uses_virt_dma(dev) ||
-	    dma_max_mapping_size(dev->dma_device) != SIZE_MAX)
+	if (ib_uses_virt_dma(dev) || rbdma_mr_may_bounce(dev))
 		page_sizes &= PAGE_SIZE;
 	if (!rbdma_mr_limits_init(&rq->queue->limits, page_sizes,
 				  dev->attrs.max_fast_reg_page_list_len))
