@@ -46,7 +46,7 @@ class Pool(Backing):
 
     def written(self):
         """Sync the pool, and return the bytes that its disk has been given."""
-        stat = f"/sys/block/{self._medium.path.removeprefix('/dev/')}/stat"
+        stat = f"/sys/block/{self.medium.path.removeprefix('/dev/')}/stat"
         return 512 * int(self.guest.run(f"zpool sync {self}; cat {stat}",
                                         timeout=300).stdout.split()[6])
 
