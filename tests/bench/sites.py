@@ -101,7 +101,8 @@ class Machines(Site):
         for file in PROBE.iterdir():
             machine.run(f"cat >{directory}/{file.name}", input=file.read_text())
         machine.run(f"trap 'rm -r {directory}' EXIT\n"
-                    f"make -C /lib/modules/$(uname -r)/build M={directory}\n"
+                    f"make -C /lib/modules/$(uname -r)/build M={directory} "
+                    "bench_probe.ko\n"
                     f"insmod {directory}/bench_probe.ko device={device}",
                     timeout=600)
 
