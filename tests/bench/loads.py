@@ -135,8 +135,9 @@ LOADS = [
     beside("write"),
     plain("4k-write-cached", Job("randwrite", 4, 32, (CACHED,)), MODES),
     plain("128k-write-cached", Job("write", 128, 8, (CACHED,))),
-    # RNBD is left out, as it fails I/O over rxe once packets are lost.
-    Load("4k-mix-lossy", (Job("randrw", 4, 32),),
+    # Over rxe, RNBD soon loses its connection on this link, and so does NVMe-oF
+    # if it reads. That would say nothing about a card.
+    Load("4k-write-lossy", (Job("randwrite", 4, 32),),
          (Target(1, "p99.9_us", ("nvme-rdma",)),),
          ("rbdma", "nvme-rdma", "nvme-tcp"), LOSSY, periods=5),
     *(shaped(name, job) for name, job in LARGE.items()),
