@@ -97,10 +97,27 @@ static void rbdma_extension_end(struct rbdma_path *path, struct rbdma_path *ext)
 	rbdma_path_end(ext);
 }
 
-/* Starts the extensions that are needed, and ends those that are over. */
+static void rbdma_extension_failed(struct rbdma_path *path,
+				   struct rbdma_path *ext)
+{
+	char text[RBDMA_FAULT_TEXT_SIZE];
+
+	path->hold_ticks = RBDMA_EXTENSION_BACKOFF_TICKS;
+	rbdma_event_ratelimited(
+		RBDMA_TROUBLE("queue-failed", .server = path->conn->name),
+		"%s: extra queues to %pISpc failed: %s", path->conn->name,
+		&path->dst.addr, rbdma_path_describe(ext, text));
+}
+
+/*
+ * Ends the extensions that are over, and starts one that is needed. Only one
+ * connects at a time: a server holds few queues that have yet to prove their key,
+ * and after its restart the paths of other hosts need that room.
+ */
 void rbdma_extension_tick_all(struct rbdma_path *path)
 {
-	unsigned int group, requests;
+	unsigned int group, requests, needed = 0;
+	bool connecting = false;
 	struct rbdma_path *ext;
 
 	if (path->hold_ticks)
@@ -111,15 +128,18 @@ void rbdma_extension_tick_all(struct rbdma_path *path)
 		ext = rbdma_extension_of(path, group);
 		if (!ext) {
 			if (requests >= rbdma_tunable(extension_iops))
-				rbdma_extension_start(path, group);
+				needed = group;
 		} else if (rbdma_path_over(ext)) {
 			if (rbdma_path_diagnose(ext).reason !=
 			    RBDMA_REASON_NONE)
-				path->hold_ticks =
-					RBDMA_EXTENSION_BACKOFF_TICKS;
+				rbdma_extension_failed(path, ext);
 			rbdma_extension_end(path, ext);
+		} else if (READ_ONCE(ext->state) < RBDMA_PATH_UP) {
+			connecting = true;
 		}
 	}
+	if (needed && !connecting)
+		rbdma_extension_start(path, needed);
 }
 
 /* The path is going down, and its extensions take the same route. */
@@ -170,8 +190,9 @@ void rbdma_extension_switched(struct rbdma_path *ext)
 }
 
 /*
- * Whether a draining extension has nothing in flight. No request can pick it
- * after rbdma_extension_switched(), and admin commands never do.
+ * Whether an extension has nothing in flight. If it is draining that stays true:
+ * no request can pick it after rbdma_extension_switched(), and admin commands
+ * never do.
  */
 bool rbdma_extension_drained(struct rbdma_path *ext)
 {

@@ -151,38 +151,17 @@ static void rbdma_path_forget_reason(struct rbdma_path *path)
 	path->cause = (struct rbdma_fault){};
 }
 
-/*
- * A server that closes a working extension closes the path too, whose event says
- * so. A new ToS likewise ends both.
- */
-static void rbdma_path_report_extension(struct rbdma_path *path, bool was_up)
-{
-	struct rbdma_diagnosis diagnosis = rbdma_path_diagnose(path);
-	char text[RBDMA_FAULT_TEXT_SIZE];
-
-	if (diagnosis.reason == RBDMA_REASON_NONE ||
-	    diagnosis.reason == RBDMA_REASON_TOS_CHANGED ||
-	    (was_up && diagnosis.fault == -ECONNRESET))
-		return;
-	rbdma_event_ratelimited(
-		RBDMA_TROUBLE("queue-failed", .server = path->conn->name),
-		"%s: extra queues to %pISpc failed: %s", path->conn->name,
-		&path->dst.addr, rbdma_path_describe(path, text));
-}
-
-static void rbdma_path_report_down(struct rbdma_path *path, bool was_up)
+/* An extension's failure is reported by its path, if that has outlived it. */
+static void rbdma_path_report_down(struct rbdma_path *path)
 {
 	char text[RBDMA_FAULT_TEXT_SIZE];
 
-	if (path->trial || READ_ONCE(path->deleted))
+	if (path->trial || path->group || READ_ONCE(path->deleted) ||
+	    !__ratelimit(&path->events))
 		return;
-	if (path->group)
-		rbdma_path_report_extension(path, was_up);
-	else if (__ratelimit(&path->events))
-		rbdma_event(RBDMA_TROUBLE("path-down",
-					  .server = path->conn->name),
-			    "%s: path to %pISpc is down: %s", path->conn->name,
-			    &path->dst.addr, rbdma_path_describe(path, text));
+	rbdma_event(RBDMA_TROUBLE("path-down", .server = path->conn->name),
+		    "%s: path to %pISpc is down: %s", path->conn->name,
+		    &path->dst.addr, rbdma_path_describe(path, text));
 }
 
 /*
@@ -251,7 +230,7 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 	 * queues were stopped, so the reason is set again.
 	 */
 	if (rbdma_path_set_reason(path, err, refusal) || was_up)
-		rbdma_path_report_down(path, was_up);
+		rbdma_path_report_down(path);
 	rbdma_admin_abort(path);
 	if (was_up)
 		path->conn->ops->path_down(path);
@@ -426,7 +405,12 @@ static void rbdma_path_adapt(struct rbdma_path *path)
 		rbdma_extension_tick_all(path);
 		return;
 	}
-	if (path->state == RBDMA_PATH_UP && rbdma_extension_idle(path)) {
+	/*
+	 * A drain cannot be called off, so it does not begin behind a request that
+	 * may take long. Load that returned meanwhile would find no extension.
+	 */
+	if (path->state == RBDMA_PATH_UP && rbdma_extension_idle(path) &&
+	    rbdma_extension_drained(path)) {
 		rbdma_path_move(path, RBDMA_PATH_DRAINING);
 		rbdma_extension_switched(path);
 	}
