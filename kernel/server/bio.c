@@ -36,8 +36,6 @@ static void rbdma_bio_end_io(struct bio *bio)
 		bio_uninit(bio);
 	else
 		bio_put(bio);
-	if (req->in_zvol)
-		rbdma_zvol_leave(req);
 	if (unlikely(status))
 		rbdma_bio_failed(req, blk_status_to_errno(status));
 	else

@@ -23,14 +23,14 @@
 #include "server.h"
 
 /*
- * How long a caller waits before it falls back to a flush. Writes may be held
- * up behind an urgent one. A patient one has time for rbdmad to start a commit
- * itself, if ZFS does not.
+ * How long a caller waits before it falls back to a flush. A commit takes seconds
+ * on a pool that is busy, and that is where a second copy hurts most. A background
+ * flush holds up no guest, so it can wait much longer than a write.
  */
-#define RBDMA_URGENT_WAIT (2 * HZ)
-#define RBDMA_PATIENT_WAIT (20 * HZ)
+#define RBDMA_WRITE_WAIT (5 * HZ)
+#define RBDMA_FLUSH_WAIT (20 * HZ)
 /* On a pool whose commits are slow, this bounds the share of time lost on them. */
-#define RBDMA_COMMIT_PAUSE (10 * RBDMA_URGENT_WAIT)
+#define RBDMA_COMMIT_PAUSE (6 * RBDMA_WRITE_WAIT)
 #define RBDMA_COMMIT_TICK (HZ / 4)
 
 /* Gives the new callers one ticket. Returns whether there were any. */
@@ -46,9 +46,8 @@ static bool rbdma_commit_take_arrivals(struct rbdma_commits *commits,
 	ticket = atomic64_inc_return(&commits->asked);
 	llist_for_each_entry_safe(flush, next, batch, node) {
 		flush->ticket = ticket;
-		flush->deadline = jiffies + (flush->patient ?
-						     RBDMA_PATIENT_WAIT :
-						     RBDMA_URGENT_WAIT);
+		flush->deadline = jiffies + (flush->write ? RBDMA_WRITE_WAIT :
+							    RBDMA_FLUSH_WAIT);
 		__llist_add(&flush->node, callers);
 	}
 	return true;

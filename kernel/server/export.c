@@ -80,11 +80,11 @@ void rbdma_export_schedule(struct rbdma_export *export)
 	mod_delayed_work(rbdma_server_wq, &export->work, 0);
 }
 
-/* Adds a request to the list of this CPU's worker, and wakes the worker. */
-void rbdma_export_queue_request(struct rbdma_export *export,
+/* Adds a request to the list of @cpu's worker, and wakes the worker. */
+void rbdma_export_queue_request(struct rbdma_export *export, int cpu,
 				struct llist_node *request)
 {
-	struct rbdma_worker *worker = raw_cpu_ptr(export->workers);
+	struct rbdma_worker *worker = per_cpu_ptr(export->workers, cpu);
 
 	/*
 	 * A worker that is already pending may finish the request as soon as it
@@ -93,7 +93,7 @@ void rbdma_export_queue_request(struct rbdma_export *export,
 	 */
 	rcu_read_lock();
 	if (llist_add(request, &worker->requests))
-		queue_work(rbdma_server_io_wq, &worker->work);
+		queue_work_on(cpu, rbdma_server_io_wq, &worker->work);
 	/* The full barrier in llist_add() pairs with rbdma_worker_fn(). */
 	if (READ_ONCE(export->zvol.active) && READ_ONCE(worker->running))
 		rbdma_zvol_call_spare(worker);

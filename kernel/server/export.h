@@ -198,7 +198,7 @@ extern struct xarray rbdma_exports;
 /* These may be called from any context. */
 void rbdma_export_put(struct rbdma_export *export);
 void rbdma_export_schedule(struct rbdma_export *export);
-void rbdma_export_queue_request(struct rbdma_export *export,
+void rbdma_export_queue_request(struct rbdma_export *export, int cpu,
 				struct llist_node *request);
 void rbdma_export_new_cache_id(struct rbdma_export *export);
 void rbdma_export_count(struct rbdma_export *export, enum rbdma_opcode type,

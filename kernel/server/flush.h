@@ -19,6 +19,7 @@ struct rbdma_flush {
 	 * the one that may be running, and then gets @status as its result.
 	 */
 	bool wait_only;
+	bool write; /* It is a FUA write, so a guest is waiting for it. */
 	bool patient; /* It can wait for a commit that ZFS makes by itself. */
 	enum rbdma_status status;
 	/* These two belong to commit.c, while the caller waits there. */

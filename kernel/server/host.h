@@ -51,6 +51,9 @@ struct rbdma_host {
 	bool said_goodbye;
 	struct list_head queues;
 	unsigned int nr_queues;
+
+	/* Its queues that have closed, but are not freed yet. This needs no lock. */
+	atomic_t nr_closed_queues;
 };
 
 /* All hosts that have not been removed. It changes under rbdma_server_lock. */

@@ -11,6 +11,7 @@
 #include <linux/module.h>
 
 #include "common/usage.h"
+#include "host.h"
 #include "memory.h"
 #include "request.h"
 #include "server.h"
@@ -23,6 +24,8 @@
 #define RBDMA_MEMORY_SLACK SZ_32M
 #define RBDMA_RESERVE_REQUESTS 64
 #define RBDMA_CACHED_CHUNKS (RBDMA_MAX_TRANSFER_BYTES / RBDMA_CHUNK_SIZE)
+/* The most that all queues together keep for reuse. */
+#define RBDMA_CACHED_BYTES SZ_64M
 #define RBDMA_PAGES_RETRY (HZ / 50)
 
 static unsigned int rbdma_data_mib = 256;
@@ -30,7 +33,7 @@ module_param_named(data_mib, rbdma_data_mib, uint, 0644);
 MODULE_PARM_DESC(data_mib,
 		 "MiB for large I/O, past which each worker gets one request");
 
-static struct rbdma_usage rbdma_memory_usage;
+static struct rbdma_usage rbdma_memory_usage, rbdma_memory_cached;
 static struct kmem_cache *rbdma_request_cache;
 static mempool_t rbdma_request_pool, rbdma_page_pool;
 
@@ -66,6 +69,12 @@ int rbdma_memory_init(void)
 		kmem_cache_destroy(rbdma_request_cache);
 		return err;
 	}
+	err = rbdma_usage_init(&rbdma_memory_cached, RBDMA_CACHED_BYTES / 4);
+	if (err) {
+		rbdma_usage_destroy(&rbdma_memory_usage);
+		kmem_cache_destroy(rbdma_request_cache);
+		return err;
+	}
 	err = mempool_init_slab_pool(&rbdma_request_pool,
 				     RBDMA_RESERVE_REQUESTS,
 				     rbdma_request_cache);
@@ -80,6 +89,7 @@ int rbdma_memory_init(void)
 void rbdma_memory_exit(void)
 {
 	cancel_delayed_work_sync(&rbdma_memory_retry_work);
+	rbdma_usage_destroy(&rbdma_memory_cached);
 	rbdma_usage_destroy(&rbdma_memory_usage);
 	mempool_exit(&rbdma_page_pool);
 	mempool_exit(&rbdma_request_pool);
@@ -106,6 +116,8 @@ void rbdma_memory_empty_cache(struct rbdma_chunk_cache *cache, bool close)
 
 	spin_lock(&cache->lock);
 	list_splice_init(&cache->chunks, &chunks);
+	rbdma_usage_add(&rbdma_memory_cached,
+			-(s64)cache->count * RBDMA_CHUNK_SIZE);
 	cache->count = 0;
 	cache->closed |= close;
 	spin_unlock(&cache->lock);
@@ -200,10 +212,13 @@ static void rbdma_memory_put_chunk(struct rbdma_chunk_cache *cache,
 
 	spin_lock(&cache->lock);
 	keep = !cache->closed && cache->count < RBDMA_CACHED_CHUNKS &&
-	       page_ref_count(chunk) == 1;
+	       page_ref_count(chunk) == 1 &&
+	       !rbdma_usage_exceeds(&rbdma_memory_cached,
+				    RBDMA_CACHED_BYTES - RBDMA_CHUNK_SIZE);
 	if (keep) {
 		list_add(&chunk->lru, &cache->chunks);
 		cache->count++;
+		rbdma_usage_add(&rbdma_memory_cached, RBDMA_CHUNK_SIZE);
 	}
 	spin_unlock(&cache->lock);
 	if (!keep)
@@ -241,6 +256,7 @@ static struct page *rbdma_memory_get_chunk(struct rbdma_server_queue *queue,
 	if (chunk) {
 		list_del(&chunk->lru);
 		cache->count--;
+		rbdma_usage_add(&rbdma_memory_cached, -RBDMA_CHUNK_SIZE);
 	}
 	spin_unlock(&cache->lock);
 	if (chunk)
@@ -298,6 +314,13 @@ static bool rbdma_memory_borrow(struct rbdma_server_request *req,
 	u32 mask = (req->nexus->block_size - 1) | bdev_dma_alignment(bdev);
 	struct rbdma_queue *queue = &req->queue->base;
 
+	/*
+	 * However small a loan is, it pins a whole chunk, also once its queue has
+	 * closed. A host must not be able to pile those up in an export that is
+	 * slow, by connecting again and again.
+	 */
+	if (atomic_read(&req->queue->host->nr_closed_queues))
+		return false;
 	static_assert(RBDMA_SMALL_SGS >= RBDMA_CHUNKS);
 	req->sgl = req->small_sgl;
 	if (cap->payload_length)

@@ -106,8 +106,10 @@ static void rbdma_server_queue_free(struct work_struct *work)
 
 	cancel_work_sync(&queue->reply_work);
 	cancel_delayed_work_sync(&queue->work);
-	if (queue->host)
+	if (queue->host) {
+		atomic_dec(&queue->host->nr_closed_queues);
 		rbdma_host_put(queue->host);
+	}
 	kfree(queue);
 }
 
@@ -332,14 +334,16 @@ static void rbdma_server_queue_close(struct rbdma_server_queue *queue)
 		mutex_lock(&rbdma_server_lock);
 		rbdma_session_del_queue(queue);
 		mutex_unlock(&rbdma_server_lock);
+		atomic_inc(&host->nr_closed_queues);
 	}
 
 	rbdma_reply_close(queue);
 	rbdma_queue_stop(&queue->base);
-	rbdma_request_free_kept(queue);
-	rbdma_memory_empty_cache(&queue->chunk_cache, true);
 	rbdma_server_queue_report(queue);
 	rbdma_queue_close(&queue->base);
+	/* On a dead card, only the close is sure to end the completion handler. */
+	rbdma_request_free_kept(queue);
+	rbdma_memory_empty_cache(&queue->chunk_cache, true);
 	rbdma_queue_destroy(&queue->base);
 
 	/* An unauthenticated queue counts until its resources are freed. */

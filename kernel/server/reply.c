@@ -203,7 +203,7 @@ static void rbdma_reply_one(struct rbdma_server_queue *queue,
 	if (has_data)
 		req->send.cap.payload_length = req->length;
 	else
-		rbdma_memory_put_pages(req);
+		rbdma_request_drop_data(req);
 	req->send.fill = rbdma_reply_fill;
 	req->send.done = rbdma_reply_sent;
 	rbdma_queue_push(&queue->base, &req->send);

@@ -59,6 +59,18 @@ rbdma_request_reuse(struct rbdma_server_queue *queue, u32 payload)
 				  payload);
 }
 
+/* Frees the memory of a request whose reply will carry none of its data. */
+void rbdma_request_drop_data(struct rbdma_server_request *req)
+{
+	s64 payload = req->pinned - sizeof(*req);
+
+	rbdma_memory_put_pages(req);
+	if (payload && rbdma_opcode(req->type)->io) {
+		rbdma_request_add_pinned(req->queue, -payload);
+		req->pinned -= payload;
+	}
+}
+
 static void rbdma_request_empty(struct rbdma_server_request *req)
 {
 	rbdma_memory_put_pages(req);
@@ -94,7 +106,7 @@ void rbdma_request_keep(struct rbdma_server_request *req)
 	queue->nr_kept_requests++;
 }
 
-/* The caller is the queue's completion handler, or has stopped the queue. */
+/* The caller is the queue's completion handler, or has closed the queue. */
 void rbdma_request_free_kept(struct rbdma_server_queue *queue)
 {
 	while (queue->kept_requests) {
@@ -167,6 +179,8 @@ void rbdma_request_end_io(struct rbdma_server_request *req,
 	struct rbdma_backing *backing = export->backing;
 	bool flush;
 
+	if (req->in_zvol)
+		rbdma_zvol_leave(req);
 	/*
 	 * An I/O error may be the first sign that the device is being removed.
 	 * Finding that out means sleeping, which the flush work item can do.
@@ -203,9 +217,10 @@ void rbdma_request_end_io(struct rbdma_server_request *req,
 		rbdma_request_finish(req, status);
 		return;
 	}
-	/* A commit can take seconds, and reads need the zvol meanwhile. */
-	if (req->in_zvol)
-		rbdma_zvol_leave(req);
+	/* A commit can take seconds, and other disks need the queue's buffers. */
+	if (req->borrowed && rbdma_opcode(req->type)->data_out)
+		rbdma_request_drop_data(req);
+	req->flush.write = rbdma_opcode(req->type)->writes;
 	req->flush.done = rbdma_request_flushed;
 	if (backing->ignores_flushes ||
 	    (backing->pool[0] && (req->flags & RBDMA_F_COMMIT)))

@@ -62,6 +62,7 @@ struct rbdma_server_request {
 	bool borrowed; /* Its pages are on loan from its queue. */
 	bool zero_pages; /* The zeroes have to be written as data. */
 	bool probing; /* The write has failed, and quota.c is to say why. */
+	int zvol_cpu; /* Where it began to wait for that place. */
 	u64 offset;
 	u32 length;
 	u32 rkey;
@@ -146,7 +147,8 @@ rbdma_request_outdated(const struct rbdma_server_request *req)
  */
 static inline void rbdma_request_queue(struct rbdma_server_request *req)
 {
-	rbdma_export_queue_request(req->nexus->export, &req->node);
+	rbdma_export_queue_request(req->nexus->export, raw_smp_processor_id(),
+				   &req->node);
 }
 
 /* request.c */
@@ -154,6 +156,7 @@ struct rbdma_server_request *
 rbdma_request_alloc(struct rbdma_server_queue *queue, u32 payload);
 struct rbdma_server_request *
 rbdma_request_reuse(struct rbdma_server_queue *queue, u32 payload);
+void rbdma_request_drop_data(struct rbdma_server_request *req);
 void rbdma_request_free(struct rbdma_server_request *req);
 void rbdma_request_keep(struct rbdma_server_request *req);
 void rbdma_request_free_kept(struct rbdma_server_queue *queue);

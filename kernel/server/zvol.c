@@ -87,8 +87,10 @@ bool rbdma_zvol_enter(struct rbdma_server_request *req)
 	spin_lock_irqsave(&zvol->lock, flags);
 	entered = list_empty(&zvol->waiting) &&
 		  rbdma_zvol_take_place(zvol, req);
-	if (!entered)
+	if (!entered) {
+		req->zvol_cpu = smp_processor_id();
 		list_add_tail(&req->wait_node, &zvol->waiting);
+	}
 	spin_unlock_irqrestore(&zvol->lock, flags);
 	return entered;
 }
@@ -107,7 +109,9 @@ void rbdma_zvol_leave(struct rbdma_server_request *req)
 		if (!rbdma_zvol_take_place(zvol, waiter))
 			break;
 		list_del(&waiter->wait_node);
-		rbdma_request_queue(waiter);
+		/* On this CPU, all places would end up there and stay. */
+		rbdma_export_queue_request(req->nexus->export, waiter->zvol_cpu,
+					   &waiter->node);
 	}
 	spin_unlock_irqrestore(&zvol->lock, flags);
 }

@@ -365,6 +365,9 @@ static void rbdma_batch_complete(struct list_head *sends, int err)
 /*
  * The oldest signalled frame in flight has been sent, and so have the frames and
  * the work ahead of it.
+ *
+ * A dead card cannot be drained, so a completion may still run after the stop.
+ * The sends of a stopped queue are left to rbdma_batch_abort(), here and below.
  */
 void rbdma_queue_frame_sent(struct rbdma_queue *queue)
 {
@@ -372,6 +375,10 @@ void rbdma_queue_frame_sent(struct rbdma_queue *queue)
 	LIST_HEAD(done);
 
 	spin_lock_bh(&queue->lock);
+	if (!queue->running) {
+		spin_unlock_bh(&queue->lock);
+		return;
+	}
 	do {
 		tx = list_first_entry(&queue->tx_posted, typeof(*tx), node);
 		list_splice_tail_init(&tx->sends, &done);
@@ -394,6 +401,10 @@ void rbdma_queue_work_done(struct rbdma_queue *queue)
 	struct rbdma_send *send;
 
 	spin_lock_bh(&queue->lock);
+	if (!queue->running) {
+		spin_unlock_bh(&queue->lock);
+		return;
+	}
 	send = list_first_entry(&queue->posted_work, typeof(*send), link);
 	list_del(&send->link);
 	/*

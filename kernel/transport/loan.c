@@ -56,7 +56,8 @@ static bool rbdma_loan_take(struct rbdma_queue *queue,
 	bool complete = true;
 	unsigned int i;
 
-	if (pool->exhausted)
+	/* Through bounce buffers the data is copied in any case. */
+	if (pool->exhausted || queue->bounces)
 		return false;
 	spin_lock_bh(&queue->lock);
 	rbdma_loan_put_back(pool);

@@ -188,6 +188,7 @@ struct rbdma_queue {
 	unsigned int max_pieces; /* in a frame; from 1 to RBDMA_MAX_PIECES */
 	/* The end of a frame shows that all frames before it have ended too. */
 	bool may_skip_signals;
+	bool bounces; /* Its mappings take bounce buffers, which are scarce. */
 	bool polled;
 	bool mtu_agreed; /* The fabric gives both ends an MTU that fits. */
 

@@ -143,6 +143,7 @@ void rbdma_rdma_stage_frame(struct rbdma_queue *queue,
 unsigned int rbdma_rdma_commit(struct rbdma_queue *queue);
 
 /* region.c */
+bool rbdma_rdma_may_bounce(struct ib_device *dev);
 void rbdma_mr_pool_init(struct rbdma_mr_pool *mrs);
 int rbdma_mr_pool_measure(struct rbdma_rdma_queue *rq);
 int rbdma_mr_pool_start(struct rbdma_mr_pool *pool);

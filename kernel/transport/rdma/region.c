@@ -65,7 +65,7 @@ static struct rbdma_mr *rbdma_mr_take(struct rbdma_mr_pool *pool)
 	return mr;
 }
 
-static bool rbdma_mr_may_bounce(struct ib_device *dev)
+bool rbdma_rdma_may_bounce(struct ib_device *dev)
 {
 	return !ib_uses_virt_dma(dev) &&
 	       dma_max_mapping_size(dev->dma_device) != SIZE_MAX;
@@ -74,7 +74,7 @@ static bool rbdma_mr_may_bounce(struct ib_device *dev)
 /* Bounce buffers are scarce, and a single page is the easiest to find there. */
 static u32 rbdma_mr_max_run(struct ib_device *dev)
 {
-	if (rbdma_mr_may_bounce(dev))
+	if (rbdma_rdma_may_bounce(dev))
 		return PAGE_SIZE;
 	return max_t(u32, ib_dma_max_seg_size(dev) & PAGE_MASK, PAGE_SIZE);
 }
@@ -449,7 +449,7 @@ int rbdma_mr_pool_measure(struct rbdma_rdma_queue *rq)
 	 * one of the kernel's. And bounce buffers keep only the kernel's pages
 	 * aligned, so smaller ones would leave gaps.
 	 */
-	if (ib_uses_virt_dma(dev) || rbdma_mr_may_bounce(dev))
+	if (ib_uses_virt_dma(dev) || rbdma_rdma_may_bounce(dev))
 		page_sizes &= PAGE_SIZE;
 	if (!rbdma_mr_limits_init(&rq->queue->limits, page_sizes,
 				  dev->attrs.max_fast_reg_page_list_len))
