@@ -52,8 +52,7 @@ const struct export_setting export_settings[] = {
 		.option = "unsafe-sync",
 		.help = "let a device ignore flushes; may lose flushed writes",
 		.opposite = "safe-sync",
-		.opposite_help =
-			"never lose a flushed write (default)",
+		.opposite_help = "never lose a flushed write (default)",
 		.json = "unsafe_sync",
 		.title = "unsafe sync",
 	},
