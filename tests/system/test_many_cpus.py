@@ -2,6 +2,7 @@
 """With more than 8 CPUs, a path has more than 8 queues while it is busy."""
 
 import re
+import time
 
 import pytest
 
@@ -17,6 +18,7 @@ pytestmark = pytest.mark.slow
 CPUS, KEPT = 16, 8
 # Values of extension_iops at which any load counts as busy, and none does.
 ANY_LOAD, NO_LOAD = 2, 10_000_000
+IDLE_SECONDS = 10  # after which the queues past KEPT close
 TRACING = "/sys/kernel/tracing"
 
 
@@ -74,10 +76,11 @@ def test_queues_come_and_go_and_io_does_not_notice(server, host):
     backing.hold_next_write()
     write = disk.start_write(0, block("A", 16))
     backing.wait_until_held()
-    wait_for_queues(host, KEPT)
-    assert write.running() and held(host)[0] == idle[1][0] + CPUS - KEPT
+    time.sleep(2 * IDLE_SECONDS)
+    assert write.running() and queues(host) == [CPUS]
     backing.resume()
     write.wait()
+    wait_for_queues(host, KEPT)
 
     wait_until(lambda: (held(server), held(host)) == idle, "memory to return")
     assert disk.read(0, 16 * BLOCK) == block("A", 16)
