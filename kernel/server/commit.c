@@ -45,6 +45,8 @@ static bool rbdma_commit_take_arrivals(struct rbdma_commits *commits,
 		return false;
 	ticket = atomic64_inc_return(&commits->asked);
 	llist_for_each_entry_safe(flush, next, batch, node) {
+		if (flush->waits)
+			flush->waits(flush);
 		flush->ticket = ticket;
 		flush->deadline = jiffies + (flush->write ? RBDMA_WRITE_WAIT :
 							    RBDMA_FLUSH_WAIT);

@@ -25,6 +25,8 @@ struct rbdma_flush {
 	/* These two belong to commit.c, while the caller waits there. */
 	u64 ticket;
 	unsigned long deadline;
+	/* If set, this is called in process context as a wait for a commit begins. */
+	void (*waits)(struct rbdma_flush *flush);
 	void (*done)(struct rbdma_flush *flush, enum rbdma_status status);
 };
 

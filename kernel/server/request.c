@@ -168,6 +168,16 @@ static void rbdma_request_flushed(struct rbdma_flush *flush,
 }
 
 /*
+ * A commit can take seconds. A large write that kept its place in the worker's
+ * budget for so long would hold up the reads and writes behind it.
+ */
+static void rbdma_request_waits_for_commit(struct rbdma_flush *flush)
+{
+	rbdma_request_drop_data(
+		container_of(flush, struct rbdma_server_request, flush));
+}
+
+/*
  * The backing device has completed the request, perhaps only into its cache.
  * This answers it, or has it wait for a flush or a commit first. It may
  * be called from any context.
@@ -217,9 +227,16 @@ void rbdma_request_end_io(struct rbdma_server_request *req,
 		rbdma_request_finish(req, status);
 		return;
 	}
-	/* A commit can take seconds, and other disks need the queue's buffers. */
-	if (req->borrowed && rbdma_opcode(req->type)->data_out)
-		rbdma_request_drop_data(req);
+	/*
+	 * Other disks need the queue's buffers, so those are returned now. Other
+	 * memory cannot be freed in every context.
+	 */
+	if (rbdma_opcode(req->type)->data_out) {
+		if (req->borrowed)
+			rbdma_request_drop_data(req);
+		else
+			req->flush.waits = rbdma_request_waits_for_commit;
+	}
 	req->flush.write = rbdma_opcode(req->type)->writes;
 	req->flush.done = rbdma_request_flushed;
 	if (backing->ignores_flushes ||

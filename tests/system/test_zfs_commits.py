@@ -5,6 +5,7 @@ import signal
 
 import pytest
 
+from lab.block import MIB
 from lab.helpers import (BLOCK, FAILURE, block, counter, disk_status,
                          export_counter, is_replaced, problems, refused, show,
                          tune, wait_for_state, wait_until_healthy, write_fua)
@@ -127,6 +128,24 @@ def test_flush_and_fua_survive_a_blackout(server, host, sync):
     flushed.flush()
     cut_power_of_both(server, host)
     assert [zvol.read(0, BLOCK) for zvol in zvols] == [block("A")] * 2
+
+
+def test_writes_that_wait_for_a_commit_hold_up_no_others(server, host):
+    """They are more than the server's workers may have memory for."""
+    mib = 32
+    zvol = Pool(server).zvol("vm", options="-s -o sync=disabled")
+    disk = host.map(server.export(zvol))
+    server.daemon.kill(signal.SIGSTOP)
+    writes = host.start(
+        f"fio --name=fua --filename={disk.path} --direct=1 --sync=dsync "
+        f"--ioengine=libaio --rw=write --bs=1M --size={mib}M --iodepth={mib} "
+        "--buffer_pattern=0x41")
+    last = (mib * MIB - 32 * BLOCK, 32 * BLOCK)
+    wait_until(lambda: zvol.read(*last) == b"A" * last[1], "the last write", 60)
+    assert disk.read(mib * MIB, 32 * BLOCK) == bytes(32 * BLOCK)
+    assert writes.running()
+    server.daemon.kill(signal.SIGCONT)
+    writes.wait()
 
 
 def waits_for_commits(export):
