@@ -41,4 +41,12 @@ static inline bool rbdma_usage_exceeds(struct rbdma_usage *usage, s64 limit)
 	return __percpu_counter_compare(&usage->bytes, limit, usage->batch) > 0;
 }
 
+/* This errs towards true by up to twice the slack, and never takes a lock. */
+static inline bool rbdma_usage_may_exceed(struct rbdma_usage *usage, s64 limit)
+{
+	s64 slack = (s64)usage->batch * num_online_cpus();
+
+	return percpu_counter_read(&usage->bytes) + slack > limit;
+}
+
 #endif

@@ -213,8 +213,8 @@ static void rbdma_memory_put_chunk(struct rbdma_chunk_cache *cache,
 	spin_lock(&cache->lock);
 	keep = !cache->closed && cache->count < RBDMA_CACHED_CHUNKS &&
 	       page_ref_count(chunk) == 1 &&
-	       !rbdma_usage_exceeds(&rbdma_memory_cached,
-				    RBDMA_CACHED_BYTES - RBDMA_CHUNK_SIZE);
+	       !rbdma_usage_may_exceed(&rbdma_memory_cached,
+				       RBDMA_CACHED_BYTES - RBDMA_CHUNK_SIZE);
 	if (keep) {
 		list_add(&chunk->lru, &cache->chunks);
 		cache->count++;
