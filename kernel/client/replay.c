@@ -52,7 +52,7 @@
 /* The most pages that a reply frees in softirq context. */
 #define RBDMA_FREE_BATCH 256
 
-/* A plain flush follows a patient one that has taken this long. */
+/* A plain flush follows a wait for a commit that has taken this long. */
 #define RBDMA_PATIENCE (30 * HZ)
 
 static struct kmem_cache *rbdma_extent_cache;
@@ -324,7 +324,7 @@ static void rbdma_flusher_init(struct rbdma_flusher *flusher,
 	flusher->req.disk = disk;
 	flusher->req.origin = RBDMA_FROM_FLUSHER;
 	flusher->req.type = RBDMA_FLUSH;
-	flusher->req.patient = flags & RBDMA_F_PATIENT;
+	flusher->req.unwatched = flags & RBDMA_F_COMMIT;
 	flusher->flags = flags;
 }
 

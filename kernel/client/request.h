@@ -33,7 +33,7 @@ struct rbdma_client_request {
 	u8 type;
 	u8 flags;
 	bool by_rdma; /* the server had no room for it inline */
-	bool patient; /* it is meant to be slow, so it does not count as stalled */
+	bool unwatched; /* it is meant to be slow, so it never counts as stalled */
 	unsigned int index; /* picks its queue, within whichever path it takes */
 	u64 offset;
 	u32 length;

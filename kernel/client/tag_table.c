@@ -171,7 +171,7 @@ static void rbdma_tag_table_occupy(struct rbdma_tag_table *table,
 
 	req->table = table;
 	req->answered = false;
-	if (!req->patient)
+	if (!req->unwatched)
 		req->watch_group =
 			rbdma_watch_enter(&disk->watch, disk->io_stats);
 	__set_bit(slot, table->busy);
@@ -227,7 +227,7 @@ bool rbdma_tag_table_leave(struct rbdma_client_request *req)
 	bool empty;
 
 	atomic_long_sub(bytes + RBDMA_REQUEST_LOAD, &req->queue->load);
-	if (!req->patient)
+	if (!req->unwatched)
 		rbdma_watch_leave(req->disk->io_stats, req->watch_group);
 	spin_lock_bh(&table->lock);
 	if (rbdma_request_remote(req))

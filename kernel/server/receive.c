@@ -69,9 +69,8 @@ static void rbdma_receive_start(struct rbdma_server_request *req,
 {
 	enum rbdma_status status = rbdma_receive_check(req);
 
-	/* A patient flush is meant to be slow, so it is not timed or watched. */
 	req->flush.patient = req->flags & RBDMA_F_PATIENT;
-	if (!req->flush.patient) {
+	if (rbdma_request_watched(req)) {
 		req->began = ktime_get_ns();
 		rbdma_io_stats_enter(req->nexus->io_stats);
 		req->watch_group = rbdma_watch_enter(&req->nexus->watch,

@@ -124,7 +124,7 @@ static void rbdma_request_count(struct rbdma_server_request *req,
 	u64 ns;
 
 	rbdma_export_count(req->nexus->export, req->type, req->length, status);
-	if (req->flags & RBDMA_F_PATIENT)
+	if (!rbdma_request_watched(req))
 		return;
 	rbdma_io_stats_leave(io_stats);
 	rbdma_watch_leave(io_stats, req->watch_group);

@@ -134,6 +134,15 @@ rbdma_request_durable_by_bio(const struct rbdma_server_request *req)
 	       (req->type == RBDMA_WRITE || req->type == RBDMA_FLUSH);
 }
 
+/*
+ * A flush that may wait for a commit is meant to be slow, and no guest waits for
+ * it. So it counts in no latency, and never as stalled.
+ */
+static inline bool rbdma_request_watched(const struct rbdma_server_request *req)
+{
+	return req->type != RBDMA_FLUSH || !(req->flags & RBDMA_F_COMMIT);
+}
+
 /* Returns whether the cache may have lost writes since the request's attach. */
 static inline bool
 rbdma_request_outdated(const struct rbdma_server_request *req)

@@ -2,6 +2,7 @@
 """A zvol's writes become durable by ZFS's commits, and reach the pool once."""
 
 import signal
+import time
 
 import pytest
 
@@ -128,6 +129,20 @@ def test_flush_and_fua_survive_a_blackout(server, host, sync):
     flushed.flush()
     cut_power_of_both(server, host)
     assert [zvol.read(0, BLOCK) for zvol in zvols] == [block("A")] * 2
+
+
+def test_slow_commit_is_no_stall_while_no_guest_waits(server, host):
+    """The log is past half of its bound, so its flush is not a patient one."""
+    tune(host, "rbdma", log_seconds=3600, log_disk_mib=1)
+    disk = host.map(server.export(Pool(server).zvol("vm")))
+    server.daemon.kill(signal.SIGSTOP)
+    disk.write(0, block("A", 160))
+    time.sleep(13)
+    status = disk_status(disk)
+    assert counter(disk, "background_flushes") and status["unflushed_bytes"]
+    assert problems(host) == ""
+    wait_until_retired(disk)
+    server.daemon.kill(signal.SIGCONT)
 
 
 def test_writes_that_wait_for_a_commit_hold_up_no_others(server, host):
