@@ -195,7 +195,8 @@ int rbdma_path_tick(struct rbdma_path *path)
  * 2. A grace period passes. Whoever saw the path up did so under RCU, and has
  *    by then pushed its request to the queue.
  * 3. The queues are stopped. After that no completion runs, and the server can
- *    no longer reach the pages of any request.
+ *    no longer reach the pages of any request. A dead card cannot be drained,
+ *    so another grace period waits for a handler that had already begun.
  * 4. The admin commands and requests that were in flight are taken back. Any
  *    earlier, that would race with their replies, and a request could complete
  *    while the card still writes to its pages.
@@ -225,6 +226,8 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 		synchronize_rcu();
 	for (i = 0; i < path->nr_queues; i++)
 		rbdma_queue_stop(&path->queues[i].base);
+	if (was_up)
+		synchronize_rcu();
 	/*
 	 * The completion that names the real cause may have come only while the
 	 * queues were stopped, so the reason is set again.
