@@ -96,7 +96,7 @@ void rbdma_export_queue_request(struct rbdma_export *export, int cpu,
 		queue_work_on(cpu, rbdma_server_io_wq, &worker->work);
 	/* The full barrier in llist_add() pairs with rbdma_worker_fn(). */
 	if (READ_ONCE(export->zvol.active) && READ_ONCE(worker->running))
-		rbdma_zvol_call_spare(worker);
+		rbdma_zvol_call_spare(worker, cpu);
 	rcu_read_unlock();
 }
 

@@ -96,7 +96,7 @@ static void rbdma_worker_run_all(struct rbdma_worker *worker)
 	blk_start_plug(&plug);
 	while (more && (req = rbdma_worker_take(worker, &more))) {
 		if (more && worker->export->zvol.active)
-			rbdma_zvol_call_spare(worker);
+			rbdma_zvol_call_spare(worker, raw_smp_processor_id());
 		rbdma_worker_run(req);
 	}
 	blk_finish_plug(&plug);

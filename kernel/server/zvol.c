@@ -117,10 +117,11 @@ void rbdma_zvol_leave(struct rbdma_server_request *req)
 }
 
 /*
- * Queues a spare for @worker, unless one is about to start or none is free. The
- * caller keeps the export, by a request that is in a nexus or by RCU.
+ * Queues a spare for @worker, which runs on @cpu, unless one is about to start or
+ * none is free. The caller keeps the export, by a request that is in a nexus or
+ * by RCU.
  */
-void rbdma_zvol_call_spare(struct rbdma_worker *worker)
+void rbdma_zvol_call_spare(struct rbdma_worker *worker, int cpu)
 {
 	struct rbdma_zvol *zvol = &worker->export->zvol;
 	unsigned int i;
@@ -132,7 +133,8 @@ void rbdma_zvol_call_spare(struct rbdma_worker *worker)
 		if (test_and_set_bit_lock(i, &zvol->busy_spares))
 			continue;
 		zvol->spares[i].worker = worker;
-		queue_work(rbdma_server_spare_wq, &zvol->spares[i].work);
+		queue_work_on(cpu, rbdma_server_spare_wq,
+			      &zvol->spares[i].work);
 		return;
 	}
 	atomic_set(&worker->spare_called, 0);

@@ -38,7 +38,7 @@ void rbdma_zvol_destroy(struct rbdma_zvol *zvol);
 /* These may be called from any context. */
 bool rbdma_zvol_enter(struct rbdma_server_request *req);
 void rbdma_zvol_leave(struct rbdma_server_request *req);
-void rbdma_zvol_call_spare(struct rbdma_worker *worker);
+void rbdma_zvol_call_spare(struct rbdma_worker *worker, int cpu);
 void rbdma_zvol_put_spare(struct rbdma_spare *spare);
 
 #endif
