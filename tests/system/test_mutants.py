@@ -43,6 +43,9 @@ MUTANTS = {
         "server/netlink_export.c", "opened->ignores_flushes = set->",
         "opened->ignores_flushes = false && set->",
         {"survive_a_blackout and disabled": r"assert \[b'\\x00"}),
+    "commit_memory": (
+        "server/commit.c", "if (flush->waits)", "if (false)",
+        {"hold_up_no_others": "for the last write"}),
     "zvol_fua": (
         "server/bio.c", "opf |= REQ_FUA;", ";",
         {"survive_a_blackout and standard": r"At index 1 diff: b'\\x00"}),
