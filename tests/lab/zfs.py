@@ -24,18 +24,19 @@ def tools_script():
 class Pool(Backing):
     """A ZFS pool on a data disk. It is imported again when its guest boots."""
 
-    def __init__(self, guest, size=GIB, name="tank"):
+    def __init__(self, guest, size=GIB, name="tank", spl=""):
+        """A guest's first pool loads ZFS, with "spl" as SPL's parameters."""
         super().__init__(guest, name)
+        self._spl = spl
         self.medium = guest.data_disk(size)
         guest.run(f"{self._load_script()}zpool create -m none -o ashift=12 "
                   f"-o cachefile=none -O compression=off {self} {self.medium}",
                   timeout=300)
         guest.backings.append(self)
 
-    @staticmethod
-    def _load_script():
+    def _load_script(self):
         return (f"{tools_script()}[ -d /sys/module/zfs ] || {{\n"
-                "cd /lib/modules/$(uname -r); insmod spl.ko\n"
+                f"cd /lib/modules/$(uname -r); insmod spl.ko {self._spl}\n"
                 f"insmod zfs.ko zfs_arc_max={128 * MIB}; }}\n")
 
     def attach_script(self):

@@ -83,7 +83,10 @@ def test_cache_misses_overlap_without_volthreading(server, host):
 
 
 def test_busy_zvol_leaves_threads_to_the_others(server, host):
-    neighbour = host.map(server.export(Pool(server).zvol("vm")))
+    """By default ZFS starts threads only as further requests come or end, so it
+    may leave some of a burst in its own queue, where they cannot be counted."""
+    pool = Pool(server, spl="spl_taskq_thread_dynamic=0")
+    neighbour = host.map(server.export(pool.zvol("vm")))
     zvol, medium = zvol_on_slow_disk(server, "")
     disk = host.map(server.export(zvol))
     host.run("udevadm settle")
