@@ -73,7 +73,7 @@ def test_connect(server, host, side, kind, depth):
     tune(host, "rbdma", queues=1)
     host.rbdma("server", "rm", "nas")
     wait_until(lambda: not rdma_objects(guest)["mr"] and
-               hidden_from_kmemleak(guest)[1] == "0\n", "the queues to go")
+               not vmap_areas(guest), "the queues to go")
     before = hidden_from_kmemleak(guest)
     faults, _ = fail_each(
         Injector(guest, kind, depth), host, "rbdma server add nas "
