@@ -8,8 +8,9 @@ import pytest
 
 from lab.block import MIB
 from lab.helpers import (BLOCK, FAILURE, block, counter, disk_status,
-                         export_counter, is_replaced, problems, refused, show,
-                         tune, wait_for_state, wait_until_healthy, write_fua)
+                         export_counter, fio_command, is_replaced, problems,
+                         refused, show, tune, wait_for_state,
+                         wait_until_healthy, write_fua)
 from lab.waiting import wait_until
 from lab.zfs import Pool
 
@@ -151,12 +152,11 @@ def test_writes_that_wait_for_a_commit_hold_up_no_others(server, host):
     zvol = Pool(server).zvol("vm", options="-s -o sync=disabled")
     disk = host.map(server.export(zvol))
     server.daemon.kill(signal.SIGSTOP)
-    writes = host.start(
-        f"fio --name=fua --filename={disk.path} --direct=1 --sync=dsync "
-        f"--ioengine=libaio --rw=write --bs=1M --size={mib}M --iodepth={mib} "
-        "--buffer_pattern=0x41")
+    writes = host.start(fio_command(
+        [disk], f"--sync=dsync --rw=write --bs=1M --size={mib}M "
+        f"--iodepth={mib} --buffer_pattern=0x41"))
     last = (mib * MIB - 32 * BLOCK, 32 * BLOCK)
-    wait_until(lambda: zvol.read(*last) == b"A" * last[1], "the last write", 60)
+    wait_until(lambda: zvol.read(*last) == block("A", 32), "the last write", 60)
     assert disk.read(mib * MIB, 32 * BLOCK) == bytes(32 * BLOCK)
     assert writes.running()
     server.daemon.kill(signal.SIGCONT)
