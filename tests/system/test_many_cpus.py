@@ -78,6 +78,7 @@ def test_queues_come_and_go_and_io_does_not_notice(server, host):
     backing.wait_until_held()
     time.sleep(2 * IDLE_SECONDS)
     assert write.running() and queues(host) == [CPUS]
+    assert held(host)[0] == idle[1][0] + CPUS - KEPT
     backing.resume()
     write.wait()
     wait_for_queues(host, KEPT)
