@@ -30,9 +30,11 @@ class Results:
         return statistics.median(values) if values else None
 
     def spread(self, load, contender, figure):
-        """Half of the range, as a part of the median."""
+        """Half of the range, as a part of the median. That may be 0: the host
+        does nothing while the server uses its own device."""
         values = self.values(load, contender, figure)
-        return (max(values) - min(values)) / 2 / statistics.median(values)
+        median = statistics.median(values)
+        return (max(values) - min(values)) / 2 / median if median else 0
 
     def _instructions(self, load, contender):
         sides = [self.median(load, contender, f"{side}_instructions")

@@ -93,6 +93,16 @@ def test_report_has_every_target_and_shows_a_loss(tmp_path):
     assert "zvol-vms, p99" in plot and "rgb(197,  27,  27)" in plot
 
 
+def test_report_takes_a_side_that_did_nothing(tmp_path):
+    results = Results(LOADS)
+    for count in 0, 0, 30:
+        results.add(LOADS[0], "local", {
+            f"{side}_{figure}": count if side == "host" else 9000
+            for side in ("host", "server")
+            for figure in ("cpu", "driver", "instructions")})
+    assert "4k-read local     0 " in report.write(results, {}, tmp_path)
+
+
 def test_vm_load_is_as_the_manual_says():
     job = Job(VM, 64, 4)
     steps = [line.split()[1:] for line in
