@@ -31,6 +31,16 @@
 #define system_dfl_wq system_unbound_wq
 #endif
 
+#ifdef RBDMA_HAVE_UBUF_OPS
+#define rbdma_compat_set_ubuf_callback(ubuf, fn)                              \
+	do {                                                                  \
+		static const struct ubuf_info_ops __ops = { .complete = fn }; \
+		(ubuf)->ops = &__ops;                                         \
+	} while (0)
+#else
+#define rbdma_compat_set_ubuf_callback(ubuf, fn) ((ubuf)->callback = (fn))
+#endif
+
 /* The parameters of a block device's ->open() and ->release(). */
 #ifdef RBDMA_HAVE_OPEN_GENDISK
 #define rbdma_compat_opened gendisk

@@ -38,6 +38,9 @@
 #define RBDMA_KEY_SIZE 32
 #define RBDMA_ID_SIZE 16
 #define RBDMA_DEFAULT_PORT 7471
+/* iWARP takes a TCP port too, so each transport has a default of its own. */
+#define RBDMA_DEFAULT_TCP_PORT 7472
+#define RBDMA_DEFAULT_TCP_PLAIN_PORT 7473
 
 /* A later release may raise these. */
 #define RBDMA_MAX_SERVERS 64
@@ -136,7 +139,8 @@ enum rbdma_cmd {
  * @RBDMA_SERVER_CMD_HOST_DEL: HOST, [FORCE], [TIMEOUT_MS]. A writer needs
  *	FORCE, and is fenced.
  * @RBDMA_SERVER_CMD_HOST_GET: dump of HOST, QUEUES, [SILENT_MS], [REKEYING],
- *	[PEER_VERSION].
+ *	[PEER_VERSION], [TRANSPORT]. That is the first of RDMA, plain TCP and
+ *	encrypted TCP on which the host has a queue.
  * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
  *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], [IOPS],
  *	[BANDWIDTH], an ALLOW for each host, [RECORD], [CONTENTS],
@@ -242,8 +246,8 @@ enum rbdma_attr {
 	/* nest: INDEX, ADDR, PRIORITY, QUEUES, WAS_UP, and any of those below */
 	RBDMA_A_PATH,
 	RBDMA_A_ADDR, /* sockaddr_in or sockaddr_in6, with the port */
-	RBDMA_A_PRIORITY, /* u32: the working paths with the lowest carry I/O */
-	RBDMA_A_QUEUES, /* u32: queue pairs in use */
+	RBDMA_A_PRIORITY, /* u32: the lowest is the best; at a tie RDMA is */
+	RBDMA_A_QUEUES, /* u32: queue pairs or sockets in use */
 	RBDMA_A_SRC_ADDR, /* as ADDR, with port 0 */
 	RBDMA_A_RDMA_DEVICE, /* string */
 	RBDMA_A_UP, /* flag; without it there is a REASON, and with it may be */
@@ -334,9 +338,20 @@ enum rbdma_attr {
 	RBDMA_A_IGNORES_FLUSHES, /* flag: only a commit makes writes durable */
 	RBDMA_A_TICKET, /* u64: names a request for a commit */
 	RBDMA_A_URGENT, /* flag */
+	/*
+	 * u32: enum rbdma_transport_id. It may stand beside any ADDR, and is part of
+	 * that path's or listener's identity. Without it the transport is RDMA.
+	 */
+	RBDMA_A_TRANSPORT,
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1
+};
+
+enum rbdma_transport_id {
+	RBDMA_TRANSPORT_RDMA,
+	RBDMA_TRANSPORT_TCP, /* encrypted */
+	RBDMA_TRANSPORT_TCP_PLAIN,
 };
 
 enum rbdma_op {

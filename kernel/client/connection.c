@@ -176,26 +176,26 @@ void rbdma_connection_del_all(void)
 
 /*
  * Returns the queue for a request, or NULL if no path is up. Among the paths
- * that are up and have the best priority, which is the lowest number, this
- * picks the one whose queue has the fewest bytes in flight.
+ * that are up and have the lowest rank, this picks the one whose queue has the
+ * fewest bytes in flight.
  */
 struct rbdma_client_queue *rbdma_connection_pick(struct rbdma_connection *conn,
 						 unsigned int index)
 {
 	struct rbdma_client_queue *queue, *best = NULL;
-	u32 priority, best_priority = U32_MAX;
+	u64 rank, best_rank = U64_MAX;
 	struct rbdma_path *path;
 
 	list_for_each_entry_rcu(path, &conn->paths, node) {
 		queue = rbdma_path_queue(path, index);
-		priority = READ_ONCE(path->priority);
-		if (!queue || priority > best_priority)
+		rank = rbdma_path_rank(path);
+		if (!queue || rank > best_rank)
 			continue;
-		if (!best || priority < best_priority ||
+		if (!best || rank < best_rank ||
 		    atomic_long_read(&queue->load) <
 			    atomic_long_read(&best->load)) {
 			best = queue;
-			best_priority = priority;
+			best_rank = rank;
 		}
 	}
 	return best;

@@ -105,8 +105,9 @@ static void rbdma_extension_failed(struct rbdma_path *path,
 	path->hold_ticks = RBDMA_EXTENSION_BACKOFF_TICKS;
 	rbdma_event_ratelimited(
 		RBDMA_TROUBLE("queue-failed", .server = path->conn->name),
-		"%s: extra queues to %pISpc failed: %s", path->conn->name,
-		&path->dst.addr, rbdma_path_describe(ext, text));
+		"%s: extra queues to %s%pISpc failed: %s", path->conn->name,
+		path->dst.transport->scheme, &path->dst.addr,
+		rbdma_path_describe(ext, text));
 }
 
 /*

@@ -211,12 +211,13 @@ static int rbdma_nl_path_put_state(struct sk_buff *skb, struct rbdma_path *path)
 	queues = path->nr_queues + rbdma_extension_count_queues(path);
 	spin_unlock(&path->lock);
 	return nla_put_u32(skb, RBDMA_A_QUEUES, queues) ||
-	       nla_put_string(skb, RBDMA_A_RDMA_DEVICE, device) ||
+	       rbdma_nl_put_text(skb, RBDMA_A_RDMA_DEVICE, device) ||
 	       nla_put_flag(skb, RBDMA_A_UP) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_REASON,
 				 rbdma_path_describe_recent(path, text)) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_ACTIVE,
-				 path->priority == best->path->priority);
+				 rbdma_path_rank(path) ==
+					 rbdma_path_rank(best->path));
 }
 
 static int rbdma_nl_path_put(struct sk_buff *skb, struct rbdma_path *path)

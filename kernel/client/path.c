@@ -160,8 +160,9 @@ static void rbdma_path_report_down(struct rbdma_path *path)
 	    !__ratelimit(&path->events))
 		return;
 	rbdma_event(RBDMA_TROUBLE("path-down", .server = path->conn->name),
-		    "%s: path to %pISpc is down: %s", path->conn->name,
-		    &path->dst.addr, rbdma_path_describe(path, text));
+		    "%s: path to %s%pISpc is down: %s", path->conn->name,
+		    path->dst.transport->scheme, &path->dst.addr,
+		    rbdma_path_describe(path, text));
 }
 
 /*
@@ -381,8 +382,9 @@ static void rbdma_path_connect(struct rbdma_path *path)
 	rbdma_path_move(path, RBDMA_PATH_UP);
 	if (__ratelimit(&path->events))
 		rbdma_event(RBDMA_NEWS("path-up", .server = path->conn->name),
-			    "%s: path to %pISpc is up, on %s", path->conn->name,
-			    &path->dst.addr, path->device);
+			    "%s: path to %s%pISpc is up%s%s", path->conn->name,
+			    path->dst.transport->scheme, &path->dst.addr,
+			    path->device[0] ? ", on " : "", path->device);
 	path->conn->ops->path_up(path, &welcome);
 }
 

@@ -110,6 +110,12 @@ static inline bool rbdma_path_up(const struct rbdma_path *path)
 	return smp_load_acquire(&path->state) == RBDMA_PATH_UP;
 }
 
+/* The paths that are up and have the lowest rank carry the I/O. */
+static inline u64 rbdma_path_rank(const struct rbdma_path *path)
+{
+	return 2ULL * READ_ONCE(path->priority) + path->dst.transport->standby;
+}
+
 /*
  * Returns the path's queue for @index, or NULL unless the path is up. The
  * caller holds rcu_read_lock() for as long as it uses the queue.

@@ -99,6 +99,22 @@ static void rbdma_client_queue_pages(struct rbdma_send *send,
 		container_of(send, struct rbdma_client_request, send), fn, arg);
 }
 
+static struct rbdma_send *rbdma_client_queue_region(struct rbdma_queue *base,
+						    u32 number, u32 tag)
+{
+	struct rbdma_client_queue *queue =
+		container_of(base, typeof(*queue), base);
+	struct rbdma_client_request *req = NULL;
+	struct rbdma_disk *disk;
+
+	rcu_read_lock();
+	disk = xa_load(&queue->path->conn->disks, number);
+	if (disk)
+		req = rbdma_tag_table_find(disk, queue, tag);
+	rcu_read_unlock();
+	return req && rbdma_request_remote(req) ? &req->send : NULL;
+}
+
 static void rbdma_client_queue_revoked(struct rbdma_send *send, int err)
 {
 	struct rbdma_client_request *req =
@@ -117,6 +133,7 @@ static const struct rbdma_queue_ops rbdma_client_queue_ops = {
 	.event = rbdma_client_queue_event,
 	.wait = rbdma_client_queue_wait,
 	.for_each_page = rbdma_client_queue_pages,
+	.find_region = rbdma_client_queue_region,
 	.revoked = rbdma_client_queue_revoked,
 };
 
@@ -201,7 +218,7 @@ static int rbdma_client_queue_greet(struct rbdma_client_queue *queue,
 	    memcmp(welcome->server_id, conn->server_id, RBDMA_ID_SIZE))
 		return -EKEYREJECTED;
 	base->features = hello.features & welcome->features;
-	return 0;
+	return rbdma_queue_derive_secrets(base, key);
 }
 
 /*

@@ -359,7 +359,7 @@ int rbdma_request_reply(struct rbdma_disk *disk,
 	if (cap->payload_length)
 		rbdma_data_scatter(req, cap->payload);
 	/* If revoking its region takes longer, the queue settles it then. */
-	if (rbdma_queue_revoke(base, &req->send))
+	if (rbdma_queue_revoke(base, &req->send, cap->status == RBDMA_OK))
 		rbdma_request_settle(req, cap->status);
 	return 0;
 }

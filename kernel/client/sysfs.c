@@ -47,8 +47,18 @@ static ssize_t address_show(struct device *dev, struct device_attribute *attr,
 }
 static DEVICE_ATTR_RO(address);
 
+static ssize_t transport_show(struct device *dev, struct device_attribute *attr,
+			      char *buf)
+{
+	struct rbdma_path *path = dev_get_drvdata(dev);
+
+	return sysfs_emit(buf, "%s\n", path->dst.transport->name);
+}
+static DEVICE_ATTR_RO(transport);
+
 static struct attribute *rbdma_path_attrs[] = {
 	&dev_attr_address.attr,
+	&dev_attr_transport.attr,
 	&dev_attr_connects.attr,
 	&dev_attr_frames_sent.attr.attr,
 	&dev_attr_records_sent.attr.attr,

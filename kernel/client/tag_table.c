@@ -241,39 +241,77 @@ bool rbdma_tag_table_leave(struct rbdma_client_request *req)
 	return empty;
 }
 
+/* Returns the table that a tag from the server names, or NULL. */
+static struct rbdma_tag_table *rbdma_tag_table_of(struct rbdma_disk *disk,
+						  u32 tag)
+{
+	u32 index = FIELD_GET(RBDMA_TAG_TABLE_INDEX, tag);
+
+	return index < disk->config.nr_tables ? &disk->tables[index] : NULL;
+}
+
+/*
+ * The server is not trusted: the request must have been posted, on this very
+ * queue, and must have had no reply yet. Otherwise the server could get at a
+ * request that another CPU is still sending or settling.
+ */
+static struct rbdma_client_request *
+rbdma_tag_table_lookup(struct rbdma_tag_table *table,
+		       struct rbdma_client_queue *queue, u32 tag)
+	__must_hold(&table->lock)
+{
+	struct rbdma_client_request *req =
+		table->slots[FIELD_GET(RBDMA_TAG_SLOT, tag)];
+
+	if (!req || req->queue != queue ||
+	    !rbdma_queue_posted(&queue->base, &req->send) || req->answered ||
+	    req->send.cap.tag != tag)
+		return NULL;
+	return req;
+}
+
+/*
+ * Returns the request that waits for its reply under @tag, or NULL. The caller is
+ * the completion handler of @queue, so the request stays until that settles it.
+ */
+struct rbdma_client_request *
+rbdma_tag_table_find(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
+		     u32 tag)
+{
+	struct rbdma_tag_table *table = rbdma_tag_table_of(disk, tag);
+	struct rbdma_client_request *req;
+
+	if (!table)
+		return NULL;
+	spin_lock_bh(&table->lock);
+	req = rbdma_tag_table_lookup(table, queue, tag);
+	spin_unlock_bh(&table->lock);
+	return req;
+}
+
 static bool rbdma_tag_table_answers(const struct rbdma_capsule *cap,
 				    struct rbdma_client_request *req)
 {
 	bool carries = rbdma_opcode(req->type)->data_in &&
 		       !rbdma_request_remote(req) && cap->status == RBDMA_OK;
 
-	return !req->answered && req->send.cap.tag == cap->tag &&
-	       req->send.cap.generation == cap->generation &&
+	return req->send.cap.generation == cap->generation &&
 	       cap->payload_length == (carries ? req->length : 0);
 }
 
-/*
- * Returns the request that @cap answers, or NULL. The server is not trusted:
- * the request must have been posted, on this very queue, and must have had no
- * reply yet. Otherwise a false reply could complete a request that another CPU
- * is still sending or settling.
- */
+/* Returns the request that @cap answers, or NULL. No other reply will match it. */
 struct rbdma_client_request *
 rbdma_tag_table_match(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
 		      const struct rbdma_capsule *cap)
 {
-	u32 index = FIELD_GET(RBDMA_TAG_TABLE_INDEX, cap->tag);
-	struct rbdma_tag_table *table;
+	struct rbdma_tag_table *table = rbdma_tag_table_of(disk, cap->tag);
 	struct rbdma_client_request *req;
 
-	if (index >= disk->config.nr_tables)
+	if (!table)
 		return NULL;
-	table = &disk->tables[index];
 	spin_lock_bh(&table->lock);
-	req = table->slots[FIELD_GET(RBDMA_TAG_SLOT, cap->tag)];
-	if (req && req->queue == queue &&
-	    rbdma_queue_posted(&queue->base, &req->send) &&
-	    rbdma_tag_table_answers(cap, req))
+	req = rbdma_tag_table_lookup(table, queue, cap->tag);
+	if (req && rbdma_tag_table_answers(cap, req))
 		req->answered = true;
 	else
 		req = NULL;

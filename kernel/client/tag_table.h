@@ -52,6 +52,9 @@ bool rbdma_tag_table_enter(struct rbdma_tag_table *table,
 	__must_hold(&table->lock);
 bool rbdma_tag_table_leave(struct rbdma_client_request *req);
 struct rbdma_client_request *
+rbdma_tag_table_find(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
+		     u32 tag);
+struct rbdma_client_request *
 rbdma_tag_table_match(struct rbdma_disk *disk, struct rbdma_client_queue *queue,
 		      const struct rbdma_capsule *cap);
 

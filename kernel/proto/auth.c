@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Proofs that both ends of a queue hold the host's key. */
+/* Proofs that both ends of a queue hold the host's key, and secrets made from it. */
 #include <crypto/algapi.h>
 #include <crypto/hash.h>
 #include <linux/mutex.h>
@@ -8,26 +8,34 @@
 #include "proto/auth.h"
 #include "proto/message.h"
 
+/*
+ * The first byte under each MAC says what that is for, and the side is added to it.
+ * So one side's proof cannot be sent back as the other's, nor serve as a secret.
+ */
+enum rbdma_auth_label {
+	RBDMA_LABEL_PROOF = 0,
+	RBDMA_LABEL_SECRET = 2,
+};
+
 /* It is allocated once, as a reconnect must not wait for memory or modprobe. */
 static struct crypto_shash *rbdma_hmac;
 static DEFINE_MUTEX(rbdma_hmac_lock);
 
 /* Draws this side's nonce for a new queue. */
-void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side)
+void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side,
+		      enum rbdma_transport_id transport)
 {
 	u8 nonce[RBDMA_NONCE_SIZE];
 
 	wait_for_random_bytes();
 	get_random_bytes(nonce, sizeof(nonce));
-	rbdma_offer_encode(&auth->offers[side], nonce);
+	rbdma_offer_encode(&auth->offers[side], transport, nonce);
 }
 
-static int rbdma_auth_mac(const struct rbdma_auth *auth, enum rbdma_side side,
+static int rbdma_auth_mac(const struct rbdma_auth *auth, u8 label,
 			  const u8 *key, const u8 *body, u32 length, u8 *mac)
 {
 	SHASH_DESC_ON_STACK(desc, rbdma_hmac);
-	/* This keeps one side's proof from being sent back as the other's. */
-	const u8 label = side;
 	int err;
 
 	desc->tfm = rbdma_hmac;
@@ -51,8 +59,8 @@ static int rbdma_auth_mac(const struct rbdma_auth *auth, enum rbdma_side side,
 int rbdma_auth_sign(const struct rbdma_auth *auth, enum rbdma_side side,
 		    const u8 *key, struct rbdma_greeting *greeting, u32 length)
 {
-	return rbdma_auth_mac(auth, side, key, greeting->body, length,
-			      greeting->proof);
+	return rbdma_auth_mac(auth, RBDMA_LABEL_PROOF + side, key,
+			      greeting->body, length, greeting->proof);
 }
 EXPORT_SYMBOL_GPL(rbdma_auth_sign);
 
@@ -62,10 +70,22 @@ bool rbdma_auth_verify(const struct rbdma_auth *auth, enum rbdma_side side,
 {
 	u8 mac[RBDMA_PROOF_SIZE];
 
-	return !rbdma_auth_mac(auth, side, key, greeting->body, length, mac) &&
+	return !rbdma_auth_mac(auth, RBDMA_LABEL_PROOF + side, key,
+			       greeting->body, length, mac) &&
 	       !crypto_memneq(mac, greeting->proof, sizeof(mac));
 }
 EXPORT_SYMBOL_GPL(rbdma_auth_verify);
+
+/* Sets both secrets. Only the two holders of @key can work them out. */
+int rbdma_auth_derive(struct rbdma_auth *auth, const u8 *key)
+{
+	int side, err = 0;
+
+	for (side = 0; !err && side < ARRAY_SIZE(auth->secrets); side++)
+		err = rbdma_auth_mac(auth, RBDMA_LABEL_SECRET + side, key, NULL,
+				     0, auth->secrets[side]);
+	return err;
+}
 
 int rbdma_auth_init(void)
 {

@@ -10,9 +10,16 @@ enum rbdma_side {
 	RBDMA_SIDE_SERVER,
 };
 
-/* Each proof covers both ends' nonces, so it is valid on one queue only. */
+#define RBDMA_SECRET_SIZE RBDMA_PROOF_SIZE
+
+/*
+ * Each proof and each secret covers both ends' nonces, so it is valid on one queue
+ * only. Both arrays go by enum rbdma_side.
+ */
 struct rbdma_auth {
-	struct rbdma_wire_offer offers[2]; /* by enum rbdma_side */
+	struct rbdma_wire_offer offers[2];
+	/* For encrypting what that side sends. They are wiped once in use. */
+	u8 secrets[2][RBDMA_SECRET_SIZE];
 };
 
 struct rbdma_greeting {
@@ -24,7 +31,9 @@ struct rbdma_greeting {
 	};
 };
 
-void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side);
+void rbdma_auth_offer(struct rbdma_auth *auth, enum rbdma_side side,
+		      enum rbdma_transport_id transport);
+int rbdma_auth_derive(struct rbdma_auth *auth, const u8 *key);
 int rbdma_auth_sign(const struct rbdma_auth *auth, enum rbdma_side side,
 		    const u8 *key, struct rbdma_greeting *greeting, u32 length);
 bool rbdma_auth_verify(const struct rbdma_auth *auth, enum rbdma_side side,

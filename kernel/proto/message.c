@@ -21,11 +21,13 @@ static void rbdma_release_decode(char *release, const char *wire)
 		release[i] = wire[i] > ' ' && wire[i] <= '~' ? wire[i] : '?';
 }
 
-void rbdma_offer_encode(struct rbdma_wire_offer *wire, const u8 *nonce)
+void rbdma_offer_encode(struct rbdma_wire_offer *wire,
+			enum rbdma_transport_id transport, const u8 *nonce)
 {
 	*wire = (struct rbdma_wire_offer){
 		.magic = cpu_to_le32(RBDMA_MAGIC),
 		.version = cpu_to_le16(RBDMA_PROTOCOL_VERSION),
+		.transport = cpu_to_le16(transport),
 	};
 	memcpy(wire->nonce, nonce, sizeof(wire->nonce));
 }

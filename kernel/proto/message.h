@@ -79,7 +79,8 @@ rbdma_attach_rsp_write_through(const struct rbdma_attach_rsp *attach_rsp)
 }
 
 /* Each _decode() returns 0 or -EPROTO. */
-void rbdma_offer_encode(struct rbdma_wire_offer *wire, const u8 *nonce);
+void rbdma_offer_encode(struct rbdma_wire_offer *wire,
+			enum rbdma_transport_id transport, const u8 *nonce);
 int rbdma_offer_decode(struct rbdma_wire_offer *wire, const void *buf,
 		       u32 length);
 void rbdma_hello_encode(struct rbdma_wire_hello *wire,

@@ -124,7 +124,7 @@ enum rbdma_status {
 struct rbdma_wire_offer {
 	__le32 magic;
 	__le16 version; /* the highest that the sender speaks */
-	__le16 reserved;
+	__le16 transport; /* an enum rbdma_transport_id */
 	__u8 nonce[RBDMA_NONCE_SIZE];
 };
 
@@ -270,6 +270,39 @@ struct rbdma_wire_entry {
 	__le32 state;
 	__le32 holder_silent_ms;
 	__le32 reserved;
+};
+
+/* Over TCP, large data moves in chunks of this size, but for its last one. */
+#define RBDMA_DATA_CHUNK 65536
+
+enum rbdma_message_type {
+	RBDMA_MSG_OFFER = 1,
+	RBDMA_MSG_REJECT = 2,
+	RBDMA_MSG_GREETING = 3,
+	RBDMA_MSG_FRAME = 4,
+	RBDMA_MSG_FETCH = 5, /* The server asks for the data of a write. */
+	RBDMA_MSG_DATA = 6,
+	RBDMA_MSG_ACK = 7,
+};
+
+enum rbdma_message_flags {
+	/* The server is to answer this frame at once, if only with an ACK. */
+	RBDMA_MSG_F_ACK = 0x01,
+};
+
+/*
+ * Over TCP, this goes ahead of each message. The length is that of the body. But a
+ * FETCH and an ACK have no body, and in a FETCH or a DATA it is all that the
+ * transfer has yet to move.
+ */
+struct rbdma_wire_header {
+	__u8 type;
+	__u8 flags;
+	__le16 reserved;
+	__le32 length;
+	/* In a FETCH or a DATA, these two are those of the request's capsule. */
+	__le32 disk;
+	__le32 tag;
 };
 
 #endif

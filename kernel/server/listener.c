@@ -42,7 +42,8 @@ static void rbdma_listener_report(struct rbdma_listener *listener,
 	mutex_lock(&rbdma_server_lock);
 	if (fault->err && strcmp(fault->detail, listener->fault.detail))
 		rbdma_event(RBDMA_TROUBLE("listener-down"),
-			    "cannot listen on %pISpc: %s",
+			    "cannot listen on %s%pISpc: %s",
+			    listener->acceptor.endpoint.transport->scheme,
 			    &listener->acceptor.endpoint.addr,
 			    rbdma_fault_describe(fault, "", text));
 	listener->fault = *fault;
@@ -51,7 +52,8 @@ static void rbdma_listener_report(struct rbdma_listener *listener,
 	if (!fault->err) {
 		rbdma_lease_restart_all();
 		rbdma_event(RBDMA_NEWS("listener-up"),
-			    "listening on %pISpc%s%s",
+			    "listening on %s%pISpc%s%s",
+			    listener->acceptor.endpoint.transport->scheme,
 			    &listener->acceptor.endpoint.addr,
 			    listener->device[0] ? ", on " : "",
 			    listener->device);

@@ -202,9 +202,20 @@ static void rbdma_memory_uncharge(struct rbdma_budget *budget, s64 bytes)
 }
 
 /*
- * A backing device that sends its data over a network may hold on to a chunk
- * after the request has ended. Such a chunk must not be used again.
+ * A socket may hold on to a page after the request has ended, whether it is a
+ * queue's or that of a backing device. Until it lets go, the page must not be used
+ * again, or a retransmission would carry the data of another request.
  */
+static bool rbdma_memory_held(struct page *page)
+{
+	if (page_ref_count(page) > 1)
+		return true;
+	/* This pairs with the barrier in the holder's put_page(). */
+	smp_acquire__after_ctrl_dep();
+	return false;
+}
+
+/* A chunk that is still held goes last, and as a rule is free by its turn. */
 static void rbdma_memory_put_chunk(struct rbdma_chunk_cache *cache,
 				   struct page *chunk)
 {
@@ -212,11 +223,13 @@ static void rbdma_memory_put_chunk(struct rbdma_chunk_cache *cache,
 
 	spin_lock(&cache->lock);
 	keep = !cache->closed && cache->count < RBDMA_CACHED_CHUNKS &&
-	       page_ref_count(chunk) == 1 &&
 	       !rbdma_usage_may_exceed(&rbdma_memory_cached,
 				       RBDMA_CACHED_BYTES - RBDMA_CHUNK_SIZE);
 	if (keep) {
-		list_add(&chunk->lru, &cache->chunks);
+		if (rbdma_memory_held(chunk))
+			list_add_tail(&chunk->lru, &cache->chunks);
+		else
+			list_add(&chunk->lru, &cache->chunks);
 		cache->count++;
 		rbdma_usage_add(&rbdma_memory_cached, RBDMA_CHUNK_SIZE);
 	}
@@ -234,6 +247,8 @@ static void rbdma_memory_drop_pages(struct rbdma_server_request *req)
 			put_page(page);
 		else if (PageHead(page))
 			rbdma_memory_put_chunk(&req->queue->chunk_cache, page);
+		else if (rbdma_memory_held(page))
+			put_page(page);
 		else
 			mempool_free(page, &rbdma_page_pool);
 	}
@@ -253,6 +268,8 @@ static struct page *rbdma_memory_get_chunk(struct rbdma_server_queue *queue,
 		return NULL;
 	spin_lock(&cache->lock);
 	chunk = list_first_entry_or_null(&cache->chunks, struct page, lru);
+	if (chunk && rbdma_memory_held(chunk))
+		chunk = NULL;
 	if (chunk) {
 		list_del(&chunk->lru);
 		cache->count--;
@@ -272,6 +289,7 @@ static int rbdma_memory_fill(struct rbdma_server_request *req, gfp_t gfp,
 	struct page *page;
 	u32 left, part;
 
+	req->send.from_reserve = reserve;
 	for (left = req->length; left; left -= part) {
 		if (reserve)
 			page = mempool_alloc(&rbdma_page_pool, gfp);

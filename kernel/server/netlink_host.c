@@ -5,6 +5,7 @@
 #include "host.h"
 #include "lease.h"
 #include "netlink.h"
+#include "queue.h"
 #include "server.h"
 #include "session.h"
 
@@ -103,12 +104,31 @@ int rbdma_nl_host_del(struct genl_info *info)
 	return err ?: rbdma_nl_fence_wait(info, name, NULL);
 }
 
+/*
+ * Puts the transport that the host uses, unless its priorities say otherwise. Plain
+ * and encrypted TCP share the load, and then the plain one is what matters.
+ */
+static int rbdma_nl_host_put_transport(struct sk_buff *skb,
+				       struct rbdma_host *host)
+{
+	const struct rbdma_transport *used = NULL, *its;
+	struct rbdma_server_queue *queue;
+
+	list_for_each_entry(queue, &host->queues, host_node) {
+		its = queue->base.transport;
+		if (!used || (used->standby && !its->encrypts))
+			used = its;
+	}
+	return used ? nla_put_u32(skb, RBDMA_A_TRANSPORT, used->id) : 0;
+}
+
 static int rbdma_nl_host_fill(struct sk_buff *skb, void *object)
 {
 	struct rbdma_host *host = object;
 
 	return nla_put_string(skb, RBDMA_A_HOST, host->name) ||
 	       nla_put_u32(skb, RBDMA_A_QUEUES, host->nr_queues) ||
+	       rbdma_nl_host_put_transport(skb, host) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_REKEYING, host->rekeying) ||
 	       rbdma_nl_put_text(skb, RBDMA_A_PEER_VERSION, host->release) ||
 	       (host->instance && nla_put_u32(skb, RBDMA_A_SILENT_MS,

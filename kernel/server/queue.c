@@ -14,7 +14,11 @@
 #include "request.h"
 #include "session.h"
 
-/* The most queues that have yet to prove a key. Each gets 5 s for that. */
+/*
+ * The most queues that have yet to prove a key. Each gets 5 s for that. Every
+ * transport has this many, so that a flood from a network that others use cannot
+ * keep the hosts on a private fabric out.
+ */
 #define RBDMA_MAX_UNAUTHENTICATED 128
 /*
  * The most unauthenticated queues from one address, so that one machine cannot
@@ -85,6 +89,8 @@ static bool rbdma_server_queue_enlist(struct rbdma_server_queue *queue)
 	spin_lock(&rbdma_queues_lock);
 	list_for_each_entry(other, &rbdma_unauthenticated,
 			    unauthenticated_node) {
+		if (other->base.transport != queue->base.transport)
+			continue;
 		all++;
 		same += rbdma_addr_same_ip(&queue->peer, &other->peer);
 	}
@@ -228,9 +234,12 @@ static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
 		strscpy(welcome.release, RBDMA_VERSION, RBDMA_RELEASE_SIZE);
 	}
 	rbdma_welcome_encode(&out->welcome, &welcome);
-	if (queue->host)
+	if (queue->host) {
 		err = rbdma_auth_sign(&base->auth, RBDMA_SIDE_SERVER, key, out,
 				      sizeof(out->welcome));
+		if (!err)
+			err = rbdma_queue_derive_secrets(base, key);
+	}
 	mutex_unlock(&rbdma_server_lock);
 
 	rbdma_server_queue_move(queue, queue->host ?
@@ -395,6 +404,7 @@ static const struct rbdma_queue_ops rbdma_server_queue_ops = {
 	.capsule = rbdma_receive_capsule,
 	.frame_end = rbdma_receive_frame_end,
 	.event = rbdma_server_queue_event,
+	.for_each_page = rbdma_reply_pages,
 };
 
 /* This is the ->new_queue of every listener's acceptor. */

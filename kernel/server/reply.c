@@ -61,6 +61,23 @@ static void rbdma_reply_fill(struct rbdma_send *send, void *payload)
 		memset(payload, 0, length);
 }
 
+/* This is the ->for_each_page of every queue. */
+void rbdma_reply_pages(struct rbdma_send *send, rbdma_page_fn_t *fn, void *arg)
+{
+	struct rbdma_server_request *req =
+		container_of(send, typeof(*req), send);
+	struct scatterlist *sg = req->sgl + req->moved_sgs;
+	struct scatterlist *end = sg + req->moving_sgs;
+	struct bio_vec bvec;
+
+	for (; sg < end; sg++) {
+		bvec.bv_page = sg_page(sg);
+		bvec.bv_offset = sg->offset;
+		bvec.bv_len = sg->length;
+		fn(&bvec, arg);
+	}
+}
+
 /* Only the completion handler reports a success. */
 static void rbdma_reply_sent(struct rbdma_send *send, int err)
 {
@@ -159,7 +176,7 @@ static int rbdma_reply_transfer(struct rbdma_server_request *req,
 		send->cap.flags = RBDMA_F_REMOTE;
 		send->cap.length = req->length;
 	}
-	rbdma_queue_push(&queue->base, send);
+	rbdma_queue_post_transfer(&queue->base, send);
 	return 0;
 }
 

@@ -177,6 +177,7 @@ void rbdma_request_finish(struct rbdma_server_request *req,
 /* reply.c */
 void rbdma_reply_init(struct rbdma_server_queue *queue);
 void rbdma_reply_close(struct rbdma_server_queue *queue);
+void rbdma_reply_pages(struct rbdma_send *send, rbdma_page_fn_t *fn, void *arg);
 void rbdma_reply_fetch(struct rbdma_server_request *req);
 void rbdma_reply_send(struct rbdma_server_request *req,
 		      enum rbdma_status status);

@@ -235,6 +235,7 @@ static void rbdma_batch_add_frame(struct rbdma_queue *queue,
 	rbdma_batch_add_own(tx, rbdma_frame_finish(&writer, queue->owed));
 	tx->signalled =
 		rbdma_batch_needs_signal(queue, tx, plan.nr_capsules, replies);
+	tx->paces = plan.nr_capsules && queue->depth > RBDMA_SHALLOW;
 	queue->transport->stage_frame(queue, tx);
 
 	queue->tx_signalled += tx->signalled;
@@ -271,7 +272,8 @@ static bool rbdma_batch_add_work(struct rbdma_queue *queue)
 /* Whether something is in flight, and there is a frame to probe it with. */
 static bool rbdma_batch_may_probe(const struct rbdma_queue *queue)
 {
-	return (queue->tx_busy || !list_empty(&queue->posted_work)) &&
+	return queue->needs_probes &&
+	       (queue->tx_busy || !list_empty(&queue->posted_work)) &&
 	       !list_empty(&queue->tx_free);
 }
 

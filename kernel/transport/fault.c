@@ -50,6 +50,21 @@ const char *rbdma_queue_strerror(int err)
 		return "out of memory";
 	case -EIO:
 		return "the RDMA device reported an error";
+	/* Only TCP has these. */
+	case -ENETUNREACH:
+		return "the network does not reach that address";
+	case -ENXIO:
+		return "no interface has the local address";
+	case -EPROTOTYPE:
+		return "one end is set to encrypted TCP and the other to plain";
+	case -ENOPKG:
+		return "this kernel cannot encrypt a socket";
+	case -EBADMSG:
+		return "encrypted data was changed on its way";
+	case -EKEYEXPIRED:
+		return "it connects anew, for fresh encryption keys";
+	case -ENOTSOCK:
+		return "the socket reported an error";
 	default:
 		return "the RDMA transport failed";
 	}
@@ -75,7 +90,7 @@ bool rbdma_fault_is_local(const struct rbdma_fault *fault)
 {
 	return fault->err == -EIO || fault->err == -ENOMEM ||
 	       fault->err == -EOPNOTSUPP || fault->err == -EMEDIUMTYPE ||
-	       fault->err == -ECOMM;
+	       fault->err == -ECOMM || fault->err == -ENOPKG;
 }
 EXPORT_SYMBOL_GPL(rbdma_fault_is_local);
 

@@ -25,14 +25,18 @@ static_assert(RBDMA_RECV_KEPT >= 4);
 static int rbdma_frame_pool_prepare(struct rbdma_queue *queue,
 				    struct rbdma_buffer *buf, gfp_t gfp)
 {
-	return rbdma_buffer_alloc(buf, queue->node, gfp) ?:
-		       queue->transport->map_buffer(queue, buf);
+	int err = rbdma_buffer_alloc(buf, queue->node, gfp);
+
+	if (err || !queue->transport->map_buffer)
+		return err;
+	return queue->transport->map_buffer(queue, buf);
 }
 
 static void rbdma_frame_pool_release(struct rbdma_queue *queue,
 				     struct rbdma_buffer *buf)
 {
-	queue->transport->unmap_buffer(queue, buf);
+	if (queue->transport->unmap_buffer)
+		queue->transport->unmap_buffer(queue, buf);
 	rbdma_buffer_free(buf);
 }
 

@@ -14,7 +14,8 @@
 
 /**
  * struct rbdma_region_limits - the largest request that fits in one region
- * @page_size: a request's memory may have gaps only at multiples of this
+ * @page_size: a request's memory may have gaps only at multiples of this. It is 0
+ *	if gaps may be anywhere.
  * @pages: how many pages of that size a region has room for
  * @segments: the most pieces in a request, each within one kernel page
  * @bytes: the most bytes in a request

@@ -5,6 +5,7 @@
 #include "common/event.h"
 #include "common/job.h"
 #include "proto/auth.h"
+#include "transport/transport.h"
 
 static int __init rbdma_core_init(void)
 {
@@ -15,11 +16,16 @@ static int __init rbdma_core_init(void)
 	err = rbdma_job_init();
 	if (err)
 		goto err_auth;
-	err = rbdma_event_init();
+	err = rbdma_tcp_init();
 	if (err)
 		goto err_job;
+	err = rbdma_event_init();
+	if (err)
+		goto err_tcp;
 	return 0;
 
+err_tcp:
+	rbdma_tcp_exit();
 err_job:
 	rbdma_job_exit();
 err_auth:
@@ -30,6 +36,7 @@ err_auth:
 static void __exit rbdma_core_exit(void)
 {
 	rbdma_event_exit();
+	rbdma_tcp_exit();
 	rbdma_job_exit();
 	rbdma_auth_exit();
 }
@@ -37,6 +44,6 @@ static void __exit rbdma_core_exit(void)
 module_init(rbdma_core_init);
 module_exit(rbdma_core_exit);
 
-MODULE_DESCRIPTION("Block devices over RDMA: the transport");
+MODULE_DESCRIPTION("Block devices over RDMA: the transports");
 MODULE_LICENSE("GPL");
 MODULE_VERSION(RBDMA_VERSION);

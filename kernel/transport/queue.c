@@ -73,7 +73,7 @@ int rbdma_queue_fail_with(struct rbdma_queue *queue, int err, const char *fmt,
 	va_list args;
 	struct va_format detail = { fmt, &args };
 
-	if (queue->priv)
+	if (queue->priv && queue->transport->locate)
 		queue->transport->locate(queue, where, sizeof(where));
 	va_start(args, fmt);
 	rbdma_fault_set(&fault, err, "%s%pV", where, &detail);
@@ -82,6 +82,20 @@ int rbdma_queue_fail_with(struct rbdma_queue *queue, int err, const char *fmt,
 	return err;
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_fail_with);
+
+/*
+ * Fails the queue with @err, unless it has a fault already, and puts its fault in
+ * words for the peer. Fills @text, which has RBDMA_FAULT_TEXT_SIZE bytes.
+ */
+const char *rbdma_queue_describe_failure(struct rbdma_queue *queue, int err,
+					 char *text)
+{
+	struct rbdma_fault fault;
+
+	rbdma_queue_fail(queue, err);
+	rbdma_fault_read(&fault, queue->fault);
+	return rbdma_fault_describe(&fault, "", text);
+}
 
 /* The greetings are kept across a close, so that a reconnect needs no memory. */
 int rbdma_queue_alloc_greetings(struct rbdma_queue *queue)
@@ -108,7 +122,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_open);
 /* On a host, connects an open queue. On success both offers are in its auth. */
 int rbdma_queue_connect(struct rbdma_queue *queue)
 {
-	rbdma_auth_offer(&queue->auth, RBDMA_SIDE_HOST);
+	rbdma_auth_offer(&queue->auth, RBDMA_SIDE_HOST, queue->transport->id);
 	return queue->transport->connect(queue);
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_connect);
@@ -116,7 +130,7 @@ EXPORT_SYMBOL_GPL(rbdma_queue_connect);
 /* On a server, accepts a queue that an acceptor has made. */
 int rbdma_queue_accept(struct rbdma_queue *queue)
 {
-	rbdma_auth_offer(&queue->auth, RBDMA_SIDE_SERVER);
+	rbdma_auth_offer(&queue->auth, RBDMA_SIDE_SERVER, queue->transport->id);
 	return queue->transport->accept(queue);
 }
 EXPORT_SYMBOL_GPL(rbdma_queue_accept);
@@ -139,6 +153,15 @@ void rbdma_queue_greeted(struct rbdma_queue *queue, u32 length)
 	smp_store_release(&queue->greeting_length, length - RBDMA_PROOF_SIZE);
 	queue->ops->event(queue);
 }
+
+/* The peer has proved that it has @key. This has to come before the start. */
+int rbdma_queue_derive_secrets(struct rbdma_queue *queue, const u8 *key)
+{
+	if (!queue->transport->encrypts)
+		return 0;
+	return rbdma_auth_derive(&queue->auth, key);
+}
+EXPORT_SYMBOL_GPL(rbdma_queue_derive_secrets);
 
 /**
  * rbdma_queue_start() - let frames flow, once the peer has proved its key
@@ -253,6 +276,8 @@ EXPORT_SYMBOL_GPL(rbdma_queue_poll);
 void rbdma_queue_tick(struct rbdma_queue *queue)
 {
 	rbdma_queue_poll(queue);
+	if (queue->running && queue->transport->tick)
+		queue->transport->tick(queue);
 	if (READ_ONCE(queue->heard)) {
 		WRITE_ONCE(queue->heard, false);
 		queue->silent_ticks = 0;
@@ -308,6 +333,7 @@ void rbdma_queue_close(struct rbdma_queue *queue)
 	if (queue->priv)
 		queue->transport->close(queue);
 	rbdma_frame_pool_close(queue);
+	memzero_explicit(queue->auth.secrets, sizeof(queue->auth.secrets));
 	queue->polled = false;
 	queue->greeting_length = -1;
 }

@@ -62,6 +62,8 @@
  * @peer_rkey: see @ends_region
  * @ends_region: the peer's region @peer_rkey is not needed any more, so the
  *	transport may revoke it along with the frame
+ * @from_reserve: the owner reuses the pages of this transfer even if somebody has a
+ *	reference to them, so the transport must take none
  * @posted: see rbdma_queue_posted()
  * @frame: the number of the frame that carried the capsule
  * @done: called when the frame and the work have ended, or with an error from
@@ -78,6 +80,7 @@ struct rbdma_send {
 	u32 bulk;
 	u32 peer_rkey;
 	bool ends_region;
+	bool from_reserve;
 	bool posted;
 	u32 frame;
 	void (*done)(struct rbdma_send *send, int err);
@@ -101,8 +104,11 @@ typedef void rbdma_page_fn_t(const struct bio_vec *bvec, void *arg);
  *	owner's work item should run. It is called from any context.
  * @wait: On a host, waits until @done says that a @step of connecting is over.
  *	Returns 0, or the error that has ended the wait.
- * @for_each_page: On a host, calls @fn for each piece of the data of a send that
- *	is being exposed. A piece is contiguous, and may span several pages.
+ * @for_each_page: Calls @fn for each piece of the data of a send that has a region
+ *	or a transfer. A piece is contiguous, and may span several pages.
+ * @find_region: On a host, returns the exposed send whose capsule has @disk and
+ *	@tag, if that was posted on this queue and has had no reply. Only the
+ *	completion handler may ask, since a reply can end the send.
  * @revoked: On a host, reports that the server can no longer reach the send's
  *	pages. With @err, they could not be exposed and the capsule was never
  *	sent.
@@ -116,6 +122,8 @@ struct rbdma_queue_ops {
 		    bool (*done)(const void *arg), const void *arg);
 	void (*for_each_page)(struct rbdma_send *send, rbdma_page_fn_t *fn,
 			      void *arg);
+	struct rbdma_send *(*find_region)(struct rbdma_queue *queue, u32 disk,
+					  u32 tag);
 	void (*revoked)(struct rbdma_send *send, int err);
 };
 
@@ -152,6 +160,7 @@ struct rbdma_tx_frame {
 	u32 peer_rkey;
 	bool ends_region;
 	bool signalled; /* The transport is to report when it has been sent. */
+	bool paces; /* Capsules gather behind it until then. */
 };
 
 /* See rbdma_batch_probe(). */
@@ -188,6 +197,7 @@ struct rbdma_queue {
 	unsigned int max_pieces; /* in a frame; from 1 to RBDMA_MAX_PIECES */
 	/* The end of a frame shows that all frames before it have ended too. */
 	bool may_skip_signals;
+	bool needs_probes; /* See rbdma_batch_probe(). TCP has its own. */
 	bool bounces; /* Its mappings take bounce buffers, which are scarce. */
 	bool polled;
 	bool mtu_agreed; /* The fabric gives both ends an MTU that fits. */
@@ -261,6 +271,7 @@ int rbdma_queue_open(struct rbdma_queue *queue,
 int rbdma_queue_connect(struct rbdma_queue *queue);
 int rbdma_queue_accept(struct rbdma_queue *queue);
 int rbdma_queue_greet(struct rbdma_queue *queue, u32 length);
+int rbdma_queue_derive_secrets(struct rbdma_queue *queue, const u8 *key);
 int rbdma_queue_start(struct rbdma_queue *queue, unsigned int credits,
 		      unsigned int owed);
 void rbdma_queue_tick(struct rbdma_queue *queue);
@@ -297,9 +308,9 @@ static inline void rbdma_queue_expose(struct rbdma_queue *queue,
 }
 
 static inline bool rbdma_queue_revoke(struct rbdma_queue *queue,
-				      struct rbdma_send *send)
+				      struct rbdma_send *send, bool succeeded)
 {
-	return !send->priv || queue->transport->revoke(queue, send);
+	return !send->priv || queue->transport->revoke(queue, send, succeeded);
 }
 
 static inline void rbdma_queue_discard(struct rbdma_queue *queue,
@@ -316,6 +327,12 @@ rbdma_queue_start_transfer(struct rbdma_queue *queue, struct rbdma_send *send,
 {
 	return queue->transport->start_transfer(queue, send, transfer,
 						last_chance);
+}
+
+static inline void rbdma_queue_post_transfer(struct rbdma_queue *queue,
+					     struct rbdma_send *send)
+{
+	queue->transport->post_transfer(queue, send);
 }
 
 static inline int rbdma_queue_end_transfer(struct rbdma_queue *queue,

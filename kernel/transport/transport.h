@@ -11,8 +11,8 @@
  * host revokes the region before it completes the request.
  *
  * Both halves are one-sided: neither the client nor the server handles a capsule
- * for a transfer. A transport without RDMA has to serve the regions on the host
- * itself, with messages of its own.
+ * for a transfer. A transport without RDMA serves the regions on the host itself,
+ * with messages of its own.
  *
  * A queue's "owner" is the client's or the server's code for that queue. A
  * send's "work" is what the transport does for it beside the frame, such as a
@@ -27,6 +27,7 @@
 
 #include <linux/socket.h>
 #include <linux/types.h>
+#include <uapi/rbdma.h>
 
 /* Room for the name of a network device or a card. */
 #define RBDMA_DEVICE_NAME_SIZE 64
@@ -78,37 +79,46 @@ struct rbdma_transfer {
 };
 
 /**
- * struct rbdma_transport - the operations of one transport
+ * struct rbdma_transport - the properties and operations of one transport
+ *
+ * @id: its number in netlink and in an offer
+ * @name: its name in sysfs
+ * @scheme: what a user writes ahead of its addresses
+ * @standby: Its paths carry I/O only while no other of their priority works.
+ * @encrypts: @start needs the secrets of the queue's auth.
  *
  * @open: On a host, finds the device that reaches the server and prepares the
  *	queue on it. Sets the queue's priv, node, device, limits, max_pieces,
- *	may_skip_signals, polled and mtu_agreed. It may wait only through the
- *	owner's ->wait.
+ *	may_skip_signals, needs_probes, polled and mtu_agreed. It may wait only
+ *	through the owner's ->wait.
  * @connect: On a host, connects an open queue and exchanges the offers.
  * @accept: On a server, prepares a queue that an acceptor has made, as @open
  *	does, and sends the server's offer. It must not wait for the peer, whose
- *	offer the acceptor has already received. After a failure it tells the host
- *	why, if it can.
+ *	offer has to be in the queue's auth by the time of its greeting. After a
+ *	failure it tells the host why, if it can.
  * @greet: Sends the first @length bytes of the queue's greeting_out.
  * @start: The peer has proved its key, and frames are about to flow.
+ * @tick: Optional. It is called in each of the queue's ticks.
  * @poll: Runs the completions of a polled queue, and returns how many there
- *	were. It is called under the poll lock.
+ *	were. It is called under the poll lock. It is optional for a transport whose
+ *	queues are never polled.
  * @stop: Disconnects. On return the transport touches no frame, region or
  *	transfer, and reports none. It may keep the greetings until @close.
  * @close: Unmaps all buffers and lets go of the device. A host may then open the
  *	queue again.
  * @destroy: Frees the queue's priv. This comes last, since a reconnect must not
  *	have to allocate it again.
- * @locate: Writes the device and its state as the prefix of a failure's detail,
- *	or leaves @text empty. It is called from any context.
+ * @locate: Optional. Writes the device and its state as the prefix of a failure's
+ *	detail, or leaves @text empty. It is called from any context.
  *
- * @map_buffer: Makes a frame's memory usable by the device. It may sleep.
+ * @map_buffer: Optional. Makes a frame's memory usable by the device, and may sleep.
  * @unmap_buffer: Undoes that, even if it failed halfway or was never called.
  * @post_receive: Offers a frame for the peer to fill.
  * @stage_work: Adds the work behind a send's slots to what the next @commit
  *	posts. If the send has no capsule, the transport reports the end of that
  *	work with rbdma_queue_work_done(). Otherwise the work has to take effect
- *	before the peer sees the next frame, and ends with that frame.
+ *	before the peer sees the next frame, and ends with that frame. It is optional
+ *	for a transport that gives no send any slots.
  * @stage_frame: Adds a frame, which is its pieces in a row, to what the next
  *	@commit posts.
  * @commit: Posts what was staged, in order, and returns the number of work
@@ -120,7 +130,9 @@ struct rbdma_transfer {
  *	never can, it calls the owner's ->revoked with an error.
  * @revoke: On a host, while the reply is handled, ends the server's access to
  *	the send's region. Returns true if that is done. Otherwise it calls the
- *	owner's ->revoked later, unless the queue fails first.
+ *	owner's ->revoked later, unless the queue fails first. If the reply says
+ *	that the request has @succeeded, a transport that knows that the data has not
+ *	moved fails the queue.
  * @discard: On a host, frees the region of a send whose queue is stopped. It may
  *	sleep.
  *
@@ -129,6 +141,8 @@ struct rbdma_transfer {
  *	only for a fetch may be less than all. After an errno the caller tries
  *	again when another transfer has ended; if @last_chance says that there is
  *	none, the transport fails the queue.
+ * @post_transfer: On a server, starts that transfer. The send's capsule, if it has
+ *	one, reaches the host after the data. The owner then kicks the queue.
  * @end_transfer: On a server, from the send's ->done, lets go of the pages.
  *	Returns @err, or an error of its own if the data has not all come.
  *
@@ -138,6 +152,12 @@ struct rbdma_transfer {
  * @unlisten: Unbinds an acceptor. On return none of its callbacks runs.
  */
 struct rbdma_transport {
+	enum rbdma_transport_id id;
+	const char *name;
+	const char *scheme;
+	bool standby;
+	bool encrypts;
+
 	/*
 	 * The life of a queue. The owner's work item calls these, and they may
 	 * sleep. The exceptions are poll and locate, which must not.
@@ -148,6 +168,7 @@ struct rbdma_transport {
 	int (*accept)(struct rbdma_queue *queue);
 	int (*greet)(struct rbdma_queue *queue, u32 length);
 	int (*start)(struct rbdma_queue *queue);
+	void (*tick)(struct rbdma_queue *queue);
 	void (*stop)(struct rbdma_queue *queue);
 	void (*close)(struct rbdma_queue *queue);
 	void (*destroy)(struct rbdma_queue *queue);
@@ -168,7 +189,8 @@ struct rbdma_transport {
 
 	/* Large data, on a host. */
 	void (*expose)(struct rbdma_queue *queue, struct rbdma_send *send);
-	bool (*revoke)(struct rbdma_queue *queue, struct rbdma_send *send);
+	bool (*revoke)(struct rbdma_queue *queue, struct rbdma_send *send,
+		       bool succeeded);
 	void (*discard)(struct rbdma_queue *queue, struct rbdma_send *send);
 
 	/* Large data, on a server. */
@@ -176,6 +198,8 @@ struct rbdma_transport {
 			      struct rbdma_send *send,
 			      const struct rbdma_transfer *transfer,
 			      bool last_chance);
+	void (*post_transfer)(struct rbdma_queue *queue,
+			      struct rbdma_send *send);
 	int (*end_transfer)(struct rbdma_queue *queue, struct rbdma_send *send,
 			    int err);
 
@@ -187,9 +211,16 @@ struct rbdma_transport {
 };
 
 extern const struct rbdma_transport rbdma_rdma_transport;
+extern const struct rbdma_transport rbdma_tcp_transport;
+extern const struct rbdma_transport rbdma_tcp_plain_transport;
+
+int rbdma_tcp_init(void);
+void rbdma_tcp_exit(void);
 
 /* A transport's open and accept call this before they can receive a greeting. */
 int rbdma_queue_alloc_greetings(struct rbdma_queue *queue);
+const char *rbdma_queue_describe_failure(struct rbdma_queue *queue, int err,
+					 char *text);
 
 /*
  * What a transport reports, from one context at a time for each queue. On a

@@ -11,7 +11,7 @@ DURATION ?= 60
 names := $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
 libraries := libnl-genl-3.0 json-c smartcols uuid zlib
 
-product := kernel/proto/frame kernel/proto/message tools/rbdma/output \
+product := $(addprefix kernel/proto/,frame message stream) tools/rbdma/output \
 	   $(addprefix tools/lib/volume/,dataset request rights ticket) \
 	   tools/lib/reconcile/lock \
 	   $(addprefix tools/lib/base/,address error file program row util value) \

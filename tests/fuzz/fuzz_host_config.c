@@ -19,9 +19,10 @@ static void check_server(const struct server *server)
 		sa_family_t source = path->source.any.sa_family;
 
 		expect(server_path(server, path) == path);
-		expect(!address_is_wildcard(&path->destination));
-		expect(path->destination.v4.sin_port);
-		expect(!source || source == path->destination.any.sa_family);
+		expect(!address_is_wildcard(&path->destination.address));
+		expect(path->destination.address.v4.sin_port);
+		expect(!source ||
+		       source == path->destination.address.any.sa_family);
 	}
 }
 
@@ -124,6 +125,7 @@ void fuzz_seeds(void)
 	SEED("[server a]\npath = 2001:db8::1 priority 2\n\0"
 	     "[server a]\npath = [2001:db8::1] # card\npath = ::2,::3\n");
 	SEED("[server a]\nssh = nas.example\nssh-port = 2222\n");
+	SEED("[server a]\npath = tcp://192.0.2.1\npath = ::2,tcp-plain://[::3]:9\n");
 	SEED("[server a]\npath = none\n[map a/b]\nhost-use = yes\n\0"
 	     "[server a]\n[map a/b]\nread-only = on\nfail-after = 60\n[map a/c]");
 }

@@ -40,7 +40,7 @@ static void check_offer(const char *data, size_t size)
 	/* The proofs cover these bytes. */
 	expect(size >= sizeof(offer) && same(&offer, data, sizeof(offer)));
 	expect(same(data, "RDMA", 4) && offer.version);
-	rbdma_offer_encode(&wire, offer.nonce);
+	rbdma_offer_encode(&wire, RBDMA_TRANSPORT_RDMA, offer.nonce);
 	expect(!rbdma_offer_decode(&again, &wire, sizeof(wire)));
 	expect(same(offer.nonce, again.nonce, sizeof(offer.nonce)));
 }
@@ -172,7 +172,7 @@ static void seed_handshake(void)
 	struct rbdma_wire_offer offer;
 	struct rbdma_wire_hello hello;
 
-	rbdma_offer_encode(&offer, nonce);
+	rbdma_offer_encode(&offer, RBDMA_TRANSPORT_RDMA, nonce);
 	seed(&offer, sizeof(offer));
 	rbdma_hello_encode(&hello, &(struct rbdma_hello){ .instance = 1,
 							  .host = "pve1",

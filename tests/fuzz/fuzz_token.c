@@ -7,12 +7,12 @@
 #include "lib/config/token.h"
 
 /* A token's addresses go into host.conf, so each has to be valid as a path. */
-static void check_address(const union address *address)
+static void check_endpoint(const struct endpoint *endpoint)
 {
 	struct path path;
 
-	expect(!path_line_parse(address_text(address).s, &path));
-	expect(same(&path.destination, address, sizeof(*address)));
+	expect(!path_line_parse(endpoint_text(endpoint).s, &path));
+	expect(same(&path.destination, endpoint, sizeof(*endpoint)));
 }
 
 static void check(const char *text)
@@ -29,9 +29,9 @@ static void check(const char *text)
 		return;
 	}
 	expect(token_lookalike(text) && !name_check(token.host));
-	expect(token.address_count <= RBDMA_MAX_PATHS);
-	for (size_t i = 0; i < token.address_count; i++)
-		check_address(&token.address[i]);
+	expect(token.endpoint_count <= RBDMA_MAX_PATHS);
+	for (size_t i = 0; i < token.endpoint_count; i++)
+		check_endpoint(&token.endpoint[i]);
 	written = token_text(&token);
 	put_text(path, written);
 	expect(!token_read(path, &again));
@@ -57,6 +57,7 @@ void fuzz_seeds(void)
 
 	SEED(HEAD);
 	SEED(HEAD "192.0.2.1:7471,[2001:db8::1]:99");
+	SEED(HEAD "192.0.2.1:7471/192.0.2.1:7472");
 	/* Give the token one address more than it has room for. */
 	for (int i = 2; i <= RBDMA_MAX_PATHS + 1; i++)
 		append(&full, ",::%x", i);

@@ -76,7 +76,7 @@ static void test_offer(void **state)
 	struct rbdma_wire_offer wire;
 
 	assert_int_equal(sizeof(wire), bytes.length);
-	rbdma_offer_encode(&wire, bytes.at + 8);
+	rbdma_offer_encode(&wire, RBDMA_TRANSPORT_RDMA, bytes.at + 8);
 	wire.version = cpu_to_le16(1);
 	assert_memory_equal(&wire, bytes.at, bytes.length);
 	assert_int_equal(rbdma_offer_decode(&wire, bytes.at, bytes.length), 0);

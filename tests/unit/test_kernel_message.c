@@ -159,7 +159,7 @@ static void test_offer(void **state)
 	u8 buf[56] = { 'R', 'D', 'M', 'A', 1, 0, 0, 0, 7, [39] = 9 };
 	struct rbdma_wire_offer wire;
 
-	rbdma_offer_encode(&wire, nonce);
+	rbdma_offer_encode(&wire, RBDMA_TRANSPORT_RDMA, nonce);
 	assert_memory_equal(&wire, buf, sizeof(wire));
 	for (u32 n = 0; n <= sizeof(buf); n++)
 		assert_int_equal(rbdma_offer_decode(&wire, buf, n),

@@ -414,11 +414,11 @@ static void test_host_mistakes_are_named_by_line(void **state)
 
 static void test_only_a_pathless_server_follows_its_token(void **state)
 {
-	struct token token = { .address_count = 2 };
+	struct token token = { .endpoint_count = 2 };
 	DECLARE_HOST_CONFIG(config);
 
-	assert_int_equal(address_parse("192.0.2.1", &token.address[0]), 0);
-	assert_int_equal(address_parse("192.0.2.2", &token.address[1]), 0);
+	assert_int_equal(endpoint_parse("192.0.2.1", &token.endpoint[0]), 0);
+	assert_int_equal(endpoint_parse("192.0.2.2", &token.endpoint[1]), 0);
 	assert_int_equal(parse_host(&config,
 				    NAS "tos = 255\n"
 					"[server own]\npath = 192.0.2.9\n"

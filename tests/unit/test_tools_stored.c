@@ -138,20 +138,20 @@ static void test_tokens(void **state)
 	assert_string_equal(token.host, "pve1");
 	assert_string_equal(id_text(&token.server_id).s, SERVER_ID);
 	assert_key(&token.key, 0);
-	assert_int_equal(token.address_count, 2);
-	assert_string_equal(address_text(&token.address[0]).s,
+	assert_int_equal(token.endpoint_count, 2);
+	assert_string_equal(endpoint_text(&token.endpoint[0]).s,
 			    "192.0.2.1:7471");
-	assert_string_equal(address_text(&token.address[1]).s,
+	assert_string_equal(endpoint_text(&token.endpoint[1]).s,
 			    "[2001:db8:1::1]:7473");
 	assert_int_equal(file_read_word(path, &text), 0);
 	assert_says(token_text(&token), text);
 
 	assert_int_equal(server_token_load("spare", &token), 0);
 	assert_key(&token.key, 0x80);
-	assert_int_equal(token.address_count, 0);
+	assert_int_equal(token.endpoint_count, 0);
 	assert_int_equal(server_token_load("later", &token), 0);
 	assert_key(&token.key, 0xa0);
-	assert_int_equal(token.address_count, 1);
+	assert_int_equal(token.endpoint_count, 1);
 }
 
 static char *describe_record(const char *export)

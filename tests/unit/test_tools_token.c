@@ -34,6 +34,10 @@ static void test_paths_get_one_spelling(void **state)
 	assert_path("2001:DB8:0::1", "[2001:db8::1]:7471");
 	assert_path("[2001:db8::2],[2001:db8::1]:1",
 		    "2001:db8::2,[2001:db8::1]:1");
+	assert_path("rdma://192.0.2.1", "192.0.2.1:7471");
+	assert_path("TCP://192.0.2.1/24", "tcp://192.0.2.1:7472");
+	assert_path("2001:db8::2,tcp-plain://2001:db8::1",
+		    "2001:db8::2,tcp-plain://[2001:db8::1]:7473");
 }
 
 static void test_bad_paths_are_refused(void **state)
@@ -53,6 +57,12 @@ static void test_bad_paths_are_refused(void **state)
 		",192.0.2.1",
 		"192.0.2.2:5,192.0.2.1",
 		"2001:db8::2,192.0.2.1",
+		"tcp://",
+		"://192.0.2.1",
+		"udp://192.0.2.1",
+		"tcp:192.0.2.1",
+		"tcp://tcp://192.0.2.1",
+		"tcp://192.0.2.2,192.0.2.1",
 		NULL,
 	};
 	struct path path;
@@ -69,9 +79,31 @@ static void test_token_reads_and_writes_back(void **state)
 	assert_int_equal(token_parse(sample, &token), 0);
 	assert_string_equal(token.host, "pve1");
 	assert_int_equal(token.key.bytes[31], 31);
-	assert_int_equal(token.address_count, 2);
+	assert_int_equal(token.endpoint_count, 2);
 	text = token_text(&token);
 	assert_string_equal(text, sample);
+}
+
+static void test_token_keeps_tcp_apart_and_leaves_plain_tcp_out(void **state)
+{
+	static const char *const more[] = { "tcp-plain://192.0.2.1",
+					    "tcp://192.0.2.1", NULL };
+	char *text __autofree = NULL;
+	struct endpoint endpoint;
+	struct token token;
+
+	assert_int_equal(token_parse(sample, &token), 0);
+	for (const char *const *each = more; *each; each++) {
+		assert_int_equal(endpoint_parse(*each, &endpoint), 0);
+		token_add_endpoint(&token, &endpoint);
+	}
+	text = token_text(&token);
+	assert_non_null(strstr(
+		text, KEY "/192.0.2.1:7471,[2001:db8::1]:99/192.0.2.1:7472/"));
+
+	assert_int_equal(token_parse(text, &token), 0);
+	assert_int_equal(token.endpoint_count, 3);
+	assert_true(endpoint_equal(&token.endpoint[2], &endpoint));
 }
 
 static void
@@ -94,9 +126,9 @@ test_damaged_tokens_are_refused_without_showing_the_key(void **state)
 static void test_token_with_a_wildcard_is_refused(void **state)
 {
 	char *text __autofree = NULL;
-	struct token token = { .host = "pve1", .address_count = 1 };
+	struct token token = { .host = "pve1", .endpoint_count = 1 };
 
-	assert_int_equal(address_parse("::", token.address), 0);
+	assert_int_equal(endpoint_parse("::", token.endpoint), 0);
 	text = token_text(&token);
 	assert_int_equal(token_parse(text, &token), -EBADMSG);
 	assert_string_equal(error_text(), "the token is malformed");
@@ -124,6 +156,8 @@ int main(void)
 		cmocka_unit_test(test_paths_get_one_spelling),
 		cmocka_unit_test(test_bad_paths_are_refused),
 		cmocka_unit_test(test_token_reads_and_writes_back),
+		cmocka_unit_test(
+			test_token_keeps_tcp_apart_and_leaves_plain_tcp_out),
 		cmocka_unit_test(
 			test_damaged_tokens_are_refused_without_showing_the_key),
 		cmocka_unit_test(test_token_with_a_wildcard_is_refused),

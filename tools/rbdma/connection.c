@@ -64,18 +64,32 @@ static void add_path_reasons(struct netlink *nl, const char *server)
 	error_set("%s", text ?: cause);
 }
 
-static void hint_unreachable(const char *server)
+static bool has_tcp_path(struct netlink *nl, const char *server)
+{
+	DECLARE_REPLIES(servers);
+	struct server live;
+
+	netlink_dump(nl, RBDMA_CMD_SERVER_GET, &servers);
+	live = get_paths(replies_find(&servers, RBDMA_A_SERVER, server));
+	for (size_t i = 0; i < live.path_count; i++)
+		if (!endpoint_is_rdma(&live.path[i].destination))
+			return true;
+	return false;
+}
+
+static void hint_unreachable(struct netlink *nl, const char *server)
 {
 	DECLARE_WORDS(cards);
 
 	files_find(&cards, "/sys/class/infiniband/*");
-	if (cards.count)
+	if (cards.count || has_tcp_path(nl, server))
 		error_hint(
 			"See that %s is up, and run 'rbdma doctor' here and there.",
 			server);
 	else
 		error_hint(
-			"This host has no RDMA device. Load the card's driver, or give '--soft roce' to 'rbdma server add' or 'set'.");
+			"This host has no RDMA device. Load the card's driver. With no card, run 'rbdma listen add tcp://ADDR' on %s and give '--path tcp://ADDR' here, or else '--soft roce'.",
+			server);
 }
 
 void connection_explain(struct netlink *nl, const char *server, int err)
@@ -83,7 +97,7 @@ void connection_explain(struct netlink *nl, const char *server, int err)
 	switch (err) {
 	case -EHOSTUNREACH:
 		add_path_reasons(nl, server);
-		hint_unreachable(server);
+		hint_unreachable(nl, server);
 		break;
 	case -EKEYREJECTED:
 		error_hint(

@@ -77,7 +77,7 @@ static int resolve_end(const char *end, char **numeric)
 	}
 	if (look_up(name, &addresses)) {
 		error_hint(
-			"Give the address of the RDMA interface, as 'ip -brief address' prints it.");
+			"Give the address of the interface, as 'ip -brief address' prints it.");
 		return -EINVAL;
 	}
 	all = words_join(&addresses, ", ");
@@ -92,8 +92,11 @@ int resolve_names(const char *text, char **numeric)
 {
 	for (;;) {
 		char *end __autofree = NULL;
-		int err, length = (int)strcspn(text, ", ");
+		int err, length = (int)scheme_length(text);
 
+		append(numeric, "%.*s", length, text);
+		text += length;
+		length = (int)strcspn(text, ", ");
 		end = format("%.*s", length, text);
 		err = resolve_end(end, numeric);
 		text += length;

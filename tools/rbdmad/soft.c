@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Makes the soft RDMA devices, whose interfaces may appear at any time. */
+/*
+ * Makes the soft RDMA devices, whose interfaces may appear at any time, and makes
+ * them anew when they are stuck.
+ */
 #include "lib/base/interface.h"
 #include "lib/config/server_config.h"
 #include "lib/reconcile/host_todo.h"
@@ -30,6 +33,10 @@ static void keep_up(struct soft_side *side, const char *interface,
 {
 	DECLARE_WORDS(made);
 
+	if (soft == SOFT_ROCE && soft_is_stuck(interface)) {
+		note("soft RDMA on %s is stuck, and is made anew", interface);
+		soft_remove(interface);
+	}
 	if (soft_add(interface, soft, &made))
 		report_once(&side->last);
 	else if (made.count)
@@ -44,7 +51,7 @@ static bool is_loaded(const struct listener *listener)
 
 	return !netlink_open(&nl, RBDMA_SERVER_GENL_NAME) &&
 	       !netlink_dump(&nl, RBDMA_SERVER_CMD_LISTEN_GET, &listeners) &&
-	       replies_find_address(&listeners, &listener->address);
+	       replies_find_endpoint(&listeners, &listener->endpoint);
 }
 
 static void soft_tick(struct soft_side *side)
@@ -56,7 +63,7 @@ static void soft_tick(struct soft_side *side)
 		const struct listener *listener = &side->server.listener[i];
 
 		if (listener->soft && is_loaded(listener) &&
-		    !interface_of_address(&listener->address, &name))
+		    !interface_of_address(&listener->endpoint.address, &name))
 			keep_up(side, name.s, listener->soft);
 	}
 	for (size_t i = 0; i < side->host.server_count; i++) {

@@ -164,19 +164,10 @@ void rbdma_rdma_reject(struct rdma_cm_id *id, const char *reason)
 	rdma_reject(id, &wire, sizeof(wire), IB_CM_REJ_CONSUMER_DEFINED);
 }
 
-static void rbdma_rdma_reject_for_fault(struct rbdma_rdma_queue *rq, int err)
-{
-	char text[RBDMA_FAULT_TEXT_SIZE];
-	struct rbdma_fault fault;
-
-	rbdma_queue_fail(rq->queue, err);
-	rbdma_fault_read(&fault, rq->queue->fault);
-	rbdma_rdma_reject(rq->cm_id, rbdma_fault_describe(&fault, "", text));
-}
-
 int rbdma_rdma_accept(struct rbdma_queue *queue)
 {
 	struct rbdma_rdma_queue *rq = queue->priv;
+	char text[RBDMA_FAULT_TEXT_SIZE];
 	struct rdma_conn_param param;
 	int err;
 
@@ -187,7 +178,8 @@ int rbdma_rdma_accept(struct rbdma_queue *queue)
 		err = rbdma_rdma_create(rq, IB_POLL_WORKQUEUE,
 					RBDMA_MAX_TRANSFERS);
 	if (err) {
-		rbdma_rdma_reject_for_fault(rq, err);
+		rbdma_rdma_reject(rq->cm_id, rbdma_queue_describe_failure(
+						     queue, err, text));
 	} else {
 		param = rbdma_rdma_conn_param(rq, RBDMA_SIDE_SERVER,
 					      rq->peer_reads);

@@ -3,6 +3,10 @@
 #include "transport/rdma/rdma.h"
 
 const struct rbdma_transport rbdma_rdma_transport = {
+	.id = RBDMA_TRANSPORT_RDMA,
+	.name = "rdma",
+	.scheme = "",
+
 	.open = rbdma_rdma_open,
 	.connect = rbdma_rdma_connect,
 	.accept = rbdma_rdma_accept,
@@ -27,6 +31,7 @@ const struct rbdma_transport rbdma_rdma_transport = {
 	.discard = rbdma_rdma_discard,
 
 	.start_transfer = rbdma_rdma_start_transfer,
+	.post_transfer = rbdma_queue_push,
 	.end_transfer = rbdma_rdma_end_transfer,
 
 	.listen = rbdma_rdma_listen,

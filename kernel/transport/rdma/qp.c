@@ -122,6 +122,7 @@ int rbdma_rdma_create(struct rbdma_rdma_queue *rq,
 	strscpy(queue->device, dev_name(&dev->dev), sizeof(queue->device));
 	/* siw goes on reading the pages of an unsignalled SEND. */
 	queue->may_skip_signals = !rq->iwarp;
+	queue->needs_probes = true;
 	queue->bounces = rbdma_rdma_may_bounce(dev);
 	/* On InfiniBand the subnet manager gives both ends an MTU that fits. */
 	queue->mtu_agreed = rdma_protocol_ib(dev, rq->port);

@@ -150,7 +150,8 @@ int rbdma_mr_pool_start(struct rbdma_mr_pool *pool);
 void rbdma_mr_pool_stop(struct rbdma_mr_pool *pool);
 void rbdma_mr_pool_empty(struct rbdma_mr_pool *pool);
 void rbdma_rdma_expose(struct rbdma_queue *queue, struct rbdma_send *send);
-bool rbdma_rdma_revoke(struct rbdma_queue *queue, struct rbdma_send *send);
+bool rbdma_rdma_revoke(struct rbdma_queue *queue, struct rbdma_send *send,
+		       bool succeeded);
 void rbdma_rdma_discard(struct rbdma_queue *queue, struct rbdma_send *send);
 
 /* transfer.c */

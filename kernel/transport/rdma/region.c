@@ -398,7 +398,8 @@ static bool rbdma_mr_take_invalidation(struct rbdma_rdma_queue *rq,
 	return !rq->iwarp || (s32)(rq->queue->tx_done - send->frame) >= 0;
 }
 
-bool rbdma_rdma_revoke(struct rbdma_queue *queue, struct rbdma_send *send)
+bool rbdma_rdma_revoke(struct rbdma_queue *queue, struct rbdma_send *send,
+		       bool succeeded)
 {
 	struct rbdma_mr *mr = rbdma_mr_of(send);
 

@@ -93,11 +93,6 @@ static int parse_with_port(const char *text, uint32_t port,
 	return 0;
 }
 
-int address_parse(const char *text, union address *address)
-{
-	return parse_with_port(text, RBDMA_DEFAULT_PORT, address);
-}
-
 struct text address_text(const union address *address)
 {
 	unsigned int port = ntohs(address->v4.sin_port);
@@ -149,6 +144,106 @@ bool address_is_link_local(const union address *address)
 	       IN6_IS_ADDR_LINKLOCAL(&address->v6.sin6_addr);
 }
 
+static const struct {
+	const char *name;
+	uint32_t port;
+} transports[] = {
+	[RBDMA_TRANSPORT_RDMA] = { "rdma", RBDMA_DEFAULT_PORT },
+	[RBDMA_TRANSPORT_TCP] = { "tcp", RBDMA_DEFAULT_TCP_PORT },
+	[RBDMA_TRANSPORT_TCP_PLAIN] = { "tcp-plain",
+					RBDMA_DEFAULT_TCP_PLAIN_PORT },
+};
+
+#define TRANSPORT_COUNT (sizeof(transports) / sizeof(*transports))
+#define SCHEME_END "://"
+
+/* The loaded module may be of a later release. */
+const char *transport_name(enum rbdma_transport_id transport)
+{
+	return transport < TRANSPORT_COUNT ? transports[transport].name :
+					     "unknown";
+}
+
+size_t scheme_length(const char *text)
+{
+	size_t length = strcspn(text, ":, ");
+
+	return starts_with(text + length, SCHEME_END) ?
+		       length + strlen(SCHEME_END) :
+		       0;
+}
+
+int endpoint_parse_as(const char *text, enum rbdma_transport_id transport,
+		      struct endpoint *endpoint)
+{
+	endpoint->transport = transport;
+	return parse_with_port(text, transports[transport].port,
+			       &endpoint->address);
+}
+
+int endpoint_parse(const char *text, struct endpoint *endpoint)
+{
+	char *name __autofree = format("%.*s", (int)strcspn(text, ":"), text);
+	size_t length = scheme_length(text);
+
+	if (!length)
+		return endpoint_parse_as(text, RBDMA_TRANSPORT_RDMA, endpoint);
+	for (size_t i = 0; i < TRANSPORT_COUNT; i++)
+		if (!strcasecmp(name, transports[i].name))
+			return endpoint_parse_as(text + length, i, endpoint);
+	error_set("'%.40s' is not a transport", name);
+	error_hint(
+		"Write rdma://, tcp:// (encrypted) or tcp-plain:// (not encrypted).");
+	return -EINVAL;
+}
+
+size_t endpoint_infer(const char *text, struct endpoint *endpoint,
+		      endpoint_test_fn *has, const void *arg)
+{
+	struct endpoint each;
+	size_t count = 0;
+
+	if (scheme_length(text))
+		return 1;
+	for (size_t i = 0; i < TRANSPORT_COUNT; i++)
+		if (!endpoint_parse_as(text, i, &each) && has(arg, &each) &&
+		    !count++)
+			*endpoint = each;
+	return count;
+}
+
+int endpoint_is_ambiguous(const char *text)
+{
+	error_set("%s has more than one transport", text);
+	error_hint(
+		"Write rdma://, tcp:// or tcp-plain:// ahead of it, for the one that you mean.");
+	return -EINVAL;
+}
+
+struct text endpoint_text(const struct endpoint *endpoint)
+{
+	struct text text = address_text(&endpoint->address);
+
+	if (!endpoint_is_rdma(endpoint))
+		sprintf(text.s, "%s" SCHEME_END "%.60s",
+			transport_name(endpoint->transport),
+			address_text(&endpoint->address).s);
+	return text;
+}
+
+bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
+{
+	return a->transport == b->transport &&
+	       address_equal(&a->address, &b->address);
+}
+
+const char *path_destination_part(const char *text)
+{
+	const char *comma = strchr(text, ',');
+
+	return comma ? comma + 1 : text;
+}
+
 int path_parse(const char *text, struct path *path)
 {
 	char *source __autofree = format("%s", text);
@@ -156,35 +251,53 @@ int path_parse(const char *text, struct path *path)
 	int err;
 
 	memset(&path->source, 0, sizeof(path->source));
-	err = address_parse(comma ? comma + 1 : text, &path->destination);
+	err = endpoint_parse(path_destination_part(text), &path->destination);
 	if (err)
 		return err;
-	if (address_is_wildcard(&path->destination))
+	if (address_is_wildcard(&path->destination.address))
 		return fail(EINVAL, "path %s leads to no one machine", text);
 	if (!comma)
 		return 0;
+	if (scheme_length(source))
+		return fail(
+			EINVAL,
+			"in path %s, the transport belongs after the comma, with the destination",
+			text);
 	*comma = '\0';
 	err = parse_with_port(source, 0, &path->source);
-	if (!err &&
-	    path->source.any.sa_family != path->destination.any.sa_family)
+	if (!err && path->source.any.sa_family !=
+			    path->destination.address.any.sa_family)
 		return fail(EINVAL, "path %s mixes IPv4 and IPv6", text);
 	return err;
 }
 
 struct text path_text(const struct path *path)
 {
-	struct text text = address_text(&path->destination);
+	struct text text = endpoint_text(&path->destination);
 
 	if (path->source.any.sa_family)
-		sprintf(text.s, "%.60s,%.60s", address_text(&path->source).s,
-			address_text(&path->destination).s);
+		sprintf(text.s, "%.60s,%.80s", address_text(&path->source).s,
+			endpoint_text(&path->destination).s);
 	return text;
 }
 
 bool path_equal(const struct path *a, const struct path *b)
 {
 	return address_equal(&a->source, &b->source) &&
-	       address_equal(&a->destination, &b->destination);
+	       endpoint_equal(&a->destination, &b->destination);
+}
+
+static int check_soft(const struct endpoint *endpoint, enum soft soft)
+{
+	if (soft && !endpoint_is_rdma(endpoint))
+		return fail(EINVAL, "%s needs no soft RDMA",
+			    endpoint_text(endpoint).s);
+	return 0;
+}
+
+int path_check(const struct path *path)
+{
+	return check_soft(&path->destination, path->soft);
 }
 
 /*
@@ -237,10 +350,12 @@ static char *line_join(const char *addresses, enum soft soft, uint32_t priority)
 int path_line_parse(const char *text, struct path *path)
 {
 	char *addresses __autofree = NULL;
+	int err;
 
 	*path = (struct path){};
-	return line_split(text, &addresses, &path->soft, &path->priority) ?:
-		       path_parse(addresses, path);
+	err = line_split(text, &addresses, &path->soft, &path->priority) ?:
+		      path_parse(addresses, path);
+	return err ?: path_check(path);
 }
 
 char *path_line(const struct path *path)
@@ -250,10 +365,10 @@ char *path_line(const struct path *path)
 
 int listener_check(const struct listener *listener)
 {
-	if (listener->soft && address_is_wildcard(&listener->address))
+	if (listener->soft && address_is_wildcard(&listener->endpoint.address))
 		return fail(EINVAL,
 			    "soft RDMA needs the address of one interface");
-	return 0;
+	return check_soft(&listener->endpoint, listener->soft);
 }
 
 int listener_line_parse(const char *text, struct listener *listener)
@@ -263,11 +378,12 @@ int listener_line_parse(const char *text, struct listener *listener)
 
 	*listener = (struct listener){};
 	err = line_split(text, &address, &listener->soft, NULL) ?:
-		      address_parse(address, &listener->address);
+		      endpoint_parse(address, &listener->endpoint);
 	return err ?: listener_check(listener);
 }
 
 char *listener_line(const struct listener *listener)
 {
-	return line_join(address_text(&listener->address).s, listener->soft, 0);
+	return line_join(endpoint_text(&listener->endpoint).s, listener->soft,
+			 0);
 }

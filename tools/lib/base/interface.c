@@ -59,7 +59,7 @@ int interface_of_address(const union address *address, struct text *name)
 int interface_of_path(const struct path *path, struct text *name)
 {
 	int fd __autoclose = -1;
-	const union address *to = &path->destination;
+	const union address *to = &path->destination.address;
 	union address source = path->source;
 	socklen_t size = sizeof(source);
 
@@ -102,7 +102,7 @@ int interface_of_soft_path(const struct path *path, struct text *name)
 	if (err)
 		return err;
 	for (const struct ifaddrs *i = all; i && !certain; i = i->ifa_next)
-		certain = interface_subnet_has(i, &path->destination);
+		certain = interface_subnet_has(i, &path->destination.address);
 	freeifaddrs(all);
 	if (!certain)
 		return fail(
@@ -150,6 +150,17 @@ static char *device_by_gid(const char *name)
 			return format("%.*s", (int)strcspn(device, "/"),
 				      device);
 	}
+	return NULL;
+}
+
+char *machine_rdma_card(void)
+{
+	DECLARE_WORDS(devices);
+
+	files_find(&devices, RDMA_CLASS "*");
+	for (size_t i = 0; i < devices.count; i++)
+		if (!starts_with(basename(devices.word[i]), SOFT_PREFIX))
+			return format("%s", basename(devices.word[i]));
 	return NULL;
 }
 

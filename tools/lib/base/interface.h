@@ -8,6 +8,8 @@
 #include "lib/base/address.h"
 
 #define RDMA_CLASS "/sys/class/infiniband/"
+/* The names of the devices that soft_add() makes begin with this. */
+#define SOFT_PREFIX "soft_"
 
 /* Calls getifaddrs(), and sets the pending error if that fails. */
 int interfaces_list(struct ifaddrs **all);
@@ -31,6 +33,8 @@ bool interface_subnet_has(const struct ifaddrs *entry,
 			  const union address *address);
 /* Returns the name of the interface's RDMA device, or NULL. */
 char *interface_rdma_device(const char *name);
+/* Returns the name of any RDMA device that soft_add() did not make, or NULL. */
+char *machine_rdma_card(void);
 
 /*
  * Gives an interface that has no RDMA device a soft one, and then adds the
@@ -39,6 +43,8 @@ char *interface_rdma_device(const char *name);
 int soft_add(const char *interface, enum soft soft, struct words *made);
 /* Takes back what soft_add() has made, and keeps the pending error. */
 void soft_remove(const char *interface);
+/* Whether a device that soft_add() has made can no longer make connections. */
+bool soft_is_stuck(const char *interface);
 /* Whether the path's interface has a device that soft_add() did not make. */
 bool soft_is_needless(const struct path *path);
 

@@ -65,10 +65,10 @@ int server_set_path(struct server *server, const struct path *path)
 
 void server_fill_paths(struct server *server, const struct token *token)
 {
-	for (size_t i = 0; !server->own_paths && i < token->address_count; i++)
+	for (size_t i = 0; !server->own_paths && i < token->endpoint_count; i++)
 		server_set_path(server,
 				&(struct path){ .destination =
-							token->address[i] });
+							token->endpoint[i] });
 }
 
 static int parse_server_line(struct host_config *config,

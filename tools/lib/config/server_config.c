@@ -2,10 +2,10 @@
 #include "lib/config/server_config.h"
 
 bool config_listens(const struct server_config *config,
-		    const union address *address)
+		    const struct endpoint *endpoint)
 {
 	for (size_t i = 0; i < config->listener_count; i++)
-		if (address_equal(&config->listener[i].address, address))
+		if (endpoint_equal(&config->listener[i].endpoint, endpoint))
 			return true;
 	return false;
 }
@@ -83,7 +83,7 @@ static int parse_server_line(struct server_config *config,
 		      listener_line_parse(line->value, &listener);
 	if (err)
 		return err;
-	if (config_listens(config, &listener.address))
+	if (config_listens(config, &listener.endpoint))
 		return fail(EINVAL, "%s is listed twice", line->value);
 	config->listener = grow(config->listener, config->listener_count,
 				sizeof(listener));

@@ -51,7 +51,7 @@ int server_config_load(struct server_config *config);
 void server_config_free(struct server_config *config);
 
 bool config_listens(const struct server_config *config,
-		    const union address *address);
+		    const struct endpoint *endpoint);
 const struct host *config_host(const struct server_config *config,
 			       const char *name);
 const struct export_config *config_export(const struct server_config *config,

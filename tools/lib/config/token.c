@@ -8,24 +8,46 @@
 #define TOKEN_MAGIC "rbdma"
 #define TOKEN_PREFIX TOKEN_MAGIC "1/"
 
-void token_add_address(struct token *token, const union address *address)
+bool token_has_endpoint(const struct token *token,
+			const struct endpoint *endpoint)
 {
-	for (size_t i = 0; i < token->address_count; i++)
-		if (address_equal(&token->address[i], address))
-			return;
-	if (token->address_count < RBDMA_MAX_PATHS)
-		token->address[token->address_count++] = *address;
+	for (size_t i = 0; i < token->endpoint_count; i++)
+		if (endpoint_equal(&token->endpoint[i], endpoint))
+			return true;
+	return false;
+}
+
+void token_add_endpoint(struct token *token, const struct endpoint *endpoint)
+{
+	if (token->endpoint_count < RBDMA_MAX_PATHS &&
+	    endpoint->transport != RBDMA_TRANSPORT_TCP_PLAIN &&
+	    !token_has_endpoint(token, endpoint))
+		token->endpoint[token->endpoint_count++] = *endpoint;
+}
+
+/* Returns NULL if the token has no address of this transport. */
+static char *join_addresses(const struct token *token,
+			    enum rbdma_transport_id transport)
+{
+	char *text = NULL;
+
+	for (size_t i = 0; i < token->endpoint_count; i++)
+		if (token->endpoint[i].transport == transport)
+			append(&text, "%s%s", text ? "," : "",
+			       address_text(&token->endpoint[i].address).s);
+	return text;
 }
 
 char *token_text(const struct token *token)
 {
-	char *text = format(TOKEN_PREFIX "%s/%s/%s/", token->host,
+	char *rdma __autofree = join_addresses(token, RBDMA_TRANSPORT_RDMA);
+	char *tcp __autofree = join_addresses(token, RBDMA_TRANSPORT_TCP);
+	char *text = format(TOKEN_PREFIX "%s/%s/%s/%s", token->host,
 			    id_text(&token->server_id).s,
-			    key_text(&token->key).s);
+			    key_text(&token->key).s, rdma ?: "");
 
-	for (size_t i = 0; i < token->address_count; i++)
-		append(&text, "%s%s", i ? "," : "",
-		       address_text(&token->address[i]).s);
+	if (tcp)
+		append(&text, "/%s", tcp);
 	append(&text, "/%08x", checksum(text, strlen(text)));
 	return text;
 }
@@ -45,27 +67,40 @@ static bool checksum_matches(const char *text)
 	return streq(last, expected);
 }
 
+static bool parse_addresses(const char *field,
+			    enum rbdma_transport_id transport,
+			    struct token *token)
+{
+	DECLARE_WORDS(addresses);
+
+	words_split(&addresses, field, ",");
+	for (size_t i = 0; i < addresses.count; i++) {
+		struct endpoint endpoint;
+
+		if (endpoint_parse_as(addresses.word[i], transport,
+				      &endpoint) ||
+		    address_is_wildcard(&endpoint.address))
+			return false;
+		token_add_endpoint(token, &endpoint);
+	}
+	return true;
+}
+
 static bool parse_fields(char *rest, struct token *token)
 {
 	const char *host = strsep(&rest, "/");
 	const char *id = strsep(&rest, "/");
 	const char *key = strsep(&rest, "/");
-	DECLARE_WORDS(addresses);
+	const char *rdma = strsep(&rest, "/");
+	const char *tcp = strsep(&rest, "/");
 
-	words_split(&addresses, strsep(&rest, "/"), ",");
-	if (!rest || name_check(host) || id_parse(id, &token->server_id) ||
+	if (!tcp || name_check(host) || id_parse(id, &token->server_id) ||
 	    key_parse(key, &token->key))
 		return false;
 	snprintf(token->host, sizeof(token->host), "%s", host);
-	for (size_t i = 0; i < addresses.count; i++) {
-		union address address;
-
-		if (address_parse(addresses.word[i], &address) ||
-		    address_is_wildcard(&address))
-			return false;
-		token_add_address(token, &address);
-	}
-	return true;
+	/* If nothing follows the fifth field, that is the checksum. */
+	return parse_addresses(rdma, RBDMA_TRANSPORT_RDMA, token) &&
+	       (!rest || parse_addresses(tcp, RBDMA_TRANSPORT_TCP, token));
 }
 
 int token_parse(const char *text, struct token *token)

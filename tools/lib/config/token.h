@@ -1,5 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* One line: rbdma1/HOST/SERVER-ID/KEY/ADDRESS,.../CHECKSUM */
+/*
+ * One line: rbdma1/HOST/SERVER-ID/KEY/RDMA-ADDRESS,...[/TCP-ADDRESS,...]/CHECKSUM
+ *
+ * A reader skips the fields ahead of the checksum that it does not know. So a host
+ * from before TCP can use the token of a server that listens on both.
+ */
 #ifndef RBDMA_LIB_TOKEN_H
 #define RBDMA_LIB_TOKEN_H
 
@@ -9,12 +14,17 @@ struct token {
 	char host[RBDMA_NAME_SIZE];
 	struct id server_id;
 	struct key key;
-	union address address[RBDMA_MAX_PATHS];
-	size_t address_count;
+	struct endpoint endpoint[RBDMA_MAX_PATHS];
+	size_t endpoint_count;
 };
 
-/* Does nothing if the token has the address already, or has no room for it. */
-void token_add_address(struct token *token, const union address *address);
+bool token_has_endpoint(const struct token *token,
+			const struct endpoint *endpoint);
+/*
+ * Does nothing if the token has the endpoint already, or has no room for it. Nor
+ * does it take plain TCP, which has to be the choice of the host's admin too.
+ */
+void token_add_endpoint(struct token *token, const struct endpoint *endpoint);
 char *token_text(const struct token *token);
 /* No error quotes the text, since it may hold a key. */
 int token_parse(const char *text, struct token *token);

@@ -44,6 +44,14 @@ void put_address(struct nl_msg *msg, int type, const union address *address)
 		put_bytes(msg, type, address, address_size(address));
 }
 
+/* RDMA goes unsaid, since the loaded module may be from before the attribute. */
+void put_endpoint(struct nl_msg *msg, const struct endpoint *endpoint)
+{
+	put_address(msg, RBDMA_A_ADDR, &endpoint->address);
+	if (!endpoint_is_rdma(endpoint))
+		put_u32(msg, RBDMA_A_TRANSPORT, endpoint->transport);
+}
+
 void put_timeout(struct nl_msg *msg, uint32_t ms)
 {
 	if (ms)
@@ -112,6 +120,12 @@ union address get_address(const struct attrs *attrs, int type)
 
 	get_bytes(attrs, type, &address, sizeof(address));
 	return address;
+}
+
+struct endpoint get_endpoint(const struct attrs *attrs)
+{
+	return (struct endpoint){ get_u32(attrs, RBDMA_A_TRANSPORT),
+				  get_address(attrs, RBDMA_A_ADDR) };
 }
 
 static void attrs_parse(struct attrs *attrs, struct nlattr *first, int length)
@@ -199,14 +213,13 @@ const struct attrs *replies_find(const struct replies *replies, int type,
 	return NULL;
 }
 
-const struct attrs *replies_find_address(const struct replies *replies,
-					 const union address *address)
+const struct attrs *replies_find_endpoint(const struct replies *replies,
+					  const struct endpoint *endpoint)
 {
 	for (size_t i = 0; i < replies->count; i++) {
-		union address other =
-			get_address(&replies->item[i], RBDMA_A_ADDR);
+		struct endpoint other = get_endpoint(&replies->item[i]);
 
-		if (address_equal(&other, address))
+		if (endpoint_equal(&other, endpoint))
 			return &replies->item[i];
 	}
 	return NULL;

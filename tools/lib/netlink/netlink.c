@@ -127,6 +127,20 @@ int netlink_call(struct netlink *nl, struct nl_msg *msg,
 	return transmit(nl, msg, &sequence) ?: await(nl, sequence, replies);
 }
 
+/* An upgrade leaves the loaded modules alone, and those may be from before TCP. */
+int netlink_call_endpoint(struct netlink *nl, struct nl_msg *msg,
+			  const struct endpoint *endpoint)
+{
+	int err = netlink_call(nl, msg, NULL);
+
+	if (err != -EINVAL || endpoint_is_rdma(endpoint) ||
+	    file_exists("/sys/module/rbdma_core/parameters/tcp_key_mib"))
+		return err;
+	error_set("the loaded modules are older, and have no TCP");
+	error_hint("Reboot, or see 'rbdma unload --help'.");
+	return -EOPNOTSUPP;
+}
+
 int netlink_check_key(struct netlink *nl, struct nl_msg *msg,
 		      const struct key *key, bool *same)
 {

@@ -53,6 +53,9 @@ struct nl_msg *netlink_message(const struct netlink *nl, int cmd);
 int netlink_call(struct netlink *nl, struct nl_msg *msg,
 		 struct replies *replies);
 int netlink_send(struct netlink *nl, struct nl_msg *msg);
+/* As netlink_call(), for a @msg that has been given @endpoint. */
+int netlink_call_endpoint(struct netlink *nl, struct nl_msg *msg,
+			  const struct endpoint *endpoint);
 /* Sends a KEY_CHECK that lacks only @key, and frees it. */
 int netlink_check_key(struct netlink *nl, struct nl_msg *msg,
 		      const struct key *key, bool *same);
@@ -66,8 +69,8 @@ bool netlink_collect(struct netlink *nl, int cmd, struct replies *replies);
 
 const struct attrs *replies_find(const struct replies *replies, int type,
 				 const char *name);
-const struct attrs *replies_find_address(const struct replies *replies,
-					 const union address *address);
+const struct attrs *replies_find_endpoint(const struct replies *replies,
+					  const struct endpoint *endpoint);
 const struct attrs *replies_find_disk(const struct replies *replies,
 				      const struct disk_name *name);
 void replies_add(struct replies *replies, const struct nlmsghdr *header);
@@ -79,6 +82,7 @@ void put_flag(struct nl_msg *msg, int type, bool set);
 void put_u32(struct nl_msg *msg, int type, uint32_t value);
 void put_u64(struct nl_msg *msg, int type, uint64_t value);
 void put_address(struct nl_msg *msg, int type, const union address *address);
+void put_endpoint(struct nl_msg *msg, const struct endpoint *endpoint);
 /* 0 leaves the wait to the kernel's default. */
 void put_timeout(struct nl_msg *msg, uint32_t ms);
 struct nlattr *put_nest(struct nl_msg *msg, int type);
@@ -90,6 +94,7 @@ uint32_t get_u32(const struct attrs *attrs, int type);
 uint64_t get_u64(const struct attrs *attrs, int type);
 struct id get_id(const struct attrs *attrs, int type);
 union address get_address(const struct attrs *attrs, int type);
+struct endpoint get_endpoint(const struct attrs *attrs);
 /* Fills @nest from the @n-th attribute of this type, if there are so many. */
 bool get_nest(const struct attrs *attrs, int type, int n, struct attrs *nest);
 

@@ -15,7 +15,7 @@ bool get_path(const struct attrs *server, int n, struct attrs *nest,
 		return false;
 	*path = (struct path){
 		.source = get_address(nest, RBDMA_A_SRC_ADDR),
-		.destination = get_address(nest, RBDMA_A_ADDR),
+		.destination = get_endpoint(nest),
 		.priority = get_u32(nest, RBDMA_A_PRIORITY),
 	};
 	return true;
@@ -64,7 +64,7 @@ static struct nl_msg *path_message(const struct netlink *nl, int cmd,
 {
 	struct nl_msg *msg = server_message(nl, cmd, server);
 
-	put_address(msg, RBDMA_A_ADDR, &path->destination);
+	put_endpoint(msg, &path->destination);
 	put_address(msg, RBDMA_A_SRC_ADDR, &path->source);
 	return msg;
 }
@@ -92,7 +92,8 @@ static void try_path(void *arg, size_t i)
 			put_bytes(msg, RBDMA_A_KEY, trials->candidate,
 				  sizeof(*trials->candidate));
 		put_timeout(msg, trials->timeout_ms);
-		trial->err = netlink_call(&nl, msg, NULL);
+		trial->err = netlink_call_endpoint(
+			&nl, msg, &trials->server->path[i].destination);
 	}
 	error_save(&trial->cause);
 }
@@ -115,7 +116,7 @@ static int path_send(struct netlink *nl, int cmd, const char *server,
 	if (cmd == RBDMA_CMD_PATH_ADD)
 		put_u32(msg, RBDMA_A_PRIORITY, path->priority);
 	put_flag(msg, RBDMA_A_FORCE, cmd == RBDMA_CMD_PATH_DEL);
-	err = netlink_call(nl, msg, NULL);
+	err = netlink_call_endpoint(nl, msg, &path->destination);
 	if (err)
 		error_prefix("path %s", path_text(path).s);
 	return err;

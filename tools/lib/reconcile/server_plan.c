@@ -52,21 +52,24 @@ static int plan_id(struct plan *plan)
 static int listener_send(struct plan *plan, int cmd, const char *name,
 			 bool force)
 {
-	union address address;
+	struct endpoint endpoint;
 	struct nl_msg *msg;
-	int err = address_parse(name, &address);
+	int err = endpoint_parse(name, &endpoint);
 
 	if (err)
 		return err;
 	msg = netlink_message(plan->nl, cmd);
-	put_address(msg, RBDMA_A_ADDR, &address);
+	put_endpoint(msg, &endpoint);
 	put_flag(msg, RBDMA_A_FORCE, force);
-	err = netlink_call(plan->nl, msg, NULL);
+	err = netlink_call_endpoint(plan->nl, msg, &endpoint);
 	if (err)
 		error_prefix("listener %s", name);
 	if (err == -EADDRNOTAVAIL)
 		error_hint(
-			"Check 'ip address' and 'rdma link'. With no card, add '--soft roce'; to wait for one, --force.");
+			"Check 'ip address' and 'rdma link'. With no card, write tcp:// ahead of the address; to wait for one, add --force.");
+	if (err == -ENXIO)
+		error_hint(
+			"Check 'ip address'. To wait for the address, add --force.");
 	return err;
 }
 
@@ -94,11 +97,11 @@ static void plan_listeners(struct plan *plan)
 
 	for (size_t i = 0; !plan_loads(plan) && i < view->listeners.count;
 	     i++) {
-		union address address =
-			get_address(&view->listeners.item[i], RBDMA_A_ADDR);
-		struct text name = address_text(&address);
+		struct endpoint endpoint =
+			get_endpoint(&view->listeners.item[i]);
+		struct text name = endpoint_text(&endpoint);
 
-		if (!config_listens(&view->config, &address) &&
+		if (!config_listens(&view->config, &endpoint) &&
 		    plan_covers(plan, "listener", name.s))
 			plan_add(plan, "remove", "listener", name.s, NULL,
 				 step_remove_listener);
@@ -113,11 +116,11 @@ static void plan_listeners(struct plan *plan)
 		return;
 	}
 	for (size_t i = 0; i < view->config.listener_count; i++) {
-		const union address *address =
-			&view->config.listener[i].address;
-		struct text name = address_text(address);
+		const struct endpoint *endpoint =
+			&view->config.listener[i].endpoint;
+		struct text name = endpoint_text(endpoint);
 
-		if (!replies_find_address(&view->listeners, address) &&
+		if (!replies_find_endpoint(&view->listeners, endpoint) &&
 		    plan_covers(plan, "listener", name.s))
 			plan_add(plan, "add", "listener", name.s, NULL,
 				 step_add_listener);

@@ -288,7 +288,7 @@ void scope_add_listeners(struct scope *scope,
 {
 	for (size_t i = 0; i < config->listener_count; i++)
 		scope_add(scope, "listener",
-			  address_text(&config->listener[i].address).s);
+			  endpoint_text(&config->listener[i].endpoint).s);
 }
 
 static int commit_edit(index_edit_fn *edit, void *arg)

@@ -57,12 +57,15 @@ static void destinations(struct words *hosts, const struct attrs *live,
 	}
 	for (int i = 0; get_path(live, i, &nest, &path); i++)
 		if (has(&nest, RBDMA_A_UP))
-			words_add(hosts,
-				  address_host_text(&path.destination).s);
+			words_add_once(
+				hosts,
+				address_host_text(&path.destination.address).s);
 	server_fill_paths(&server, token);
 	for (size_t i = 0; i < server.path_count; i++)
-		words_add(hosts,
-			  address_host_text(&server.path[i].destination).s);
+		words_add_once(
+			hosts,
+			address_host_text(&server.path[i].destination.address)
+				.s);
 }
 
 static int run_ssh(struct program *ssh, const struct server *server,

@@ -10,6 +10,7 @@ const struct column host_columns[] = {
 	{ .title = "HOST", .key = "name" },
 	{ .title = "STATE", .key = "state" },
 	{ .title = "QUEUES", .key = "queues" },
+	{ .title = "TRANSPORT", .key = "transport" },
 	{ .title = "SILENT", .key = "silent_ms", .unit = UNIT_MS },
 	{ .title = "GROUPS", .key = "groups", .optional = true },
 	{ .title = "REKEYING", .key = "rekeying", .optional = true },
@@ -29,6 +30,10 @@ static void host_row(struct json_object *row, const struct server_view *view,
 	row_string(row, "name", name);
 	row_string(row, "state", live ? state : "unloaded");
 	row_number(row, "queues", get_u32(live, RBDMA_A_QUEUES));
+	row_string(row, "transport",
+		   get_u32(live, RBDMA_A_QUEUES) ?
+			   transport_name(get_u32(live, RBDMA_A_TRANSPORT)) :
+			   NULL);
 	row_attr_number(row, "silent_ms", live, RBDMA_A_SILENT_MS);
 	row_string(row, "version", get_string(live, RBDMA_A_PEER_VERSION));
 	row_bool(row, "rekeying", has(live, RBDMA_A_REKEYING));
@@ -169,7 +174,7 @@ static int edit_rekey(struct server_change *edit, const struct args *args)
 }
 
 static int add_local_addresses(struct token *token,
-			       const union address *wildcard)
+			       const struct endpoint *wildcard)
 {
 	struct ifaddrs *all;
 	int err = interfaces_list(&all);
@@ -179,12 +184,14 @@ static int add_local_addresses(struct token *token,
 	for (const struct ifaddrs *i = all; i; i = i->ifa_next) {
 		union address address = interface_address(i);
 
-		if (address.any.sa_family != wildcard->any.sa_family ||
+		if (address.any.sa_family != wildcard->address.any.sa_family ||
 		    (i->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP)
 			continue;
-		address.v4.sin_port = wildcard->v4.sin_port;
+		address.v4.sin_port = wildcard->address.v4.sin_port;
 		if (!address_is_link_local(&address))
-			token_add_address(token, &address);
+			token_add_endpoint(
+				token, &(struct endpoint){ wildcard->transport,
+							   address });
 	}
 	freeifaddrs(all);
 	return 0;
@@ -203,12 +210,12 @@ static int make_token(const char *name, struct token *token)
 	token->server_id = config.id;
 	err = host_key_load(name, KEY_PRESENT, &token->key);
 	for (size_t i = 0; !err && i < config.listener_count; i++) {
-		const union address *address = &config.listener[i].address;
+		const struct endpoint *endpoint = &config.listener[i].endpoint;
 
-		if (address_is_wildcard(address))
-			err = add_local_addresses(token, address);
+		if (address_is_wildcard(&endpoint->address))
+			err = add_local_addresses(token, endpoint);
 		else
-			token_add_address(token, address);
+			token_add_endpoint(token, endpoint);
 	}
 	return err;
 }
@@ -223,8 +230,8 @@ static int host_token(const struct args *args)
 
 	if (err)
 		return err;
-	if (!token.address_count)
-		note("this server has no listener, so the token holds no address");
+	if (!token.endpoint_count)
+		note("the token holds no address: nothing listens for RDMA or encrypted TCP");
 	text = token_text(&token);
 	row_string(row, "host", token.host);
 	row_string(row, "token", text);

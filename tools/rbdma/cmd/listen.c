@@ -6,17 +6,20 @@
 const struct column listener_columns[] = {
 	{ .title = "LISTENER", .key = "address" },
 	{ .title = "STATE", .key = "state" },
+	{ .title = "TRANSPORT", .key = "transport" },
 	{ .title = "RDMA", .key = "rdma_device", .optional = true },
 	{ .title = "REASON", .key = "reason", .optional = true },
 	{},
 };
 
-static void listener_row(struct json_object *row, const union address *address,
+static void listener_row(struct json_object *row,
+			 const struct endpoint *endpoint,
 			 const struct attrs *live)
 {
 	const char *state = has(live, RBDMA_A_UP) ? "up" : "down";
 
-	row_string(row, "address", address_text(address).s);
+	row_string(row, "address", endpoint_text(endpoint).s);
+	row_string(row, "transport", transport_name(endpoint->transport));
 	row_string(row, "state", live ? state : "unloaded");
 	row_string(row, "reason", get_string(live, RBDMA_A_REASON));
 	row_string(row, "rdma_device", get_string(live, RBDMA_A_RDMA_DEVICE));
@@ -27,41 +30,46 @@ struct json_object *listener_rows(const struct server_view *view)
 	struct json_object *rows = rows_new();
 
 	for (size_t i = 0; i < view->config.listener_count; i++) {
-		const union address *address =
-			&view->config.listener[i].address;
+		const struct endpoint *endpoint =
+			&view->config.listener[i].endpoint;
 
-		listener_row(rows_add(rows), address,
-			     replies_find_address(&view->listeners, address));
+		listener_row(rows_add(rows), endpoint,
+			     replies_find_endpoint(&view->listeners, endpoint));
 	}
 	for (size_t i = 0; i < view->listeners.count; i++) {
 		const struct attrs *live = &view->listeners.item[i];
-		union address address = get_address(live, RBDMA_A_ADDR);
+		struct endpoint endpoint = get_endpoint(live);
 
-		if (!config_listens(&view->config, &address))
-			listener_row(rows_add(rows), &address, live);
+		if (!config_listens(&view->config, &endpoint))
+			listener_row(rows_add(rows), &endpoint, live);
 	}
 	return rows;
 }
 
 /* Returns -1 for none. */
-static int find_line(struct ini *ini, const union address *address,
+static int find_line(struct ini *ini, const struct endpoint *endpoint,
 		     struct listener *stored)
 {
 	int line = ini_section(ini, "server", "");
 
 	while ((line = ini_find_key(ini, line, "listen")) >= 0)
 		if (!listener_line_parse(ini->line[line].value, stored) &&
-		    address_equal(&stored->address, address))
+		    endpoint_equal(&stored->endpoint, endpoint))
 			break;
 	return line;
 }
 
 static int take_listener(const struct args *args, struct listener *listener)
 {
-	int err = address_parse(args->operand[0], &listener->address) ?:
+	int err = endpoint_parse(args->operand[0], &listener->endpoint) ?:
 			  args_soft(args, &listener->soft);
 
 	return err ?: listener_check(listener);
+}
+
+static bool is_stored(const void *config, const struct endpoint *endpoint)
+{
+	return config_listens(config, endpoint);
 }
 
 static int edit_add(struct server_change *edit, const struct args *args)
@@ -73,8 +81,12 @@ static int edit_add(struct server_change *edit, const struct args *args)
 
 	if (err)
 		return err;
+	/* With --force the kernel refuses nothing, so the config has to tell. */
+	if (args->option[OPT_FORCE] && !listener.soft)
+		endpoint_infer(args->operand[0], &listener.endpoint, is_stored,
+			       &edit->old);
 	value = listener_line(&listener);
-	line = find_line(ini, &listener.address, &stored);
+	line = find_line(ini, &listener.endpoint, &stored);
 	if (line < 0 && room_check(edit->old.listener_count,
 				   RBDMA_MAX_LISTENERS, "addresses"))
 		return -ERANGE;
@@ -85,26 +97,88 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	/* A listener must not start under another id than its tokens have. */
 	scope_add(&edit->change.scope, "id", "");
 	scope_add(&edit->change.scope, "listener",
-		  address_text(&listener.address).s);
+		  endpoint_text(&listener.endpoint).s);
 	return 0;
+}
+
+/* A line may have been deleted by hand while its listener is still there. */
+static bool is_stored_or_loaded(const void *arg,
+				const struct endpoint *endpoint)
+{
+	const struct server_change *edit = arg;
+	DECLARE_REPLIES(listeners);
+	DECLARE_NETLINK(nl);
+
+	if (!netlink_open_if_loaded(&nl, RBDMA_SERVER_GENL_NAME))
+		netlink_dump(&nl, RBDMA_SERVER_CMD_LISTEN_GET, &listeners);
+	return config_listens(&edit->old, endpoint) ||
+	       replies_find_endpoint(&listeners, endpoint);
 }
 
 static int edit_rm(struct server_change *edit, const struct args *args)
 {
+	struct endpoint endpoint;
 	struct listener stored;
-	union address address;
-	int line, err = address_parse(args->operand[0], &address);
+	int line, err = endpoint_parse(args->operand[0], &endpoint);
 
 	if (err)
 		return err;
-	line = find_line(&edit->change.next.conf, &address, &stored);
+	if (endpoint_infer(args->operand[0], &endpoint, is_stored_or_loaded,
+			   edit) > 1)
+		return endpoint_is_ambiguous(args->operand[0]);
+	line = find_line(&edit->change.next.conf, &endpoint, &stored);
 	if (line >= 0)
 		ini_remove(&edit->change.next.conf, line);
 	else
 		note("listener %s was not in the config",
-		     address_text(&address).s);
-	scope_add(&edit->change.scope, "listener", address_text(&address).s);
+		     endpoint_text(&endpoint).s);
+	scope_add(&edit->change.scope, "listener", endpoint_text(&endpoint).s);
 	return 0;
+}
+
+/*
+ * Whether an address on which RDMA was refused should get TCP. A listener that is
+ * stored already was meant for a card, whose driver may only be late.
+ */
+static bool suits_tcp(const struct args *args, const struct listener *listener)
+{
+	DECLARE_SERVER_CONFIG(config);
+	struct text interface;
+	struct error cause;
+	bool suits;
+
+	error_save(&cause);
+	suits = !scheme_length(args->operand[0]) && !listener->soft &&
+		!interface_of_address(&listener->endpoint.address,
+				      &interface) &&
+		!server_config_load(&config) &&
+		!config_listens(&config, &listener->endpoint);
+	error_restore(&cause);
+	return suits;
+}
+
+static int add_on_tcp(const struct args *args)
+{
+	char *text __autofree = format("tcp://%s", args->operand[0]);
+	struct args on_tcp = *args;
+	int err;
+
+	on_tcp.operand[0] = text;
+	err = server_edit(&on_tcp, edit_add);
+	if (!err)
+		note("%s has no RDMA device, so hosts connect to it over TCP, encrypted",
+		     args->operand[0]);
+	return err;
+}
+
+static void note_idle_wildcard(const struct listener *listener)
+{
+	DECLARE_WORDS(devices);
+
+	files_find(&devices, RDMA_CLASS "*");
+	if (!devices.count && endpoint_is_rdma(&listener->endpoint) &&
+	    address_is_wildcard(&listener->endpoint.address))
+		note("this listener waits for an RDMA device; for TCP, start it with tcp://");
 }
 
 static int listen_add(const struct args *args)
@@ -116,12 +190,17 @@ static int listen_add(const struct args *args)
 
 	/* A missing address is for the kernel to refuse, or to wait for. */
 	if (!err && listener.soft &&
-	    !interface_of_address(&listener.address, &interface))
+	    !interface_of_address(&listener.endpoint.address, &interface))
 		err = soft_add(interface.s, listener.soft, &made);
 	if (!err)
 		err = server_edit(args, edit_add);
 	if (err && made.count)
 		soft_remove(made.word[0]);
+	if (!err)
+		note_idle_wildcard(&listener);
+	/* Only the kernel knows for sure whether an address has an RDMA device. */
+	if (err == -EADDRNOTAVAIL && suits_tcp(args, &listener))
+		return add_on_tcp(args);
 	return err;
 }
 
@@ -147,6 +226,8 @@ const struct command listen_commands[] = {
 		.operands = "ADDR[:PORT]",
 		.summary = "Accept hosts on an address",
 		.details =
+			"It uses RDMA, or encrypted TCP if the address has no RDMA device. To choose,\n"
+			"write rdma://, tcp:// or tcp-plain:// (not encrypted) ahead of ADDR.\n"
 			"Write IPv6 with a port as [ADDR]:PORT. With --force, an address that cannot\n"
 			"be bound is stored, and bound when it can be.",
 		.options = OPT(SOFT) | OPT(FORCE),

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/reconcile/host_trial.h"
 #include "rbdma/connection.h"
-#include "rbdma/view.h"
+#include "rbdma/transport.h"
 
 const struct column path_columns[] = {
 	{ .title = "SERVER", .key = "server" },
@@ -10,7 +10,8 @@ const struct column path_columns[] = {
 	{ .title = "STATE", .key = "state" },
 	{ .title = "PRIORITY", .key = "priority" },
 	{ .title = "QUEUES", .key = "queues" },
-	{ .title = "RDMA", .key = "rdma_device" },
+	{ .title = "TRANSPORT", .key = "transport" },
+	{ .title = "RDMA", .key = "rdma_device", .optional = true },
 	{ .title = "REASON", .key = "reason", .optional = true },
 	{},
 };
@@ -33,7 +34,9 @@ static void path_row(struct json_object *row, const char *server,
 	row_string(row, "source",
 		   path->source.any.sa_family ? address_text(&path->source).s :
 						NULL);
-	row_string(row, "destination", address_text(&path->destination).s);
+	row_string(row, "destination", endpoint_text(&path->destination).s);
+	row_string(row, "transport",
+		   transport_name(path->destination.transport));
 	row_string(row, "state", path_state(live, spare));
 	row_string(row, "reason", get_string(live, RBDMA_A_REASON));
 	row_number(row, "priority", path->priority);
@@ -78,19 +81,18 @@ static void remove_path(struct server *server, const struct path *path)
 
 /* A server that followed its token gets those addresses as its own paths. */
 static int take_server(const struct host_config *config, const char *name,
-		       struct server *server)
+		       struct server *server, struct token *token)
 {
 	const struct server *stored = config_server(config, name);
-	struct token token;
 	int err;
 
 	if (!stored)
 		return no_such_server(name);
-	err = server_token_load(name, &token);
+	err = server_token_load(name, token);
 	if (err)
 		return err;
 	*server = *stored;
-	server_fill_paths(server, &token);
+	server_fill_paths(server, token);
 	server->own_paths = true;
 	return 0;
 }
@@ -105,22 +107,31 @@ static int add_path(const struct args *args, struct server *server,
 		*path = *known;
 	err = args_number(args, OPT_PRIORITY, UINT32_MAX, &path->priority) ?:
 		      args_soft(args, &path->soft);
+	if (!err)
+		err = path_check(path);
 	return err ?: server_set_path(server, path);
 }
 
 static int path_change(const struct args *args, bool adding)
 {
+	const char *text = args->operand[1];
 	struct server server = {};
 	struct path path = {};
+	struct token token;
 	DECLARE_CHANGE(change, &host_side);
 	DECLARE_HOST_CONFIG(config);
 	DECLARE_WORDS(made);
-	int err = path_parse(args->operand[1], &path);
+	int err = path_parse(text, &path);
 
 	change.force = args->option[OPT_FORCE];
 	if (!err)
 		err = host_begin(&change, &config) ?:
-			      take_server(&config, args->operand[0], &server);
+			      take_server(&config, args->operand[0], &server,
+					  &token);
+	if (!err && adding)
+		err = path_parse_to_add(args, &server, &token, text, &path);
+	else if (!err)
+		err = path_parse_to_remove(&server, text, &path);
 	if (err)
 		return err;
 	if (adding)
@@ -171,7 +182,9 @@ const struct command path_commands[] = {
 		.operands = "SERVER [SRC,]DST",
 		.summary = "Add a path, or set its options",
 		.details =
-			"It connects in the background. The working paths of the best priority carry I/O.",
+			"It connects in the background. The working paths of the best priority carry I/O,\n"
+			"and among those RDMA comes before TCP. To choose the transport, write rdma://,\n"
+			"tcp:// or tcp-plain:// (not encrypted) ahead of DST.",
 		.options = OPT(PRIORITY) | OPT(SOFT),
 		.run = path_add,
 	},

@@ -2,7 +2,7 @@
 #include "lib/base/interface.h"
 #include "lib/reconcile/host_trial.h"
 #include "rbdma/connection.h"
-#include "rbdma/view.h"
+#include "rbdma/transport.h"
 
 const struct column server_columns[] = {
 	{ .title = "SERVER", .key = "name" },
@@ -50,7 +50,7 @@ static int read_token(const char *file, struct token *token)
 
 /* Takes the paths of --path. One that @old has already keeps its options. */
 static int take_paths(const struct args *args, const struct server *old,
-		      struct server *server)
+		      const struct token *token, struct server *server)
 {
 	DECLARE_WORDS(words);
 	int err = 0;
@@ -62,7 +62,7 @@ static int take_paths(const struct args *args, const struct server *old,
 		const struct path *known;
 		struct path path = {};
 
-		err = path_parse(words.word[i], &path);
+		err = path_parse_to_add(args, old, token, words.word[i], &path);
 		known = old ? server_path(old, &path) : NULL;
 		if (!err)
 			err = server_set_path(server, known ?: &path);
@@ -99,12 +99,22 @@ static int take_soft(const struct args *args, struct server *server)
 {
 	enum soft soft = SOFT_NONE;
 	int err = args_soft(args, &soft);
+	bool any = false;
 
-	for (size_t i = 0;
-	     !err && args->option[OPT_SOFT] && i < server->path_count; i++)
-		server->path[i].soft =
-			soft_is_needless(&server->path[i]) ? SOFT_NONE : soft;
-	return err;
+	if (err || !args->option[OPT_SOFT])
+		return err;
+	for (size_t i = 0; i < server->path_count; i++) {
+		struct path *path = &server->path[i];
+
+		if (!endpoint_is_rdma(&path->destination))
+			continue;
+		path->soft = soft_is_needless(path) ? SOFT_NONE : soft;
+		any = true;
+	}
+	if (soft && !any)
+		return fail(EINVAL,
+			    "--soft is for RDMA, and all paths are TCP");
+	return 0;
 }
 
 /* Works out what the server is to be, from the options and what is stored. */
@@ -116,7 +126,7 @@ static int describe(const struct args *args, const struct host_config *config,
 	int err;
 
 	*server = (struct server){ .tos = old ? old->tos : 0 };
-	err = take_paths(args, old, server) ?:
+	err = take_paths(args, old, &trial->token, server) ?:
 		      args_number(args, OPT_TOS, UINT8_MAX, &server->tos);
 	if (!err && !old)
 		err = room_check(config->server_count, RBDMA_MAX_SERVERS,

@@ -4,6 +4,7 @@
 #include "lib/reconcile/server.h"
 #include "lib/volume/zfs.h"
 #include "rbdma/cmd/status.h"
+#include "rbdma/transport.h"
 
 static void __printf(3, 0) add_text(struct json_object *status, const char *key,
 				    const char *fmt, va_list ap)
@@ -194,6 +195,16 @@ static void add_host_side(struct json_object *status)
 	status_check_host_files(status, &view);
 }
 
+static void note_tcp_beside_card(struct json_object *status)
+{
+	DECLARE_WORDS(sentences);
+
+	tcp_beside_card(&sentences, row_get(status, "hosts"),
+			row_get(status, "servers"));
+	for (size_t i = 0; i < sentences.count; i++)
+		notice(status, "%s", sentences.word[i]);
+}
+
 /* An upgrade leaves the loaded modules alone. */
 static void add_module(struct json_object *status, const char *name)
 {
@@ -220,6 +231,7 @@ struct json_object *status_take(void)
 	add_module(status, RBDMA_SERVER_GENL_NAME);
 	add_server_side(status);
 	add_host_side(status);
+	note_tcp_beside_card(status);
 	status_check_io(status);
 	row_bool(status, "healthy", !rows_at(problems, 0));
 	return status;

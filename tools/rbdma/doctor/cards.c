@@ -28,6 +28,23 @@ static void check_device(struct doctor *doctor, struct ibv_device *device)
 	ibv_close_device(context);
 }
 
+static bool wants_rdma(const struct doctor *doctor)
+{
+	const struct server_config *config = &doctor->server.config;
+
+	for (size_t i = 0; i < config->listener_count; i++)
+		if (endpoint_is_rdma(&config->listener[i].endpoint))
+			return true;
+	for (size_t i = 0; i < doctor->host.config.server_count; i++) {
+		struct server server = doctor_paths_in_use(doctor, i);
+
+		for (size_t n = 0; n < server.path_count; n++)
+			if (endpoint_is_rdma(&server.path[n].destination))
+				return true;
+	}
+	return false;
+}
+
 void check_cards(struct doctor *doctor)
 {
 	struct ibv_device **devices;
@@ -35,11 +52,13 @@ void check_cards(struct doctor *doctor)
 	int count = 0;
 
 	files_find(&known, RDMA_CLASS "*");
+	if (!known.count && !wants_rdma(doctor))
+		return;
 	if (!known.count) {
 		found_problem(doctor, "this machine has no RDMA device");
 		found_fix(
 			doctor,
-			"Load the card's driver, as with 'modprobe mlx4_ib'. With no card, give '--soft roce' to 'rbdma listen add' or 'rbdma server add'.");
+			"Load the card's driver, as with 'modprobe mlx4_ib'. With no card, replace the listeners and paths by ones with tcp:// ahead of their address.");
 		return;
 	}
 	devices = ibv_get_device_list(&count);
@@ -111,6 +130,10 @@ void check_ports(struct doctor *doctor)
 		check_manager(doctor, ports.word[i]);
 	for (size_t i = 0; i < doctor->interfaces.count; i++)
 		check_interface(doctor, doctor->interfaces.word[i]);
+	for (size_t i = 0; i < doctor->tcp_interfaces.count; i++)
+		if (!words_have(&doctor->interfaces,
+				doctor->tcp_interfaces.word[i]))
+			check_interface(doctor, doctor->tcp_interfaces.word[i]);
 }
 
 static uintmax_t link_width(const char *device, const char *which)

@@ -99,6 +99,7 @@ static const struct {
 	{ "arp", check_arp },
 	{ "loss", check_loss },
 	{ "paths", check_paths },
+	{ "transport", check_transport },
 	{ "backing", check_backing },
 	{ "zfs", check_zfs },
 	{},
@@ -109,7 +110,8 @@ static void print_check(struct doctor *doctor, size_t first)
 	struct json_object *row;
 
 	if (!rows_at(doctor->findings, first))
-		printf("ok       %s\n", doctor->check);
+		printf("ok       %s%s%s\n", doctor->check,
+		       doctor->summary ? ": " : "", doctor->summary ?: "");
 	for (size_t i = first; (row = rows_at(doctor->findings, i)); i++)
 		printf("%-8s %s: %s\n%8s fix: %s\n", row_text(row, "level"),
 		       doctor->check, row_text(row, "text"), "",
@@ -123,6 +125,8 @@ static void doctor_free(struct doctor *doctor)
 	host_view_free(&doctor->host);
 	words_free(&doctor->interfaces);
 	words_free(&doctor->devices);
+	words_free(&doctor->tcp_interfaces);
+	free(doctor->summary);
 	words_free(&doctor->datasets);
 	json_object_put(doctor->findings);
 }
@@ -137,6 +141,8 @@ static int run_doctor(const struct args *args)
 		size_t first = json_object_array_length(doctor.findings);
 
 		doctor.check = checks[i].name;
+		free(doctor.summary);
+		doctor.summary = NULL;
 		checks[i].run(&doctor);
 		if (interrupted())
 			return fail(EINTR, "interrupted");

@@ -11,8 +11,10 @@ struct doctor {
 	struct host_view host;
 	/* The interfaces and RDMA devices that listeners and paths use. */
 	struct words interfaces, devices;
+	struct words tcp_interfaces; /* TCP's are kept apart from those */
 	struct words datasets; /* of ZFS, beneath the exports */
 	const char *check; /* the one at hand */
+	char *summary; /* what that has seen, for its "ok" line; may be NULL */
 	struct json_object *findings;
 };
 
@@ -32,8 +34,11 @@ void found_error(struct doctor *doctor, const char *otherwise);
 struct server doctor_server(const struct doctor *doctor, size_t i);
 
 /* network.c */
+struct server doctor_paths_in_use(const struct doctor *doctor, size_t index);
 void check_addresses(struct doctor *doctor);
 void check_paths(struct doctor *doctor);
+/* transport.c */
+void check_transport(struct doctor *doctor);
 /* arp.c */
 void check_arp(struct doctor *doctor);
 /* cards.c */

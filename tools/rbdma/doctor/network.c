@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whether the listeners and the paths have RDMA devices, and get through. */
+/* Whether the listeners and the paths have the devices that they need, and get through. */
 #include <net/if.h>
 #include <rdma/rdma_cma.h>
 
@@ -38,11 +38,23 @@ static bool note_interface(struct doctor *doctor, const char *name,
 	return device;
 }
 
-static void check_listener(struct doctor *doctor, const union address *address)
+/* Returns false if the interface lacks what the transport of @endpoint needs. */
+static bool note_use(struct doctor *doctor, const struct endpoint *endpoint,
+		     const char *name, const union address *local)
+{
+	if (endpoint_is_rdma(endpoint))
+		return note_interface(doctor, name, local);
+	words_add_once(&doctor->tcp_interfaces, name);
+	return true;
+}
+
+static void check_listener(struct doctor *doctor,
+			   const struct endpoint *endpoint)
 {
 	const struct attrs *live =
-		replies_find_address(&doctor->server.listeners, address);
-	struct text text = address_text(address), name;
+		replies_find_endpoint(&doctor->server.listeners, endpoint);
+	const union address *address = &endpoint->address;
+	struct text text = endpoint_text(endpoint), name;
 
 	if (!address_is_wildcard(address) &&
 	    interface_of_address(address, &name)) {
@@ -52,22 +64,25 @@ static void check_listener(struct doctor *doctor, const union address *address)
 			"Add it with 'ip address add', or run 'rbdma listen rm %s'.",
 			text.s);
 	} else if (!address_is_wildcard(address) &&
-		   !note_interface(doctor, name.s, address)) {
+		   !note_use(doctor, endpoint, name.s, address)) {
 		found_problem(doctor,
 			      "listener %s is on %s, which has no RDMA device",
 			      text.s, name.s);
 		found_fix(
 			doctor,
-			"Load the card's RDMA driver; with no card, run 'rbdma listen add %s --soft roce'.",
+			"Load the card's RDMA driver. With no card, use tcp:// in its place, or run 'rbdma listen add %s --soft roce'.",
 			text.s);
 	} else if (!has(live, RBDMA_A_UP)) {
 		found_problem(doctor, "listener %s is down: %s", text.s,
 			      live ? get_string(live, RBDMA_A_REASON) :
 				     "it is not loaded");
-		found_fix(
-			doctor,
-			live ? "See who has the port with 'rdma resource show cm_id'." :
-			       "rbdma apply");
+		if (!live)
+			found_fix(doctor, "rbdma apply");
+		else
+			found_fix(doctor, "See who has the port with '%s'.",
+				  endpoint_is_rdma(endpoint) ?
+					  "rdma resource show cm_id" :
+					  "ss -ltnp");
 	}
 }
 
@@ -99,20 +114,21 @@ static void check_route(struct doctor *doctor, const char *server,
 			doctor,
 			"Add an address in that subnet with 'ip address add' (for InfiniBand, after 'modprobe ib_ipoib'), or run 'rbdma path rm %s %s'.",
 			server, text.s);
-	} else if (!note_interface(doctor, name.s, &path->source)) {
+	} else if (!note_use(doctor, &path->destination, name.s,
+			     &path->source)) {
 		found_problem(
 			doctor,
 			"path %s of %s leaves by %s, which has no RDMA device",
 			text.s, server, name.s);
 		found_fix(
 			doctor,
-			"Load the card's RDMA driver; with no card, run 'rbdma path add %s %s --soft roce'.",
+			"Load the card's RDMA driver. With no card, use tcp:// in its place, or run 'rbdma path add %s %s --soft roce'.",
 			server, text.s);
 	}
 }
 
 /* Without a token's addresses that this host has never reached, if it has others. */
-static struct server paths_in_use(const struct doctor *doctor, size_t index)
+struct server doctor_paths_in_use(const struct doctor *doctor, size_t index)
 {
 	struct server all = doctor_server(doctor, index), used = all;
 	const struct attrs *live =
@@ -132,15 +148,16 @@ static struct server paths_in_use(const struct doctor *doctor, size_t index)
 void check_addresses(struct doctor *doctor)
 {
 	for (size_t i = 0; i < doctor->server.config.listener_count; i++) {
-		const union address *address =
-			&doctor->server.config.listener[i].address;
+		const struct endpoint *endpoint =
+			&doctor->server.config.listener[i].endpoint;
 
-		check_listener(doctor, address);
-		if (address_is_wildcard(address))
+		check_listener(doctor, endpoint);
+		if (endpoint_is_rdma(endpoint) &&
+		    address_is_wildcard(&endpoint->address))
 			note_all_devices(doctor);
 	}
 	for (size_t i = 0; i < doctor->host.config.server_count; i++) {
-		struct server server = paths_in_use(doctor, i);
+		struct server server = doctor_paths_in_use(doctor, i);
 
 		for (size_t n = 0; n < server.path_count; n++)
 			check_route(doctor, server.name, &server.path[n]);
@@ -172,6 +189,11 @@ static void explain_trial(struct doctor *doctor, const char *server,
 			doctor,
 			"%s has an MTU of %s. Give both ends the same with 'ip link set %s mtu N', and the switch no less.",
 			name.s, mtu ?: "?", name.s);
+	else if (!endpoint_is_rdma(&path->destination))
+		found_fix(
+			doctor,
+			"Check that 'rbdma listen ls' on %s has this address and transport, and that no firewall blocks TCP port %u.",
+			server, ntohs(path->destination.address.v4.sin_port));
 	else
 		found_fix(
 			doctor,
@@ -183,7 +205,7 @@ static void explain_trial(struct doctor *doctor, const char *server,
 void check_paths(struct doctor *doctor)
 {
 	for (size_t i = 0; i < doctor->host.config.server_count; i++) {
-		struct server server = paths_in_use(doctor, i);
+		struct server server = doctor_paths_in_use(doctor, i);
 		struct trial trials[RBDMA_MAX_PATHS];
 
 		if (!replies_find(&doctor->host.servers, RBDMA_A_SERVER,
