@@ -14,11 +14,11 @@ from lab.paths import BUILD
 
 from . import contenders, costs, cpu, fio, raw, report, sites
 from .loads import (CHECK, CLEAR, CONTEXT, LOADS, LOSSY, MODES, PEERS, RAW,
-                    SHAPED, TWO_LINKS)
+                    SHAPED, TCP, TWO_LINKS)
 from .results import Results
 from .zvols import Zvols
 
-OTHERS = (*PEERS, *CONTEXT, *MODES, TWO_LINKS, RAW)
+OTHERS = (*PEERS, *TCP, *CONTEXT, *MODES, TWO_LINKS, RAW)
 PASSES = ("speed", "traffic", "instructions", "check")
 COUNTING = {"instructions", "check"}
 

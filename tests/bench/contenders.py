@@ -171,6 +171,32 @@ class TwoLinks(Variant):
         self.host.run(f"rbdma path rm {path}")
 
 
+class Tcp(Variant):
+    """The RDMA path stays up beside it, as a standby."""
+
+    def __init__(self, site, stack, rbdma, transport):
+        super().__init__(site, stack, rbdma)
+        self._endpoint = f"{transport}://{self.address}"
+
+    def connect(self):
+        super().connect()
+        self.server.run("modprobe -q aesni_intel || true\n"
+                        f"rbdma listen add {self._endpoint}")
+
+    @contextlib.contextmanager
+    def turn(self):
+        tcp, rdma = (f"bench {self.source},{destination}"
+                     for destination in (self._endpoint, self.address))
+        self.host.run("modprobe -q aesni_intel || true\n"
+                      f"rbdma path add {tcp}\n"
+                      f"rbdma path add {rdma} --priority 1")
+        wait_until(lambda: [entry["state"] for entry in self.host.run(
+            "rbdma path ls --json").json()] == ["standby", "active"], "TCP")
+        yield
+        self.host.run(f"rbdma path add {rdma} --priority 0\n"
+                      f"rbdma path rm {tcp}")
+
+
 class Nvme(Peer):
     """One subsystem for all namespaces, and 16 KiB of inline data."""
 
@@ -294,6 +320,8 @@ def connect(site, stack, names, numbers):
         "rbdma-detect": CacheMode(site, stack, rbdma, "detect"),
         "rbdma-write-through": CacheMode(site, stack, rbdma, "write-through"),
         TWO_LINKS: TwoLinks(site, stack, rbdma),
+        "rbdma-tcp": Tcp(site, stack, rbdma, "tcp"),
+        "rbdma-tcp-plain": Tcp(site, stack, rbdma, "tcp-plain"),
         "nvme-rdma": Nvme(site, stack, "rdma", 4420),
         "nvme-tcp": Nvme(site, stack, "tcp", 4421),
         "rnbd": Rnbd(site, stack),

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What is measured, on whom, and the ratio that rbdma aims for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 DISKS = 20
 MANY = tuple(range(DISKS))
@@ -10,7 +10,9 @@ LARGE_ZVOL = DISKS  # the one zvol that the host's replay log cannot hold
 
 PEERS = ("nvme-rdma", "rnbd")
 MAIN = ("rbdma", *PEERS)
-CONTEXT = ("iser", "nvme-tcp", "local")
+CONTEXT = ("iser", "local")
+PLAIN_TCP = "rbdma-tcp-plain"
+TCP = (PLAIN_TCP, "rbdma-tcp", "nvme-tcp")
 MODES = ("rbdma-detect", "rbdma-write-through")
 TWO_LINKS = "rbdma-two-links"
 RAW = "ib_write_bw"
@@ -116,20 +118,27 @@ def synced(depth):
             zvol(f"dsync-depth-{depth}", dsync, 2))
 
 
+def with_tcp(load, ratio=1, figure="iops"):
+    """Add the contenders over TCP. Only plain TCP has an aim."""
+    target = Target(ratio, figure, ("nvme-tcp",), PLAIN_TCP)
+    return replace(load, targets=(*load.targets, target),
+                   contenders=tuple(dict.fromkeys(load.contenders + TCP)))
+
+
 LARGE = {f"{size}-{pattern}": Job(pattern, kib, depth)
          for size, kib, depth in (("128k", 128, 8), ("1m", 1024, 4))
          for pattern in ("read", "write")}
 
 LOADS = [
-    deep("4k-read", "randread", CONTEXT),
-    deep("4k-write", "randwrite"),
+    with_tcp(deep("4k-read", "randread", CONTEXT), 2),
+    with_tcp(deep("4k-write", "randwrite"), 2),
     deep("4k-mix", "randrw"),
-    plain("4k-mix-20-disks", Job("randrw", 4, 2, MANY), server=2),
+    with_tcp(plain("4k-mix-20-disks", Job("randrw", 4, 2, MANY), server=2), 2),
     plain("16k-write", Job("randwrite", 16, 32)),
-    shallow("4k-read", "randread", 1, CONTEXT),
-    shallow("4k-write", "randwrite", 1),
+    with_tcp(shallow("4k-read", "randread", 1, CONTEXT), figure="mean_us"),
+    with_tcp(shallow("4k-write", "randwrite", 1), figure="mean_us"),
     *(shallow("4k-mix", "randrw", depth) for depth in (2, 4, 8)),
-    *(plain(name, job, CONTEXT if name == "128k-read" else ())
+    *(with_tcp(plain(name, job, CONTEXT if name == "128k-read" else ()))
       for name, job in LARGE.items()),
     beside("read"),
     beside("write"),
@@ -150,7 +159,8 @@ LOADS = [
     unsynced("256k-write", "write", 256, 8),
     *synced(1),
     *synced(8),
-    zvol("vms", Job(VM, 64, 4, MANY), 5, (Target(1.5), Target(1, "p99_us"))),
+    with_tcp(zvol("vms", Job(VM, 64, 4, MANY), 5,
+                  (Target(1.5), Target(1, "p99_us"))), 1.5),
 ]
 
 CHECK = Load("check", (Job("randread", 4, 32),))

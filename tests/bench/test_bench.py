@@ -181,7 +181,7 @@ def test_known_cost_is_found_outside_the_card_only(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.bare
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_two_machines_are_measured_and_left_clean(lab, server, host, tmp_path):
     relay = tmp_path / "relay"
     relay.write_text(RELAY.format(directory=lab.directory))
