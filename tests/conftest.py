@@ -6,13 +6,14 @@ import re
 
 import pytest
 
+from lab.cable import DRIVERS
 from lab.image import KERNEL
 from lab.qemu import Model
 from lab.shells import stay
 from lab.topology import Lab
 from lab.waiting import in_parallel
 
-TRANSPORTS = os.environ.get("RBDMA_TRANSPORT", "rxe siw").split()
+TRANSPORTS = os.environ.get("RBDMA_TRANSPORT", "rxe siw tcp").split()
 
 collect_ignore = [] if KERNEL == "debug" else ["debug"]
 
@@ -28,12 +29,21 @@ def pytest_addoption(parser):
                      help="after what the debug kernel looks for leaks")
 
 
+def transports_for(marked):
+    rdma = [name for name in TRANSPORTS if name in DRIVERS]
+    if marked("over"):
+        return marked("over").args
+    if marked("one_transport"):
+        return ["rxe"] if rdma or marked("verbs") else TRANSPORTS[:1]
+    return (rdma or ["rxe"]) if marked("verbs") else TRANSPORTS
+
+
 def pytest_generate_tests(metafunc):
     if "transport" not in metafunc.fixturenames:
         return
     marked = metafunc.definition.get_closest_marker
-    first, *others = ["rxe"] if marked("rxe_only") else TRANSPORTS
-    marks = [] if marked("quick_on_both") else [pytest.mark.slow]
+    first, *others = transports_for(marked)
+    marks = [] if marked("quick_on_all") else [pytest.mark.slow]
     metafunc.parametrize("transport", [
         first, *(pytest.param(other, marks=marks) for other in others)])
 

@@ -9,7 +9,7 @@ from lab.waiting import wait_until
 
 from injector import PAGES, SLAB, Injector, gcov_code
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = [pytest.mark.one_transport, pytest.mark.verbs]
 
 
 def visible(guest):

@@ -40,7 +40,7 @@ def measure(server, count, head, spare):
     return costs
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.bare
 def test_commands(server):
     """It reports. A linear cost grows at most fourfold."""

@@ -16,7 +16,7 @@ def measure(host, count, head):
         "unmap nas/e0")}
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_commands(server, host):
     """It reports. A linear cost grows at most fourfold."""
     # Its tries of the maps would count as the commands' time.

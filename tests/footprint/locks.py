@@ -66,7 +66,7 @@ def per_io(server, disks, options):
     return shared
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_locks(server, host):
     plain = host.map(server.export(server.null_disk()))
     logged = host.map(server.export(server.volatile_disk()))

@@ -47,7 +47,7 @@ def map_share(host, number):
 
 
 @pytest.mark.bare
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_memory(server, host):
     assert host.run("nproc").stdout == f"{QUEUES}\n"
     # Take most CPUs offline, since sixteen busy vCPUs would starve each other.

@@ -20,7 +20,7 @@ def iops(disk):
             "--ramp_time=1 --runtime=3")["read"]["iops"] for _ in range(3))
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_scale(server, host):
     """Print the figures. It sets no limit, since a test cannot tell a trend in
     them from noise."""

@@ -72,7 +72,7 @@ def traces(guest):
 
 @pytest.mark.slow
 @pytest.mark.bare
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_two_machines_are_tested_and_left_clean(server, host, request,
                                                 tmp_path_factory):
     directory = tmp_path_factory.mktemp("relay")

@@ -10,7 +10,8 @@ from lab.waiting import wait_until
 from .node import Node
 from .pools import volume, volumes
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 NO_SPACE = "No space left on device"
 

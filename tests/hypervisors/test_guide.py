@@ -13,8 +13,8 @@ from lab.zfs import Pool, tools_script
 
 from .pools import start_sshd
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.bare,
-              pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport, pytest.mark.bare,
+              pytest.mark.spoils_guests, pytest.mark.verbs]
 
 # A prompt, and a command that goes on over the lines that are indented further.
 COMMAND = re.compile(r"^  (\w+)# +(.*(?:\n   .*)*)", re.MULTILINE)

@@ -33,7 +33,7 @@ def roles(host):
     return [disk["role"] for disk in status(host)["disks"]]
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_start_is_not_taken_for_a_migration(server, host, host2):
     host.map(server.export(server.data_disk(), name="vm100"))
     # libvirt refuses this migration, and calls no other hook for it.
@@ -46,7 +46,7 @@ def test_start_is_not_taken_for_a_migration(server, host, host2):
     assert roles(host2) == ["successor"]
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_migration_finds_no_disk_to_copy_onto(server, host, host2):
     export = server.export(server.data_disk(), name="vm100")
     host.map(export)

@@ -13,7 +13,8 @@ from lab.waiting import wait_until
 from .pools import (CONF, INDEX, SECTION, described, exports, hand_over,
                     start_sshd, volume)
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 
 def arrived(server, name):

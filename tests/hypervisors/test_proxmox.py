@@ -9,7 +9,8 @@ from lab.helpers import BLOCK, block, fails, status
 from .node import Node
 from .pools import hand_over, leftovers
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 
 def test_life_of_a_vm_and_its_template(server, host, host2):

@@ -9,7 +9,7 @@ from lab.waiting import wait_until
 
 from .node import Node, set_cluster
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def running_vm(server, hosts, vmid):

@@ -14,7 +14,8 @@ from lab.waiting import wait_until
 from .pools import (CONF, INDEX, SECTION, described, exports, hand_over,
                     make_zfs_fatal)
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 POOL = "tank/flash"
 

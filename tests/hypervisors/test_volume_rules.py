@@ -9,7 +9,8 @@ from lab.helpers import BLOCK, DENIED, FAILURE, NOT_FOUND, USAGE, block, refused
 from .node import Node
 from .pools import volume, volumes
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 SANOID = "autosnap_2026-01-01_00:00:01_hourly"
 

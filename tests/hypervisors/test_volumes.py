@@ -13,7 +13,8 @@ from lab.shapes import Shapes
 from .pools import (hand_over, leftovers, make_zfs_fatal, start_sshd, volume,
                     volumes)
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 
 def twice(host, command):

@@ -10,7 +10,7 @@ from lab.helpers import FAILURE, USAGE, exists, refused, status, stored
 
 from .genl import Family, address
 
-pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
+pytestmark = [pytest.mark.one_transport, pytest.mark.slow]
 
 KEY = bytes(32)
 

@@ -12,7 +12,7 @@ from lab.helpers import FAILURE, USAGE, block, refused, status, stored
 
 from .genl import Family
 
-pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
+pytestmark = [pytest.mark.one_transport, pytest.mark.slow]
 
 ODD = ["", ".", "..", "_a", "a/b", "a b", "a\nb", 'a"b', "a\\b", "a%k", "a$b",
        "a*", "a:0", "a@b", "a,b", "a]", "a#b", "ä", "a\udcff", "a" * 128]

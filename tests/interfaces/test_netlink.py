@@ -12,7 +12,7 @@ from lab.pinned import table
 
 from .genl import KIND, NUMBER, Family, address, attribute, encode
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = [pytest.mark.one_transport, pytest.mark.verbs]
 
 # As in enum netlink_attribute_type.
 POLICY_TYPES = {"flag": 1, "u32": 4, "u64": 5, "bytes": 10, "string": 12,

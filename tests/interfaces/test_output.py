@@ -11,7 +11,7 @@ from lab.pinned import table
 from lab.shapes import Shapes
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = [pytest.mark.one_transport, pytest.mark.verbs]
 
 RFC_3339 = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d\d:\d\d"
 

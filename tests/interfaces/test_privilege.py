@@ -11,7 +11,7 @@ from lab.waiting import wait_until
 
 from .genl import Family, address
 
-pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
+pytestmark = [pytest.mark.one_transport, pytest.mark.slow, pytest.mark.verbs]
 
 USERS = [NOBODY,
          f"{NOBODY} --inh-caps +net_admin --ambient-caps +net_admin",

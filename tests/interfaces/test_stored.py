@@ -9,7 +9,8 @@ from lab.helpers import status, wait_for_paths
 from lab.pinned import V1
 from lab.waiting import wait_until
 
-pytestmark = [pytest.mark.rxe_only, pytest.mark.slow, pytest.mark.bare]
+pytestmark = [pytest.mark.one_transport, pytest.mark.slow, pytest.mark.bare,
+              pytest.mark.verbs]
 
 
 def test_stored_files_reach_the_kernel_whole(server, host):

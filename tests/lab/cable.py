@@ -20,7 +20,16 @@ MTU = 4200  # room for RoCE's largest payload
 # qdisc or of carrier makes sends fail for a moment. So the netem qdisc is there
 # from the start, and is made to drop everything before a cable is pulled.
 NETEM = "root handle 1: netem limit 100000 delay 0 0 rate 0 loss 0"
+# The transports that have an RDMA device. The others are tcp and tcp-plain.
 DRIVERS = {"rxe": "rdma_rxe", "siw": "siw"}
+PORTS = {"rxe": 7471, "siw": 7471, "tcp": 7472, "tcp-plain": 7473}
+
+
+def endpoint(transport, address):
+    """Return the address as rbdma prints it, with its transport and port."""
+    scheme = "" if transport in DRIVERS else f"{transport}://"
+    host = f"[{address}]" if ":" in address else address
+    return f"{scheme}{host}:{PORTS[transport]}"
 
 
 class Port:
@@ -33,13 +42,24 @@ class Port:
         self.interface = f"eth{self.index}"
         self.address = f"192.0.2.{16 * subnet + number}"
         self.address6 = f"2001:db8:{subnet + 1}::{number}"
+        self._subnet = subnet
         self._mac = f"52:54:00:00:{subnet:02x}:{number:02x}"
         self.forget_faults()
         guest.ports.append(self)
 
     @property
+    def transport(self):
+        """In a lab of "rxe+tcp", a host's two cables have one of those each."""
+        transports = self.guest.lab.transport.split("+")
+        return transports[self._subnet % len(transports)]
+
+    @property
+    def endpoint(self):
+        return endpoint(self.transport, self.address)
+
+    @property
     def device(self):
-        return f"{self.guest.lab.transport}{self.index}"
+        return f"{self.transport}{self.index}"
 
     def forget_faults(self):
         self._carrier = True
@@ -54,19 +74,27 @@ class Port:
                 f"address replace {self.address6}/64 dev {self.interface}\n")
 
     def add_device_script(self):
-        transport = self.guest.lab.transport
-        script = f"cd /sys/class/infiniband; [ -e {self.device} ] || {{\n"
-        for other in DRIVERS.keys() - {transport}:
+        devices = "/sys/class/infiniband"
+        script = f"[ -e {devices}/{self.device} ] || {{\n"
+        for other in DRIVERS.keys() - {self.transport}:
             stale = f"{other}{self.index}"
-            script += f"[ ! -e {stale} ] || rdma link delete {stale}\n"
-        return script + (f"rdma link add {self.device} type {transport} "
-                         f"netdev {self.interface}; }}\n")
+            script += (f"[ ! -e {devices}/{stale} ] || "
+                       f"rdma link delete {stale}\n")
+        if self.transport in DRIVERS:
+            script += (f"rdma link add {self.device} type {self.transport} "
+                       f"netdev {self.interface}\n")
+        return script + "}\n"
 
     def add_device(self):
-        self.guest.run(self.add_device_script())
+        self.guest.run(self.add_device_script() if self.transport in DRIVERS
+                       else f"ip link set {self.interface} up")
 
     def delete_device(self):
-        self.guest.run(f"rdma link delete {self.device}")
+        """Over TCP this takes the NIC down, and ends its sockets at once."""
+        self.guest.run(f"rdma link delete {self.device}"
+                       if self.transport in DRIVERS else
+                       f"ip link set {self.interface} down\n"
+                       f"ss -Kt src {self.address} >/dev/null")
 
     def restore_carrier(self):
         self.guest.qemu.command("set_link", name=self.interface,
@@ -78,6 +106,10 @@ class Port:
             self.guest.run(f"{self.netem_script()}"
                            f"ip neighbour flush dev {self.interface}")
             self.restore_carrier()
+
+    def pull_without_warning(self):
+        """Take the carrier away at once, until restore_carrier()."""
+        self.guest.qemu.command("set_link", name=self.interface, up=False)
 
     def netem(self, rule=""):
         """Impair what this end sends: "delay 20ms loss 1%". "" mends it."""
@@ -99,12 +131,12 @@ class Port:
         self.guest.run(f"tc qdisc delete {qdisc}")
 
     @contextlib.contextmanager
-    def capture(self):
+    def capture(self, length=64):
         """Yield a list. After the "with" block, it has the first bytes of each
         Ethernet frame that was on the wire."""
         frames, file = [], self.guest.directory / "capture.pcap"
         self.guest.qemu.command("object-add", **{
-            "qom-type": "filter-dump", "id": "capture", "maxlen": 64,
+            "qom-type": "filter-dump", "id": "capture", "maxlen": length,
             "netdev": f"{self.interface}-wire", "file": str(file)})
         yield frames
         self.guest.qemu.command("object-del", id="capture")

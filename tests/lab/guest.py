@@ -139,12 +139,15 @@ class Guest(Storage):
         if not cards:
             self.run("ip -batch -", input=batch)
             return
-        transport = self.lab.transport
-        driver = DRIVERS[transport]
-        self.run(f"ip -batch -\n[ -d /sys/module/{driver} ] || {{\n"
-                 f"modprobe -q crc32_generic || true; modprobe {driver}; }}\n" +
-                 "".join(port.add_device_script() for port in self.ports),
-                 input=batch)
+        # On a real machine, udev loads the CPU's AES driver.
+        modules = {DRIVERS.get(port.transport, "aesni_intel")
+                   for port in self.ports}
+        self.run("ip -batch -\n" + "".join(
+            f"[ -d /sys/module/{module} ] || {{\n"
+            f"modprobe -q crc32_generic || true; modprobe {module}; }}\n"
+            for module in modules) +
+            "".join(port.add_device_script() for port in self.ports),
+            input=batch)
 
     def dump_blocked_tasks(self):
         with contextlib.suppress(LabError, OSError):

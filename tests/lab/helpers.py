@@ -195,6 +195,8 @@ def vmap_areas(guest):
 def rdma_objects(guest):
     """How many of each kind of RDMA object the guest's kernel has."""
     totals = {}
+    if not exists(guest, "/sys/class/infiniband"):
+        return totals
     for device in guest.run("rdma -j resource show").json():
         for kind in ("pd", "cq", "qp", "cm_id", "mr"):
             totals[kind] = totals.get(kind, 0) + device[kind]

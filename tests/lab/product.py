@@ -5,6 +5,7 @@ import shlex
 from dataclasses import dataclass
 
 from .block import BlockDevice
+from .cable import endpoint
 from .errors import LabError
 from .guest import Guest
 from .waiting import wait_until
@@ -123,8 +124,9 @@ class Host(Node):
     def connect(self, server, paths=1, ipv6=False):
         """Enrol with the server, over this host's first cables."""
         flags = []
-        for cable in self.cables[:paths]:
-            address = cable.server.address6 if ipv6 else cable.server.address
+        for port in (cable.server for cable in self.cables[:paths]):
+            address = endpoint(port.transport,
+                               port.address6 if ipv6 else port.address)
             server.listen(address)
             flags += ["--path", address]
         self.rbdma("server", "add", server.name, "--token-file", "-", *flags,

@@ -6,7 +6,7 @@ import pytest
 from lab.block import TIB
 from lab.errors import CommandFailed, KernelWarning, Timeout
 
-pytestmark = [pytest.mark.bare, pytest.mark.rxe_only]
+pytestmark = [pytest.mark.bare, pytest.mark.one_transport]
 
 A, B, ZERO = (bytes([byte]) * 4096 for byte in b"AB\0")
 

@@ -9,11 +9,13 @@ import contextlib
 
 import pytest
 
+from lab.cable import DRIVERS
 from lab.helpers import path_counter
 
 from .host import Host
 from .relay import Relay
 from .server import Server
+from .stream import StreamRelay
 
 # A verified load that is lighter than fio, which takes seconds just to start.
 ROUNDS = """
@@ -46,19 +48,25 @@ def neighbour(server, host):
     return working
 
 
+def relay_in(guest):
+    transport = guest.lab.transport
+    return (Relay(guest) if transport in DRIVERS else
+            StreamRelay(guest, transport))
+
+
 @pytest.fixture
 def fake_host(server, host):
     cable = host.cables[1]
-    server.listen(cable.server.address)
-    with Relay(host) as relay:
+    server.listen(cable.server.endpoint)
+    with relay_in(host) as relay:
         yield Host(relay, cable, server.add_host("fake"))
 
 
 @pytest.fixture
 def fake_server(server, host):
-    with Relay(server) as relay:
+    with relay_in(server) as relay:
         fake = Server(relay, host.cables[1].server.address)
         host.rbdma("server", "add", "fake", "--token-file", "-", "--no-wait",
-                   input=fake.token)
+                   "--path", host.cables[1].server.endpoint, input=fake.token)
         yield fake
         host.run("rbdma unmap --force --all; rbdma server rm fake")

@@ -31,6 +31,8 @@ class Queue(Connection):
     def post(self, *capsules, invalidate=0):
         """Send a frame, as soon as there is a credit for it."""
         with self.relay.lock:
+            self.rkeys.update((capsule["tag"], capsule["rkey"])
+                              for capsule in capsules if "rkey" in capsule)
             self._outbox.append((capsules, invalidate))
             self._send_pending()
 
@@ -67,6 +69,8 @@ class Queue(Connection):
         self.credits_due += 1
         assert self.credits_due <= CREDITS, "the module has sent with no credit"
         for capsule in capsules:
+            if capsule.flags & wire.REMOTE:
+                self.relay.name_region(capsule)
             self.on_capsule(capsule)
         self._send_pending()
 

@@ -51,7 +51,7 @@ class HostQueue(Queue):
     def __init__(self, host):
         super().__init__(host.relay, host.release)
         self.host = host
-        self.offer = wire.offer(self.release)
+        self.offer = self.relay.offer(self.release)
         self.attach_rsp = None
         self._disk = {}
 
@@ -81,7 +81,12 @@ class HostQueue(Queue):
         if welcome.status == wire.OK:
             assert self.messages[0] == self.sign(body, wire.SERVER)
             assert welcome.server_id == self.host.server_id
-            self.start(welcome.credits, CREDITS)
+            with self.relay.lock:
+                for side in wire.HOST, wire.SERVER:
+                    self.relay.set_key(self, wire.secret(
+                        self.host.key, side, self.offer, self.private_data),
+                        sending=side == wire.HOST)
+                self.start(welcome.credits, CREDITS)
         else:
             assert self.messages[0] == bytes(32) + wire.WELCOME.pack(
                 status=welcome.status), "a refusal tells nothing else"

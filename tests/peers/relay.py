@@ -16,6 +16,8 @@ from lab.image import run
 from lab.terminal import TERMINAL, connect_terminal
 from lab.waiting import deadline
 
+from . import wire
+
 HEADER = struct.Struct("<4I4s4s4IQ")
 (RESOLVE, CONNECT, LISTEN, ACCEPT, CLOSE, SEND, WRITE, READ, EXPOSE,
  PEEK) = range(10)
@@ -34,6 +36,7 @@ class Connection:
         self.resolved = self.opened = False
         self.closed = None  # the reason, once it is closed
         self.messages = []
+        self.rkeys = {}  # those that it has sent, by the request's tag
         self._answers = deque()
         relay.connections[self.number] = self
 
@@ -117,6 +120,8 @@ class Connection:
 class Relay:
     """Runs relay.c in one guest, for the length of a "with" block."""
 
+    has_verbs = True
+
     def __init__(self, guest):
         self.guest = guest
         self.lock = threading.Condition()
@@ -127,13 +132,28 @@ class Relay:
         self._ready = False
         self._failure = None
 
-    def __enter__(self):
+    def install(self):
+        """Put the program into the guest, and return its command line."""
         program = self.guest.lab.directory / "relay"
         if not program.exists():
             run("gcc", "-O2", "-Wall", "-Wextra", "-Werror", "-s", "-o",
                 program, Path(__file__).with_name("relay.c"), "-lrdmacm",
                 "-libverbs")
         self.guest.put("/tmp/relay", program.read_bytes())
+        self.guest.run("modprobe rdma_ucm; chmod +x /tmp/relay")
+        return f"/tmp/relay {TERMINAL}"
+
+    def offer(self, release, **changes):
+        return wire.offer(release, **changes)
+
+    def name_region(self, request):
+        """Give a request that has come its rkey and addr. Here it has them."""
+
+    def set_key(self, connection, secret, sending):
+        """Encrypt one direction from here on, which RDMA does not do."""
+
+    def __enter__(self):
+        command = self.install()
         self._socket = connect_terminal(self.guest)
         # One thread only reads the socket, and never takes the lock. So the
         # guest can always write an event, even while we write a command.
@@ -142,9 +162,7 @@ class Relay:
         for thread in self._threads:
             thread.start()
         self._job = self.guest.start(
-            "modprobe rdma_ucm; chmod +x /tmp/relay\n"
-            f"until [ -e {TERMINAL} ]; do sleep 0.1; done\n"
-            f"exec /tmp/relay {TERMINAL}")
+            f"until [ -e {TERMINAL} ]; do sleep 0.1; done\nexec {command}")
         self.wait(lambda: self._ready, "the relay to start", 60)
         return self
 

@@ -82,7 +82,7 @@ class ServerQueue(Queue):
         super().__init__(server.relay, server.release, number)
         self.server = server
         self.private_data = host_offer
-        self.offer = wire.offer(self.release) if offer is None else offer
+        self.offer = self.relay.offer(self.release) if offer is None else offer
         self.greeting = None
         self.pinged = False
         self._greet = greeting or (lambda queue: queue.sign(queue.welcome()))
@@ -100,12 +100,17 @@ class ServerQueue(Queue):
         return wire.proof(key or self.server.key, side, self.private_data,
                           self.offer, body) + body
 
+    def secret(self, side):
+        return wire.secret(self.server.key, side, self.private_data, self.offer)
+
     def on_greeting(self, data):
         assert data == self.sign(data[32:], wire.HOST)
         self.messages.append(data)
         self.greeting = self._greet(self)
         if self.greeting is not None:
+            self.relay.set_key(self, self.secret(wire.HOST), sending=False)
             self.send(self.greeting)
+            self.relay.set_key(self, self.secret(wire.SERVER), sending=True)
             self.start(0, 0)
 
     def on_capsule(self, capsule):

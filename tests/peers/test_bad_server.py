@@ -40,7 +40,7 @@ def bad_handshakes(fake):
 
     for name, handshake in {
         "no offer": {"offer": b""},
-        "version 0": {"offer": wire.offer(wire.CURRENT, version=0)},
+        "version 0": {"offer": fake.relay.offer(wire.CURRENT, version=0)},
         "a replay": {"offer": good.offer, "greeting": lambda q: good.greeting},
         "another key": {
             "greeting": lambda q: q.sign(q.welcome(), key=bytes(32))},
@@ -133,6 +133,8 @@ def bad_rdma(fake, disk):
         "a read of a read's pages": lambda q, r: q.rdma_read(
             r.rkey, r.addr, BLOCK, then=None),
     }.items():
+        if "invalidated" in name and not fake.relay.has_verbs:
+            continue
         with case(name):
             check_retry(fake, disk, LARGE, misbehave)
 

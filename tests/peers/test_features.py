@@ -9,7 +9,7 @@ from lab.helpers import BUSY
 
 from . import wire
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport]
 
 
 def test_server_names_its_own_features_and_keeps_them(server, host, fake_host):

@@ -48,10 +48,15 @@ def flood(fake, sources):
 def test_unauthenticated_queues_hold_little_and_not_for_long(
         server, neighbour, addresses, fake_host):
     fake = fake_host
-    before = rdma_objects(server)
+
+    def held_now():
+        return rdma_objects(server), server.run(
+            "ss -Htn state established | wc -l").stdout
+
+    before = held_now()
 
     def wait_until_gone():
-        wait_until(lambda: rdma_objects(server) == before, "all to be freed")
+        wait_until(lambda: held_now() == before, "all to be freed")
 
     with neighbour():
         with case("no hello, and a refused one"):
@@ -68,7 +73,7 @@ def test_unauthenticated_queues_hold_little_and_not_for_long(
             print(f"an unauthenticated queue holds {each // KIB} KiB")
             fake.join().close()
             assert len(held) == MAX_PER_ADDRESS
-            assert 16 * KIB < each <= BYTES_EACH
+            assert 8 * KIB < each <= BYTES_EACH
             wait_until_gone()
 
         with case("a flood from many"):

@@ -30,6 +30,13 @@ STALE, EPOCH, WAIT_REPLAY = 64, 66, 72
 BUSY = 130
 NO_EXPORT, MAY_ONLY_READ, NO_HOST, WRONG_KEY, COPY = 128, 129, 132, 133, 134
 
+# Only TCP has these.
+TRANSPORTS = {"tcp": 1, "tcp-plain": 2}
+(MSG_OFFER, MSG_REJECT, MSG_GREETING, MSG_FRAME, MSG_FETCH, MSG_DATA,
+ MSG_ACK) = range(1, 8)
+ASKS_ACK = 1
+CHUNK = 65536
+
 
 class Layout:
     """A structure whose fields are zero unless given."""
@@ -48,7 +55,9 @@ class Layout:
                                           self._struct.unpack_from(data))))
 
 
-OFFER = Layout(magic="4s", version="H", reserved="H", nonce="32s")
+OFFER = Layout(magic="4s", version="H", transport="H", nonce="32s")
+HEADER = Layout(type="B", flags="B", reserved="H", length="I", disk="I",
+                tag="I")
 HELLO = Layout(features="Q", instance="Q", host="128s", release="32s",
                flags="I", reserved="I")
 WELCOME = Layout(features="Q", session="Q", server_id="16s", status="H",
@@ -90,12 +99,38 @@ FUTURE = Release(b"9.0-peer", version=9, features=2**64 - 1, flags=0x80,
 def offer(release, **changes):
     return OFFER.pack(**{
         "magic": MAGIC, "version": release.version, "nonce": os.urandom(32),
-        "reserved": release.reserved, **changes}) + release.tail
+        "transport": release.reserved, **changes}) + release.tail
 
 
 def proof(key, side, host_offer, server_offer, body):
     offers = host_offer[:OFFER.size] + server_offer[:OFFER.size]
     return hmac.digest(key, side + offers + body, "sha256")
+
+
+def secret(key, side, host_offer, server_offer):
+    return proof(key, bytes([2 + side[0]]), host_offer, server_offer, b"")
+
+
+def message(type, body=b"", **fields):
+    return HEADER.pack(**{"type": type, "length": len(body), **fields}) + body
+
+
+def transfer(data, disk, tag):
+    return b"".join(message(MSG_DATA, data[at:at + CHUNK], disk=disk, tag=tag,
+                            length=len(data) - at)
+                    for at in range(0, len(data), CHUNK))
+
+
+def split_message(data):
+    """Return the header, the body and the rest, or None if it is not whole."""
+    if len(data) < HEADER.size:
+        return None
+    header = HEADER.unpack(data)
+    end = HEADER.size + {MSG_FETCH: 0, MSG_DATA: min(header.length, CHUNK)}.get(
+        header.type, header.length)
+    if len(data) < end:
+        return None
+    return header, data[HEADER.size:end], data[end:]
 
 
 def frame(capsules, release=CURRENT, **footer):

@@ -8,7 +8,7 @@ from lab.helpers import (BLOCK, BUSY, DENIED, NOT_FOUND, UNREACHABLE, Load,
                          status, wait_for_paths, wait_for_state)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 OLD_KEY = "/etc/rbdma/hosts/pve1.old-key"
 

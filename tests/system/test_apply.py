@@ -12,7 +12,7 @@ from lab.helpers import (BLOCK, BUSY, DEGRADED, FAILURE, NOT_FOUND, Load, block,
 from lab.product import Disk
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 SERVER_CONF, HOST_CONF = "/etc/rbdma/server.conf", "/etc/rbdma/host.conf"
 

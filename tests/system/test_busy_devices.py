@@ -5,7 +5,7 @@ import pytest
 
 from lab.helpers import BUSY, refused
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def test_mount_point_is_named_as_it_was_typed(server):

@@ -14,6 +14,8 @@ from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import wait_until
 
+pytestmark = pytest.mark.verbs
+
 # From include/rdma/ib_verbs.h.
 LOCAL_LENGTH_ERROR, LOCAL_PROTECTION_ERROR, QP_ACCESS_ERROR = 1, 4, 3
 
@@ -46,7 +48,7 @@ def reconnect(host):
     host.rbdma("server", "set", "nas", "--tos", tos)
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_read_that_succeeds_without_its_data_is_not_written(server, host):
     backing = server.data_disk(4 * MIB)
     disk = host.map(server.export(backing))
@@ -94,7 +96,7 @@ def test_server_that_cannot_create_a_queue_pair_says_so_on_both_ends(
     wait_until_healthy(server)
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_verb_that_fails_is_named_with_its_errno(server, host):
     for fault, words in (
@@ -118,7 +120,7 @@ def test_verb_that_fails_is_named_with_its_errno(server, host):
             "rdma_bind_addr failed with -EADDRNOTAVAIL")
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_card_that_fails_a_full_frame_is_no_wrong_mtu(server, host):
     with card_fault(server, large_recv_status=LOCAL_PROTECTION_ERROR):
@@ -128,7 +130,7 @@ def test_card_that_fails_a_full_frame_is_no_wrong_mtu(server, host):
     assert "MTU" not in host.console.text()
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_server_add_gives_the_reason_for_each_address(server, host):
     host.rbdma("server", "rm", "nas")
@@ -139,7 +141,7 @@ def test_server_add_gives_the_reason_for_each_address(server, host):
                 UNREACHABLE, "rdma_create_qp failed with -ENOMEM")
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.parametrize("side", ["host", "server"])
 def test_path_returns_although_memory_is_fragmented(server, host, side):
     disk = host.map(server.export(server.data_disk()))
@@ -152,7 +154,7 @@ def test_path_returns_although_memory_is_fragmented(server, host, side):
     assert disk.read(0, len(data)) == data
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_key_that_the_reply_has_killed_is_not_invalidated_again(server, host):
     """The card warns if it is."""
     disk = host.map(server.export(server.data_disk()))

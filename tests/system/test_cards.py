@@ -15,7 +15,7 @@ from lab.waiting import in_parallel, wait_until
 
 import test_data
 
-pytestmark = pytest.mark.bare
+pytestmark = [pytest.mark.bare, pytest.mark.verbs]
 
 
 @pytest.fixture(scope="module", params=[
@@ -76,7 +76,7 @@ def test_every_size_verifies_on(server, host, transport, cards):
 
 
 @pytest.mark.slow
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_card_with_other_page_sizes_is_refused(server, host):
     connect(server, CARDS["mlx4"], host, CARDS["mlx4"])
     replace(CARDS["mlx4"], page_sizes=2 * MIB).fit(host.cables[0].host)

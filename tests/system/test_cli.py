@@ -8,7 +8,7 @@ from lab.helpers import (BUSY, DEGRADED, DENIED, FAILURE, NOBODY, NOT_FOUND,
                          stored, wait_until_healthy)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def test_saying_it_twice_changes_nothing(server, host):

@@ -13,7 +13,7 @@ from lab.helpers import (BLOCK, FAILURE, NOT_FOUND, USAGE, block, counter,
                          wait_until_healthy)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 SERVER_CONF = "/etc/rbdma/server.conf"
 

@@ -31,7 +31,7 @@ def test_cpu_goes_offline_while_its_io_waits(two_cpus, watch):
 
 
 @pytest.mark.bare
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_more_queues_than_cpus(server, host):
     server.start_daemon()
     host.run("modprobe rbdma")

@@ -17,7 +17,7 @@ SIZES = (512, 3584, 4096, 16384, 16896, 65536, MIB, 4 * MIB)
 
 @pytest.mark.parametrize("inline_size", [16384, 0])
 @quick_and_full("mib", 8, 136)
-@pytest.mark.quick_on_both
+@pytest.mark.quick_on_all
 def test_every_size_and_depth_verifies(server, host, mib, inline_size):
     """Only in the full run do the largest sizes fill all 128 tags."""
     backing = server.data_disk((mib + 1) * MIB)
@@ -132,7 +132,7 @@ def test_each_kind_of_request_does_its_job(server, host):
 
 
 @pytest.mark.connect(ipv6=True)
-@pytest.mark.quick_on_both
+@pytest.mark.quick_on_all
 def test_small_requests_share_frames_over_ipv6(server, host):
     disk = host.map(server.export(server.null_disk()))
     assert host.get("/sys/class/rbdma_path/nas:0/address").startswith(b"[2001:")

@@ -10,7 +10,7 @@ from lab.waiting import wait_until
 
 from doctor import findings, finds, is_well
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def test_doctor_is_quiet_until_something_breaks(server, host):
@@ -49,6 +49,7 @@ def test_service_config_and_keys(server, host):
 
 @pytest.mark.slow
 @pytest.mark.spoils_guests
+@pytest.mark.verbs
 def test_cables_addresses_and_cards(server, host):
     cable = host.cables[0]
     cable.pull()
@@ -80,6 +81,7 @@ def test_cables_addresses_and_cards(server, host):
 
 @pytest.mark.slow
 @pytest.mark.spoils_guests
+@pytest.mark.verbs
 def test_mtus_and_lost_packets(server, host):
     disk = host.map(server.export(server.null_disk()))
     cable = host.cables[0]

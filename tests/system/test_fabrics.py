@@ -10,7 +10,7 @@ from lab.product import Export
 from lab.topology import Triangle
 from lab.waiting import in_parallel, wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.verbs]
 
 IPV4, ROCE_PORT = b"\x08\x00", (4791).to_bytes(2, "big")
 
@@ -29,7 +29,7 @@ def test_soft_rdma_is_one_option_and_outlives_a_reboot(transport, server, host):
             port.delete_device()
         guest.start_daemon()
 
-    assert "--soft" in server.rbdma("listen", "add", address,
+    assert "tcp://" in server.rbdma("listen", "add", f"rdma://{address}",
                                     check=False).stderr
     server.rbdma("listen", "add", address, "--soft", kind)
     add = "server", "add", "nas", "--token-file", "-"
@@ -52,7 +52,48 @@ def test_soft_rdma_is_one_option_and_outlives_a_reboot(transport, server, host):
     assert rdma_devices(server) == rdma_devices(host) == ["soft_eth0"]
 
 
-@pytest.mark.rxe_only
+def management_state(guest):
+    return [qp["state"] for qp in guest.run("rdma -j resource show qp").json()
+            if qp["type"] == "GSI"]
+
+
+@pytest.mark.bare
+@pytest.mark.spoils_guests
+@pytest.mark.one_transport
+def test_soft_roce_heals_after_cables_pulled_without_warning(server, host):
+    """The lab's usual pull silences a cable first, which spares rxe this."""
+    cable = host.cables[0]
+    for guest in server, host:
+        for port in guest.ports:
+            port.delete_device()
+        guest.start_daemon()
+    server.rbdma("listen", "add", cable.server.address, "--soft", "roce")
+    host.rbdma("server", "add", "nas", "--token-file", "-", "--soft", "roce",
+               input=server.add_host(host.name))
+    disk = host.map(server.export(server.data_disk()))
+
+    def healed():
+        return any("is stuck, and is made anew" in guest.console.text()
+                   for guest in (server, host))
+
+    with Load(disk) as load:
+        for attempt in range(10):
+            for end in cable.server, cable.host:
+                end.pull_without_warning()
+            wait_for_paths(host, "down")
+            for end in cable.server, cable.host:
+                end.guest.run(f"ip link set {end.interface} down\n"
+                              f"ip link set {end.interface} up")
+                end.restore_carrier()
+            wait_for_paths(host, "active")
+            load.wait_for_progress()
+            if attempt >= 2 and healed():
+                break
+    assert healed(), "no device got stuck, so this has shown nothing"
+    assert management_state(server) == management_state(host) == ["RTS"]
+
+
+@pytest.mark.one_transport
 def test_both_directions_carry_the_tos(server, host):
     disk = host.map(server.export(server.data_disk()))
 

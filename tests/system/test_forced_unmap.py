@@ -8,7 +8,7 @@ import pytest
 from lab.helpers import BLOCK, block, exists
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 class QemuIo:

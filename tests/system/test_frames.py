@@ -56,7 +56,8 @@ def test_hung_writes_keep_their_data_while_frames_flow(server, host, one_queue,
 
 
 @pytest.mark.slow
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
+@pytest.mark.verbs
 def test_lost_packet_does_not_wait_for_the_ack_timeout(server, host):
     """At depth 1, no other request's packet follows the one that is lost. So
     without a probe, one request in 50 would take half a second."""

@@ -40,7 +40,7 @@ def remap_and_rewrite(host, export, *flags):
                       f"{' '.join(flags)}); {write_command('$disk', 'N')}")
 
 
-@pytest.mark.quick_on_both
+@pytest.mark.quick_on_all
 def test_after_a_cable_pull(server, host):
     backing = server.data_disk()
     disk = host.map(server.export(backing))
@@ -59,7 +59,7 @@ def test_after_a_cable_pull(server, host):
     let_it_land(backing, rewrite, seconds=3)
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_after_the_host_has_rebooted(server, host):
     export = export_with_a_stuck_write(server, host)
@@ -69,7 +69,7 @@ def test_after_the_host_has_rebooted(server, host):
     let_it_land(export.backing, remap_and_rewrite(host, export))
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_after_another_host_has_taken_over(server, host, host2):
     export = export_with_a_stuck_write(server, host)

@@ -11,7 +11,7 @@ from lab.helpers import (BLOCK, BUSY, DEGRADED, DENIED, UNREACHABLE, block,
                          refused, show, status, stored)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 HOST_CONF = "/etc/rbdma/host.conf"
 # Longer than rbdmad's tick, and than the pause between its rounds of maps.
@@ -107,7 +107,8 @@ def test_edit_of_a_new_file_waits_for_apply(server, host):
     assert "tos 0 -> 4" in problems(host)
 
     host.rbdma("apply")
-    assert disks(host) == {str(export): "live"}
+    # The new type of service takes effect by a reconnect.
+    wait_until(lambda: disks(host) == {str(export): "live"}, "a live disk")
     assert status(host)["servers"][0]["tos"] == 4
 
 
@@ -166,7 +167,7 @@ def test_unmap_that_cannot_flush_stays_stored(server, host):
 
 def test_trial_of_other_paths_leaves_the_working_ones(server, host):
     disk = host.map(server.export(server.loop_disk()))
-    spare = host.cables[1].server.address
+    spare = host.cables[1].server.endpoint
     before = stored(host)
 
     refused(host, f"server set nas --path {spare} --timeout 2", UNREACHABLE,
@@ -176,7 +177,7 @@ def test_trial_of_other_paths_leaves_the_working_ones(server, host):
     server.listen(spare)
     host.rbdma("server", "set", "nas", "--path", spare)
     assert [(path["destination"], path["state"]) for path in host.rbdma(
-        "path", "ls", "--json").json()] == [(f"{spare}:7471", "active")]
+        "path", "ls", "--json").json()] == [(spare, "active")]
     disk.write(0, block("A"))
 
 

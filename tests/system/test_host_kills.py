@@ -6,7 +6,7 @@ import pytest
 from lab import kills
 from lab.helpers import shorten_lease, status
 
-pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
+pytestmark = [pytest.mark.one_transport, pytest.mark.slow]
 
 CONF = "/etc/rbdma/host.conf"
 # Unlike /tmp, this outlives a power cut.

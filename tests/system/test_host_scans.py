@@ -10,7 +10,7 @@ from lab.helpers import BLOCK, block, exists, wait_for_paths
 from lab.waiting import wait_until
 from lab.zfs import tools_script
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def partition_table(start, size):

@@ -5,7 +5,7 @@ import pytest
 
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def test_idle_export_notices_a_device_that_is_emptied(server):

@@ -44,7 +44,7 @@ def hang(server, host, hung, healthy, depth, seconds):
     assert path_counter(host, "connects") == 1
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.parametrize("seconds", [6, 90])
 @pytest.mark.slow
 def test_one_hung_disk_does_not_stall_its_neighbour(server, host, seconds):
@@ -52,13 +52,13 @@ def test_one_hung_disk_does_not_stall_its_neighbour(server, host, seconds):
 
 
 @pytest.mark.slow
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_fifty_hung_disks_do_not_stall_ten(server, host):
     host.console.allow(r"blocked for more than \d+ seconds")
     hang(server, host, hung=50, healthy=10, depth=64, seconds=90)
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_writeback_goes_on_with_little_memory(server, host):
     backing = server.data_disk(96 * MIB)

@@ -8,7 +8,7 @@ import pytest
 from lab import kills
 from lab.helpers import status
 
-pytestmark = [pytest.mark.rxe_only, pytest.mark.slow, pytest.mark.bare]
+pytestmark = [pytest.mark.one_transport, pytest.mark.slow, pytest.mark.bare]
 
 CONF = "/etc/rbdma/server.conf"
 ADD = "rbdma export add vm {first} --allow pve1"

@@ -10,7 +10,7 @@ from lab.helpers import (BLOCK, USAGE, Load, block, export_counter, fio_command,
                          fio_report, refused)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 SMALL = "--rw=randrw --bs=4k --iodepth=32"
 # A large write passes through its worker twice, and has to count once.

@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """A listener follows its address from one RDMA device to another."""
 
+import pytest
+
 from lab.helpers import BLOCK, block, status
 from lab.waiting import wait_until
+
+pytestmark = pytest.mark.verbs
 
 
 def listener(server):

@@ -13,7 +13,7 @@ from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.verbs]
 
 CPUS, KEPT = 16, 8
 # Values of extension_iops at which any load counts as busy, and none does.
@@ -90,7 +90,7 @@ def test_queues_come_and_go_and_io_does_not_notice(server, host):
     assert "from pve1 at" not in server.console.text()
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_io_goes_on_if_no_queue_can_be_added(server, host):
     disk = second_disk(server, host, server.data_disk())
     before = disturbances(disk)
@@ -124,7 +124,7 @@ def test_path_is_lost_with_all_its_queues(server, host):
 
 
 @pytest.mark.bare
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.parametrize("old", ["server", "host"])
 def test_first_release_gets_no_more_than_8_queues(server, host, old):
     old = server if old == "server" else host
@@ -157,7 +157,7 @@ def latest_vectors(guest):
 
 
 @pytest.mark.bare
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.spoils_guests
 def test_queues_get_the_least_used_vectors(server, host):
     """rxe has a vector for each CPU. To the server, each name is a host."""

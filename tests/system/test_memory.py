@@ -25,7 +25,7 @@ def reads_delayed(backing):
     return int(status.stdout.split()[3])
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_large_io_keeps_to_a_bound_below_a_cpus_batch(server, host):
     backing = server.dm_disk(server.null_disk(1024 * MIB))
     disk = host.map(server.export(backing))

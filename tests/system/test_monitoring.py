@@ -13,7 +13,7 @@ from lab.image import run
 from lab.paths import TOP
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def metrics(guest):

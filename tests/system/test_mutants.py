@@ -138,6 +138,24 @@ MUTANTS = {
     "short_tail": (
         "transport/rdma/transfer.c", "if (err == -EINVAL)", "if (false)",
         {"unequal_cards and bounced": "retries|still runs"}),
+    "tls": (
+        "transport/tcp/ops.c", ".encrypts = true,", "",
+        {"capture_holds_none": r"\[True, True\] == \[False, False\]"}),
+    "offer_transport": (
+        "transport/tcp/receive.c", "if (le16_to_cpu(offer->transport) !=",
+        "if (false && le16_to_cpu(offer->transport) !=",
+        {"choice_of_both_ends": "encrypted TCP and the other to plain"}),
+    "pin": (
+        "transport/tcp/region.c", "if (send->priv != queue && !rbdma_tcp_pin",
+        "if (false && !rbdma_tcp_pin", {"no_packet_has": "job.result"}),
+    "chunks": (
+        "proto/wire.h", "#define RBDMA_DATA_CHUNK 65536",
+        "#define RBDMA_DATA_CHUNK 1048576",
+        {"small_reply_overtakes and plain": "inflight|still runs"}),
+    "withheld_data": (
+        "transport/tcp/transfer.c", "#define RBDMA_TCP_FETCH_TICKS 8",
+        "#define RBDMA_TCP_FETCH_TICKS 800",
+        {"host_with_a_broken_stream and plain": "only a part of the data"}),
 }
 
 

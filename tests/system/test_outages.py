@@ -23,7 +23,7 @@ while [ ! -e /tmp/stop ]; do
 done"""
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.parametrize("outage", [6, 300])
 @pytest.mark.slow
 def test_filesystem_lives_through_outages(server, host, outage):
@@ -65,7 +65,7 @@ def test_filesystem_lives_through_outages(server, host, outage):
     assert not re.search(r"(?i)\berrors?\b", host.console.text())
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_operator_can_end_the_wait(server, host):
     keep_writes_unflushed(host)
     limited, forced = (host.map(server.export(server.volatile_disk()))
@@ -113,7 +113,7 @@ def test_forced_unmap_ends_though_the_backing_device_hangs(server, host):
     remap.wait()
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_host_sees_a_grown_export(server, host):
     backing = server.data_disk()
     disk = host.map(server.export(backing))

@@ -43,7 +43,7 @@ def test_either_path_can_be_lost_under_load(server, host):
     assert load.worst_seconds() < 7
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_backup_path_takes_over_and_gives_back(server, host):
     disk = host.map(server.export(server.data_disk()))
@@ -78,7 +78,7 @@ def test_saturated_slow_path_is_not_taken_for_dead(server, host):
     assert path_counter(host, "connects") == 1
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_path_that_drops_large_packets_carries_nothing(server, host):
     disk = host.map(server.export(server.data_disk()))

@@ -65,7 +65,7 @@ def test_flush_covers_writes_from_before_power_cuts(server, host):
     assert counter(disk, "log_bytes") == 0
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 @pytest.mark.slow
 def test_each_cache_setting_and_a_flush_whose_reply_is_lost(server, host):
     def mapped(*flags):
@@ -103,7 +103,7 @@ def test_each_cache_setting_and_a_flush_whose_reply_is_lost(server, host):
     assert host.rbdma("status", check=False).status == DEGRADED
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_failed_flush_is_reported_and_its_losses_are_replayed(server, host):
     medium = server.volatile_disk()
     backing = server.dm_disk(medium)
@@ -124,7 +124,7 @@ def test_failed_flush_is_reported_and_its_losses_are_replayed(server, host):
     assert medium.stored(0, 8 * BLOCK) == block("A", 8)
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_replay_does_not_undo_a_later_fua_write(server, host):
     disk = host.map(server.export(server.volatile_disk()))
     disk.write(0, block("A", 3))
@@ -137,7 +137,7 @@ def test_replay_does_not_undo_a_later_fua_write(server, host):
     assert counter(disk, "replayed_writes") == 2
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_log_is_bounded_and_never_waited_for(server, host):
     backing = server.volatile_disk()
     export = server.export(backing)

@@ -37,6 +37,7 @@ def daemons(server, host):
 
 
 @pytest.mark.bare
+@pytest.mark.verbs
 def test_polled_io_verifies_and_takes_no_interrupts(server, host, daemons):
     backing = server.volatile_disk()
     disk = polled_disk(server, host, backing)
@@ -66,7 +67,7 @@ def test_polled_queue_lives_through_idling_and_outages(server, host, daemons):
 
 
 @pytest.mark.slow
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_idle_queue_gives_its_spare_frames_back(server, host):
     queues = host.rbdma("path", "ls", "--json").json()[0]["queues"]
     disk = host.map(server.export(server.data_disk()))

@@ -13,7 +13,7 @@ from lab.helpers import (BUSY, FAILURE, NOT_FOUND, USAGE, block, exists,
                          wait_until_healthy)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 CONF = "/etc/rbdma/server.conf"
 # rbdmad looks for work once a second.

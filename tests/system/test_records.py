@@ -7,7 +7,7 @@ from lab.helpers import (BLOCK, BUSY, NOT_FOUND, block, fails, refused,
                          shorten_lease, show, wait_for_state)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 STATE = "/var/lib/rbdma"
 COPIES = "/etc/rbdma/last-writers"

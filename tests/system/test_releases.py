@@ -17,7 +17,8 @@ from lab.helpers import (BLOCK, BUSY, USAGE, block, counter, disk_status, fails,
 from lab.releases import CURRENT, FIRST
 from lab.waiting import in_parallel, wait_until
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.bare]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport, pytest.mark.bare,
+              pytest.mark.verbs]
 
 either_way = pytest.mark.parametrize("way", ["reboot", "unload"])
 

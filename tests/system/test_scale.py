@@ -8,6 +8,7 @@ from lab.helpers import (BLOCK, Load, export_many, quick_and_full, rdma_objects,
 
 
 @quick_and_full("count", 8, 60)
+@pytest.mark.verbs
 def test_disks_share_their_queue_pairs(server, host, count):
     host.map(server.export(server.null_disk()))
     with_one = rdma_objects(host)["qp"], rdma_objects(server)["qp"]

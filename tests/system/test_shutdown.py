@@ -11,7 +11,7 @@ from lab.qemu import Model
 from lab.topology import Lab
 from lab.waiting import in_parallel, wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def test_flush_waits_only_for_disks_with_writes(server, host):

@@ -11,7 +11,7 @@ from lab.helpers import (BLOCK, DEGRADED, DENIED, NOBODY, block, fails, show,
                          stored, tune, wait_until_healthy)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 STATE = "/var/lib/rbdma"
 

@@ -10,7 +10,7 @@ from lab.helpers import (BLOCK, BUSY, NOT_FOUND, block, disk_status, exists,
                          show, tune, wait_for_state)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def hold_open(disk):

@@ -6,7 +6,7 @@ import pytest
 from lab.block import GIB, MIB
 from lab.helpers import NOT_FOUND, USAGE, disk_status, refused, show, stored
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def test_values_may_be_spelled_as_other_programs_do(server, host):
@@ -46,6 +46,7 @@ def test_usual_words_name_the_commands(server):
 
 
 @pytest.mark.bare
+@pytest.mark.verbs
 def test_host_names_and_prefixes_become_addresses(server, host):
     first, second = (cable.server.address for cable in host.cables)
     names = (f"127.0.1.1 filer myself\n{first} filer\n"

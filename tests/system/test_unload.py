@@ -8,7 +8,7 @@ from lab.helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, block,
                          refused, show)
 from lab.waiting import wait_until
 
-pytestmark = [pytest.mark.rxe_only, pytest.mark.slow]
+pytestmark = [pytest.mark.one_transport, pytest.mark.slow]
 
 
 def test_wait_ends_when_the_thing_is_there(server, host):

@@ -9,7 +9,7 @@ from lab.block import MIB
 from lab.helpers import BLOCK, FAILURE, refused, status
 
 
-@pytest.mark.rxe_only
+@pytest.mark.one_transport
 def test_unmap_reports_what_a_partition_has_lost(server, host):
     backing = server.dm_disk()
     entry = struct.pack("<4xB3xII", 0x83, MIB // 512, MIB // 512)

@@ -10,7 +10,7 @@ from lab.helpers import (BLOCK, BUSY, NOT_FOUND, UNREACHABLE, Load, block,
                          keep_writes_unflushed, refused, shorten_lease)
 from lab.waiting import wait_until
 
-pytestmark = pytest.mark.rxe_only
+pytestmark = pytest.mark.one_transport
 
 
 def writers(export):

@@ -12,7 +12,8 @@ from lab.zfs import Pool, tools_script
 
 from doctor import finds, is_well, quoted
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 VERIFY = ("--rw=randwrite --bsrange=512-1M --iodepth=8 --size=32M "
           "--verify=crc32c --end_fsync=1")

@@ -14,7 +14,8 @@ from lab.helpers import (BLOCK, FAILURE, block, counter, disk_status,
 from lab.waiting import wait_until
 from lab.zfs import Pool
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 KSTAT = "/proc/spl/kstat/zfs"
 

@@ -10,7 +10,8 @@ from lab.helpers import (BLOCK, FAILURE, NOT_FOUND, block, counter, is_replaced,
 from lab.waiting import wait_until
 from lab.zfs import Pool
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 ROLLBACK = "zfs rollback {0}@old"
 RECEIVE = ("zfs send {0}@old | zfs receive {0}-copy; zfs snapshot {0}-copy@new"

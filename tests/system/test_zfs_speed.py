@@ -11,7 +11,8 @@ from lab.zfs import Pool, Zvol
 
 from doctor import findings
 
-pytestmark = [pytest.mark.slow, pytest.mark.rxe_only, pytest.mark.spoils_guests]
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
 
 DEPTH = 64
 ZVOL_DEPTH = 24

@@ -6,6 +6,7 @@ import itertools
 import os
 
 from lab.block import MIB
+from lab.cable import endpoint
 from lab.errors import CommandFailed
 from lab.waiting import in_parallel
 
@@ -103,6 +104,12 @@ class Rig:
         in_parallel(lambda guest: guest.start_daemon(), self.lab.guests)
         in_parallel(lambda host: host.connect(self.server, len(host.cables)),
                     self.lab.hosts)
+        # The backup host has one cable, so that carries a path of each kind.
+        for transport in self.lab.transport.split("+")[1:]:
+            address = endpoint(transport,
+                               self.lab.backup.cables[0].server.address)
+            self.server.listen(address)
+            self.lab.backup.rbdma("path", "add", "nas", address)
         self.volumes = [self.make_volume(index) for index in VOLUMES]
         self.threads.start(self._pace)
         in_parallel(start_host, self.lab.hosts)
@@ -216,11 +223,11 @@ class Rig:
         self.claim(volume, host)
 
     def await_paths(self, host, **limit):
-        def all_active():
+        def all_up():
             paths = host.rbdma("path", "ls", "--json").json()
-            return all(path["state"] == "active" for path in paths)
+            return all(path["queues"] for path in paths)
 
-        self.threads.until(all_active, f"the paths of {host.name}",
+        self.threads.until(all_up, f"the paths of {host.name}",
                            interval=0.3, **limit)
 
     def await_recovery(self):

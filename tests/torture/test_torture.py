@@ -9,12 +9,19 @@ from .schedule import ROUND
 from .storage_faults import Vanish
 from .workload import MIXED
 
-pytestmark = [pytest.mark.lab, pytest.mark.rxe_only]
+pytestmark = [pytest.mark.lab, pytest.mark.one_transport]
 
 
 def test_promises_hold_through_the_main_faults(cluster):
     counts = torture(cluster, seed=1, count=list(ROUND).index(Vanish) + 1)
     assert set(MIXED) <= set(counts)
+
+
+@pytest.mark.slow
+@pytest.mark.over("rxe+tcp", "tcp-plain")
+def test_promises_hold_with_tcp(cluster):
+    counts = torture(cluster, seed=1, count=len(ROUND))
+    assert {kind.kind for kind in ROUND} <= set(counts)
 
 
 @pytest.mark.slow
