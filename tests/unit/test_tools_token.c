@@ -98,8 +98,9 @@ static void test_token_keeps_tcp_apart_and_leaves_plain_tcp_out(void **state)
 		token_add_endpoint(&token, &endpoint);
 	}
 	text = token_text(&token);
-	assert_non_null(strstr(
-		text, KEY "/192.0.2.1:7471,[2001:db8::1]:99/192.0.2.1:7472/"));
+	assert_non_null(
+		strstr(text, KEY
+		       "/192.0.2.1:7471,[2001:db8::1]:99/tcp=192.0.2.1:7472/"));
 
 	assert_int_equal(token_parse(text, &token), 0);
 	assert_int_equal(token.endpoint_count, 3);

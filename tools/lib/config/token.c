@@ -7,6 +7,7 @@
 
 #define TOKEN_MAGIC "rbdma"
 #define TOKEN_PREFIX TOKEN_MAGIC "1/"
+#define TCP_LABEL "tcp="
 
 bool token_has_endpoint(const struct token *token,
 			const struct endpoint *endpoint)
@@ -47,7 +48,7 @@ char *token_text(const struct token *token)
 			    key_text(&token->key).s, rdma ?: "");
 
 	if (tcp)
-		append(&text, "/%s", tcp);
+		append(&text, "/" TCP_LABEL "%s", tcp);
 	append(&text, "/%08x", checksum(text, strlen(text)));
 	return text;
 }
@@ -92,15 +93,23 @@ static bool parse_fields(char *rest, struct token *token)
 	const char *id = strsep(&rest, "/");
 	const char *key = strsep(&rest, "/");
 	const char *rdma = strsep(&rest, "/");
-	const char *tcp = strsep(&rest, "/");
 
-	if (!tcp || name_check(host) || id_parse(id, &token->server_id) ||
+	if (!rest || name_check(host) || id_parse(id, &token->server_id) ||
 	    key_parse(key, &token->key))
 		return false;
 	snprintf(token->host, sizeof(token->host), "%s", host);
-	/* If nothing follows the fifth field, that is the checksum. */
-	return parse_addresses(rdma, RBDMA_TRANSPORT_RDMA, token) &&
-	       (!rest || parse_addresses(tcp, RBDMA_TRANSPORT_TCP, token));
+	if (!parse_addresses(rdma, RBDMA_TRANSPORT_RDMA, token))
+		return false;
+	/* The checksum is skipped here like a field of a later release. */
+	while (rest) {
+		const char *field = strsep(&rest, "/");
+
+		if (starts_with(field, TCP_LABEL) &&
+		    !parse_addresses(field + strlen(TCP_LABEL),
+				     RBDMA_TRANSPORT_TCP, token))
+			return false;
+	}
+	return true;
 }
 
 int token_parse(const char *text, struct token *token)

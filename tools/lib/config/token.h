@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * One line: rbdma1/HOST/SERVER-ID/KEY/RDMA-ADDRESS,...[/TCP-ADDRESS,...]/CHECKSUM
+ * One line: rbdma1/HOST/SERVER-ID/KEY/RDMA-ADDRESS,...[/tcp=ADDRESS,...]/CHECKSUM
  *
  * A reader skips the fields ahead of the checksum that it does not know. So a host
  * from before TCP can use the token of a server that listens on both.
