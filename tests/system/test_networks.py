@@ -14,15 +14,19 @@ HOST = "198.51.100.2", "2001:db8:100::2"
 ROUTED = "203.0.113.2", "2001:db8:200::2"
 ROUTER = "203.0.113.1", "2001:db8:200::1"
 
-# As on Proxmox: a bridge on a VLAN on a bond of both NICs.
+# As on Proxmox: a bridge on a VLAN on a bond of both NICs. They take a NIC's
+# MAC address, as guests from one image would make up the same one. No switch
+# joins the two cables, so both bonds have to prefer the same cable.
 STACK_UP = """
-ip link add bond0 type bond mode active-backup miimon 100
+mac=$(cat /sys/class/net/eth0/address)
+ip link add bond0 address $mac type bond mode active-backup miimon 100
 for nic in eth0 eth1; do
     ip link set $nic down; ip address flush dev $nic
     ip link set $nic master bond0
 done
+ip link set bond0 type bond primary eth0
 ip link add link bond0 name bond0.10 type vlan id 10
-ip link add vmbr0 type bridge
+ip link add vmbr0 address $mac type bridge
 ip link set bond0.10 master vmbr0
 for link in bond0 bond0.10 vmbr0; do ip link set $link up; done
 """
