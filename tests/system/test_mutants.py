@@ -144,7 +144,7 @@ MUTANTS = {
     "offer_transport": (
         "transport/tcp/receive.c", "if (le16_to_cpu(offer->transport) !=",
         "if (false && le16_to_cpu(offer->transport) !=",
-        {"choice_of_both_ends": "encrypted TCP and the other to plain"}),
+        {"choice_of_both_ends": "the connection was closed"}),
     "pin": (
         "transport/tcp/region.c", "if (send->priv != queue && !rbdma_tcp_pin",
         "if (false && !rbdma_tcp_pin", {"no_packet_has": "job.result"}),
