@@ -95,6 +95,16 @@ def path_counter(host, name, path=0):
     return int(host.get(f"/sys/class/rbdma_path/nas:{path}/{name}"))
 
 
+def carrying(host, load, requests=200):
+    """Which of the two paths carry the load's next requests."""
+    def records():
+        return [path_counter(host, "records_sent", path) for path in (0, 1)]
+
+    before = records()
+    load.wait_for_progress(requests)
+    return [now - then > 5 for now, then in zip(records(), before)]
+
+
 def export_counter(export, name):
     path = f"/sys/class/rbdma_export/{export.name}/{name}"
     return int(export.server.get(path))

@@ -3,19 +3,9 @@
 
 import pytest
 
-from lab.helpers import (BLOCK, BUSY, Load, block, fio, path_counter, refused,
-                         status, wait_for_paths)
+from lab.helpers import (BLOCK, BUSY, Load, block, carrying, fio, path_counter,
+                         refused, status, wait_for_paths)
 from lab.waiting import wait_until
-
-
-def carrying(host, load):
-    """Which of the two paths carry the load's next requests."""
-    def records():
-        return [path_counter(host, "records_sent", path) for path in (0, 1)]
-
-    before = records()
-    load.wait_for_progress(200)
-    return [now - then > 5 for now, then in zip(records(), before)]
 
 
 @pytest.mark.connect(paths=2)

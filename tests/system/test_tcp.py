@@ -6,8 +6,8 @@ import os
 import pytest
 
 from lab.block import KIB, MIB
-from lab.helpers import (BLOCK, NOT_FOUND, USAGE, Load, block, path_counter,
-                         refused, status, tune, wait_for_paths)
+from lab.helpers import (BLOCK, Load, NOT_FOUND, USAGE, block, carrying,
+                         path_counter, refused, status, tune, wait_for_paths)
 from lab.waiting import in_parallel, wait_until
 
 from doctor import finds, is_well
@@ -92,16 +92,6 @@ def test_a_server_opens_no_port_unasked(server, host):
             "needs no soft RDMA")
 
 
-def carrying(host, load):
-    """Which of the two paths carry the load's next requests."""
-    def records():
-        return [path_counter(host, "records_sent", path) for path in (0, 1)]
-
-    before = records()
-    load.wait_for_progress(100)
-    return [now - then > 5 for now, then in zip(records(), before)]
-
-
 @pytest.mark.over("rxe+tcp")
 @pytest.mark.connect(paths=2)
 def test_tcp_carries_io_only_while_no_rdma_path_works(server, host):
@@ -112,20 +102,20 @@ def test_tcp_carries_io_only_while_no_rdma_path_works(server, host):
     assert host.status()["notices"] == server.status()["notices"] == []
 
     with Load(disk) as load:
-        assert carrying(host, load) == [True, False]
+        assert carrying(host, load, 100) == [True, False]
         rdma.cut()
         wait_for_paths(host, "down", "active")
-        assert carrying(host, load) == [False, True]
+        assert carrying(host, load, 100) == [False, True]
         wait_until(lambda: transports(status(server)["hosts"]) == ["tcp"])
         for guest in server, host:
             assert "runs over TCP, although" in status(guest)["notices"][0]
 
         rdma.mend()
         wait_for_paths(host, "active", "standby")
-        assert carrying(host, load) == [True, False]
+        assert carrying(host, load, 100) == [True, False]
 
         host.rbdma("path", "add", "nas", rdma.server.address, "--priority", 1)
-        assert carrying(host, load) == [False, True]
+        assert carrying(host, load, 100) == [False, True]
     assert "rdma://" in finds(host, "transport", "runs over TCP", "warning")
 
 
@@ -141,7 +131,7 @@ def test_a_card_is_added_under_load(server, host):
         server.rbdma("listen", "add", address)
         host.rbdma("path", "add", "nas", f"rdma://{address}")
         wait_for_paths(host, "standby", "active")
-        assert carrying(host, load) == [False, True]
+        assert carrying(host, load, 100) == [False, True]
     assert path_counter(host, "connects") == 1
     assert is_well(server) and is_well(host)
 
