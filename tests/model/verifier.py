@@ -43,7 +43,7 @@ class Verifier:
         (directory / "top.pml").write_text(WRAPPER % (calls, source))
         self._run(["spin", "-a", "top.pml"])
         self._run(["gcc", "-O1", "-w", "-DSAFETY", "-DNOREDUCE", "-DNOFAIR",
-                   "-DNOCOMP", "-DMEMLIM=3072", "-o", "pan", "pan.c"])
+                   "-DNOCOMP", "-DMEMLIM=5120", "-o", "pan", "pan.c"])
 
     def _run(self, command, env=None):
         done = subprocess.run(command, cwd=self.directory, env=env, text=True,
