@@ -17,6 +17,8 @@
  * comes late, as they do on a dying queue, cannot reach a send that its owner
  * has taken back.
  */
+#include <linux/sched/stat.h>
+
 #include "transport/batch.h"
 
 /*
@@ -26,6 +28,8 @@
 #define RBDMA_BULK SZ_256K
 /* With no more requests than this outstanding, no capsule is held back. */
 #define RBDMA_SHALLOW 8
+/* The depth that is assumed while other tasks wait for the submitter's CPU. */
+#define RBDMA_CROWDED 64
 /* This is far above a fabric's round trip, and far below its ACK timeout. */
 #define RBDMA_PROBE_MS 4
 
@@ -39,6 +43,15 @@ static void rbdma_batch_note_depth(struct rbdma_queue *queue)
 	/* Each of the two counts wraps around, and only their sum has a meaning. */
 	s32 outstanding = queue->tx_balance + READ_ONCE(queue->rx_balance);
 
+	/*
+	 * On a host that is short of CPU, a deep load looks shallow, because most of
+	 * its tasks are waiting for their turn to submit. A frame for each request
+	 * would then use up the CPU, and keep them waiting. Only a submitter can
+	 * tell: a work item has often just preempted the one task that there is.
+	 */
+	if (queue->sends_on_cpu && outstanding > 1 && !current_work() &&
+	    !single_task_running())
+		outstanding = max(outstanding, RBDMA_CROWDED);
 	queue->depth = max3(queue->depth - 1, outstanding, 0);
 }
 

@@ -16,6 +16,8 @@
 
 /* The most rounds in one run of the work item. */
 #define RBDMA_TCP_SEND_BUDGET 8
+/* An ACK lets the server's workers go first, and then its reply list. */
+#define RBDMA_TCP_ACK_DEFERRALS 2
 
 void rbdma_tcp_stage_frame(struct rbdma_queue *queue, struct rbdma_tx_frame *tx)
 {
@@ -129,6 +131,27 @@ static int rbdma_tcp_add_chunk(struct rbdma_tcp_queue *tq,
 	return 0;
 }
 
+/*
+ * Any other message serves as an ACK, and a device that answers from its cache has
+ * its replies ready soon. So the work item first goes to the back of its CPU's
+ * queue. That is no wait for a device, as a worker that sleeps lets the others run.
+ */
+static void rbdma_tcp_add_ack(struct rbdma_tcp_queue *tq)
+{
+	static const struct rbdma_header ack = { .type = RBDMA_MSG_ACK };
+	struct rbdma_tcp_sender *tx = &tq->tx;
+
+	if (!tx->length) {
+		if (tx->ack_deferrals++ < RBDMA_TCP_ACK_DEFERRALS) {
+			rbdma_tcp_schedule(tq);
+			return;
+		}
+		rbdma_tcp_add_header(tx, &ack);
+	}
+	tx->owes_ack = false;
+	tx->ack_deferrals = 0;
+}
+
 /* Puts the next round together. Returns false if there is nothing to send. */
 static bool rbdma_tcp_plan(struct rbdma_tcp_queue *tq)
 {
@@ -155,11 +178,8 @@ static bool rbdma_tcp_plan(struct rbdma_tcp_queue *tq)
 
 	if (send && rbdma_tcp_add_chunk(tq, send))
 		return false;
-	/* Any other message serves as an ACK. */
-	if (tx->owes_ack && !tx->length)
-		rbdma_tcp_add_header(
-			tx, &(struct rbdma_header){ .type = RBDMA_MSG_ACK });
-	tx->owes_ack = false;
+	if (tx->owes_ack)
+		rbdma_tcp_add_ack(tq);
 
 	iov_iter_kvec(&tx->iter, WRITE, tx->vecs, tx->nr_vecs, tx->length);
 	return tx->length;

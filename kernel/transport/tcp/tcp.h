@@ -65,6 +65,7 @@ struct rbdma_tcp_sender {
 	unsigned int nr_unreported; /* frames that are in the socket */
 	bool awaits_ack; /* on a host, before it reports those */
 	bool owes_ack; /* on a server */
+	unsigned int ack_deferrals; /* how often that ACK has been put off */
 	u64 bytes;
 };
 
