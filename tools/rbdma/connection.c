@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/base/interface.h"
 #include "lib/base/spelling.h"
 #include "rbdma/connection.h"
 
@@ -79,10 +80,7 @@ static bool has_tcp_path(struct netlink *nl, const char *server)
 
 static void hint_unreachable(struct netlink *nl, const char *server)
 {
-	DECLARE_WORDS(cards);
-
-	files_find(&cards, "/sys/class/infiniband/*");
-	if (cards.count || has_tcp_path(nl, server))
+	if (machine_has_rdma_device() || has_tcp_path(nl, server))
 		error_hint(
 			"See that %s is up, and run 'rbdma doctor' here and there.",
 			server);

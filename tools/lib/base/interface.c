@@ -153,6 +153,14 @@ static char *device_by_gid(const char *name)
 	return NULL;
 }
 
+bool machine_has_rdma_device(void)
+{
+	DECLARE_WORDS(devices);
+
+	files_find(&devices, RDMA_CLASS "*");
+	return devices.count;
+}
+
 char *machine_rdma_card(void)
 {
 	DECLARE_WORDS(devices);

@@ -33,6 +33,7 @@ bool interface_subnet_has(const struct ifaddrs *entry,
 			  const union address *address);
 /* Returns the name of the interface's RDMA device, or NULL. */
 char *interface_rdma_device(const char *name);
+bool machine_has_rdma_device(void);
 /* Returns the name of any RDMA device that soft_add() did not make, or NULL. */
 char *machine_rdma_card(void);
 

@@ -173,10 +173,8 @@ static int add_on_tcp(const struct args *args)
 
 static void note_idle_wildcard(const struct listener *listener)
 {
-	DECLARE_WORDS(devices);
-
-	files_find(&devices, RDMA_CLASS "*");
-	if (!devices.count && endpoint_is_rdma(&listener->endpoint) &&
+	if (!machine_has_rdma_device() &&
+	    endpoint_is_rdma(&listener->endpoint) &&
 	    address_is_wildcard(&listener->endpoint.address))
 		note("this listener waits for an RDMA device; for TCP, start it with tcp://");
 }
