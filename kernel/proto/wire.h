@@ -286,7 +286,7 @@ enum rbdma_message_type {
 };
 
 enum rbdma_message_flags {
-	/* The server is to answer this frame at once, if only with an ACK. */
+	/* The server is to answer this frame soon, if only with an ACK. */
 	RBDMA_MSG_F_ACK = 0x01,
 };
 

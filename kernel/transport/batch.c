@@ -7,7 +7,8 @@
  * more, capsules gather while a signalled frame is in flight, until that has been
  * sent or until there are enough of them. A frame is sent only after the
  * transfers that were posted before it, so behind much large data that wait would
- * be long. Then nothing is held back.
+ * be long. Then nothing is held back. Where the CPU does a card's work, capsules
+ * also gather behind a few requests, once sending takes much of its time.
  *
  * The completion of a frame costs an interrupt, and on a server a task switch.
  * So a frame that nothing waits for is not signalled, and ends with a later one.
@@ -17,8 +18,6 @@
  * comes late, as they do on a dying queue, cannot reach a send that its owner
  * has taken back.
  */
-#include <linux/sched/stat.h>
-
 #include "transport/batch.h"
 
 /*
@@ -26,10 +25,10 @@
  * their cost. Behind them, capsules are not held back to fill a frame.
  */
 #define RBDMA_BULK SZ_256K
-/* With no more requests than this outstanding, no capsule is held back. */
+/* Up to this depth, no capsule is held back. */
 #define RBDMA_SHALLOW 8
-/* The depth that is assumed while other tasks wait for the submitter's CPU. */
-#define RBDMA_CROWDED 64
+/* The least depth that is assumed while frames cost much CPU time. */
+#define RBDMA_DEEP 64
 /* This is far above a fabric's round trip, and far below its ACK timeout. */
 #define RBDMA_PROBE_MS 4
 
@@ -44,20 +43,18 @@ static void rbdma_batch_note_depth(struct rbdma_queue *queue)
 	s32 outstanding = queue->tx_balance + READ_ONCE(queue->rx_balance);
 
 	/*
-	 * On a host that is short of CPU, a deep load looks shallow, because most of
-	 * its tasks are waiting for their turn to submit. A frame for each request
-	 * would then use up the CPU, and keep them waiting. Only a submitter can
-	 * tell: a work item has often just preempted the one task that there is.
+	 * If the host is the slower end, even a deep load has few requests
+	 * outstanding, as most of them have yet to be submitted. A frame for each
+	 * one would keep it that way.
 	 */
-	if (queue->sends_on_cpu && outstanding > 1 && !current_work() &&
-	    !single_task_running())
-		outstanding = max(outstanding, RBDMA_CROWDED);
+	if (READ_ONCE(queue->frames_costly) && outstanding > 1)
+		outstanding = max(outstanding, RBDMA_DEEP);
 	queue->depth = max3(queue->depth - 1, outstanding, 0);
 }
 
 /*
- * Whether the waiting capsules should wait for more. Once they are half of all
- * the requests they should not: the peer would run out of work, and if the frame
+ * Whether the waiting capsules should wait for more. Once they are half of the
+ * depth they should not: the peer would run out of work, and if the frame
  * in flight has lost its last packet, it takes another one to show that.
  */
 static bool rbdma_batch_gathers(const struct rbdma_queue *queue)
@@ -332,9 +329,10 @@ void rbdma_batch_pump(struct rbdma_queue *queue) __must_hold(&queue->lock)
 /*
  * A receiver notices that a packet was lost when the next one comes, and then has
  * it sent again at once. If none comes, the sender finds out only by its ACK
- * timeout, which is half a second. With batching that would be common, as one
- * frame may hold all the requests that there are. So if something is in flight
- * and nothing has followed it for a while, this sends a frame, even an empty one.
+ * timeout, which is half a second, or a fifth over TCP. With batching that would be
+ * common, as one frame may hold all the requests that there are. So if something is
+ * in flight and nothing has followed it for a while, this sends a frame, even an
+ * empty one.
  *
  * The timer is not moved for each frame. It only looks whether anything has
  * happened since it last fired.

@@ -197,8 +197,8 @@ struct rbdma_queue {
 	unsigned int max_pieces; /* in a frame; from 1 to RBDMA_MAX_PIECES */
 	/* The end of a frame shows that all frames before it have ended too. */
 	bool may_skip_signals;
-	bool needs_probes; /* See rbdma_batch_probe(). TCP has its own. */
-	bool sends_on_cpu; /* A frame takes much of its submitter's CPU. */
+	bool needs_probes; /* See rbdma_batch_probe(). */
+	bool frames_costly; /* Sending them takes much CPU time just now. */
 	bool bounces; /* Its mappings take bounce buffers, which are scarce. */
 	bool polled;
 	bool mtu_agreed; /* The fabric gives both ends an MTU that fits. */

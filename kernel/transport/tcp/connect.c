@@ -53,7 +53,8 @@ void rbdma_tcp_init_queue(struct rbdma_tcp_queue *tq, struct rbdma_queue *queue,
 	queue->priv = tq;
 	queue->node = NUMA_NO_NODE;
 	queue->max_pieces = RBDMA_MAX_PIECES;
-	queue->sends_on_cpu = side == RBDMA_SIDE_HOST;
+	/* Only a host holds capsules back until the peer has answered. */
+	queue->needs_probes = side == RBDMA_SIDE_HOST;
 	/* A socket takes pieces of any size, so it has no page size. */
 	queue->limits = (struct rbdma_region_limits){
 		.segments = RBDMA_MAX_PAGES,

@@ -11,6 +11,7 @@
  * of no use for that, since the server's kernel may delay it for 40 ms.
  */
 #include <linux/highmem.h>
+#include <linux/timekeeping.h>
 
 #include "transport/tcp/tcp.h"
 
@@ -18,6 +19,12 @@
 #define RBDMA_TCP_SEND_BUDGET 8
 /* An ACK lets the server's workers go first, and then its reply list. */
 #define RBDMA_TCP_ACK_DEFERRALS 2
+/*
+ * Frames are costly if sending them has taken more than one part in this many of
+ * the last period. Below that, to gather capsules would only add latency.
+ */
+#define RBDMA_TCP_COSTLY_SHARE 32
+#define RBDMA_TCP_COST_PERIOD (16 * NSEC_PER_MSEC)
 
 void rbdma_tcp_stage_frame(struct rbdma_queue *queue, struct rbdma_tx_frame *tx)
 {
@@ -134,7 +141,7 @@ static int rbdma_tcp_add_chunk(struct rbdma_tcp_queue *tq,
 /*
  * Any other message serves as an ACK, and a device that answers from its cache has
  * its replies ready soon. So the work item first goes to the back of its CPU's
- * queue. That is no wait for a device, as a worker that sleeps lets the others run.
+ * queue. A stalled device cannot hold it up, as a worker that sleeps lets it run.
  */
 static void rbdma_tcp_add_ack(struct rbdma_tcp_queue *tq)
 {
@@ -216,9 +223,27 @@ void rbdma_tcp_acked(struct rbdma_tcp_queue *tq)
 	rbdma_tcp_report_frames(tq);
 }
 
+/* Adds the time since @began to the cost of a host's frames. */
+static void rbdma_tcp_note_cost(struct rbdma_tcp_queue *tq, u64 began)
+{
+	struct rbdma_tcp_sender *tx = &tq->tx;
+	u64 now = ktime_get_ns(), period = now - tx->cost_since;
+
+	tx->cost += now - began;
+	if (period < RBDMA_TCP_COST_PERIOD)
+		return;
+	WRITE_ONCE(tq->queue->frames_costly,
+		   tx->cost * RBDMA_TCP_COSTLY_SHARE > period);
+	tx->cost_since = now;
+	tx->cost = 0;
+}
+
 static int rbdma_tcp_send_messages(struct rbdma_tcp_queue *tq)
 {
 	struct rbdma_tcp_sender *tx = &tq->tx;
+	/* Beside large data, fewer frames would save next to nothing. */
+	bool timed = rbdma_tcp_is_host(tq) && !tx->chunk;
+	u64 began = timed ? ktime_get_ns() : 0;
 	int sent;
 
 	while (iov_iter_count(&tx->iter)) {
@@ -231,6 +256,8 @@ static int rbdma_tcp_send_messages(struct rbdma_tcp_queue *tq)
 		if (sent < 0)
 			return sent;
 	}
+	if (timed)
+		rbdma_tcp_note_cost(tq, began);
 
 	tx->nr_unreported += tx->nr_frames;
 	tx->nr_frames = 0;

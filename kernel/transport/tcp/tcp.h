@@ -66,6 +66,7 @@ struct rbdma_tcp_sender {
 	bool awaits_ack; /* on a host, before it reports those */
 	bool owes_ack; /* on a server */
 	unsigned int ack_deferrals; /* how often that ACK has been put off */
+	u64 cost, cost_since; /* on a host, in ns; see rbdma_tcp_note_cost() */
 	u64 bytes;
 };
 
