@@ -16,7 +16,8 @@ MODULES = os.environ.get("RBDMA_MODULES")
 
 PRODUCT_MODULES = ["rbdma_core", "rbdma", "rbdma_server"]
 BOOT_MODULES = ["virtio_pci", "virtio_console", "virtio_blk", "virtio_net",
-                "9pnet_virtio", "9p", "overlay", "ext4", "configfs", "loop"]
+                "9pnet_virtio", "9p", "overlay", "ext4", "configfs", "loop",
+                "lab_static_keys"]
 
 
 def run(*command, **options):
@@ -44,7 +45,7 @@ class Image:
         (self.stage / "lib").symlink_to("usr/lib")
         if not systemd:
             self._install_product()
-        run("depmod", "-b", self.stage, self.release)
+        self.add_modules(run(TOP / "scripts/lab-static-keys", KERNEL).strip())
         self._install_helpers()
         self.pack_initrd(self.initrd, BOOT_MODULES, LAB / "inside/init",
                          *[LAB / "inside/with-systemd"] if systemd else [])
