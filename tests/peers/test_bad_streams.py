@@ -91,7 +91,8 @@ def test_a_host_with_a_broken_stream(server, neighbour, fake_host):
             relay.send_bytes(queue,
                              first_chunk(request["disk"], request["tag"]))
             queue.wait_until_closed(timeout=15)
-            assert "data did not come" in server.console.text()
+            wait_until(lambda: "data did not come" in server.console.text(),
+                       "the cause to be logged")
         assert backing.read(0, MIB) == bytes(MIB)
 
         with case("the control: all of the data"):

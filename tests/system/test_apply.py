@@ -5,6 +5,7 @@ import uuid
 
 import pytest
 
+from lab.cable import endpoint
 from lab.helpers import (BLOCK, BUSY, DEGRADED, FAILURE, NOT_FOUND, Load, block,
                          counter, disk_status, exists, refused, show, status,
                          stored, wait_for_paths, wait_for_state,
@@ -171,9 +172,9 @@ def test_files_as_people_save_them_read_the_same(server, host):
 
 @pytest.mark.slow
 @pytest.mark.bare
-def test_one_file_serves_a_whole_cluster(server, host, host2):
+def test_one_file_serves_a_whole_cluster(server, host, host2, transport):
     server.start_daemon()
-    server.rbdma("listen", "add", "0.0.0.0")
+    server.rbdma("listen", "add", endpoint(transport, "0.0.0.0"))
     tokens = [server.add_host(each.name, "--group", "cluster")
               for each in (host, host2)]
     export = server.export(server.loop_disk(), "--allow", "@cluster",

@@ -3,6 +3,7 @@
 
 import pytest
 
+from lab.cable import endpoint
 from lab.helpers import (BUSY, DEGRADED, DENIED, FAILURE, NOBODY, NOT_FOUND,
                          USAGE, exists, quick_and_full, refused, show, status,
                          stored, wait_until_healthy)
@@ -152,9 +153,10 @@ def test_export_waits_for_its_own_device(server):
 
 
 @pytest.mark.bare
-def test_dir_with_a_mistake_serves_nothing_until_it_is_mended(server):
+def test_dir_with_a_mistake_serves_nothing_until_it_is_mended(server,
+                                                              transport):
     server.start_daemon("--dir", "/tmp/pool")
-    server.rbdma("listen", "add", "0.0.0.0")
+    server.rbdma("listen", "add", endpoint(transport, "0.0.0.0"))
     server.export(server.loop_disk())
     assert not exists(server, "/etc/rbdma")
     server.stop_daemon()

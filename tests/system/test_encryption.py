@@ -74,7 +74,7 @@ def test_plain_tcp_is_a_choice_of_both_ends(server, host):
     wait_for_meddler(server)
     refused(host, f"server set nas --path tcp://{address}:{MEDDLER_PORT}",
             DENIED, "key")
-    assert "refused pve1" in server.console.text()
+    wait_until(lambda: "refused pve1" in server.console.text())
 
 
 @pytest.mark.slow
