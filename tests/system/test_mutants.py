@@ -94,7 +94,8 @@ MUTANTS = {
         {"hung_writes_keep and not outage": "verify"}),
     "probe": (
         "transport/batch.c", "#define RBDMA_PROBE_MS 4",
-        "#define RBDMA_PROBE_MS 4000", {"lost_packet": r"< 300000000"}),
+        "#define RBDMA_PROBE_MS 4000",
+        {"lost_packet_does_not_wait": r"< 300000000"}),
     "budget": (
         "server/memory.c", "if (budget->bytes &&", "if (true &&",
         {"one_hung_disk and not 90": "I/O to flow"}),
@@ -151,7 +152,8 @@ MUTANTS = {
     "chunks": (
         "proto/wire.h", "#define RBDMA_DATA_CHUNK 65536",
         "#define RBDMA_DATA_CHUNK 1048576",
-        {"small_reply_overtakes and plain": "inflight|still runs"}),
+        # Keepalives are held up as well, so the path may fail first.
+        {"small_reply_overtakes and plain": "inflight|'connects'"}),
     "withheld_data": (
         "transport/tcp/transfer.c", "#define RBDMA_TCP_FETCH_TICKS 8",
         "#define RBDMA_TCP_FETCH_TICKS 800",
