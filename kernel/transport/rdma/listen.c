@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A server's listening ids. The priv of an acceptor is its struct rdma_cm_id. */
+#include <linux/netdevice.h>
 #include <linux/slab.h>
 
 #include "proto/message.h"
@@ -7,6 +8,26 @@
 #include "transport/rdma/rdma.h"
 
 #define RBDMA_LISTEN_BACKLOG 128
+
+/*
+ * On RoCE the host chooses the size of both ends' packets, from its own MTU. Soft
+ * RoCE fails a queue at once if it cannot send one, and the host would not know why.
+ */
+static bool rbdma_rdma_mtu_fits(struct rdma_cm_id *id)
+{
+	struct rdma_dev_addr *addr = &id->route.addr.dev_addr;
+	struct net_device *ndev;
+	bool fits;
+
+	if (!rdma_protocol_roce(id->device, id->port_num))
+		return true;
+	rcu_read_lock();
+	ndev = dev_get_by_index_rcu(addr->net, addr->bound_dev_if);
+	fits = !ndev || READ_ONCE(ndev->mtu) >
+				ib_mtu_enum_to_int(id->route.path_rec->mtu);
+	rcu_read_unlock();
+	return fits;
+}
 
 /* An error makes the connection manager free @id. */
 static int rbdma_rdma_connect_request(struct rbdma_acceptor *acceptor,
@@ -23,6 +44,10 @@ static int rbdma_rdma_connect_request(struct rbdma_acceptor *acceptor,
 			       param->private_data_len)) {
 		rbdma_rdma_reject(id, "the connect has no valid offer");
 		return -EPROTO;
+	}
+	if (!rbdma_rdma_mtu_fits(id)) {
+		rbdma_rdma_reject(id, "its MTU is less than the host's");
+		return -EMSGSIZE;
 	}
 	/*
 	 * The allocation comes before ->new_queue. Once the owner has made a
