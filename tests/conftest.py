@@ -25,7 +25,7 @@ def pytest_addoption(parser):
     parser.addoption("--stay", action="store_true",
                      help="keep a failed test's guests up, to look around")
     parser.addoption("--leak-scan", default="module",
-                     choices=["function", "module", "session"],
+                     choices=["function", "module"],
                      help="after what the debug kernel looks for leaks")
 
 
