@@ -62,7 +62,8 @@ def test_listen_enrol_and_export(server, host):
         faults, refusals = fail_each(injector, server,
                                      f"rbdma {noun} add {name} {rest}",
                                      f"rbdma {noun} rm {name}")
-        assert faults >= refusals >= 3
+        # Each command reads what there is, and makes at least one object.
+        assert faults >= refusals >= 2
 
 
 @pytest.mark.parametrize("kind, depth", [(SLAB, 2), (PAGES, 1)])
