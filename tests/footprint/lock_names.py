@@ -5,8 +5,8 @@ import re
 
 from lab.paths import TOP
 
-# Each of these locks belongs to one queue, or for a worker to one CPU. All others
-# count as shared.
+# Each of these locks belongs to one queue, or for a worker to one CPU. All
+# others count as shared.
 HOST = {"&queue->lock", "&disk->tables[i].lock", "&mrs->lock"}
 SERVER = {"&queue->lock", "&queue->reply_lock", "&budget->lock",
           "&cache->lock", "&worker->lock"}
