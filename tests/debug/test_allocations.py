@@ -57,13 +57,13 @@ def test_listen_enrol_and_export(server, host):
     backing = server.loop_disk()
     address = host.cables[1].server.address
     injector = Injector(server, SLAB, 2)
-    for noun, name, rest in (("listen", address, ""), ("host", "pve9", ""),
-                             ("export", "vm", f"{backing} --allow pve1")):
+    for noun, name, rest, least in (
+            ("listen", address, "", 3), ("host", "pve9", "", 2),
+            ("export", "vm", f"{backing} --allow pve1", 3)):
         faults, refusals = fail_each(injector, server,
                                      f"rbdma {noun} add {name} {rest}",
                                      f"rbdma {noun} rm {name}")
-        # Each command reads what there is, and makes at least one object.
-        assert faults >= refusals >= 2
+        assert faults >= refusals >= least
 
 
 @pytest.mark.parametrize("kind, depth", [(SLAB, 2), (PAGES, 1)])
