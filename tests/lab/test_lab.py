@@ -75,6 +75,8 @@ def test_timeout_shows_where_a_task_is_blocked(server):
 
 
 def test_kernel_warning_fails_the_test(server):
+    # A second report, before the power is cut, would count as unexpected.
+    server.put("/proc/sys/kernel/hung_task_warnings", "1")
     server.put("/proc/sys/kernel/hung_task_timeout_secs", "1")
     with pytest.raises(KernelWarning, match="blocked for more than"):
         server.run("fsfreeze --freeze /state; touch /state/blocked")
