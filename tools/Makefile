@@ -11,11 +11,11 @@ RBDMA_VERSION ?= $(shell sed -n 's/^PACKAGE_VERSION="\(.*\)"/\1/p' ../dkms.conf)
 
 CFLAGS ?= -O2 -g
 warnings := -Wall -Wextra -Wshadow -Wmissing-prototypes
-lib_needs := libnl-genl-3.0 uuid zlib
-rbdma_needs := $(lib_needs) json-c smartcols libibverbs librdmacm
+lib_needs := libnl-genl-3.0 json-c uuid zlib
+rbdma_needs := $(lib_needs) smartcols libibverbs librdmacm
 rbdmad_needs := $(lib_needs) libudev libsystemd
-# libkmod and libmount are not linked: lib/base opens them when it needs them.
-libraries := $(sort $(rbdma_needs) $(rbdmad_needs) libkmod mount)
+# The last three are not linked: lib opens them when it needs them.
+libraries := $(sort $(rbdma_needs) $(rbdmad_needs) gnutls libkmod mount)
 includes := $(shell $(PKG_CONFIG) --cflags $(libraries))
 cppflags := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 \
 	    -DRBDMA_VERSION='"$(RBDMA_VERSION)"' -I$(top)/include -I$(CURDIR) \

@@ -9,12 +9,12 @@ RUNS ?= 2000
 DURATION ?= 60
 
 names := $(patsubst fuzz_%.c,%,$(wildcard fuzz_*.c))
-libraries := libnl-genl-3.0 json-c smartcols uuid zlib
+libraries := libnl-genl-3.0 json-c uuid zlib
 
-product := $(addprefix kernel/proto/,frame message stream) tools/rbdma/output \
-	   $(addprefix tools/lib/volume/,dataset request rights ticket) \
+product := $(addprefix kernel/proto/,frame message stream) \
+	   $(addprefix tools/lib/volume/,dataset request rights) \
 	   tools/lib/reconcile/lock \
-	   $(addprefix tools/lib/base/,address error file program row util value) \
+	   $(addprefix tools/lib/base/,address error file program row status util value) \
 	   $(addprefix tools/lib/config/,access export_settings host_config ini ini_edit keys \
 		record server_config token) \
 	   tools/lib/netlink/attr

@@ -10,10 +10,6 @@ static void check_server(const struct server *server)
 {
 	expect(!name_check(server->name) && server->tos <= UINT8_MAX);
 	expect(server->path_count <= RBDMA_MAX_PATHS);
-	/* ssh must take it for a host, with no user or option in it. */
-	expect(!server->ssh || (*server->ssh && *server->ssh != '-' &&
-				!strpbrk(server->ssh, "@/%$` ")));
-	expect(server->ssh_port <= UINT16_MAX);
 	for (size_t i = 0; i < server->path_count; i++) {
 		const struct path *path = &server->path[i];
 		sa_family_t source = path->source.any.sa_family;

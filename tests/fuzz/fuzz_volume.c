@@ -1,20 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * "volume serve", from its input to its reply. Checks stand in for all that
+ * A volume command's worker, from its input to its reply. Checks stand in for all that
  * would run zfs: only a host with its key gets there, with tame names.
  */
 #include <ctype.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
 
 #include "harness.h"
 #include "lib/base/device.h"
-#include "lib/volume/serve.c"
-#include "rbdma/cmd/volume_serve.c"
 
+/* libFuzzer needs the alarm for itself, to find an input that hangs. */
+#define alarm(seconds) ((void)(seconds))
+#define sigaction(...) ((void)on_alarm)
+#include "lib/volume/serve.c"
+
+#define SERVER_ID "11111111111141118111111111111111"
 #define A_KEY "0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d00000001"
 #define A_OLD_KEY \
 	"0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d00000002"
 #define B_KEY "0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d0a1b2c3d00000003"
+
+unsigned int lock_wait_seconds;
 
 /* The request has got as far as a pool. */
 static bool carried_out;
@@ -44,6 +52,7 @@ static int check_change(const struct order *order, const char *op,
 		expect(streq(key.s, A_KEY) || streq(key.s, A_OLD_KEY));
 	else
 		expect(streq(request->host, "b") && streq(key.s, B_KEY));
+	expect(id_equal(&request->server_id, &order->config.id));
 	expect(streq(request->op, op));
 	check_name(request->pool, false);
 	check_name(request->name, true);
@@ -63,6 +72,11 @@ int pool_check_applied(const struct pool *pool __always_unused,
 }
 
 int order_prepare(struct order *order __always_unused)
+{
+	return 0;
+}
+
+int order_check_wanted(void)
 {
 	return 0;
 }
@@ -135,11 +149,6 @@ char *dataset_property(const char *dataset __always_unused,
 	abort();
 }
 
-int exit_status(int result)
-{
-	return -result;
-}
-
 static void put_key(const char *host, enum key_age age, const char *key)
 {
 	char *path __autofree = host_key_path(host, age);
@@ -154,7 +163,7 @@ static void configure(void)
 
 	if (file_exists(path))
 		return;
-	put_text(path, "[server]\nid = 11111111111141118111111111111111\n"
+	put_text(path, "[server]\nid = " SERVER_ID "\n"
 		       "[host a]\n[host b]\n"
 		       "[pool p]\ndataset = tank/p\nallow = a, b:ro\n"
 		       "[pool q]\ndataset = tank/q\n");
@@ -180,29 +189,30 @@ static char *answer(const char *data, size_t size)
 	configure();
 	put_file(request, data, size);
 	put_text(reply, "");
-	redirect(STDIN_FILENO, request, O_RDONLY);
+	expect(freopen(request, "r", stdin));
 	redirect(STDOUT_FILENO, reply, O_WRONLY);
 	carried_out = false;
-	expect(!serve(NULL) && !file_read(reply, &text));
+	volume_serve();
+	expect(!file_read(reply, &text));
 	return text;
 }
 
 void fuzz_one(const char *data, size_t size)
 {
 	char *text __autofree = answer(data, size);
-	DECLARE_JSON(reply, json_tokener_parse(text));
+	const char *last = strstr(text, "{\"rows\"");
+	DECLARE_JSON(reply, json_tokener_parse(last ?: ""));
 	bool refused = json_object_get_int(row_get(reply, "status"));
 
-	/* A host finds the reply by its start. */
-	expect(reply && starts_with(text, "{\"rows\""));
-	expect(strchr(text, '\n') == text + strlen(text) - 1);
+	/* The reply is one line, and the last. */
+	expect(reply && strchr(last, '\n') == text + strlen(text) - 1);
 	expect(refused != carried_out);
 	expect(refused == (*row_text(reply, "error") != '\0'));
 }
 
-#define REQUEST(host, key, op, rest)                           \
-	"{\"protocol\":1,\"host\":\"" host "\",\"key\":\"" key \
-	"\",\"op\":\"" op "\"" rest "}"
+#define REQUEST(host, key, op, rest)                             \
+	host " " key "\n{\"protocol\":1,\"server\":\"" SERVER_ID \
+	     "\",\"op\":\"" op "\"" rest "}\n"
 #define NAMED(key, name) ",\"" key "\":\"" name "\""
 #define VM NAMED("name", "vm-1.a")
 
@@ -221,6 +231,7 @@ void fuzz_seeds(void)
 		     VM NAMED("snapshot", "s") NAMED("target", "t")));
 	/* These are refused. */
 	SEED(REQUEST("a", B_KEY, "rm", VM));
+	SEED(REQUEST("c", A_KEY, "rm", VM NAMED("host", "a")));
 	SEED(REQUEST("c", A_KEY, "rm", VM));
 	SEED(REQUEST("a", A_KEY, "rm", NAMED("name", "a\\u0000/b")));
 	SEED(REQUEST("a", A_KEY, "resize", VM ",\"size\":9223372036854775807"));

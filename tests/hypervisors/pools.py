@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """A server that has handed its pools to a cluster."""
 
+import json
+
 from lab.zfs import Pool
 
 CONF = "/etc/rbdma/server.conf"
@@ -28,30 +30,32 @@ def make_zfs_fatal(server):
                "cat >/usr/sbin/zfs; chmod +x /usr/sbin/zfs", input=FATAL_ZFS)
 
 
-def start_sshd(server):
-    """Root's home is on the disk that outlives a power cut."""
-    key = "/etc/ssh/ssh_host_ed25519_key"
-    server.run("mkdir -p /run/sshd /state/root; mount -B /state/root /root\n"
-               "id sshd || useradd -r sshd\n"
-               f"[ -e {key} ] || ssh-keygen -q -t ed25519 -N '' -f {key}; sync")
-    # The default key exchange takes an emulator seconds.
-    server.run("/usr/sbin/sshd -f /dev/null -o KexAlgorithms=curve25519-sha256 "
-               f"-o HostKey={key}")
-
-
 def hand_over(server, hosts, *names):
     """Returns the zpool, which has a dataset for each of the names."""
     zpool = Pool(server)
-    start_sshd(server)
     for name in names:
         server.run(f"zfs create {zpool}/{name}")
-        ticket = server.rbdma("pool", "add", name, f"{zpool}/{name}", "--allow",
-                              "@cluster").stdout
+        server.rbdma("pool", "add", name, f"{zpool}/{name}", "--allow",
+                     "@cluster")
     for host in hosts:
         server.rbdma("host", "set", host.name, "--group", "cluster")
-        host.rbdma("volume", "setup", "nas", "--ticket-file", "-",
-                   input=ticket.replace("\n", "\r\n"))
     return zpool
+
+
+def request(server, op, **fields):
+    """The line that a host sends."""
+    server_id = next(iter(server.tokens.values())).split("/")[2]
+    return json.dumps({"protocol": 1, "server": server_id, "op": op,
+                       **fields}) + "\n"
+
+
+def host_key(server, name):
+    return server.tokens[name].split("/")[3]
+
+
+def workers(server):
+    """How many volume commands the server has."""
+    return int(server.run("pgrep -cf ^rbdmad-worker", check=False).stdout)
 
 
 def leftovers(server, zpool):

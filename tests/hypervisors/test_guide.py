@@ -11,8 +11,6 @@ from lab.paths import TOP
 from lab.waiting import in_parallel
 from lab.zfs import Pool, tools_script
 
-from .pools import start_sshd
-
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport, pytest.mark.bare,
               pytest.mark.spoils_guests, pytest.mark.verbs]
 
@@ -23,6 +21,16 @@ COMMAND = re.compile(r"^  (\w+)# +(.*(?:\n   .*)*)", re.MULTILINE)
 def install(guest):
     guest.start_daemon()
     guest.run(tools_script())
+
+
+def start_sshd(guest):
+    key = "/etc/ssh/ssh_host_ed25519_key"
+    guest.run("mkdir -p /run/sshd /state/root; mount -B /state/root /root\n"
+              "id sshd || useradd -r sshd\n"
+              f"[ -e {key} ] || ssh-keygen -q -t ed25519 -N '' -f {key}")
+    # The default key exchange takes an emulator seconds.
+    guest.run("/usr/sbin/sshd -f /dev/null -o KexAlgorithms=curve25519-sha256 "
+              f"-o HostKey={key}")
 
 
 def let_in_by_ssh(server, hosts):

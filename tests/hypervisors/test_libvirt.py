@@ -9,7 +9,7 @@ from lab.qemu import Model
 from lab.topology import Triangle
 from lab.waiting import in_parallel, wait_until
 
-from .pools import hand_over, start_sshd
+from .pools import hand_over
 from .vm import BALLAST, Image, Vm, start_libvirtd
 
 pytestmark = pytest.mark.slow
@@ -61,7 +61,6 @@ def server_loses_power(cluster, vm, pve1, pve2):
     wait_until(lambda: 8 <= vm.last(pve1) % 64 <= 24, "unflushed writes", 120)
     server.power_cut()
     server.boot()
-    start_sshd(server)
     vm.wait_for_a_lap(pve1)
     assert "replayed" in pve1.console.text()
 

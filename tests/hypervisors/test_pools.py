@@ -11,7 +11,7 @@ from lab.helpers import (BLOCK, BUSY, DEGRADED, USAGE, block,
 from lab.waiting import wait_until
 
 from .pools import (CONF, INDEX, SECTION, described, exports, hand_over,
-                    start_sshd, volume)
+                    volume)
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
@@ -87,7 +87,6 @@ def test_volumes_move_out_of_server_conf(server, host):
         "allow": "@cluster", "block-size": "4096", "iops": "5000"}.items()
 
     # The old file is deployed again, after a volume was renamed and made anew.
-    start_sshd(server)
     volume(host, "rename nas/held moved", "rm nas/lost", "create nas/lost 8M")
     now = ids(server)
     assert now["moved"] == names["held"] and now["lost"] != names["lost"]

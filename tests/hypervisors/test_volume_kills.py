@@ -12,7 +12,7 @@ from lab.helpers import exists
 from lab.waiting import wait_until
 
 from .pools import (CONF, INDEX, SECTION, described, exports, hand_over,
-                    make_zfs_fatal)
+                    host_key, make_zfs_fatal, request)
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
@@ -21,12 +21,11 @@ POOL = "tank/flash"
 
 
 def serve(server, op, **fields):
-    """The command that sshd would run for that request of a host's."""
-    request = {"protocol": 1, "host": "pve1", "op": op,
-               "key": server.tokens["pve1"].split("/")[3], **fields}
+    """The worker that rbdmad would run for that request of a host's."""
     path = f"/tmp/{uuid.uuid4()}"
-    server.put(path, json.dumps(request))
-    return f"volume serve <{path}"
+    server.put(path, f"pve1 {host_key(server, 'pve1')}\n"
+               + request(server, op, **fields))
+    return f"rbdmad --volume-request <{path}"
 
 
 def agreed(server):
@@ -53,7 +52,7 @@ def endings(server, command, verbs):
 
     def at_zfs(moment):
         def end():
-            server.run(f"touch /tmp/{moment}; rbdma {command}", check=False)
+            server.run(f"touch /tmp/{moment}; {command}", check=False)
             assert not exists(server, f"/tmp/{moment}")
         return end
 
@@ -76,7 +75,8 @@ def test_volume_commands_are_killed_at_each_step(server, host):
     make_zfs_fatal(server)
 
     def run(command):
-        assert server.run(f"rbdma {command}", timeout=120).json()["status"] == 0
+        reply = server.run(command, timeout=120).stdout.splitlines()[-1]
+        assert json.loads(reply)["status"] == 0, reply
 
     create = serve(server, "create", name="b", size=8 * MIB)
     remove = serve(server, "rm", name="b")

@@ -60,26 +60,6 @@ def test_clone_keeps_its_origins_settings(server, host, host2, zpool):
     assert by_hand.sysfs("queue/logical_block_size") == "4096"
 
 
-def test_key_leaves_with_the_last_pool(server, host, zpool):
-    keys, other = "/root/.ssh/authorized_keys", b"# somebody else's\n"
-    server.run(f"cat >>{keys}; chmod 600 {keys}", input=other)
-    server.rbdma("pool", "add", "second", zpool, "--allow", "pve1")
-    server.rbdma("pool", "rm", "second")
-    assert b"volume serve" in server.get(keys)
-    server.rbdma("pool", "rm", "flash")
-    assert server.get(keys) == other
-    assert server.run(f"stat -c %a {keys}").stdout == "600\n"
-
-    add = f"pool add flash {zpool}/flash"
-    refused(server, add, USAGE, "--allow")
-    assert server.get(keys) == other
-    server.run(f"rbdma {add} --allow @cluster\n"
-               r"sed -i '/^\[pool/,$d' /etc/rbdma/server.conf; rbdma apply")
-    assert server.get(keys) == other
-    server.run(f"rbdma {add} --allow @cluster")
-    assert host.rbdma("volume", "pools", "nas", "--json").json()
-
-
 def test_removing_what_is_not_there_fails(server, host, zpool):
     volume(host, "create nas/there 8M")
     refused(host, "volume rm nas/three", NOT_FOUND, "no volume nas/three")

@@ -1,17 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
 """An admin manages volumes from a host, and never logs in to the server."""
 
-import json
-
 import pytest
 
 from lab.block import KIB, MIB
-from lab.helpers import (BLOCK, BUSY, DENIED, FAILURE, NOT_FOUND, USAGE, block,
-                         exists, keep_writes_unflushed, refused, wait_for_state)
+from lab.helpers import (BLOCK, BUSY, DENIED, FAILURE, NOT_FOUND, UNREACHABLE,
+                         USAGE, block, exists, keep_writes_unflushed, refused,
+                         wait_for_state)
 from lab.shapes import Shapes
+from lab.waiting import wait_until
 
-from .pools import (hand_over, leftovers, make_zfs_fatal, start_sshd, volume,
-                    volumes)
+from .pools import (exports, hand_over, leftovers, make_zfs_fatal, volume,
+                    volumes, workers)
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
@@ -82,12 +82,9 @@ def test_life_of_a_volume(server, host, host2):
 
 def test_json_keeps_its_keys_and_types(server, host):
     shapes, zpool = Shapes(), hand_over(server, [host], "flash")
-    added = shapes.ask(server, f"pool add flash {zpool}/flash", "added_pool")
+    shapes.ask(server, f"pool add flash {zpool}/flash", "added_pool")
     shapes.ask(server, "pool ls", "[stored_pool]")
-    pools = host.rbdma("volume", "setup", "nas", "--ticket-file", "-", "--json",
-                       input=added["ticket"]).json()
-    shapes.check("[pool]", pools, "volume setup")
-    assert pools and shapes.ask(host, "volume pools nas", "[pool]")
+    assert shapes.ask(host, "volume pools nas", "[pool]")
 
     for command in "create nas/a 8M", "snapshot nas/a@s", "clone nas/a@s b":
         assert host.run(f"rbdma volume {command} --json").stdout == ""
@@ -130,9 +127,8 @@ def test_snapshot_waits_for_writes_that_the_server_lost(server, host, host2):
         cable.pull()
     server.power_cut()
     server.boot(daemon=False)
-    start_sshd(server)
 
-    refused(host2, "volume snapshot nas/a@s", BUSY, "pve1 may hold writes")
+    refused(host2, "volume snapshot nas/a@s", UNREACHABLE, "rbdmad")
     server.start_daemon()
     refused(host2, "volume snapshot nas/a@s", BUSY, "pve1 may hold writes")
     snapshot = host2.start("rbdma volume snapshot nas/a@s")
@@ -142,29 +138,13 @@ def test_snapshot_waits_for_writes_that_the_server_lost(server, host, host2):
     assert host2.map("nas/copy").read(0, BLOCK) == block("A")
 
 
-def test_ticket_gives_nothing_else(server, host, host2):
+def test_a_pool_gives_nothing_else(server, host, host2):
     zpool = hand_over(server, (host, host2), "flash")
     server.export(zpool.zvol("private"), name="private")
     server.export(zpool.zvol("flash/lent"), name="other-name")
     server.run(f"zfs snapshot {zpool}/flash/lent@s")
     server.rbdma("export", "stop", "other-name")
     before = leftovers(server, zpool)
-    ssh = ("ssh -q -F none -i /etc/rbdma/servers/nas.ssh-key -o HostKeyAlias="
-           "rbdma-server -o UserKnownHostsFile=/etc/rbdma/servers/nas.ssh-hosts"
-           f" root@{host.cables[0].server.address}")
-    key = server.tokens[host.name].split("/")[3]
-
-    def answer(**fields):
-        request = {"protocol": 1, "host": host.name, "key": key, "op": "create",
-                   "name": "a", "size": MIB, **fields}
-        return host.run(ssh, input=json.dumps(request)).json()["status"]
-
-    assert host.run(f"{ssh} touch /tmp/ran").json()["status"] == USAGE
-    for name in "../private", "a;touch /tmp/ran", "-r", "a\0b", "a" * 128, 7:
-        assert answer(name=name) == USAGE
-    assert answer(size=-1) == answer(size=2**63 - 1) == USAGE
-    assert answer(host=host2.name) == answer(key="0" * len(key)) == DENIED
-    assert answer(op="destroy") == answer(protocol=2) == FAILURE
 
     refused(host, "volume rm nas/private", NOT_FOUND, "no volume")
     refused(host, "volume create nas/private 8M", FAILURE, "taken")
@@ -172,8 +152,38 @@ def test_ticket_gives_nothing_else(server, host, host2):
     refused(host, "volume rollback nas/lent@s", BUSY, "other-name")
     server.rbdma("host", "set", host2.name, "--group", "")
     refused(host2, "volume create nas/a 8M", DENIED, "no pool")
-    assert volumes(host2) == {} and not exists(server, "/tmp/ran")
+    assert volumes(host2) == {}
     assert leftovers(server, zpool) == before
+
+
+SLOW_ZFS = """#!/bin/sh
+if [ $1 = destroy ]; then
+    touch /tmp/began
+    until [ -e /tmp/go ]; do sleep 1; done
+fi
+exec /usr/sbin/zfs.real "$@"
+"""
+
+
+def test_a_slow_command_delays_no_other_volume(server, host):
+    zpool = hand_over(server, [host], "flash")
+    volume(host, "create nas/slow 8M", "create nas/a 8M")
+    server.run("mv /usr/sbin/zfs /usr/sbin/zfs.real; "
+               "cat >/usr/sbin/zfs; chmod +x /usr/sbin/zfs", input=SLOW_ZFS)
+    removal = host.start("rbdma volume rm nas/slow")
+    wait_until(lambda: exists(server, "/tmp/began"), "the removal", 60)
+
+    volume(host, "snapshot nas/a@s", "clone nas/a@s b", "rollback nas/a@s")
+    refused(host, "volume snapshot nas/slow@s --timeout 3", BUSY, "in time")
+    wait_until(lambda: workers(server) == 1, "that request to be dropped")
+    # rbdmad goes on with its scans, and they leave the held export alone.
+    zpool.zvol("flash/by-hand")
+    wait_until(lambda: "by-hand" in exports(server), "a scan", 60)
+    assert exports(server)["slow"]["state"] == "stopped" and removal.running()
+
+    server.run("touch /tmp/go")
+    removal.wait()
+    assert set(volumes(host)) == set(exports(server)) == {"a", "b", "by-hand"}
 
 
 def test_60_volumes_at_once(server, host):

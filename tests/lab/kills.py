@@ -16,10 +16,16 @@ TRACE = "/run/kills.trace"
 PENDING = "/run/rbdma/pending /var/lib/rbdma/pending"
 
 
+def command_line(command):
+    """A command is the CLI's, unless it names the daemon."""
+    return command if command.startswith("rbdmad ") else f"rbdma {command}"
+
+
 def strace(command, *options):
     """A directory that is made adds a call, which would shift the numbers."""
     return (f"mkdir -p {PENDING}; exec strace -qq -y -s 0 -o {TRACE} "
-            f"-e trace={CALLS} {' '.join(options)} rbdma {command}")
+            f"-e trace={CALLS} {' '.join(options)} "
+            + command_line(command))
 
 
 def trace(guest, command):

@@ -26,11 +26,6 @@ def test_doctor_is_quiet_until_something_breaks(server, host):
 
 @pytest.mark.slow
 def test_service_config_and_keys(server, host):
-    for guest, key in ((server, "/etc/rbdma/volumes.ssh-key"),
-                       (host, "/etc/rbdma/servers/nas.ssh-key")):
-        guest.run(f"touch {key}; chmod 640 {key}")
-        guest.run(finds(guest, "keys", key))
-
     host.stop_daemon()
     assert "systemctl" in finds(host, "config", "rbdmad is not running")
     host.start_daemon()

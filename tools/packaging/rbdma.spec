@@ -12,6 +12,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc
 BuildRequires:  make
+BuildRequires:  pkgconfig(gnutls)
 BuildRequires:  pkgconfig(json-c)
 BuildRequires:  pkgconfig(libibverbs)
 BuildRequires:  pkgconfig(libkmod)
@@ -47,6 +48,7 @@ them for kernels whose headers are installed.
 Summary:        Block devices over RDMA: command and service
 Requires:       %{name}-dkms = %{version}-%{release}
 Requires:       kmod
+Requires:       libgnutls.so.30()(64bit)
 Requires:       libkmod.so.2()(64bit)
 Requires:       libmount.so.1()(64bit)
 Requires(post): systemd

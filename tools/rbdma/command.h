@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "lib/base/status.h"
 #include "lib/config/export_settings.h"
 #include "lib/reconcile/lock.h"
 
@@ -36,9 +37,6 @@ enum option_id {
 	OPT_TIMES,
 	OPT_POOL,
 	OPT_SPARSE,
-	OPT_TICKET_FILE,
-	OPT_SSH,
-	OPT_SSH_PORT,
 	OPT_FORCE,
 	OPT_TIMEOUT,
 	OPT_JSON,
@@ -51,9 +49,6 @@ enum option_id {
 #define DEFAULT_TIMEOUT_MS 10000
 /* For changes on a server, which may wait for a flush of a slow device. */
 #define CHANGE_TIMEOUT_MS 30000
-
-/* A command returns 0, a negative errno, or this. */
-#define DEGRADED 1
 
 struct args {
 	const char *operand[MAX_OPERANDS];
@@ -83,7 +78,7 @@ extern const struct command listen_commands[], host_commands[],
 	unmap_commands[], flush_commands[], disk_commands[], wait_commands[],
 	apply_commands[], unload_commands[], status_commands[], top_commands[],
 	events_commands[], metrics_commands[], doctor_commands[],
-	pool_commands[], volume_commands[], serve_commands[];
+	pool_commands[], volume_commands[];
 
 /* @argv[0] is the command's last word. */
 int args_parse(struct args *args, const struct command *command, int argc,
@@ -110,10 +105,6 @@ struct failures {
 
 void failures_add(struct failures *failures, int err);
 int failures_end(const struct failures *failures);
-
-/* From a command's result to its exit status, and back to such a result. */
-int exit_status(int result);
-int exit_status_error(int status);
 
 /* For work that has no wait for a signal to end. */
 bool interrupted(void);

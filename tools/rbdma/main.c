@@ -10,80 +10,33 @@
 #include "lib/reconcile/lock.h"
 #include "rbdma/command.h"
 
-#define LOCK_WAIT_SECONDS 120
-
-/* Scripts depend on these. */
-enum exit_status {
-	STATUS_OK,
-	STATUS_FAILURE,
-	STATUS_USAGE,
-	STATUS_NOT_FOUND,
-	STATUS_BUSY,
-	STATUS_DENIED,
-	STATUS_UNREACHABLE,
-	STATUS_DEGRADED,
-};
-
 static const struct command *const tables[] = {
-	listen_commands,      host_commands,	export_commands,
-	export_list_commands, writer_commands,	pool_commands,
-	server_commands,      path_commands,	discover_commands,
-	map_commands,	      disk_commands,	flush_commands,
-	unmap_commands,	      wait_commands,	volume_commands,
-	serve_commands,	      status_commands,	top_commands,
-	events_commands,      metrics_commands, doctor_commands,
-	apply_commands,	      unload_commands,	NULL,
+	listen_commands,
+	host_commands,
+	export_commands,
+	export_list_commands,
+	writer_commands,
+	pool_commands,
+	server_commands,
+	path_commands,
+	discover_commands,
+	map_commands,
+	disk_commands,
+	flush_commands,
+	unmap_commands,
+	wait_commands,
+	volume_commands,
+	status_commands,
+	top_commands,
+	events_commands,
+	metrics_commands,
+	doctor_commands,
+	apply_commands,
+	unload_commands,
+	NULL,
 };
 
 static atomic_int caught_signal;
-
-int exit_status(int result)
-{
-	switch (result) {
-	case 0:
-		return STATUS_OK;
-	case DEGRADED:
-		return STATUS_DEGRADED;
-	case -EINVAL:
-	case -ERANGE:
-		return STATUS_USAGE;
-	case -ENOENT:
-	case -ENODEV:
-	case -ENXIO:
-	case -EADDRNOTAVAIL:
-		return STATUS_NOT_FOUND;
-	case -EBUSY:
-	case -EAGAIN:
-	case -EUSERS:
-	case -EADDRINUSE:
-		return STATUS_BUSY;
-	case -EPERM:
-	case -EACCES:
-	case -EROFS:
-	case -EKEYREJECTED:
-		return STATUS_DENIED;
-	case -EHOSTUNREACH:
-	case -ENOTCONN:
-		return STATUS_UNREACHABLE;
-	default:
-		return STATUS_FAILURE;
-	}
-}
-
-int exit_status_error(int status)
-{
-	static const int errors[] = {
-		[STATUS_FAILURE] = EIO,
-		[STATUS_USAGE] = EINVAL,
-		[STATUS_NOT_FOUND] = ENOENT,
-		[STATUS_BUSY] = EBUSY,
-		[STATUS_DENIED] = EACCES,
-		[STATUS_UNREACHABLE] = EHOSTUNREACH,
-	};
-
-	return status >= 0 && status <= STATUS_UNREACHABLE ? -errors[status] :
-							     -EIO;
-}
 
 /*
  * A signal only ends the present wait, so that the command can undo its work.

@@ -115,13 +115,6 @@ void print_json(struct json_object *json)
 			      JSON_C_TO_STRING_NOSLASHESCAPE));
 }
 
-void print_json_line(struct json_object *json)
-{
-	puts(json_object_to_json_string_ext(json,
-					    JSON_C_TO_STRING_NOSLASHESCAPE));
-	fflush(stdout);
-}
-
 void print_rows(const struct args *args, struct json_object *rows,
 		const struct column *columns)
 {

@@ -36,7 +36,6 @@ bool row_in_state(struct json_object *row, const char *state);
 
 void print_json(struct json_object *json);
 /* For a stream: on one line, and at once. */
-void print_json_line(struct json_object *json);
 void print_table(struct json_object *rows, const struct column *columns);
 /* A table, or with --json an array. */
 void print_rows(const struct args *args, struct json_object *rows,

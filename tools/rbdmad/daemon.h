@@ -2,7 +2,7 @@
 /*
  * Each job has a thread, so that none can hold another up: storing records,
  * reporting ZFS's commits, the server's config, its open devices, the host's
- * config, the persistent maps, soft RDMA, and the reservations of new volumes.
+ * config, the persistent maps, soft RDMA, the pools, and each host's volume command.
  */
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
@@ -19,7 +19,10 @@ enum ready_side {
 	SIDE_HOST,
 };
 
+bool thread_try_start(void *(*run)(void *), void *arg);
 void thread_start(void *(*run)(void *), void *arg);
+/* Whether the server's module is loaded. This does not pin it. */
+bool is_serving(void);
 /* This side has applied its config, or has none. */
 void side_ready(enum ready_side side);
 /* Prints the pending error, unless it is the same as @last. */
@@ -33,6 +36,11 @@ void *host_thread(void *unused);
 void *maps_thread(void *unused);
 void *soft_thread(void *unused);
 void *pools_thread(void *unused);
+void *volume_listen_thread(void *unused);
+/* Takes over a connection that has just been accepted. */
+void volume_session_start(int fd, const union address *peer);
+
+void upgrade_remove_ssh(void);
 
 /* The one that the environment describes. */
 bool udev_device_is_exported(void);

@@ -7,11 +7,11 @@
 #include <unistd.h>
 
 #include "lib/base/file.h"
+#include "lib/base/status.h"
+#include "lib/volume/order.h"
 #include "rbdmad/daemon.h"
 
 #define READY_FILE RUN_DIR "/ready"
-#define STATUS_USAGE 2
-#define STATUS_BUSY 4
 
 /* Guards @ready_sides and READY_FILE. */
 static pthread_mutex_t ready_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -36,13 +36,23 @@ void report_once(struct error *last)
 	error_save(last);
 }
 
-void thread_start(void *(*run)(void *), void *arg)
+bool thread_try_start(void *(*run)(void *), void *arg)
 {
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, run, arg))
+	return !pthread_create(&thread, NULL, run, arg) &&
+	       !pthread_detach(thread);
+}
+
+void thread_start(void *(*run)(void *), void *arg)
+{
+	if (!thread_try_start(run, arg))
 		out_of_memory();
-	pthread_detach(thread);
+}
+
+bool is_serving(void)
+{
+	return file_exists("/sys/module/" RBDMA_SERVER_GENL_NAME);
 }
 
 static int usage(FILE *out, int status)
@@ -96,6 +106,7 @@ static void *start_sides(void *unused)
 	thread_start(soft_thread, NULL);
 	thread_start(host_thread, NULL);
 	thread_start(pools_thread, NULL);
+	thread_start(volume_listen_thread, NULL);
 	thread_start(watch_thread, NULL);
 	return server_thread(unused);
 }
@@ -135,11 +146,20 @@ static int serve(const char *dir)
 	_exit(EXIT_SUCCESS);
 }
 
+/* The daemon runs this for each volume command, so the help does not list it. */
+static int serve_volume_request(void)
+{
+	dirs_find();
+	volume_serve();
+	return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "dir", required_argument, NULL, 'd' },
 		{ "is-exported", no_argument, NULL, 'e' },
+		{ "volume-request", no_argument, NULL, 'v' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
 		{},
@@ -153,6 +173,8 @@ int main(int argc, char **argv)
 		if (option == 'e')
 			return udev_device_is_exported() ? EXIT_SUCCESS :
 							   EXIT_FAILURE;
+		if (option == 'v')
+			return serve_volume_request();
 		if (option == 'V') {
 			puts("rbdmad " RBDMA_VERSION);
 			return EXIT_SUCCESS;

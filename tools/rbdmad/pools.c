@@ -28,12 +28,6 @@ struct pool_thread {
 	int64_t next_scan;
 };
 
-/* A change to the index would load the module again, after "rbdma unload". */
-static bool is_serving(void)
-{
-	return file_exists("/sys/module/rbdma_server");
-}
-
 static int scan(struct pool_thread *self)
 {
 	int lock __autoclose = pool_lock(self->dataset, 0);
@@ -139,6 +133,7 @@ void *pools_thread(void *unused)
 		char *index_path __autofree = volume_index_path();
 		bool changed;
 
+		/* A change to the index would load the module again. */
 		if (!is_serving())
 			continue;
 		changed = file_changed(config_path, &config);

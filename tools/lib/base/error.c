@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 
 static __thread struct error last;
+void (*note_handler)(const char *text);
 
 void error_set(const char *fmt, ...)
 {
@@ -78,5 +79,9 @@ void note(const char *fmt, ...)
 	va_start(ap, fmt);
 	vsnprintf(text, sizeof(text), fmt, ap);
 	va_end(ap);
-	fprintf(stderr, "%s: %s\n", program_invocation_short_name, text);
+	if (note_handler)
+		note_handler(text);
+	else
+		fprintf(stderr, "%s: %s\n", program_invocation_short_name,
+			text);
 }

@@ -32,6 +32,8 @@ void error_save(struct error *saved);
 void error_restore(const struct error *saved);
 
 __printf(1, 2) void note(const char *fmt, ...);
+/* If this is set, it gets each note in place of standard error. */
+extern void (*note_handler)(const char *text);
 
 static inline int negative_errno(void)
 {

@@ -307,12 +307,17 @@ int file_remove(const char *path)
 	return errno == ENOENT ? 0 : fail_errno("cannot remove %s", path);
 }
 
-bool stamp_is(const char *path, uint32_t number)
+struct text stamp_text(const char *path)
 {
 	struct text text = {};
 
-	return readlink(path, text.s, sizeof(text.s) - 1) > 0 &&
-	       streq(text.s, number_text(number).s);
+	return readlink(path, text.s, sizeof(text.s) - 1) > 0 ? text :
+								(struct text){};
+}
+
+bool stamp_is(const char *path, uint32_t number)
+{
+	return streq(stamp_text(path).s, number_text(number).s);
 }
 
 int stamp_set(const char *path, uint32_t number)

@@ -5,7 +5,7 @@
 
 #include <sys/stat.h>
 
-#include "lib/base/util.h"
+#include "lib/base/value.h"
 
 #define RUN_DIR "/run/rbdma"
 /* A link to the argument of "rbdmad --dir". It outlives the daemon. */
@@ -72,6 +72,7 @@ int file_remove(const char *path);
  * A stamp in /run holds one number. It is a symbolic link to that number, which
  * needs no space if /run is full.
  */
+struct text stamp_text(const char *path);
 bool stamp_is(const char *path, uint32_t number);
 int stamp_set(const char *path, uint32_t number);
 

@@ -30,20 +30,18 @@ static char *program_path(const char *name)
 	return NULL;
 }
 
-static int spawn(pid_t *pid, const char *const argv[], const int *streams)
+int program_spawn(pid_t *pid, const char *path, const char *const argv[],
+		  const int *streams)
 {
 	/* Some of what they print is parsed. */
 	static char *const environment[] = {
 		"LC_ALL=C", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL
 	};
-	char *path __autofree = program_path(argv[0]);
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t none;
 	int err;
 
-	if (!path)
-		return fail(ENOPKG, "%s is not installed", argv[0]);
 	posix_spawn_file_actions_init(&actions);
 	for (int i = 0; i < STREAMS; i++)
 		posix_spawn_file_actions_adddup2(&actions, streams[i], i);
@@ -57,6 +55,15 @@ static int spawn(pid_t *pid, const char *const argv[], const int *streams)
 	posix_spawnattr_destroy(&attributes);
 	posix_spawn_file_actions_destroy(&actions);
 	return err ? fail(EIO, "cannot run %s: %s", path, strerror(err)) : 0;
+}
+
+static int spawn(pid_t *pid, const char *const argv[], const int *streams)
+{
+	char *path __autofree = program_path(argv[0]);
+
+	if (!path)
+		return fail(ENOPKG, "%s is not installed", argv[0]);
+	return program_spawn(pid, path, argv, streams);
 }
 
 /* Returns as poll() does. Without a pidfd, waitpid() waits with no limit. */

@@ -18,6 +18,10 @@ struct program {
 #define DECLARE_PROGRAM(name) struct program name __cleanup(program_free) = {}
 #define ARGV(...) ((const char *[]){ __VA_ARGS__, NULL })
 
+/* Starts the file @path, with three descriptors for its standard streams. */
+int program_spawn(pid_t *pid, const char *path, const char *const argv[],
+		  const int *streams);
+
 /* Succeeds if it ran to its end, whatever its exit status. */
 int program_run(struct program *program, const char *const argv[]);
 /* Makes its complaint the error, unless its exit status was 0. */

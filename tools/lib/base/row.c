@@ -122,6 +122,18 @@ const char *row_text(struct json_object *row, const char *key)
 	return json_object_get_string(row_get(row, key)) ?: "";
 }
 
+const char *json_line(struct json_object *json)
+{
+	return json_object_to_json_string_ext(json,
+					      JSON_C_TO_STRING_NOSLASHESCAPE);
+}
+
+void print_json_line(struct json_object *json)
+{
+	puts(json_line(json));
+	fflush(stdout);
+}
+
 struct text bytes_text(uint64_t bytes)
 {
 	const char *unit = "KMGTPE";

@@ -35,6 +35,10 @@ void row_real(struct json_object *row, const char *key, double value);
 struct json_object *row_get(struct json_object *row, const char *key);
 const char *row_text(struct json_object *row, const char *key);
 
+/* The text has no line break, and belongs to @json. */
+const char *json_line(struct json_object *json);
+void print_json_line(struct json_object *json);
+
 /* A size as a table or a message shows it, such as "1.5 GiB". */
 struct text bytes_text(uint64_t bytes);
 

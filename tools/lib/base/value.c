@@ -53,13 +53,6 @@ int dataset_check(const char *name)
 	return 0;
 }
 
-int ssh_address_check(const char *text)
-{
-	return made_of(text, ".-:") ?
-		       0 :
-		       fail(EINVAL, "'%.80s' is no address or host name", text);
-}
-
 int disk_name_parse(const char *text, struct disk_name *name)
 {
 	char *server __autofree = format("%s", text);

@@ -41,7 +41,6 @@ int name_check(const char *name);
 /* Whether one more of @what fits beside the @count that there are. */
 int room_check(size_t count, size_t most, const char *what);
 int dataset_check(const char *name);
-int ssh_address_check(const char *text);
 int size_parse(const char *text, uint64_t *size);
 int disk_name_parse(const char *text, struct disk_name *name);
 struct text disk_name_text(const struct disk_name *name);

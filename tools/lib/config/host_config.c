@@ -89,12 +89,9 @@ static int parse_server_line(struct host_config *config,
 	server = &config->server[config->server_count - 1];
 	if (streq(line->key, "tos"))
 		return tos_parse(line->value, &server->tos);
-	if (streq(line->key, "ssh-port"))
-		return number_parse(line->value, UINT16_MAX, &server->ssh_port);
-	if (streq(line->key, "ssh")) {
-		server->ssh = line->value;
-		return ssh_address_check(line->value);
-	}
+	/* Files from release 0.1 may have these two, which no longer mean anything. */
+	if (streq(line->key, "ssh") || streq(line->key, "ssh-port"))
+		return 0;
 	if (!streq(line->key, "path"))
 		return ini_unknown(line);
 	server->own_paths = true;
@@ -276,19 +273,10 @@ int server_token_load(const char *server, struct token *token)
 	return err;
 }
 
-int server_secrets_remove(const char *server)
+int server_token_remove(const char *server)
 {
-	static const char *const suffixes[] = { "ssh-key", "ssh-hosts", "token",
-						NULL };
-	int err = 0;
+	char *path __autofree = server_token_path(server);
 
-	for (const char *const *suffix = suffixes; !err && *suffix; suffix++) {
-		char *path __autofree =
-			format("%s/servers/%s.%s", config_dir, server, *suffix);
-
-		/* A filesystem that is read-only would refuse even an absent file. */
-		if (file_exists(path))
-			err = file_remove(path);
-	}
-	return err;
+	/* A filesystem that is read-only would refuse even an absent file. */
+	return file_exists(path) ? file_remove(path) : 0;
 }

@@ -18,8 +18,6 @@ struct server {
 	size_t path_count;
 	bool own_paths; /* if not, its token's addresses are its paths */
 	uint32_t tos;
-	const char *ssh; /* if NULL, ssh goes to the paths' addresses */
-	uint32_t ssh_port; /* 0 for ssh's default */
 };
 
 struct map {
@@ -74,7 +72,6 @@ void map_erase(struct ini *ini, const struct disk_name *name);
 
 char *server_token_path(const char *server);
 int server_token_load(const char *server, struct token *token);
-/* Deletes the server's token, and its ticket for volume commands. */
-int server_secrets_remove(const char *server);
+int server_token_remove(const char *server);
 
 #endif /* RBDMA_LIB_HOST_CONFIG_H */

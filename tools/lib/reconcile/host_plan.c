@@ -245,7 +245,7 @@ static int step_nothing(struct plan *plan __always_unused,
 static int step_remove_secrets(struct plan *plan __always_unused,
 			       const char *name)
 {
-	return server_secrets_remove(name);
+	return server_token_remove(name);
 }
 
 static int plan_unmap(struct plan *plan, const struct attrs *disk)

@@ -14,6 +14,9 @@
 /* Written to make rbdmad look for exports that wait for their device. */
 #define WAITING_STAMP RUN_DIR "/waiting"
 
+/* Set anew under the server's lock, before the module's listeners are changed. */
+#define LISTENERS_STAMP RUN_DIR "/listeners"
+
 /* In a scope: the host's key is to be sent, and drawn if it has none. */
 #define KIND_KEY "key"
 
@@ -30,6 +33,8 @@ void leftover_add_export(struct scope *scope, const struct id *id);
 bool pool_is_in_force(const struct pool *pool);
 void exports_not_in_force(struct lookup *names,
 			  const struct server_config *config);
+
+bool any_pool_is_in_force(void);
 
 /*
  * Fails if the pool is such an edit. It is none if the module has yet to get the

@@ -58,6 +58,8 @@ static int listener_send(struct plan *plan, int cmd, const char *name,
 
 	if (err)
 		return err;
+	if (stamp_set(LISTENERS_STAMP, now_ms()))
+		error_print();
 	msg = netlink_message(plan->nl, cmd);
 	put_endpoint(msg, &endpoint);
 	put_flag(msg, RBDMA_A_FORCE, force);

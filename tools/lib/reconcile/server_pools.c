@@ -27,6 +27,14 @@ bool pool_is_in_force(const struct pool *pool)
 	return stamp_is(path, pool_checksum(pool));
 }
 
+bool any_pool_is_in_force(void)
+{
+	DECLARE_WORDS(paths);
+
+	files_find(&paths, POOLS_DIR "/*");
+	return paths.count;
+}
+
 int pool_check_applied(const struct pool *pool, bool load)
 {
 	DECLARE_NETLINK(nl);

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a volume command does to its volume's export. */
 #include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
 
 #include "lib/base/device.h"
-#include "lib/reconcile/lock.h"
 #include "lib/reconcile/server_change.h"
+#include "lib/volume/claim.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/order.h"
 #include "lib/volume/property.h"
@@ -14,7 +16,7 @@
 
 #define APPEAR_WAIT_MS 60000
 #define POLL_MS 50
-#define POOL_WAIT_MS 120000
+#define SLICE_MS 1000
 #define CHANGE_WAIT_MS 30000
 
 static bool serves_child(const struct export_config *export,
@@ -30,10 +32,49 @@ const struct export_config *volume_own_export(const struct order *order,
 	const struct export_config *export =
 		config_export(&order->config, name);
 
-	for (size_t i = 0; i < order->locked.count; i++)
-		if (serves_child(export, order->locked.word[i]))
+	for (size_t i = 0; i < order->pools.count; i++)
+		if (serves_child(export, order->pools.word[i]))
 			return export;
 	return NULL;
+}
+
+int order_check_wanted(void)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO };
+
+	return poll(&output, 1, 0) ? fail(EPIPE, "the host has given up") : 0;
+}
+
+/* A request that waits takes one of its host's turns, so it ends with the host's. */
+static int await_claims(const struct words *names)
+{
+	int64_t deadline = now_ms() + TURN_WAIT_MS;
+	int claims;
+
+	do
+		claims = order_check_wanted() ?: claims_take(names, SLICE_MS);
+	while (claims == -EAGAIN && now_ms() < deadline);
+	return claims;
+}
+
+/* Once a change has @begun, it is finished whether or not its host still waits. */
+static int await_pool(const char *dataset, bool begun)
+{
+	int64_t deadline = now_ms() + TURN_WAIT_MS;
+	int lock;
+
+	do
+		lock = (begun ? 0 : order_check_wanted()) ?:
+			       pool_lock(dataset, SLICE_MS);
+	while (lock == -EAGAIN && now_ms() < deadline);
+	return lock;
+}
+
+static void request_names(struct words *names, const struct request *request)
+{
+	words_add(names, request->name);
+	if (*request->target)
+		words_add_once(names, request->target);
 }
 
 /*
@@ -43,14 +84,16 @@ const struct export_config *volume_own_export(const struct order *order,
 static int sync_request(const struct order *order, const char *dataset,
 			bool strict)
 {
+	int lock __autoclose =
+		await_pool(dataset, words_have(&order->pools, dataset));
 	DECLARE_WORDS(names);
 	DECLARE_SYNC(sync, .dataset = dataset, .names = &names,
-		     .timeout_ms = ZFS_TIMEOUT_MS, .requested = true,
+		     .timeout_ms = ZFS_TIMEOUT_MS, .claims = &order->claims,
 		     .wanted = strict);
 
-	words_add(&names, order->request.name);
-	if (*order->request.target)
-		words_add_once(&names, order->request.target);
+	if (lock < 0)
+		return lock;
+	request_names(&names, &order->request);
 	return sync_run(&sync) ?: strict ? sync_problem(&sync) : 0;
 }
 
@@ -74,59 +117,44 @@ static void concerned_pools(struct words *datasets, const struct order *order)
 	}
 }
 
-static void keep_lock(struct order *order, const char *name, int lock)
+static int reload_config(struct order *order)
 {
-	order->lock = grow(order->lock, order->locked.count, sizeof(lock));
-	order->lock[order->locked.count] = lock;
-	words_add(&order->locked, name);
-}
-
-/* Two pools must not each get a zvol for the one export of that name. */
-static int lock_new_name(struct order *order)
-{
-	char *name __autofree = NULL;
-	const struct request *request = &order->request;
-
-	if (*request->target)
-		name = format("volume-%s", request->target);
-	else if (streq(request->op, "create"))
-		name = format("volume-%s", request->name);
-	else
-		return 0;
-	order->name_lock = config_lock(name);
-	return order->name_lock < 0 ? order->name_lock : 0;
+	server_config_free(&order->config);
+	return server_config_load(&order->config);
 }
 
 /*
- * Locks are taken in the order of the config, so two commands cannot each wait
- * for the other. One pool that fails is left out, as the zvol may be in another.
+ * A sync that began before the claims may still be at work on these names. The
+ * order's own first sync waits for that one, at the pool's lock. One pool that
+ * fails is left out, as the zvol may be in another.
  */
 int order_prepare(struct order *order)
 {
 	DECLARE_WORDS(datasets);
-	int err = 0;
+	DECLARE_WORDS(names);
+	int err;
 
+	/* A host that may change nothing must not hold up those that may. */
+	concerned_pools(&datasets, order);
+	if (!datasets.count)
+		return 0;
+	words_free(&datasets);
+	request_names(&names, &order->request);
+	order->claims = await_claims(&names);
+	err = order->claims < 0 ? order->claims : reload_config(order);
+	if (err)
+		return err;
 	concerned_pools(&datasets, order);
 	for (size_t i = 0; i < datasets.count; i++) {
-		const char *dataset = datasets.word[i];
-		int lock = pool_lock(dataset, POOL_WAIT_MS);
-
-		err = lock < 0 ? lock : sync_request(order, dataset, false);
+		err = sync_request(order, datasets.word[i], false);
 		if (!err) {
-			keep_lock(order, dataset, lock);
+			words_add(&order->pools, datasets.word[i]);
 			continue;
 		}
 		order->skipped = err;
 		error_save(&order->skip_cause);
-		close_fd(&lock);
 	}
-	if (err && !order->locked.count)
-		return err;
-	err = lock_new_name(order);
-	if (err)
-		return err;
-	server_config_free(&order->config);
-	return server_config_load(&order->config);
+	return err && !order->pools.count ? err : reload_config(order);
 }
 
 static bool is_exported(const struct order *order, const struct zvol *zvol)
@@ -328,13 +356,12 @@ static int edit_hold(struct index *index, void *name)
 }
 
 /*
- * The zfs program outlives a command that is killed. It inherits the pool's lock,
- * so that rbdmad does not serve the zvol again before that program has ended.
+ * The zfs program outlives a command that is killed. It inherits the claims, so
+ * that rbdmad does not serve the zvol again before that program has ended.
  */
-static void share_locks(const struct order *order, bool share)
+static void share_claims(const struct order *order, bool share)
 {
-	for (size_t i = 0; i < order->locked.count; i++)
-		fcntl(order->lock[i], F_SETFD, share ? 0 : FD_CLOEXEC);
+	fcntl(order->claims, F_SETFD, share ? 0 : FD_CLOEXEC);
 }
 
 /* ZFS would roll a zvol back under whoever has it open. */
@@ -355,7 +382,7 @@ int volume_hold(const struct order *order, const struct zvol *zvol)
 			      device_check_free(&device, zvol->device);
 	if (err)
 		return volume_release(order, zvol, err);
-	share_locks(order, true);
+	share_claims(order, true);
 	return 0;
 }
 
@@ -365,7 +392,7 @@ int volume_release(const struct order *order, const struct zvol *zvol, int err)
 	int own;
 
 	error_save(&cause);
-	share_locks(order, false);
+	share_claims(order, false);
 	own = zvol->row ? await_device(zvol) : 0;
 	own = sync_request(order, zvol->pool->dataset, false) ?: own;
 	if (!own && zvol->row && volume_own_export(order, order->request.name))

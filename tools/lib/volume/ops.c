@@ -7,6 +7,7 @@
 #include "lib/volume/reservation.h"
 #include "lib/base/zfs_history.h"
 #include "lib/volume/order.h"
+#include "lib/volume/sync.h"
 #include "lib/volume/zfs.h"
 
 /* By this property a rename that is run again knows that it is done. */
@@ -71,6 +72,18 @@ static int sync_pool(const struct pool *pool)
 	return zfs_run(ARGV("zpool", "sync", name.s));
 }
 
+/* The pool's lock keeps a volume from being made anew after it has been listed. */
+static int end_reservations(const struct order *order, const struct pool *pool)
+{
+	int lock __autoclose = pool_lock(pool->dataset, TURN_WAIT_MS);
+	DECLARE_LISTING(listing);
+
+	if (lock < 0)
+		return lock;
+	return listing_take(&listing, pool->dataset, NULL, 0) ?:
+		       reservations_end(&order->config, &listing);
+}
+
 /*
  * Runs a step that needs space. If there is none, this ends the reservations that
  * rbdmad is about to end anyway, and tries again.
@@ -78,15 +91,13 @@ static int sync_pool(const struct pool *pool)
 static int run_with_room(const struct order *order, const struct pool *pool,
 			 const char *const argv[])
 {
-	DECLARE_LISTING(listing);
 	int err = zfs_run(argv);
 
 	if (err != -ENOSPC)
 		return err;
-	err = sync_pool(pool) ?: listing_take(&listing, pool->dataset, NULL, 0);
-	return err						  ?:
-		       reservations_end(&order->config, &listing) ?:
-								    zfs_run(argv);
+	return sync_pool(pool)			     ?:
+		       end_reservations(order, pool) ?:
+						       zfs_run(argv);
 }
 
 /*

@@ -11,12 +11,19 @@
 #include "lib/volume/rights.h"
 
 #define VOLUME_PROTOCOL 1
+#define MAX_REQUEST_SIZE 65536
+/* How long a change waits for a claim, and for a pool's lock. */
+#define TURN_WAIT_MS 120000
 #define VOLUME_BLOCK_SIZE 16384
 
 /* Its values have been checked. A name that is absent is "". */
 struct request {
-	const char *op, *host, *pool, *name, *snapshot, *target;
+	/* rbdmad vouches for these two: the sender has proved that it has the key. */
+	const char *host;
 	struct key key;
+
+	struct id server_id;
+	const char *op, *pool, *name, *snapshot, *target;
 	uint64_t size;
 	bool read_only, force, sparse;
 };
@@ -25,10 +32,8 @@ struct order {
 	struct request request;
 	struct server_config config;
 	struct json_object *rows; /* of the reply */
-	/* The datasets of the pools that it has locked, and their locks. */
-	struct words locked;
-	int *lock;
-	int name_lock; /* of the name that it gives to a zvol, or -1 */
+	int claims; /* holds the names that it works on, or is -1 */
+	struct words pools; /* the datasets in which it has synced those names */
 	/* Why it had to leave out a pool that it concerns, or 0. */
 	int skipped;
 	struct error skip_cause;
@@ -44,8 +49,11 @@ struct zvol {
 
 #define DECLARE_ZVOL(name) struct zvol name __cleanup(zvol_free) = {}
 
-/* serve.c. Carries out the request in @text, and adds its result to @rows. */
-int volume_serve(const char *text, struct json_object *rows);
+/*
+ * serve.c. Carries out one request, with standard input and output as the
+ * connection. Ahead of what the host sends, the input has a line "HOST KEY".
+ */
+void volume_serve(void);
 
 /* request.c. The strings in @request belong to @json. */
 int request_parse(struct request *request, struct json_object *json);
@@ -73,11 +81,13 @@ void zvol_free(struct zvol *zvol);
 
 /* export.c. These leave alone an export of the same name and another device. */
 /*
- * Locks the pools that a change concerns, finishes what earlier commands have
- * left of the volumes that it names, and loads the config again.
+ * Claims the names that a change concerns, finishes what earlier commands have
+ * left of those volumes, and loads the config again.
  */
 int order_prepare(struct order *order);
-/* Returns the export of that name, if it is a volume's in a locked pool. */
+/* Fails if the host has closed the connection. */
+int order_check_wanted(void);
+/* Returns the export of that name, if it is a volume's in @order->pools. */
 const struct export_config *volume_own_export(const struct order *order,
 					      const char *name);
 /* Fails if the export with the zvol's name is that of another zvol. */

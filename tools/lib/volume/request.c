@@ -50,18 +50,17 @@ int request_parse(struct request *request, struct json_object *json)
 	int64_t bytes;
 
 	if (!json_object_is_type(json, json_type_object))
-		return fail(EINVAL, "this key serves only 'rbdma volume'");
+		return fail(EINVAL, "the request is not a JSON object");
 	if (json_object_get_int64(row_get(json, "protocol")) != VOLUME_PROTOCOL)
 		return fail(EPROTO,
 			    "the server speaks only protocol %d; upgrade it",
 			    VOLUME_PROTOCOL);
 	if (take_name(json, "op", &request->op) ||
-	    take_name(json, "host", &request->host) ||
 	    take_name(json, "pool", &request->pool) ||
 	    take_name(json, "name", &request->name) ||
 	    take_name(json, "snapshot", &request->snapshot) ||
 	    take_name(json, "target", &request->target) ||
-	    key_parse(row_text(json, "key"), &request->key))
+	    id_parse(row_text(json, "server"), &request->server_id))
 		return -EINVAL;
 	size = row_get(json, "size");
 	bytes = json_object_get_int64(size);

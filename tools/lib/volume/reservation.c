@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/volume/dataset.h"
-#include "lib/base/program.h"
 #include "lib/config/record.h"
 #include "lib/volume/reservation.h"
+#include "lib/volume/zfs.h"
 
 /* More than an empty zvol takes, even with a partition table on it. */
 #define FILLED_BYTES (UINT64_C(256) << 10)
@@ -32,10 +32,14 @@ int reservations_end(const struct server_config *config,
 
 	for (size_t i = 0; i < listing->count; i++) {
 		const struct zvol_info *zvol = &listing->zvol[i];
+		int own = 0;
 
 		if (zvol->reserved && zvol->bytes >= FILLED_BYTES &&
 		    writer_has_left(config, zvol->dataset, zvol->guid))
-			err = reservation_end(zvol->dataset) ?: err;
+			own = reservation_end(zvol->dataset);
+		/* A command may have removed or renamed it since the listing. */
+		if (own && own != -ENOENT)
+			err = own;
 	}
 	return err;
 }
@@ -45,6 +49,6 @@ int reservation_end(const char *dataset)
 	static const char unmark[] = RESERVATION_MARK "=off";
 	DECLARE_PROGRAM(zfs);
 
-	return program_run(&zfs, ARGV("zfs", "set", "refreservation=none", unmark, dataset)) ?:
-		       program_check(&zfs, "zfs");
+	return zfs_read(&zfs, ARGV("zfs", "set", "refreservation=none", unmark,
+				   dataset));
 }

@@ -31,7 +31,12 @@ static int sync_some(const char *dataset, uint32_t timeout_ms,
 	if (err || !names.count)
 		return err;
 	lock = pool_lock(dataset, timeout_ms);
-	return lock < 0 ? lock : sync_run(&sync) ?: sync_problem(&sync);
+	err = lock < 0 ? lock : sync_run(&sync) ?: sync_problem(&sync);
+	/* An admin is told, but rbdmad merely looks again later. */
+	if (!err && timeout_ms && sync.put_off)
+		return fail(EAGAIN,
+			    "a host's command is at work on the volume");
+	return err;
 }
 
 static bool is_unfinished(const void *unused __always_unused,

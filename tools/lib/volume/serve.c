@@ -1,14 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Carries out a host's request. The SSH key leads only here, and is the same for
- * all hosts. What a request may do depends on the host's own key, which it carries.
+ * Carries out a host's request. rbdmad starts a process for each, so that one which
+ * hangs in ZFS, or dies, takes nothing else with it.
  */
-#include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
+#include "lib/base/status.h"
 #include "lib/config/keys.h"
 #include "lib/reconcile/server.h"
 #include "lib/volume/order.h"
+
+#define REQUEST_SECONDS 10
 
 enum needs {
 	NAME = 0x01,
@@ -19,26 +22,26 @@ enum needs {
 
 static bool is_key_of(const struct request *request, enum key_age age)
 {
-	uint8_t difference = 0;
 	struct key key;
 
-	if (host_key_load(request->host, age, &key))
-		return false;
-	/* The comparison takes the same time, however many bytes match. */
-	for (size_t i = 0; i < sizeof(key.bytes); i++)
-		difference |= key.bytes[i] ^ request->key.bytes[i];
-	return !difference;
+	return !host_key_load(request->host, age, &key) &&
+	       !memcmp(&key, &request->key, sizeof(key));
 }
 
+/* The key may have been replaced since the host has proved it. */
 static int check_host(const struct order *order)
 {
 	const struct request *request = &order->request;
 
-	if (config_host(&order->config, request->host) &&
-	    (is_key_of(request, KEY_PRESENT) || is_key_of(request, KEY_OLD)))
-		return 0;
-	return fail(EACCES, "the server has no host %s with this key",
-		    request->host);
+	if (!config_host(&order->config, request->host) ||
+	    !(is_key_of(request, KEY_PRESENT) || is_key_of(request, KEY_OLD)))
+		return fail(EACCES, "the server has no host %s with this key",
+			    request->host);
+	if (!id_equal(&request->server_id, &order->config.id))
+		return fail(EACCES,
+			    "the server's id is %s, and not the token's",
+			    id_text(&order->config.id).s);
+	return 0;
 }
 
 /* A slip of the editor in a [pool] section must not let a host at any zvol. */
@@ -111,7 +114,6 @@ static const struct operation {
 
 static int carry_out(struct order *order)
 {
-	struct pollfd output = { .fd = STDOUT_FILENO };
 	const struct request *request = &order->request;
 	const struct operation *op = operations;
 	enum needs given = (*request->name ? NAME : 0) |
@@ -133,25 +135,92 @@ static int carry_out(struct order *order)
 	/* The host may have been removed while this waited for a pool. */
 	if (!err && op->needs)
 		err = order_prepare(order) ?: check_order(order, true);
-	if (err)
-		return err;
 	/* A request that was given up must not overtake those sent after it. */
-	if (poll(&output, 1, 0))
-		return fail(EPIPE, "the host has given up");
-	return op->run(order);
+	return err ?: order_check_wanted() ?: op->run(order);
 }
 
-int volume_serve(const char *text, struct json_object *rows)
+static void send_note(const char *text)
 {
-	DECLARE_JSON(json, json_tokener_parse(text));
-	struct order order = { .rows = rows, .name_lock = -1 };
-	int err = request_parse(&order.request, json) ?: carry_out(&order);
+	DECLARE_JSON(message, row_new());
 
-	for (size_t i = 0; i < order.locked.count; i++)
-		close(order.lock[i]);
-	free(order.lock);
-	close_fd(&order.name_lock);
-	words_free(&order.locked);
+	row_string(message, "note", text);
+	print_json_line(message);
+}
+
+static void send_reply(struct json_object *rows, int err)
+{
+	DECLARE_JSON(reply, row_new());
+	struct error cause = {};
+
+	if (err)
+		error_save(&cause);
+	row_set(reply, "rows", rows);
+	row_number(reply, "status", exit_status(err));
+	row_string(reply, "error", cause.text);
+	row_string(reply, "hint", cause.hint);
+	print_json_line(reply);
+}
+
+/* A line that lacks its end was cut short, and may mean something else. */
+static int read_line(char **line)
+{
+	*line = must(calloc(1, MAX_REQUEST_SIZE + 1));
+	if (fgets(*line, MAX_REQUEST_SIZE + 1, stdin) && strchr(*line, '\n'))
+		return 0;
+	return fail(EINVAL, "a request is one line of at most %d bytes",
+		    MAX_REQUEST_SIZE);
+}
+
+static int read_sender(struct request *request, char **line)
+{
+	char *rest;
+	int err = read_line(line);
+
+	if (err)
+		return err;
+	rest = *line;
+	request->host = strsep(&rest, " ");
+	return name_check(request->host) ?:
+		       key_parse(strsep(&rest, "\n") ?: "", &request->key);
+}
+
+static void on_alarm(int number __always_unused)
+{
+}
+
+/* The alarm ends the process while it reads, and later only a wait for a lock. */
+static int read_request(struct request *request, struct json_object **json)
+{
+	char *line __autofree = NULL;
+	int err;
+
+	puts("{\"ready\":true}");
+	fflush(stdout);
+	alarm(REQUEST_SECONDS);
+	err = read_line(&line);
+	alarm(0);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
+	lock_wait_seconds = LOCK_WAIT_SECONDS;
+	if (err)
+		return err;
+	*json = json_tokener_parse(line);
+	return request_parse(request, *json);
+}
+
+void volume_serve(void)
+{
+	char *sender __autofree = NULL;
+	struct order order = { .rows = rows_new(), .claims = -1 };
+	DECLARE_JSON(json, NULL);
+	int err;
+
+	note_handler = send_note;
+	err = read_sender(&order.request, &sender)	  ?:
+		      read_request(&order.request, &json) ?:
+							    carry_out(&order);
+	/* The host's next command must not find the volume still taken. */
+	close_fd(&order.claims);
+	send_reply(order.rows, err);
+	words_free(&order.pools);
 	server_config_free(&order.config);
-	return err;
 }

@@ -5,6 +5,7 @@
 #include "lib/reconcile/contents.h"
 #include "lib/reconcile/server.h"
 #include "lib/volume/arrival.h"
+#include "lib/volume/claim.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/migrate.h"
 #include "lib/volume/property.h"
@@ -125,7 +126,17 @@ static bool in_scope(const struct sync *sync, const struct volume *volume)
 {
 	const char *name = dataset_child(sync->dataset, volume->dataset);
 
-	return name && (!sync->names || words_have(sync->names, name));
+	return name && (!sync->names || words_have(sync->names, name)) &&
+	       !claims_have(&sync->busy, name);
+}
+
+/* Whether a command is at work on the zvol, which a later sync then has to see. */
+static bool is_busy(struct sync *sync, const struct zvol_info *zvol)
+{
+	bool busy = claims_have(&sync->busy, zvol->name);
+
+	sync->put_off |= busy;
+	return busy;
 }
 
 /*
@@ -208,7 +219,7 @@ static int describe_arrival(char **text, struct sync *sync,
 	}
 	if (!has_device(zvol->dataset))
 		return 0;
-	if (!sync->requested && arrival_is_private(index->config, zvol)) {
+	if (!sync->claims && arrival_is_private(index->config, zvol)) {
 		*text = format(PROPERTY_OFF);
 		return 0;
 	}
@@ -218,7 +229,7 @@ static int describe_arrival(char **text, struct sync *sync,
 		return err;
 	id_draw(&id);
 	*text = property_text(zvol->guid, &id, settings);
-	zvol->found = !sync->requested;
+	zvol->found = !sync->claims;
 	return 0;
 }
 
@@ -257,6 +268,8 @@ static int write_properties(struct sync *sync)
 		return err;
 	index_read(&index, &config);
 	for (size_t i = 0; i < sync->listing.count; i++) {
+		if (is_busy(sync, &sync->listing.zvol[i]))
+			continue;
 		err = write_property(sync, &index, &sync->listing.zvol[i]);
 		if (err == -EAGAIN || err == -EINTR)
 			return err;
@@ -521,16 +534,18 @@ static int follow_listing(struct index *index, void *arg)
 	struct volume *volume;
 
 	for (size_t i = 0; i < sync->listing.count; i++) {
-		int err = follow_zvol(index, sync, &sync->listing.zvol[i]);
+		const struct zvol_info *zvol = &sync->listing.zvol[i];
+		bool busy = is_busy(sync, zvol);
+		int err = busy ? 0 : follow_zvol(index, sync, zvol);
 
-		add_problem(sync, sync->listing.zvol[i].dataset, err);
-		whole = whole && !err;
+		add_problem(sync, zvol->dataset, err);
+		whole = whole && !busy && !err;
 	}
 	for_each_volume(volume, index) {
 		if (sync->names && is_gone(sync, volume)) {
 			forget(volume);
 		} else if (volume->held && in_scope(sync, volume)) {
-			/* This has the pool's lock, so that command has ended. */
+			/* The command has no claim, or this is its last sync. */
 			migrate_forget_mark(volume->name ?: "");
 			volume->held = false;
 			volume->stopped = STOPPED_NO;
@@ -543,7 +558,8 @@ static int follow_listing(struct index *index, void *arg)
 
 static int sync_once(struct sync *sync)
 {
-	int err = index_update(note_saving, sync);
+	int err = claims_find(&sync->busy, sync->claims ? *sync->claims : -1) ?:
+			  index_update(note_saving, sync);
 
 	if (!err)
 		err = listing_take(&sync->listing, sync->dataset, sync->names, sync->timeout_ms) ?:
@@ -572,8 +588,8 @@ int sync_run(struct sync *sync)
 		DECLARE_SYNC(again, .dataset = sync->dataset,
 			     .names = sync->names ?: &gone,
 			     .timeout_ms = sync->timeout_ms,
-			     .requested = sync->requested,
-			     .wanted = sync->wanted, .earlier = sync->earlier);
+			     .claims = sync->claims, .wanted = sync->wanted,
+			     .earlier = sync->earlier);
 
 		err = sync_once(&again);
 		sync->problem = again.problem;
@@ -593,4 +609,5 @@ int sync_pool_now(const char *dataset)
 void sync_free(struct sync *sync)
 {
 	listing_free(&sync->listing);
+	lookup_free(&sync->busy);
 }

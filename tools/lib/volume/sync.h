@@ -5,8 +5,9 @@
  * and the index follows it.
  *
  * Each pool has a lock, which is held from before ZFS is asked until the index
- * has the answer, and throughout a volume command. It is taken before the
- * server's lock, and ZFS is never called under that one.
+ * has the answer. It is taken before the server's lock, and ZFS is never called
+ * under that one. A volume command holds it only for its own syncs. In between,
+ * other syncs leave the names that it has claimed alone (see claim.h).
  */
 #ifndef RBDMA_LIB_SYNC_H
 #define RBDMA_LIB_SYNC_H
@@ -18,15 +19,19 @@ struct sync {
 	const char *dataset; /* of the pool */
 	const struct words *names; /* of the zvols to look at; NULL for all */
 	uint32_t timeout_ms; /* for each call of ZFS; 0 for none */
-	/* A host has named these zvols, so they do not count as found. */
-	bool requested;
+	/*
+	 * For the sync of a volume command, the descriptor of its claims. A host has
+	 * then named these zvols, so they do not count as found.
+	 */
+	const int *claims;
 	/* It has asked for their exports, so the "off" of the pool does not count. */
 	bool wanted;
 	/* If this is set, only the zvols in it may get a new export. */
 	const struct listing *earlier;
 
+	struct lookup busy; /* the claims of other commands, when it began */
 	struct listing listing;
-	bool put_off; /* some zvol was too new for that */
+	bool put_off; /* some zvol was too new for that, or was claimed */
 	/* The first zvol that could not be dealt with, while the others were. */
 	int problem;
 	struct error cause;

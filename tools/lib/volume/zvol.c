@@ -6,6 +6,8 @@
 #include "lib/volume/order.h"
 
 #define GLANCE_MS 5000
+/* Or listings of a pool that hangs would use up all of a host's turns for good. */
+#define LISTING_MS 120000
 
 static const char properties[] =
 	"name,volsize,used,origin,readonly,creation,clones,guid," RESERVATION_MARK;
@@ -58,25 +60,6 @@ static void add_volume(struct json_object *rows, const struct pool *pool,
 	row_set(row, "snapshots", rows_new());
 }
 
-static void add_snapshot(struct json_object *rows, const struct pool *pool,
-			 const char *name, char *const *field)
-{
-	char *volume __autofree = format("%.*s", (int)strcspn(name, "@"), name);
-	struct json_object *row, *snapshot;
-
-	for_each_row(row, rows) {
-		if (!streq(row_text(row, "name"), volume) ||
-		    !streq(row_text(row, "pool"), pool->name))
-			continue;
-		snapshot = rows_add(row_get(row, "snapshots"));
-		row_string(snapshot, "name", name + strlen(volume) + 1);
-		row_field(snapshot, "size", field[F_SIZE]);
-		row_field(snapshot, "created", field[F_CREATED]);
-		row_bool(snapshot, "cloned",
-			 *field[F_CLONES] && !streq(field[F_CLONES], "-"));
-	}
-}
-
 /* One "zfs list", and the rows that are made from its output. */
 struct query {
 	const struct order *order;
@@ -87,7 +70,25 @@ struct query {
 	/* The host lacks the right to change some volume, listed or not. */
 	bool restricted;
 	uint64_t guid; /* of the last volume that was listed */
+	struct lookup places; /* where each volume is in @rows */
 };
+
+static void add_snapshot(struct query *query, const char *name,
+			 char *const *field)
+{
+	char *volume __autofree = format("%.*s", (int)strcspn(name, "@"), name);
+	int64_t place = lookup_find(&query->places, volume);
+	struct json_object *snapshot;
+
+	if (place < 0)
+		return;
+	snapshot = rows_add(row_get(rows_at(query->rows, place), "snapshots"));
+	row_string(snapshot, "name", name + strlen(volume) + 1);
+	row_field(snapshot, "size", field[F_SIZE]);
+	row_field(snapshot, "created", field[F_CREATED]);
+	row_bool(snapshot, "cloned",
+		 *field[F_CLONES] && !streq(field[F_CLONES], "-"));
+}
 
 static void add_lines(struct query *query, const char *text, bool snapshots)
 {
@@ -103,7 +104,7 @@ static void add_lines(struct query *query, const char *text, bool snapshots)
 			field[n] = strsep(&rest, "\t") ?: "";
 		name = dataset_child(query->pool->dataset, field[F_NAME]);
 		if (name && snapshots && strchr(name, '@'))
-			add_snapshot(query->rows, query->pool, name, field);
+			add_snapshot(query, name, field);
 		if (!name || snapshots || name_check(name))
 			continue;
 		query->guid = strtoull(field[F_GUID], NULL, 10);
@@ -111,8 +112,11 @@ static void add_lines(struct query *query, const char *text, bool snapshots)
 				   query->order->request.host, field[F_NAME],
 				   query->guid, field[F_ORIGIN]);
 		query->restricted |= right != RIGHT_CHANGE;
-		if (right != RIGHT_NONE)
-			add_volume(query->rows, query->pool, name, field);
+		if (right == RIGHT_NONE)
+			continue;
+		lookup_add(&query->places, name,
+			   (int64_t)json_object_array_length(query->rows));
+		add_volume(query->rows, query->pool, name, field);
 	}
 }
 
@@ -137,13 +141,19 @@ static int list_zvols(struct query *query, const char *name)
 		return pool_row(space, query->pool);
 	add_lines(query, zfs.output, false);
 	add_lines(query, zfs.output, true);
+	lookup_free(&query->places);
 	return err;
 }
 
 int zvol_rows(struct json_object *rows, const struct order *order,
 	      const struct pool *pool)
 {
-	struct query query = { .order = order, .pool = pool, .rows = rows };
+	struct query query = {
+		.order = order,
+		.pool = pool,
+		.rows = rows,
+		.timeout_ms = LISTING_MS,
+	};
 
 	return list_zvols(&query, order->request.name);
 }
@@ -157,6 +167,7 @@ int pool_row_reserved(struct json_object *row, const struct order *order,
 		.order = order,
 		.pool = pool,
 		.rows = volumes,
+		.timeout_ms = LISTING_MS,
 		.without_snapshots = true,
 	};
 	int err = list_zvols(&query, "");
@@ -177,27 +188,27 @@ void zvol_name(struct zvol *zvol, const struct pool *pool, const char *name)
 }
 
 /*
- * A pool that the order has not locked only gets a glance, to see whether it has
+ * A pool that the order has not synced only gets a glance, to see whether it has
  * that name too. The command does not concern it, and must not hang with it.
  */
 static int find_in_pool(struct zvol *zvol, const struct order *order,
 			const struct pool *pool, const char *name)
 {
-	bool locked = words_have(&order->locked, pool->dataset);
+	bool synced = words_have(&order->pools, pool->dataset);
 	DECLARE_JSON(rows, rows_new());
 	struct query query = {
 		.order = order,
 		.pool = pool,
 		.rows = rows,
-		.timeout_ms = locked ? 0 : GLANCE_MS,
+		.timeout_ms = synced ? 0 : GLANCE_MS,
 	};
 	int err = list_zvols(&query, name);
 
 	if (query.restricted)
 		return refuse_change(order->request.host, name);
 	if (err || !rows_at(rows, 0))
-		return locked ? err : 0;
-	if (zvol->row || !locked)
+		return synced ? err : 0;
+	if (zvol->row || !synced)
 		return fail(EINVAL,
 			    "several pools have %s, so --pool is needed", name);
 	zvol_name(zvol, pool, name);
@@ -211,7 +222,7 @@ int zvol_find(struct zvol *zvol, const struct order *order, const char *name)
 	const char *wanted = order->request.pool;
 	int err = 0;
 
-	if (!order->locked.count) {
+	if (!order->pools.count) {
 		error_set("%s may change no pool%s%s", order->request.host,
 			  *wanted ? " named " : "", wanted);
 		error_hint("See 'rbdma pool ls' on the server.");

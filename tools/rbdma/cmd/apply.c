@@ -3,7 +3,6 @@
 #include "lib/reconcile/host.h"
 #include "lib/reconcile/server.h"
 #include "lib/volume/sync.h"
-#include "lib/volume/ticket.h"
 #include "rbdma/output.h"
 
 static const struct column step_columns[] = {
@@ -122,16 +121,13 @@ static bool read_pools(void)
 	return false;
 }
 
-/* The last pool may have been edited out. The ticket's lock ranks first. */
 static int apply(const struct args *args)
 {
 	int result = apply_files(args);
 
 	if (result < 0 || args->option[OPT_DRY_RUN])
 		return result;
-	if (!read_pools())
-		result = DEGRADED;
-	return ticket_withdraw() ?: result;
+	return read_pools() ? result : DEGRADED;
 }
 
 const struct command apply_commands[] = {

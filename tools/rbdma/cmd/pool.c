@@ -3,7 +3,6 @@
 #include "lib/config/unread.h"
 #include "lib/volume/order.h"
 #include "lib/volume/sync.h"
-#include "lib/volume/ticket.h"
 #include "lib/volume/zfs.h"
 #include "rbdma/server_edit.h"
 #include "rbdma/view.h"
@@ -43,50 +42,22 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	return 0;
 }
 
-/* Withdraws the ticket if no pool was stored. It keeps @err and its message. */
-static int withdraw_after(int err)
-{
-	struct error cause;
-	int own;
-
-	error_save(&cause);
-	own = ticket_withdraw();
-	if (!err)
-		return own;
-	error_restore(&cause);
-	return err;
-}
-
-static int add_with_ticket(const struct args *args, char **ticket)
-{
-	int lock __autoclose = config_lock(TICKET_LOCK);
-
-	if (lock < 0)
-		return lock;
-	return ticket_make(ticket) ?: server_edit(args, edit_add);
-}
-
 static int pool_add(const struct args *args)
 {
 	const struct pool pool = { .name = args->operand[0],
 				   .dataset = args->operand[1] };
-	char *ticket __autofree = NULL;
 	DECLARE_JSON(row, row_new());
 	int err = name_check(pool.name) ?: dataset_check(pool.dataset);
 
 	if (!err)
-		err = pool_row(row, &pool) ?:
-			      withdraw_after(add_with_ticket(args, &ticket));
+		err = pool_row(row, &pool) ?: server_edit(args, edit_add);
 	if (err)
 		return err;
 	/* The pool is stored, so rbdmad does whatever this cannot. */
 	if (sync_pool_now(pool.dataset))
 		note("not every zvol is served: %s", error_text());
-	row_string(row, "ticket", ticket);
 	if (args->option[OPT_JSON])
 		print_json(row);
-	else
-		fputs(ticket, stdout);
 	return 0;
 }
 
@@ -107,9 +78,7 @@ static int edit_rm(struct server_change *edit, const struct args *args)
 
 static int pool_rm(const struct args *args)
 {
-	int err = name_check(args->operand[0]) ?: server_edit(args, edit_rm);
-
-	return err ?: ticket_withdraw();
+	return name_check(args->operand[0]) ?: server_edit(args, edit_rm);
 }
 
 static int pool_ls(const struct args *args)
@@ -136,11 +105,10 @@ const struct command pool_commands[] = {
 	{
 		.name = "pool add",
 		.operands = "NAME DATASET",
-		.summary =
-			"Let hosts manage a dataset's zvols; print the ticket",
+		.summary = "Let hosts manage a dataset's zvols",
 		.details =
-			"The ticket is a secret. On each host, pass it to 'rbdma volume setup'.\n"
-			"Every zvol in the dataset is served. Running it again replaces the access\n"
+			"Every zvol in the dataset is served. Hosts send their volume commands to TCP\n"
+			"port 7470 of the listeners' addresses. Running it again replaces the access\n"
 			"list, and volumes that exist keep their own.",
 		.options = OPT(ALLOW) | OPT(JSON),
 		.run = pool_add,
@@ -149,9 +117,7 @@ const struct command pool_commands[] = {
 		.name = "pool rm",
 		.operands = "NAME",
 		.summary = "Take a dataset back from the hosts",
-		.details =
-			"Its zvols and their exports stay. With the last pool, the ticket's key leaves\n"
-			"root's authorized_keys.",
+		.details = "Its zvols and their exports stay.",
 		.run = pool_rm,
 	},
 	{

@@ -2,6 +2,7 @@
 /* All that there is, as JSON, and what is wrong with it. */
 #include "lib/reconcile/host.h"
 #include "lib/reconcile/server.h"
+#include "lib/volume/port.h"
 #include "lib/volume/zfs.h"
 #include "rbdma/cmd/status.h"
 #include "rbdma/transport.h"
@@ -156,6 +157,7 @@ static void add_server_side(struct json_object *status)
 		check_writers(status, &view, row);
 	side_differences(&server_side, &problems);
 	pool_problems(&problems, &view.config);
+	volume_port_problems(&problems);
 	add_problems(status, &problems);
 	status_check_server_files(status, &view);
 	note_unsafe_sync(status);

@@ -6,9 +6,8 @@
 
 #include "lib/reconcile/host_node.h"
 #include "lib/reconcile/host_request.h"
+#include "lib/volume/call.h"
 #include "lib/volume/order.h"
-#include "lib/volume/ssh.h"
-#include "lib/volume/ticket.h"
 #include "rbdma/connection.h"
 #include "rbdma/view.h"
 
@@ -46,9 +45,9 @@ static int volume_call(const char *name, struct json_object *request,
 	server = config_server(&view.config, name);
 	if (err || !server)
 		return err ?: no_such_server(name);
-	err = ssh_call(server,
-		       replies_find(&view.servers, RBDMA_A_SERVER, name),
-		       request, timeout_ms, &reply);
+	err = call_server(server,
+			  replies_find(&view.servers, RBDMA_A_SERVER, name),
+			  request, timeout_ms, &reply);
 	if (err)
 		return err;
 	*rows = json_object_get(row_get(reply, "rows"));
@@ -302,52 +301,7 @@ static int volume_pools(const struct args *args)
 	return err;
 }
 
-static int store_setup(const struct args *args)
-{
-	const char *name = args->operand[0], *address = args->option[OPT_SSH];
-	uint32_t port = 0;
-	DECLARE_CHANGE(change, &host_side);
-	struct ini *ini = &change.next.conf;
-	int section, err = args_number(args, OPT_SSH_PORT, UINT16_MAX, &port);
-
-	change.if_loaded = true;
-	change.timeout_ms = DEFAULT_TIMEOUT_MS;
-	if (!err)
-		err = (address && *address ? ssh_address_check(address) : 0) ?:
-			      change_begin(&change);
-	if (err)
-		return err;
-	section = ini_find_section(ini, "server", name);
-	if (section < 0)
-		return no_such_server(name);
-	if (address)
-		ini_set(ini, section, "ssh", address);
-	if (port)
-		ini_set_option(ini, section, "ssh-port", number_text(port).s,
-			       "22");
-	err = change_plan(&change) ?:
-		      ticket_store(name, args->option[OPT_TICKET_FILE]);
-	return err ?: change_store(&change) ?: change_run(&change);
-}
-
-static int volume_setup(const struct args *args)
-{
-	if (!args->option[OPT_TICKET_FILE])
-		return fail(EINVAL, "--ticket-file is missing");
-	return store_setup(args) ?: volume_pools(args);
-}
-
 const struct command volume_commands[] = {
-	{
-		.name = "volume setup",
-		.operands = "SERVER",
-		.summary = "Store a server's ticket, and list its pools",
-		.details =
-			"Without --ssh it reaches sshd by the addresses of the paths.",
-		.options = OPT(TICKET_FILE) | OPT(SSH) | OPT(SSH_PORT) |
-			   OPT(TIMEOUT) | OPT(JSON),
-		.run = volume_setup,
-	},
 	{
 		.name = "volume pools",
 		.operands = "SERVER",

@@ -1,26 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Whether the stored keys, tokens and tickets are usable and secret. */
+/* Whether the stored keys and tokens are usable and secret. */
 #include "rbdma/doctor/doctor.h"
 #include "lib/config/keys.h"
-#include "lib/volume/ticket.h"
 
-#define REKEY ", and give the host a new key with 'rbdma host rekey'"
-
-static void check_secret(struct doctor *doctor, const char *path,
-			 const char *then)
+static void check_secret(struct doctor *doctor, const char *path)
 {
 	struct stat file;
 
 	if (stat(path, &file) || !(file.st_mode & 0077))
 		return;
 	found_problem(doctor, "others than its owner have access to %s", path);
-	found_fix(doctor, "chmod 600 %s%s", path, then);
-}
-
-/* It gives no right by itself, but ssh refuses a key that others can read. */
-static void check_ssh_key(struct doctor *doctor, const char *path)
-{
-	check_secret(doctor, path, "");
+	found_fix(
+		doctor,
+		"chmod 600 %s, and give the host a new key with 'rbdma host rekey'",
+		path);
 }
 
 static void check_host_key(struct doctor *doctor, const char *name)
@@ -30,8 +23,8 @@ static void check_host_key(struct doctor *doctor, const char *name)
 	char *old __autofree = host_key_path(name, KEY_OLD);
 	struct key key;
 
-	check_secret(doctor, path, REKEY);
-	check_secret(doctor, old, REKEY);
+	check_secret(doctor, path);
+	check_secret(doctor, old);
 	if (host_key_load(name, KEY_PRESENT, &key)) {
 		found_error(doctor, fix);
 	} else if (has(replies_find(&doctor->server.hosts, RBDMA_A_HOST, name),
@@ -52,20 +45,15 @@ static void check_token(struct doctor *doctor, const char *name)
 	char *fix __autofree =
 		format("rbdma server set %s --token-file FILE", name);
 	char *path __autofree = server_token_path(name);
-	char *ticket __autofree = ticket_path(name, "key");
 	struct token token;
 
-	check_ssh_key(doctor, ticket);
-	check_secret(doctor, path, REKEY);
+	check_secret(doctor, path);
 	if (server_token_load(name, &token))
 		found_error(doctor, fix);
 }
 
 void check_keys(struct doctor *doctor)
 {
-	char *ticket __autofree = ticket_source_path();
-
-	check_ssh_key(doctor, ticket);
 	for (size_t i = 0; i < doctor->server.config.host_count; i++)
 		check_host_key(doctor, doctor->server.config.host[i].name);
 	for (size_t i = 0; i < doctor->host.config.server_count; i++)
