@@ -127,7 +127,8 @@ enum rbdma_cmd {
  * enum rbdma_server_cmd - commands of the family "rbdma_server"
  * @RBDMA_SERVER_CMD_UNSPEC: unused
  * @RBDMA_SERVER_CMD_SET: SERVER_ID. Needed before the first listener.
- * @RBDMA_SERVER_CMD_GET: replies with VERSION, COMMITS, [SERVER_ID], [DAEMON].
+ * @RBDMA_SERVER_CMD_GET: replies with VERSION, COMMITS, EXACT_SIZES,
+ *	[SERVER_ID], [DAEMON].
  * @RBDMA_SERVER_CMD_LISTEN_ADD: ADDR, [FORCE]. With FORCE an address that
  *	cannot be bound is kept, and bound when it can be. Add listeners last:
  *	an export that is missing when its host returns counts as removed.
@@ -144,7 +145,7 @@ enum rbdma_cmd {
  * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
  *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], [IOPS],
  *	[BANDWIDTH], an ALLOW for each host, [RECORD], [CONTENTS],
- *	[POOL], [IGNORES_FLUSHES], [FORCE], [TIMEOUT_MS].
+ *	[POOL], [IGNORES_FLUSHES], [EXACT_SIZE], [FORCE], [TIMEOUT_MS].
  *	Creates the export, or gives it exactly these settings. DEVICE is opened
  *	if the export has none open and is not STOPPED; without one the export
  *	waits. RECORD counts only while no device is open, and if its epoch is
@@ -161,7 +162,7 @@ enum rbdma_cmd {
  *	EXPORT_STATE, CACHE, RECORD, an ALLOW for each host, [DEVICE], [SIZE],
  *	[BLOCK_SIZE], [READ_ONLY], [SHARED], [VOLATILE], [PENDING_RECORD],
  *	[IOPS], [BANDWIDTH], [FIXED_BLOCK_SIZE], [REPLAYED], [LAST_WRITES],
- *	[FLUSHED], [FLUSH_FAILED], CONTENTS, [IGNORES_FLUSHES].
+ *	[FLUSHED], [FLUSH_FAILED], CONTENTS, [IGNORES_FLUSHES], [EXACT_SIZE].
  * @RBDMA_SERVER_CMD_EXPORT_GRANT: EXPORT, [HOST], [TIMEOUT_MS]. Gives the
  *	export back to the writer whose record was lost.
  * @RBDMA_SERVER_CMD_FENCE: HOST, [EXPORT], [TIMEOUT_MS]. Returns once the
@@ -343,6 +344,12 @@ enum rbdma_attr {
 	 * that path's or listener's identity. Without it the transport is RDMA.
 	 */
 	RBDMA_A_TRANSPORT,
+	RBDMA_A_EXACT_SIZES, /* flag: the module knows EXACT_SIZE */
+	/*
+	 * u64: the export's size in bytes. It counts only while it lies within the
+	 * last physical block of the device.
+	 */
+	RBDMA_A_EXACT_SIZE,
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

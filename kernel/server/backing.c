@@ -123,16 +123,32 @@ static u32 rbdma_backing_hint(u32 bytes, u32 block_size)
 	return bytes <= RBDMA_MAX_TRANSFER && !(bytes % block_size) ? bytes : 0;
 }
 
+/*
+ * A zvol's size is a whole number of its blocks, and a disk's need not be. So an
+ * export may end within the device's last physical block. An @exact_size that is
+ * anywhere else does not count: the device was resized or rolled back since.
+ */
+static u64 rbdma_backing_size(struct block_device *bdev, u64 exact_size)
+{
+	u64 bytes = bdev_nr_bytes(bdev);
+
+	if (exact_size && exact_size < bytes &&
+	    bytes - exact_size < bdev_physical_block_size(bdev))
+		return exact_size;
+	return bytes;
+}
+
 /* Fills in the size and the limits that the device has at this moment. */
 void rbdma_backing_describe(const struct rbdma_backing *backing,
-			    u32 min_block_size,
+			    u32 min_block_size, u64 exact_size,
 			    struct rbdma_attach_rsp *attach_rsp)
 {
 	struct block_device *bdev = backing->handle.bdev;
 	u32 block = max(min_block_size, bdev_logical_block_size(bdev));
 	u32 granularity = roundup(bdev_discard_granularity(bdev) ?: 1, block);
 
-	attach_rsp->size = round_down(bdev_nr_bytes(bdev), (u64)block);
+	attach_rsp->size =
+		round_down(rbdma_backing_size(bdev, exact_size), (u64)block);
 	attach_rsp->logical_block_size = block;
 	attach_rsp->physical_block_size =
 		clamp_t(u32, bdev_physical_block_size(bdev), block,

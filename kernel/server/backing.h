@@ -42,7 +42,7 @@ bool rbdma_backing_gone(const struct rbdma_backing *backing);
 void rbdma_backing_note_error(struct rbdma_backing *backing, int err);
 bool rbdma_backing_await_removal(struct rbdma_backing *backing);
 void rbdma_backing_describe(const struct rbdma_backing *backing,
-			    u32 min_block_size,
+			    u32 min_block_size, u64 exact_size,
 			    struct rbdma_attach_rsp *attach_rsp);
 enum rbdma_status rbdma_backing_status(int err);
 

@@ -7,6 +7,9 @@
 #include "request.h"
 #include "trace.h"
 
+/* Writeback throttling leaves writes with direct I/O's flags alone. */
+#define RBDMA_WRITE_OPF (REQ_OP_WRITE | REQ_SYNC | REQ_IDLE)
+
 /*
  * Two failures need more I/O, which a bio's completion cannot submit, so the
  * request goes back to a worker. A device may learn only now that it has no
@@ -16,8 +19,9 @@
 static void rbdma_bio_failed(struct rbdma_server_request *req, int err)
 {
 	rbdma_backing_note_error(req->nexus->export->backing, err);
-	if (req->type == RBDMA_WRITE_ZEROES && !req->zero_pages) {
-		req->zero_pages = true;
+	if (req->type == RBDMA_WRITE_ZEROES &&
+	    req->zeroing != RBDMA_ZEROING_DATA) {
+		req->zeroing = RBDMA_ZEROING_DATA;
 		rbdma_request_queue(req);
 	} else if (rbdma_quota_suspected(req, err)) {
 		req->probing = true;
@@ -38,36 +42,26 @@ static void rbdma_bio_end_io(struct bio *bio)
 		bio_put(bio);
 	if (unlikely(status))
 		rbdma_bio_failed(req, blk_status_to_errno(status));
+	else if (unlikely(req->zeroing == RBDMA_ZEROING_FREE))
+		rbdma_request_queue(req);
 	else
 		rbdma_request_end_io(req, RBDMA_OK);
 }
 
 /*
- * Builds a chain of bios for the request's pages, or for zeroes if it has none.
- * The bios read for RBDMA_READ, and write for every other opcode. It submits
- * all but the last bio and returns that one, whose completion waits for the
- * others.
+ * Adds bios for @length bytes at @offset to the chain that ends in @bio, which
+ * may be NULL. They carry the pages of @sg, or zeroes if that is NULL. This
+ * submits all but the last bio and returns that one, whose completion waits for
+ * the others. If @bio has room for more pages, it has to end at @offset.
  */
-static struct bio *rbdma_bio_build(struct block_device *bdev,
-				   struct rbdma_server_request *req)
+static struct bio *rbdma_bio_extend(struct block_device *bdev, struct bio *bio,
+				    blk_opf_t opf, u64 offset, u32 length,
+				    struct scatterlist *sg)
 {
-	/* Writeback throttling leaves writes with direct I/O's flags alone. */
-	blk_opf_t opf = rbdma_opcode(req->type)->writes ?
-				REQ_OP_WRITE | REQ_SYNC | REQ_IDLE :
-				REQ_OP_READ;
-	struct scatterlist *sg = req->sgl;
-	struct bio *bio = NULL;
 	u32 done, part;
 
-	if (rbdma_request_durable_by_bio(req))
-		opf |= REQ_FUA;
-	if (sg && req->nr_sgs <= ARRAY_SIZE(req->bvecs)) {
-		bio = &req->bio;
-		bio_init(bio, bdev, req->bvecs, ARRAY_SIZE(req->bvecs), opf);
-		bio->bi_iter.bi_sector = req->offset >> SECTOR_SHIFT;
-	}
-	for (done = 0; done < req->length; done += part) {
-		u32 left = req->length - done;
+	for (done = 0; done < length; done += part) {
+		u32 left = length - done;
 
 		part = sg ? sg->length : min_t(u32, left, PAGE_SIZE);
 		if (!bio || bio->bi_vcnt == bio->bi_max_vecs) {
@@ -75,7 +69,7 @@ static struct bio *rbdma_bio_build(struct block_device *bdev,
 
 			bio = blk_next_bio(bio, bdev, bio_max_segs(vecs), opf,
 					   GFP_NOIO);
-			bio->bi_iter.bi_sector = (req->offset + done) >>
+			bio->bi_iter.bi_sector = (offset + done) >>
 						 SECTOR_SHIFT;
 		}
 		if (sg) {
@@ -86,6 +80,88 @@ static struct bio *rbdma_bio_build(struct block_device *bdev,
 		}
 	}
 	return bio;
+}
+
+/*
+ * Builds a chain of bios for the request's pages, or for zeroes if it has none.
+ * The bios read for RBDMA_READ, and write for every other opcode.
+ */
+static struct bio *rbdma_bio_build(struct block_device *bdev,
+				   struct rbdma_server_request *req)
+{
+	blk_opf_t opf = rbdma_opcode(req->type)->writes ? RBDMA_WRITE_OPF :
+							  REQ_OP_READ;
+	struct bio *bio = NULL;
+
+	if (rbdma_request_durable_by_bio(req))
+		opf |= REQ_FUA;
+	if (req->sgl && req->nr_sgs <= ARRAY_SIZE(req->bvecs)) {
+		bio = &req->bio;
+		bio_init(bio, bdev, req->bvecs, ARRAY_SIZE(req->bvecs), opf);
+		bio->bi_iter.bi_sector = req->offset >> SECTOR_SHIFT;
+	}
+	return rbdma_bio_extend(bdev, bio, opf, req->offset, req->length,
+				req->sgl);
+}
+
+/*
+ * A zvol has no command for zeroing, and stores written zeroes unless it
+ * compresses. But a whole block that is discarded reads as zeroes, and takes no
+ * space. So only the partial blocks at the two ends are written. NOUNMAP makes no
+ * difference, since ZFS needs new space for each write anyway.
+ *
+ * ZFS logs a discard before it frees the blocks, and may free them in a later
+ * transaction group. Once the earlier group is stored, ZFS drops the log record,
+ * and no flush then makes the zeroes durable. So the blocks are discarded twice.
+ * The second record is in a group no earlier than the end of the first discard.
+ *
+ * This returns NULL if the request covers no whole block.
+ */
+static struct bio *rbdma_bio_zero_zvol(struct block_device *bdev,
+				       struct rbdma_server_request *req)
+{
+	u64 block = bdev_discard_granularity(bdev) ?: 1;
+	u64 end = req->offset + req->length;
+	u64 first = round_up(req->offset, block), last = round_down(end, block);
+	struct bio *bio = NULL;
+
+	if (bdev_is_partition(bdev) || !bdev_max_discard_sectors(bdev) ||
+	    block != bdev_physical_block_size(bdev) || first >= last)
+		return NULL;
+	req->zeroing = req->zeroing == RBDMA_ZEROING_FREE ?
+			       RBDMA_ZEROING_FREE_AGAIN :
+			       RBDMA_ZEROING_FREE;
+	if (req->zeroing == RBDMA_ZEROING_FREE_AGAIN)
+		bio = rbdma_bio_extend(bdev, bio, RBDMA_WRITE_OPF, req->offset,
+				       first - req->offset, NULL);
+	__blkdev_issue_discard(bdev, first >> SECTOR_SHIFT,
+			       (last - first) >> SECTOR_SHIFT, GFP_NOIO, &bio);
+	if (req->zeroing == RBDMA_ZEROING_FREE_AGAIN)
+		bio = rbdma_bio_extend(bdev, bio, RBDMA_WRITE_OPF, last,
+				       end - last, NULL);
+	return bio;
+}
+
+static struct bio *rbdma_bio_zero(struct block_device *bdev,
+				  struct rbdma_server_request *req)
+{
+	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;
+	struct bio *bio = NULL;
+
+	if (req->zeroing == RBDMA_ZEROING_DATA)
+		return rbdma_bio_build(bdev, req);
+	if (req->flags & RBDMA_F_NOUNMAP)
+		flags |= BLKDEV_ZERO_NOUNMAP;
+	if (req->nexus->export->zvol.active)
+		bio = rbdma_bio_zero_zvol(bdev, req);
+	else
+		__blkdev_issue_zeroout(bdev, req->offset >> SECTOR_SHIFT,
+				       req->length >> SECTOR_SHIFT, GFP_NOIO,
+				       &bio, flags);
+	if (bio)
+		return bio;
+	req->zeroing = RBDMA_ZEROING_DATA;
+	return rbdma_bio_build(bdev, req);
 }
 
 /* Remembers the offset of a write. See last_writes in struct rbdma_worker. */
@@ -107,7 +183,6 @@ static struct bio *rbdma_bio_prepare(struct block_device *bdev,
 {
 	sector_t count = req->length >> SECTOR_SHIFT;
 	sector_t sector = req->offset >> SECTOR_SHIFT;
-	unsigned int flags = BLKDEV_ZERO_NOFALLBACK;
 	struct bio *bio = NULL;
 
 	switch (req->type) {
@@ -125,13 +200,7 @@ static struct bio *rbdma_bio_prepare(struct block_device *bdev,
 					       &bio);
 		return bio;
 	case RBDMA_WRITE_ZEROES:
-		if (req->flags & RBDMA_F_NOUNMAP)
-			flags |= BLKDEV_ZERO_NOUNMAP;
-		if (!req->zero_pages)
-			__blkdev_issue_zeroout(bdev, sector, count, GFP_NOIO,
-					       &bio, flags);
-		req->zero_pages = !bio;
-		return bio ?: rbdma_bio_build(bdev, req);
+		return rbdma_bio_zero(bdev, req);
 	default:
 		return NULL;
 	}

@@ -167,7 +167,8 @@ bool rbdma_export_replaced(const struct rbdma_export *export, u64 cache_id)
 void rbdma_export_describe(const struct rbdma_export *export,
 			   struct rbdma_attach_rsp *attach_rsp)
 {
-	rbdma_backing_describe(export->backing, export->block_size, attach_rsp);
+	rbdma_backing_describe(export->backing, export->block_size,
+			       export->exact_size, attach_rsp);
 	if (!rbdma_backing_volatile(export->backing))
 		attach_rsp->cache = RBDMA_CACHE_NONE;
 	else if (export->shared)

@@ -166,6 +166,7 @@ struct rbdma_export {
 	bool shared;
 	enum rbdma_cache cache;
 	u32 block_size; /* With 0, the device's own block size is used. */
+	u64 exact_size; /* See rbdma_backing_size(). */
 	enum rbdma_desired_state desired;
 	enum rbdma_server_export_state state;
 	enum rbdma_close_result last_close;

@@ -43,6 +43,7 @@ static int rbdma_nl_server_fill(struct sk_buff *skb, void *unused)
 		nla_put(skb, RBDMA_A_SERVER_ID, RBDMA_ID_SIZE,
 			rbdma_server_id)) ||
 	       nla_put_flag(skb, RBDMA_A_COMMITS) ||
+	       nla_put_flag(skb, RBDMA_A_EXACT_SIZES) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_DAEMON, rbdma_daemon_present());
 }
 

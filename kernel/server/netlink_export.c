@@ -28,6 +28,7 @@ struct rbdma_settings {
 	u32 block_size;
 	u32 iops;
 	u64 bandwidth;
+	u64 exact_size;
 	u8 access[RBDMA_MAX_HOSTS]; /* An enum rbdma_access for each host's index. */
 	struct rbdma_writers record;
 };
@@ -72,6 +73,8 @@ static int rbdma_settings_parse(struct genl_info *info,
 	set->iops = rbdma_nl_u32(info, RBDMA_A_IOPS, 0);
 	if (attrs[RBDMA_A_BANDWIDTH])
 		set->bandwidth = nla_get_u64(attrs[RBDMA_A_BANDWIDTH]);
+	if (attrs[RBDMA_A_EXACT_SIZE])
+		set->exact_size = nla_get_u64(attrs[RBDMA_A_EXACT_SIZE]);
 
 	if (!memchr_inv(set->id, 0, RBDMA_ID_SIZE))
 		return rbdma_nl_error(info, -EINVAL, "the export's id is zero");
@@ -263,6 +266,7 @@ static int rbdma_settings_apply(struct genl_info *info,
 	export->read_only = set->read_only;
 	export->shared = set->shared;
 	export->block_size = set->block_size;
+	export->exact_size = set->exact_size;
 	export->cache = rbdma_nl_u32(info, RBDMA_A_CACHE, RBDMA_CACHE_REPLAY);
 	rbdma_throttle_set(&export->throttle, set->iops, set->bandwidth);
 	rbdma_export_set_desired(export, set->stopped ? RBDMA_DESIRED_STOPPED :

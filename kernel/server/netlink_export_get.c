@@ -118,6 +118,8 @@ static int rbdma_nl_export_fill(struct sk_buff *skb, void *object)
 	       rbdma_nl_throttle_put(skb, &export->throttle) ||
 	       (export->block_size && nla_put_u32(skb, RBDMA_A_FIXED_BLOCK_SIZE,
 						  export->block_size)) ||
+	       (export->exact_size && rbdma_nl_put_u64(skb, RBDMA_A_EXACT_SIZE,
+						       export->exact_size)) ||
 	       (export->backing && rbdma_nl_backing_put(skb, export)) ||
 	       rbdma_nl_record_put(skb, RBDMA_A_RECORD, export) ||
 	       (export->change.step == RBDMA_CHANGE_STORING &&

@@ -56,6 +56,7 @@ const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_BLOCK_SIZE] = { .type = NLA_U32 },
 		[RBDMA_A_IOPS] = { .type = NLA_U32 },
 		[RBDMA_A_BANDWIDTH] = { .type = NLA_U64 },
+		[RBDMA_A_EXACT_SIZE] = { .type = NLA_U64 },
 		[RBDMA_A_ALLOW] = NLA_POLICY_NESTED(rbdma_allow_policy),
 		[RBDMA_A_RECORD] = NLA_POLICY_NESTED(rbdma_record_policy),
 		[RBDMA_A_CONTENTS] = { .type = NLA_U32 },

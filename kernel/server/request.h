@@ -36,6 +36,14 @@
 
 #define RBDMA_SMALL_SGS 4
 
+/* How a write-zeroes was last submitted. See rbdma_bio_zero_zvol(). */
+enum rbdma_zeroing {
+	RBDMA_ZEROING_COMMAND, /* As the device's own command, or not yet. */
+	RBDMA_ZEROING_FREE, /* As the first discard of a zvol's blocks. */
+	RBDMA_ZEROING_FREE_AGAIN, /* As the second, with the partial blocks. */
+	RBDMA_ZEROING_DATA, /* As a write of pages of zeroes. */
+};
+
 struct rbdma_server_request {
 	struct rbdma_send send; /* The reply. */
 	struct rbdma_server_queue *queue;
@@ -60,7 +68,7 @@ struct rbdma_server_request {
 	bool watch_group; /* See rbdma_watch_enter(). */
 	bool in_zvol; /* It has a place there. See rbdma_zvol_enter(). */
 	bool borrowed; /* Its pages are on loan from its queue. */
-	bool zero_pages; /* The zeroes have to be written as data. */
+	u8 zeroing; /* An enum rbdma_zeroing. */
 	bool probing; /* The write has failed, and quota.c is to say why. */
 	int zvol_cpu; /* Where it began to wait for that place. */
 	u64 offset;

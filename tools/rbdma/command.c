@@ -76,6 +76,8 @@ static struct cli_option *list_settings(struct cli_option *next)
 	const struct export_setting *row;
 
 	for_each_export_setting(row) {
+		if (!row->option)
+			continue;
 		*next++ = (struct cli_option){ row->option,  row->placeholder,
 					       row->help,    row,
 					       OPT_SETTINGS, false };

@@ -18,6 +18,12 @@ static struct text cache_text(uint32_t cache)
 	return word_text(cache_name(cache));
 }
 
+static int exact_size_parse(const char *text, uint64_t *size)
+{
+	*size = 0;
+	return streq(text, "0") ? 0 : size_parse(text, size);
+}
+
 const struct export_setting export_settings[] = {
 	{
 		.key = "read-only",
@@ -110,6 +116,16 @@ const struct export_setting export_settings[] = {
 		.help = "most bytes a second, as in 200M, or none (default)",
 		.json = "bandwidth",
 		.title = "bandwidth limit",
+	},
+	{
+		/* Volume commands set it, and the output has the size in use. */
+		.key = "exact-size",
+		.type = SETTING_NUMBER,
+		.offset = AT(exact_size),
+		.parse64 = exact_size_parse,
+		.text64 = number_text,
+		.attribute = RBDMA_A_EXACT_SIZE,
+		.dumped = RBDMA_A_EXACT_SIZE,
 	},
 	{},
 };

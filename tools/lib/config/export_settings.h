@@ -37,6 +37,8 @@ struct export_config {
 	uint32_t block_size; /* 0 for the device's own */
 	uint32_t iops; /* 0 for no limit, like the next */
 	uint64_t bandwidth;
+	/* Of a volume that ends within its last block; otherwise 0. */
+	uint64_t exact_size;
 };
 
 enum setting_type {
@@ -57,7 +59,7 @@ struct export_setting {
 	struct text (*text64)(uint64_t value);
 	/* In EXPORT_SET and in a dump; 0 if the kernel does not know of it. */
 	int attribute, dumped;
-	/* An option takes a @placeholder, or else has one that says the opposite. */
+	/* An option, if any, takes a @placeholder or else has an opposite. */
 	const char *option, *placeholder, *help;
 	const char *opposite, *opposite_help;
 	const char *json, *title; /* NULL if the output leaves it out */
