@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/spelling.h"
+#include "lib/config/volume_options.h"
 #include "rbdma/command.h"
 
 struct cli_option {
@@ -60,6 +61,17 @@ static const struct {
 			   "between samples; 2 by default", false },
 	[OPT_TIMES] = { "count", "N", "stop after so many; 0 never", false },
 	[OPT_POOL] = { "pool", "NAME", "only this pool", false },
+	[OPT_TO] = { "to", "POOL", "the pool for the copy; by default the same",
+		     false },
+	[OPT_FROM] = { "from", "SNAPSHOT",
+		       "only what has changed since that one", false },
+	[OPT_PROVISIONING] = { "provisioning", "MODE",
+			       "reserve space: thick, thin or auto (until filled)",
+			       false },
+	[OPT_VOLBLOCKSIZE] = { "volblocksize", "BYTES",
+			       "ZFS's block size; 16K by default", false },
+	[OPT_COMPRESSION] = { "compression", "NAME",
+			      "as in ZFS, such as off, lz4 or zstd", false },
 	[OPT_SPARSE] = { "sparse", NULL,
 			 "reserve no space; a copy onto it may not fit",
 			 false },
@@ -71,12 +83,23 @@ static const struct {
 
 #define MAX_OPTIONS (OPT_COUNT + 2 * MAX_EXPORT_SETTINGS)
 
-static struct cli_option *list_settings(struct cli_option *next)
+static bool stands_for(enum option_id id, const struct export_setting *row)
+{
+	int which = volume_option_find(row->key);
+
+	if (id == OPT_SETTINGS)
+		return row->option;
+	return id == OPT_BLOCK_SIZE ? which == VOLUME_BLOCK_SIZE :
+				      which > VOLUME_BLOCK_SIZE;
+}
+
+static struct cli_option *list_settings(struct cli_option *next,
+					enum option_id id)
 {
 	const struct export_setting *row;
 
 	for_each_export_setting(row) {
-		if (!row->option)
+		if (!stands_for(id, row))
 			continue;
 		*next++ = (struct cli_option){ row->option,  row->placeholder,
 					       row->help,    row,
@@ -96,8 +119,8 @@ static void list_options(uint64_t mask, struct cli_option list[MAX_OPTIONS])
 	for (int id = 0; id < OPT_COUNT; id++) {
 		if (!(mask & (1ULL << id)))
 			continue;
-		if (id == OPT_SETTINGS)
-			list = list_settings(list);
+		if (id >= OPT_SETTINGS && id <= OPT_TUNING)
+			list = list_settings(list, id);
 		else
 			*list++ =
 				(struct cli_option){ .name = options[id].name,
@@ -243,7 +266,7 @@ static int check_operands(const struct args *args,
 	DECLARE_WORDS(operands);
 
 	words_split(&operands, command->operands, " ");
-	if (given > operands.count)
+	if (given > operands.count && !ends_with(command->operands, "...]"))
 		return fail(EINVAL, "too many arguments");
 	if (all && given)
 		return fail(EINVAL, "--all takes the place of a name");
@@ -278,7 +301,8 @@ static int check_options(struct args *args)
 	if (check_exclusive(args, OPT_FAILOVER, OPT_HANDOVER) ||
 	    check_exclusive(args, OPT_FAILOVER, OPT_RO) ||
 	    check_exclusive(args, OPT_HANDOVER, OPT_PERSIST) ||
-	    check_exclusive(args, OPT_HANDOVER, OPT_RO))
+	    check_exclusive(args, OPT_HANDOVER, OPT_RO) ||
+	    check_exclusive(args, OPT_SPARSE, OPT_PROVISIONING))
 		return -EINVAL;
 	return 0;
 }
@@ -290,10 +314,13 @@ int args_parse(struct args *args, const struct command *command, int argc,
 
 	for (int i = 1, used; i < argc; i += used) {
 		used = 1;
-		if (*argv[i] == '-')
+		if (*argv[i] == '-') {
 			used = take_option(args, command, &argv[i]);
-		else if (given++ < MAX_OPERANDS)
-			args->operand[given - 1] = argv[i];
+		} else {
+			words_add(&args->operands, argv[i]);
+			if (given++ < MAX_OPERANDS)
+				args->operand[given - 1] = argv[i];
+		}
 		if (used < 0)
 			return used;
 	}
@@ -328,6 +355,7 @@ void args_free(struct args *args)
 		free(args->option[id]);
 	for (int i = 0; i < MAX_OPERANDS; i++)
 		free(args->resolved[i]);
+	words_free(&args->operands);
 }
 
 int args_number(const struct args *args, enum option_id id, uint32_t max,

@@ -21,7 +21,10 @@ enum option_id {
 	OPT_PRIORITY,
 	OPT_NO_WAIT,
 	OPT_RO,
-	OPT_SETTINGS, /* stands for the options of all export settings */
+	/* These three stand for the options of export settings: all, or some. */
+	OPT_SETTINGS,
+	OPT_BLOCK_SIZE,
+	OPT_TUNING,
 	OPT_HANDOVER,
 	OPT_FAILOVER,
 	OPT_PERSIST,
@@ -36,7 +39,12 @@ enum option_id {
 	OPT_INTERVAL,
 	OPT_TIMES,
 	OPT_POOL,
+	OPT_TO,
+	OPT_FROM,
 	OPT_SPARSE,
+	OPT_PROVISIONING,
+	OPT_VOLBLOCKSIZE,
+	OPT_COMPRESSION,
 	OPT_FORCE,
 	OPT_TIMEOUT,
 	OPT_JSON,
@@ -52,6 +60,8 @@ enum option_id {
 
 struct args {
 	const char *operand[MAX_OPERANDS];
+	struct words
+		operands; /* all of them, for a command that takes any number */
 	char *resolved[MAX_OPERANDS]; /* owns an operand that was rewritten */
 	/* NULL if not given. The values of a repeated one are joined by spaces. */
 	char *option[OPT_COUNT];
@@ -62,7 +72,7 @@ struct args {
 
 struct command {
 	const char *name; /* "export add" */
-	/* For the help, and to count them: optional ones are in brackets. */
+	/* For the help, and to count them: [OPTIONAL], and last [REPEATED...]. */
 	const char *operands;
 	const char *summary;
 	const char *details;
@@ -78,7 +88,7 @@ extern const struct command listen_commands[], host_commands[],
 	unmap_commands[], flush_commands[], disk_commands[], wait_commands[],
 	apply_commands[], unload_commands[], status_commands[], top_commands[],
 	events_commands[], metrics_commands[], doctor_commands[],
-	pool_commands[], volume_commands[];
+	pool_commands[], volume_commands[], volume_transfer_commands[];
 
 /* @argv[0] is the command's last word. */
 int args_parse(struct args *args, const struct command *command, int argc,

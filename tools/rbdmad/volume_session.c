@@ -9,12 +9,12 @@
 #include <unistd.h>
 
 #include "lib/base/program.h"
+#include "lib/volume/order.h"
 #include "lib/volume/tls.h"
 #include "rbdmad/daemon.h"
 
 #define HANDSHAKE_MS 5000
-/* How long a host may take to accept the next part of an answer. */
-#define STALL_MS 600000
+#define LINGER_MS 5000
 
 #define MAX_STRANGERS 128
 #define MAX_STRANGERS_PER_ADDRESS 32
@@ -73,8 +73,7 @@ static void end_session(struct session *session)
 
 /*
  * Each of these two moves one record, and returns false once its source has ended.
- * The worker's socket has room for any request that is within the limit. A worker
- * that has ended may have left its answer in there.
+ * A worker that takes no more input gets none, but may still have an answer.
  */
 static bool pass_to_worker(struct tls *tls, int worker, char *bytes)
 {
@@ -84,8 +83,9 @@ static bool pass_to_worker(struct tls *tls, int worker, char *bytes)
 	got = tls_read(tls, bytes, TLS_RECORD_SIZE);
 	if (got <= 0)
 		return got == -EAGAIN;
-	return send(worker, bytes, got, MSG_NOSIGNAL | MSG_DONTWAIT) == got ||
-	       errno == EPIPE;
+	if (send(worker, bytes, got, MSG_NOSIGNAL) != got)
+		shutdown(worker, SHUT_WR);
+	return true;
 }
 
 static bool pass_to_host(struct tls *tls, int worker, char *bytes)
@@ -109,16 +109,35 @@ static void relay(struct tls *tls, int worker)
 }
 
 /*
+ * A host may still be sending a stream that was refused. If the socket were closed
+ * with that unread, the reset could overtake the answer.
+ */
+static void linger(int fd)
+{
+	int64_t deadline = now_ms() + LINGER_MS;
+	char bytes[TLS_RECORD_SIZE];
+
+	shutdown(fd, SHUT_WR);
+	while (now_ms() < deadline &&
+	       poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, LINGER_MS) > 0 &&
+	       read(fd, bytes, sizeof(bytes)) > 0)
+		;
+}
+
+/*
  * The worker is this very program, even if an upgrade has replaced its file. It
  * learns that the host has given up when its socket is closed.
  */
 static int run_worker(struct tls *tls)
 {
+	const struct timeval patience = { .tv_sec = STALL_MS / 1000 };
 	int ends[2], err;
 	pid_t pid;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail_errno("cannot make a socket");
+	setsockopt(ends[0], SOL_SOCKET, SO_SNDTIMEO, &patience,
+		   sizeof(patience));
 	dprintf(ends[0], "%s %s\n", tls->host, key_text(&tls->key).s);
 	err = program_spawn(&pid, "/proc/self/exe",
 			    ARGV("rbdmad-worker", "--volume-request"),
@@ -127,7 +146,7 @@ static int run_worker(struct tls *tls)
 	if (!err)
 		relay(tls, ends[0]);
 	close(ends[0]);
-	shutdown(tls->fd, SHUT_WR);
+	linger(tls->fd);
 	if (!err)
 		waitpid(pid, NULL, 0);
 	return err;

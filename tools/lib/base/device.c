@@ -97,6 +97,20 @@ char *dataset_property(const char *dataset, const char *name)
 	return program_line(ARGV("zfs", "get", "-Hpo", "value", name, dataset));
 }
 
+bool dataset_has(const char *dataset, const char *name, const char *value)
+{
+	char *actual __autofree = dataset_property(dataset, name);
+
+	return actual && value && streq(actual, value);
+}
+
+bool dataset_exists(const char *dataset)
+{
+	char *type __autofree = dataset_property(dataset, "type");
+
+	return type;
+}
+
 static int no_such_device(const char *path)
 {
 	char *link __autofree = format(ZVOL_DIR "%s", path);

@@ -7,6 +7,9 @@
 
 #include "lib/base/value.h"
 
+/* The identity of a zvol is this, and its guid. */
+#define ZVOL_IDENTITY "zvol:"
+
 /*
  * An open block device. As long as it is open, its number cannot pass to
  * another device.
@@ -47,6 +50,9 @@ int device_check_free(const struct device *device, const char *path);
 char *device_dataset(const struct device *device);
 char *zvol_dataset(dev_t number);
 char *dataset_property(const char *dataset, const char *name);
+/* These two are false if ZFS cannot say. */
+bool dataset_has(const char *dataset, const char *name, const char *value);
+bool dataset_exists(const char *dataset);
 /* Fails with ENOKEY if the dataset is encrypted, and its key is not loaded. */
 int dataset_check_unlocked(const char *dataset);
 

@@ -11,7 +11,6 @@
 
 #include "lib/base/program.h"
 
-#define STREAMS 3
 #define KILL_WAIT_MS 2000
 
 static char *program_path(const char *name)
@@ -43,7 +42,7 @@ int program_spawn(pid_t *pid, const char *path, const char *const argv[],
 	int err;
 
 	posix_spawn_file_actions_init(&actions);
-	for (int i = 0; i < STREAMS; i++)
+	for (int i = 0; i < PROGRAM_STREAMS; i++)
 		posix_spawn_file_actions_adddup2(&actions, streams[i], i);
 	/* It would inherit the signals that rbdmad blocks, and not stop. */
 	sigemptyset(&none);
@@ -77,20 +76,25 @@ static int poll_end(pid_t pid, uint32_t timeout_ms)
 	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, limit ?: -1);
 }
 
-static int await(struct program *program, pid_t pid, const char *name)
+/* One that hangs in the kernel, as on a dead pool, is left. */
+static void stop(pid_t pid)
 {
-	int ready = poll_end(pid, program->timeout_ms);
+	kill(pid, SIGKILL);
+	if (poll_end(pid, KILL_WAIT_MS) > 0)
+		waitpid(pid, NULL, 0);
+}
+
+static int await(struct program *program, const char *name)
+{
+	int ready = poll_end(program->pid, program->timeout_ms);
 	int status;
 
 	if (ready <= 0) {
-		kill(pid, SIGKILL);
-		/* One that hangs in the kernel, as on a dead pool, is left. */
-		if (poll_end(pid, KILL_WAIT_MS) > 0)
-			waitpid(pid, &status, 0);
+		stop(program->pid);
 		return ready ? fail(EINTR, "interrupted") :
 			       fail(EAGAIN, "%s took too long", name);
 	}
-	if (waitpid(pid, &status, 0) != pid)
+	if (waitpid(program->pid, &status, 0) != program->pid)
 		return fail(EINTR, "interrupted");
 	program->status = WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 	return 0;
@@ -108,30 +112,72 @@ static char *stream_text(int fd)
 	return text;
 }
 
+static void collect(struct program *program)
+{
+	program->pid = 0;
+	program->output = stream_text(program->streams[STDOUT_FILENO]);
+	program->errors = stream_text(program->streams[STDERR_FILENO]);
+	for (int i = 0; i < PROGRAM_STREAMS; i++)
+		close_fd(&program->streams[i]);
+}
+
 /* Its streams are files in memory, so that none of them can fill up. */
-int program_run(struct program *program, const char *const argv[])
+int program_start(struct program *program, const char *const argv[], int which,
+		  int fd)
 {
 	const char *input = program->input ?: "";
-	int streams[STREAMS], err = 0;
-	pid_t pid = 0;
+	int streams[PROGRAM_STREAMS], err = 0;
 
-	for (int i = 0; i < STREAMS; i++) {
-		streams[i] = memfd_create(argv[0], MFD_CLOEXEC);
-		if (streams[i] < 0)
+	program_free(program);
+	for (int i = 0; i < PROGRAM_STREAMS; i++) {
+		program->streams[i] = memfd_create(argv[0], MFD_CLOEXEC);
+		if (program->streams[i] < 0)
 			err = fail_errno("cannot run %s", argv[0]);
+		streams[i] = i == which ? fd : program->streams[i];
 	}
-	if (!err && pwrite(streams[0], input, strlen(input), 0) < 0)
+	if (!err && pwrite(program->streams[0], input, strlen(input), 0) < 0)
 		err = fail_errno("cannot run %s", argv[0]);
 	if (!err)
-		err = spawn(&pid, argv, streams);
-	if (!err)
-		err = await(program, pid, argv[0]);
-	program_free(program);
-	program->output = stream_text(streams[STDOUT_FILENO]);
-	program->errors = stream_text(streams[STDERR_FILENO]);
-	for (int i = 0; i < STREAMS; i++)
-		close_fd(&streams[i]);
+		err = spawn(&program->pid, argv, streams);
+	if (err)
+		collect(program);
 	return err;
+}
+
+int program_wait(struct program *program, const char *name)
+{
+	int err = await(program, name);
+
+	collect(program);
+	return err;
+}
+
+int program_run(struct program *program, const char *const argv[])
+{
+	return program_start(program, argv, -1, -1) ?:
+		       program_wait(program, argv[0]);
+}
+
+int program_pipe(struct program *program, const char *const argv[], int which)
+{
+	int theirs = which != STDIN_FILENO, ends[2], err;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return fail_errno("cannot run %s", argv[0]);
+	err = program_start(program, argv, which, ends[theirs]);
+	close(ends[theirs]);
+	if (err)
+		close(ends[!theirs]);
+	return err ?: ends[!theirs];
+}
+
+bool program_has_ended(const struct program *program)
+{
+	siginfo_t info = {};
+
+	return waitid(P_PID, program->pid, &info,
+		      WEXITED | WNOHANG | WNOWAIT) ||
+	       info.si_pid;
 }
 
 int program_check(const struct program *program, const char *name)
@@ -148,6 +194,10 @@ int program_check(const struct program *program, const char *name)
 
 void program_free(struct program *program)
 {
+	if (program->pid) {
+		stop(program->pid);
+		collect(program);
+	}
 	free(program->output);
 	free(program->errors);
 	program->output = NULL;
@@ -180,8 +230,7 @@ int stream_start(struct stream *stream, const char *const argv[])
 	words_add(&words, path);
 	while (*++argv)
 		words_add(&words, *argv);
-	words.word = grow(words.word, words.count, sizeof(*words.word));
-	err = spawn(&stream->pid, (const char *const *)words.word,
+	err = spawn(&stream->pid, words_argv(&words),
 		    (int[]){ null, ends[1], null });
 	close(ends[1]);
 	stream->output = must(fdopen(ends[0], "r"));

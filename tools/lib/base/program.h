@@ -7,12 +7,17 @@
 
 #include "lib/base/util.h"
 
+#define PROGRAM_STREAMS 3
+
 struct program {
 	const char *input; /* may be NULL */
 	uint32_t timeout_ms; /* 0 for none */
 	/* What it left. */
 	char *output, *errors;
 	int status;
+	/* While it runs: its process, and the files that take what it prints. */
+	pid_t pid;
+	int streams[PROGRAM_STREAMS];
 };
 
 #define DECLARE_PROGRAM(name) struct program name __cleanup(program_free) = {}
@@ -24,8 +29,16 @@ int program_spawn(pid_t *pid, const char *path, const char *const argv[],
 
 /* Succeeds if it ran to its end, whatever its exit status. */
 int program_run(struct program *program, const char *const argv[]);
+/* These two are the halves of that. Its standard stream @which is @fd, unless -1. */
+int program_start(struct program *program, const char *const argv[], int which,
+		  int fd);
+int program_wait(struct program *program, const char *name);
+/* Starts it with a pipe as that stream, and returns the pipe's other end. */
+int program_pipe(struct program *program, const char *const argv[], int which);
+bool program_has_ended(const struct program *program);
 /* Makes its complaint the error, unless its exit status was 0. */
 int program_check(const struct program *program, const char *name);
+/* Kills it, if it still runs. */
 void program_free(struct program *program);
 
 /* Returns the first line that it printed, or NULL if it failed. */

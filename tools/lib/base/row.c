@@ -122,6 +122,16 @@ const char *row_text(struct json_object *row, const char *key)
 	return json_object_get_string(row_get(row, key)) ?: "";
 }
 
+bool row_is(struct json_object *row, const char *key)
+{
+	return json_object_get_boolean(row_get(row, key));
+}
+
+uint64_t row_u64(struct json_object *row, const char *key)
+{
+	return json_object_get_uint64(row_get(row, key));
+}
+
 const char *json_line(struct json_object *json)
 {
 	return json_object_to_json_string_ext(json,

@@ -34,6 +34,9 @@ void row_real(struct json_object *row, const char *key, double value);
 
 struct json_object *row_get(struct json_object *row, const char *key);
 const char *row_text(struct json_object *row, const char *key);
+/* A key that is absent counts as false, and as 0. */
+bool row_is(struct json_object *row, const char *key);
+uint64_t row_u64(struct json_object *row, const char *key);
 
 /* The text has no line break, and belongs to @json. */
 const char *json_line(struct json_object *json);

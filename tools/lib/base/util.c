@@ -110,6 +110,22 @@ void words_add(struct words *words, const char *word)
 	words->word[words->count++] = must(strdup(word));
 }
 
+void words_addf(struct words *words, const char *fmt, ...)
+{
+	va_list ap;
+
+	words->word = grow(words->word, words->count, sizeof(*words->word));
+	va_start(ap, fmt);
+	words->word[words->count++] = vformat(fmt, ap);
+	va_end(ap);
+}
+
+const char *const *words_argv(struct words *words)
+{
+	words->word = grow(words->word, words->count, sizeof(*words->word));
+	return (const char *const *)words->word;
+}
+
 void words_add_once(struct words *words, const char *word)
 {
 	if (!words_have(words, word))

@@ -49,6 +49,13 @@ static inline bool starts_with(const char *text, const char *prefix)
 	return !strncmp(text, prefix, strlen(prefix));
 }
 
+static inline bool ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), part = strlen(suffix);
+
+	return length >= part && streq(text + length - part, suffix);
+}
+
 struct words {
 	char **word;
 	size_t count;
@@ -57,6 +64,9 @@ struct words {
 #define DECLARE_WORDS(name) struct words name __cleanup(words_free) = {}
 
 void words_add(struct words *words, const char *word);
+__printf(2, 3) void words_addf(struct words *words, const char *fmt, ...);
+/* Returns the words with a NULL after them. That lasts until one is added. */
+const char *const *words_argv(struct words *words);
 void words_add_once(struct words *words, const char *word);
 /* Adds the parts of @text, which may be NULL. */
 void words_split(struct words *words, const char *text, const char *separators);

@@ -150,6 +150,10 @@ static int parse_pool_line(struct server_config *config,
 	pool = &config->pool[config->pool_count - 1];
 	if (streq(line->key, "allow"))
 		return access_parse(&pool->allow, line->value);
+	if (volume_option_find(line->key) >= 0)
+		return volume_option_parse(&pool->defaults,
+					   volume_option_find(line->key),
+					   line->value);
 	if (!streq(line->key, "dataset"))
 		return ini_unknown(line);
 	pool->dataset = line->value;

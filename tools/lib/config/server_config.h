@@ -5,7 +5,7 @@
 
 #include "lib/base/address.h"
 #include "lib/base/lookup.h"
-#include "lib/config/export_settings.h"
+#include "lib/config/volume_options.h"
 
 struct host {
 	const char *name;
@@ -17,6 +17,7 @@ struct pool {
 	const char *name;
 	const char *dataset;
 	struct access_list allow, hosts; /* as of an export */
+	struct volume_options defaults; /* for its new volumes */
 };
 
 /* The strings belong to the two files, which must not be edited once parsed. */

@@ -207,6 +207,46 @@ static int find_change(const struct id *export, const struct contents *contents,
 	return 0;
 }
 
+int contents_check_unchanged(const struct export_config *export)
+{
+	const char *how = NULL;
+	DECLARE_CONTENTS(contents);
+	DECLARE_HISTORY(history);
+	DECLARE_DEVICE(device);
+	DECLARE_STACK(stack);
+	int err = contents_load(&contents, &export->id);
+
+	if (err || !contents.stored)
+		return err;
+	err = device_open(&device, export->device);
+	if (err)
+		return err;
+	stack_read(&stack, device.number);
+	err = find_change(&export->id, &contents, &device, &stack, &history,
+			  &how);
+	return err || !how ? err : fail(EAGAIN, "%s %s", export->device, how);
+}
+
+/* The seal stays, so the new zvol has to show the same sample blocks. */
+int contents_follow(const struct id *export, uint64_t old_guid,
+		    uint64_t new_guid, const char *dataset)
+{
+	char *before __autofree =
+		format(ZVOL_IDENTITY "%ju", (uintmax_t)old_guid);
+	char *after __autofree =
+		format(ZVOL_IDENTITY "%ju", (uintmax_t)new_guid);
+	int lock __autoclose = contents_lock(export);
+	DECLARE_CONTENTS(contents);
+	DECLARE_HISTORY(history);
+	int err = lock < 0 ? lock : contents_load(&contents, export);
+
+	if (err || !streq(contents.identity, before))
+		return err;
+	set_identity(&contents, after);
+	return history_mark(&history, dataset, &contents.txg) ?:
+		       contents_store(&contents, export);
+}
+
 static bool has_disks(const struct attrs *live)
 {
 	struct attrs record, entry;

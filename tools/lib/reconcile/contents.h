@@ -33,6 +33,15 @@ void contents_free(struct contents *contents);
 bool contents_known(const struct id *export);
 void contents_remove(const struct id *export);
 
+/* Fails if the device of a stopped export is not as its hosts have left it. */
+int contents_check_unchanged(const struct export_config *export);
+/*
+ * Notes that the contents have passed from one zvol to another, which is @dataset.
+ * They keep their tag, so the export's disks go on.
+ */
+int contents_follow(const struct id *export, uint64_t old_guid,
+		    uint64_t new_guid, const char *dataset);
+
 /* What its device has to be: as in the config, or else as first seen, or "". */
 char *export_identity(const struct export_config *export);
 /*

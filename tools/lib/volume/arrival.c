@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "lib/base/device.h"
 #include "lib/base/stack.h"
@@ -9,21 +10,49 @@
 #include "lib/volume/index.h"
 #include "lib/volume/property.h"
 #include "lib/volume/rights.h"
+#include "lib/volume/size.h"
 #include "lib/volume/usage.h"
+
+#define GPT_SIGNATURE "EFI PART"
+#define LARGE_SECTOR 4096
+
+static bool has_gpt_at(int fd, off_t offset)
+{
+	char found[sizeof(GPT_SIGNATURE)] = "";
+
+	return pread(fd, found, sizeof(found) - 1, offset) > 0 &&
+	       streq(found, GPT_SIGNATURE);
+}
+
+/*
+ * A disk that another target has served does not boot with another sector size. A
+ * GPT is in the second sector, so its place gives that size away.
+ */
+static uint32_t find_sector_size(const char *dataset, uint32_t otherwise)
+{
+	char *path __autofree = format(ZVOL_DIR "%s", dataset);
+	int fd __autoclose = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (has_gpt_at(fd, SECTOR_SIZE))
+		return 0;
+	return has_gpt_at(fd, LARGE_SECTOR) ? LARGE_SECTOR : otherwise;
+}
 
 /*
  * The contents were laid out for the original's sector size, and are as private.
- * But the new export has one writer at a time, and takes no risk that the admin
- * has accepted for the original.
+ * But the new export takes no risk that the admin has accepted for the original,
+ * and has several writers only if it is to be @shared.
  */
 static char *settings_like(const struct server_config *config,
 			   const struct pool *pool,
 			   const struct zvol_info *zvol,
-			   const struct export_config *original)
+			   const struct export_config *original, bool shared)
 {
 	struct export_config export __cleanup(settings_free) = {
 		.read_only = zvol->read_only,
+		.shared = shared,
 		.block_size = original->block_size,
+		.exact_size = original->exact_size,
 		.cache = original->cache,
 		.iops = original->iops,
 		.bandwidth = original->bandwidth,
@@ -77,22 +106,27 @@ bool arrival_is_private(const struct server_config *config,
 int arrival_settings(char **settings, const struct server_config *config,
 		     const struct pool *pool, const struct zvol_info *zvol)
 {
-	const struct export_config plain = { .allow = pool->allow };
-	const struct export_config *original;
-	struct property property;
-	DECLARE_SETTINGS(sent);
+	const struct export_config *original = NULL;
+	struct property property = {};
+	DECLARE_SETTINGS(own);
 
 	if (*zvol->property) {
 		int err = property_parse(&property, zvol->property) ?:
-				  settings_parse(&sent, property.settings);
+				  settings_parse(&own, property.settings);
 
 		if (err)
 			return err;
-		original = &sent;
+		if (!property.guid && !own.block_size)
+			own.block_size = find_sector_size(zvol->dataset, 0);
 	} else {
-		original = origin_export(config, zvol->origin) ?: &plain;
+		original = origin_export(config, zvol->origin);
+		access_copy(&own.allow, &pool->allow);
+		volume_options_apply(&pool->defaults, &own);
+		own.block_size =
+			find_sector_size(zvol->dataset, own.block_size);
 	}
-	*settings = settings_like(config, pool, zvol, original);
+	*settings = settings_like(config, pool, zvol, original ?: &own,
+				  !original && !property.guid && own.shared);
 	return 0;
 }
 

@@ -15,7 +15,7 @@ bool arrival_is_private(const struct server_config *config,
 /*
  * Gives the settings, as the property has them. A clone or a copy gets those of
  * its original that go with the contents, and any other zvol gets its pool's
- * list. This may call ZFS.
+ * list and defaults. This may call ZFS.
  */
 int arrival_settings(char **settings, const struct server_config *config,
 		     const struct pool *pool, const struct zvol_info *zvol);

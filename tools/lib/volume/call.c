@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fnmatch.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/reconcile/host_request.h"
 #include "lib/volume/call.h"
@@ -21,14 +24,19 @@
 #define TRIES 3
 
 struct call {
+	const char *op;
 	struct token token;
 	union address address[2 * RBDMA_MAX_PATHS];
 	size_t address_count;
 	int64_t deadline;
+	bool has_timeout; /* Otherwise each sign of life moves the deadline. */
+	progress_fn *progress;
 
 	struct tls tls;
 	FILE *input; /* reads from @tls */
 	int input_error;
+	bool sending; /* the server has asked for a stream, and lacks its end */
+	uint64_t sent;
 };
 
 static void add_address(struct call *call, union address address)
@@ -75,16 +83,20 @@ static void hang_up(struct call *call)
 	tls_close(&call->tls);
 }
 
+static int input_failure(const struct call *call)
+{
+	if (call->input_error == -ECONNRESET)
+		return fail(ECONNRESET, "the connection has broken");
+	return call->input_error ?: -ENOMEM;
+}
+
 static int read_message(struct call *call, struct json_object **message)
 {
 	char *line __autofree = NULL;
 	size_t size = 0;
 
 	if (getline(&line, &size, call->input) < 0 || call->input_error)
-		return call->input_error == -ECONNRESET ?
-			       fail(ECONNRESET, "the connection has broken") :
-		       call->input_error ?:
-					   -ENOMEM;
+		return input_failure(call);
 	*message = json_tokener_parse(line);
 	if (!json_object_is_type(*message, json_type_object))
 		return fail(EPROTO, "its answer is not rbdma's");
@@ -230,45 +242,120 @@ static int await_turn(struct call *call)
 	return err;
 }
 
+static void renew_deadline(struct call *call)
+{
+	if (!call->has_timeout)
+		call->deadline =
+			now_ms() + (call->sending ? STALL_MS : CALL_TIMEOUT_MS);
+	call->tls.deadline = call->deadline;
+}
+
+static int receive_chunk(struct call *call, uint64_t size)
+{
+	char *bytes __autofree = must(malloc(MAX_CHUNK_SIZE));
+
+	if (size > MAX_CHUNK_SIZE)
+		return fail(EPROTO, "its answer is not rbdma's");
+	if (fread(bytes, 1, size, call->input) != size)
+		return input_failure(call);
+	if (fwrite(bytes, 1, size, stdout) != size)
+		return fail_errno("cannot write the stream");
+	return 0;
+}
+
+/* Every chunk but the last is full, so the first has the stream's whole header. */
+static int send_chunk(struct call *call)
+{
+	char *bytes __autofree = must(malloc(MAX_CHUNK_SIZE));
+	size_t size = fread(bytes, 1, MAX_CHUNK_SIZE, stdin);
+	char *line __autofree = format("{\"data\":%zu}\n", size);
+	struct stat file = {};
+	int err;
+
+	if (ferror(stdin))
+		return fail_errno("cannot read the stream");
+	renew_deadline(call);
+	err = tls_write(&call->tls, line, strlen(line)) ?:
+		      tls_write(&call->tls, bytes, size);
+	/* The server may have refused the stream, and then its answer says why. */
+	call->sending = size && !err;
+	call->sent += size;
+	fstat(STDIN_FILENO, &file);
+	return err && err != -ECONNRESET ?
+		       err :
+		       call->progress(call->sent, file.st_size);
+}
+
+/* A pool that is busy may take no data for much longer than a network would. */
+static void begin_sending(struct call *call)
+{
+	static const int patience = STALL_MS;
+
+	setsockopt(call->tls.fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience,
+		   sizeof(patience));
+	call->sending = true;
+}
+
+static int take_message(struct call *call, struct json_object **reply)
+{
+	DECLARE_JSON(message, NULL);
+	int err = read_message(call, &message);
+
+	if (err)
+		return err;
+	if (json_object_is_type(row_get(message, "rows"), json_type_array))
+		*reply = json_object_get(message);
+	else if (row_get(message, "note"))
+		note("%s", row_text(message, "note"));
+	else if (row_get(message, "done"))
+		return call->progress(row_u64(message, "done"),
+				      row_u64(message, "total"));
+	else if (row_get(message, "data") && streq(call->op, "send"))
+		return receive_chunk(call, row_u64(message, "data"));
+	else if (row_is(message, "send") && streq(call->op, "receive"))
+		begin_sending(call);
+	return 0;
+}
+
 static int exchange(struct call *call, struct json_object *request,
 		    struct json_object **reply)
 {
 	char *line __autofree = format("%s\n", json_line(request));
-	int err = tls_write(&call->tls, line, strlen(line));
+	struct pollfd input = { call->tls.fd, POLLIN, 0 };
+	int err;
 
-	while (!err) {
-		DECLARE_JSON(message, NULL);
-
-		err = read_message(call, &message);
-		if (json_object_is_type(row_get(message, "rows"),
-					json_type_array)) {
-			*reply = json_object_get(message);
-			break;
-		}
-		if (row_get(message, "note"))
-			note("%s", row_text(message, "note"));
+	renew_deadline(call);
+	err = tls_write(&call->tls, line, strlen(line));
+	while (!err && !*reply) {
+		renew_deadline(call);
+		if (call->sending && !poll(&input, 1, 0))
+			err = send_chunk(call);
+		else
+			err = take_message(call, reply);
 	}
 	return err;
 }
 
 /*
  * A broken connection is tried again. But a request that destroys is sent only
- * once: by the second time, the name may be another volume's.
+ * once: by the second time, the name may be another volume's. A stream cannot be
+ * taken back, and a second copy would find its name taken.
  */
-static int try_request(struct call *call, struct json_object *request,
-		       bool renew_deadline, struct json_object **reply)
+static bool may_repeat(const char *op)
 {
-	const char *op = row_text(request, "op");
-	int tries = streq(op, "rm") || streq(op, "rollback") ? 1 : TRIES;
+	return fnmatch("@(rm|rollback|copy|send|receive)", op, FNM_EXTMATCH);
+}
+
+static int try_request(struct call *call, struct json_object *request,
+		       struct json_object **reply)
+{
+	int tries = may_repeat(call->op) ? TRIES : 1;
 	int err;
 
 	do {
 		err = await_turn(call);
 		if (err)
 			return err;
-		if (renew_deadline)
-			call->deadline = now_ms() + CALL_TIMEOUT_MS;
-		call->tls.deadline = call->deadline;
 		err = exchange(call, request, reply);
 	} while (err == -ECONNRESET && --tries);
 	if (err != -ECONNRESET && err != -EAGAIN)
@@ -279,12 +366,15 @@ static int try_request(struct call *call, struct json_object *request,
 
 int call_server(const struct server *server, const struct attrs *live,
 		struct json_object *request, uint32_t timeout_ms,
-		struct json_object **reply)
+		progress_fn *progress, struct json_object **reply)
 {
 	int slot __autoclose = -1;
 	const char *op = row_text(request, "op");
 	struct call call __cleanup(hang_up) = {
 		.deadline = now_ms() + (timeout_ms ?: CALL_TIMEOUT_MS),
+		.has_timeout = timeout_ms,
+		.op = op,
+		.progress = progress,
 		.tls.fd = -1,
 	};
 	int err = server_token_load(server->name, &call.token) ?: tls_load();
@@ -300,7 +390,7 @@ int call_server(const struct server *server, const struct attrs *live,
 	}
 	/* The wait for a turn does not count, unless the caller set the limit. */
 	if (!err)
-		err = try_request(&call, request, !timeout_ms, reply);
+		err = try_request(&call, request, reply);
 	if (err)
 		error_prefix("%s", server->name);
 	return err;

@@ -89,6 +89,11 @@ int claims_find(struct lookup *claims, int own)
 	return find_in_range(claims, own < 0 ? fd : own, 0, CLAIMS_END);
 }
 
+void claims_add(struct lookup *claims, const char *name)
+{
+	lookup_add(claims, number_text(byte_of(name)).s, 0);
+}
+
 bool claims_have(const struct lookup *claims, const char *name)
 {
 	return lookup_find(claims, number_text(byte_of(name)).s) >= 0;

@@ -17,6 +17,7 @@
 int claims_take(const struct words *names, uint32_t wait_ms);
 /* Notes which claims there are now, except those of @own, which may be -1. */
 int claims_find(struct lookup *claims, int own);
+void claims_add(struct lookup *claims, const char *name);
 bool claims_have(const struct lookup *claims, const char *name);
 
 #endif /* RBDMA_LIB_CLAIM_H */

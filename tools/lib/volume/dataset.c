@@ -2,7 +2,6 @@
 #include <fnmatch.h>
 
 #include "lib/volume/dataset.h"
-#include "lib/base/device.h"
 
 const char *dataset_child(const char *parent, const char *dataset)
 {
@@ -47,6 +46,21 @@ bool export_serves(const struct export_config *export, const char *dataset,
 		strtoull(identity + strlen(ZVOL_IDENTITY), NULL, 10) == guid);
 }
 
+const struct export_config *zvol_export(const struct server_config *config,
+					const char *dataset, uint64_t guid)
+{
+	for (size_t i = 0; i < config->export_count; i++)
+		if (export_serves(&config->export[i], dataset, guid))
+			return &config->export[i];
+	return NULL;
+}
+
+bool volume_is_in(const struct export_config *export, const char *dataset)
+{
+	return export && export->volume &&
+	       dataset_child(dataset, device_zvol(export->device) ?: "");
+}
+
 const struct export_config *origin_export(const struct server_config *config,
 					  const char *origin)
 {
@@ -56,11 +70,11 @@ const struct export_config *origin_export(const struct server_config *config,
 		char *dataset __autofree =
 			format("%.*s", (int)strcspn(snapshot, "@"), snapshot);
 		char *guid __autofree = dataset_property(dataset, "guid");
+		const struct export_config *export = zvol_export(
+			config, dataset, strtoull(guid ?: "", NULL, 10));
 
-		for (size_t i = 0; i < config->export_count; i++)
-			if (export_serves(&config->export[i], dataset,
-					  strtoull(guid ?: "", NULL, 10)))
-				return &config->export[i];
+		if (export)
+			return export;
 		free(snapshot);
 		snapshot = dataset_property(dataset, "origin");
 	}

@@ -3,10 +3,10 @@
 #ifndef RBDMA_LIB_DATASET_H
 #define RBDMA_LIB_DATASET_H
 
+#include "lib/base/device.h"
 #include "lib/config/server_config.h"
 
 #define ZVOL_DIR "/dev/zvol/"
-#define ZVOL_IDENTITY "zvol:"
 
 static inline void text_replace(char **text, const char *value)
 {
@@ -26,6 +26,11 @@ uint64_t identity_guid(const char *identity);
 /* Whether it serves that zvol, or a partition or a loop device on it. */
 bool export_serves(const struct export_config *export, const char *dataset,
 		   uint64_t guid);
+/* Returns the first export that does, or NULL. */
+const struct export_config *zvol_export(const struct server_config *config,
+					const char *dataset, uint64_t guid);
+/* Whether @export, which may be NULL, is that of a volume in @dataset. */
+bool volume_is_in(const struct export_config *export, const char *dataset);
 /*
  * For a clone of the snapshot @origin, the export of the nearest ancestor that
  * has one. Returns NULL if none has, or if @origin is ZFS's "-".

@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What a volume command does to its volume's export. */
 #include <fcntl.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include "lib/base/device.h"
 #include "lib/reconcile/server_change.h"
-#include "lib/volume/claim.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/order.h"
 #include "lib/volume/property.h"
@@ -16,15 +14,7 @@
 
 #define APPEAR_WAIT_MS 60000
 #define POLL_MS 50
-#define SLICE_MS 1000
 #define CHANGE_WAIT_MS 30000
-
-static bool serves_child(const struct export_config *export,
-			 const char *dataset)
-{
-	return export && export->volume &&
-	       dataset_child(dataset, device_zvol(export->device) ?: "");
-}
 
 const struct export_config *volume_own_export(const struct order *order,
 					      const char *name)
@@ -33,128 +23,9 @@ const struct export_config *volume_own_export(const struct order *order,
 		config_export(&order->config, name);
 
 	for (size_t i = 0; i < order->pools.count; i++)
-		if (serves_child(export, order->pools.word[i]))
+		if (volume_is_in(export, order->pools.word[i]))
 			return export;
 	return NULL;
-}
-
-int order_check_wanted(void)
-{
-	struct pollfd output = { .fd = STDOUT_FILENO };
-
-	return poll(&output, 1, 0) ? fail(EPIPE, "the host has given up") : 0;
-}
-
-/* A request that waits takes one of its host's turns, so it ends with the host's. */
-static int await_claims(const struct words *names)
-{
-	int64_t deadline = now_ms() + TURN_WAIT_MS;
-	int claims;
-
-	do
-		claims = order_check_wanted() ?: claims_take(names, SLICE_MS);
-	while (claims == -EAGAIN && now_ms() < deadline);
-	return claims;
-}
-
-/* Once a change has @begun, it is finished whether or not its host still waits. */
-static int await_pool(const char *dataset, bool begun)
-{
-	int64_t deadline = now_ms() + TURN_WAIT_MS;
-	int lock;
-
-	do
-		lock = (begun ? 0 : order_check_wanted()) ?:
-			       pool_lock(dataset, SLICE_MS);
-	while (lock == -EAGAIN && now_ms() < deadline);
-	return lock;
-}
-
-static void request_names(struct words *names, const struct request *request)
-{
-	words_add(names, request->name);
-	if (*request->target)
-		words_add_once(names, request->target);
-}
-
-/*
- * Syncs the zvols that the request names. With @strict the host wants them served,
- * and only then may one fail the request.
- */
-static int sync_request(const struct order *order, const char *dataset,
-			bool strict)
-{
-	int lock __autoclose =
-		await_pool(dataset, words_have(&order->pools, dataset));
-	DECLARE_WORDS(names);
-	DECLARE_SYNC(sync, .dataset = dataset, .names = &names,
-		     .timeout_ms = ZFS_TIMEOUT_MS, .claims = &order->claims,
-		     .wanted = strict);
-
-	if (lock < 0)
-		return lock;
-	request_names(&names, &order->request);
-	return sync_run(&sync) ?: strict ? sync_problem(&sync) : 0;
-}
-
-/* Lists the pools that the host may change, or only the volume's, if known. */
-static void concerned_pools(struct words *datasets, const struct order *order)
-{
-	const struct export_config *export =
-		config_export(&order->config, order->request.name);
-
-	for (size_t i = 0; i < order->config.pool_count; i++) {
-		const struct pool *pool = &order->config.pool[i];
-		bool home = serves_child(export, pool->dataset);
-
-		if (pool_right(order, pool) != RIGHT_CHANGE)
-			continue;
-		if (home)
-			words_free(datasets);
-		words_add(datasets, pool->dataset);
-		if (home)
-			return;
-	}
-}
-
-static int reload_config(struct order *order)
-{
-	server_config_free(&order->config);
-	return server_config_load(&order->config);
-}
-
-/*
- * A sync that began before the claims may still be at work on these names. The
- * order's own first sync waits for that one, at the pool's lock. One pool that
- * fails is left out, as the zvol may be in another.
- */
-int order_prepare(struct order *order)
-{
-	DECLARE_WORDS(datasets);
-	DECLARE_WORDS(names);
-	int err;
-
-	/* A host that may change nothing must not hold up those that may. */
-	concerned_pools(&datasets, order);
-	if (!datasets.count)
-		return 0;
-	words_free(&datasets);
-	request_names(&names, &order->request);
-	order->claims = await_claims(&names);
-	err = order->claims < 0 ? order->claims : reload_config(order);
-	if (err)
-		return err;
-	concerned_pools(&datasets, order);
-	for (size_t i = 0; i < datasets.count; i++) {
-		err = sync_request(order, datasets.word[i], false);
-		if (!err) {
-			words_add(&order->pools, datasets.word[i]);
-			continue;
-		}
-		order->skipped = err;
-		error_save(&order->skip_cause);
-	}
-	return err && !order->pools.count ? err : reload_config(order);
 }
 
 static bool is_exported(const struct order *order, const struct zvol *zvol)
@@ -313,8 +184,8 @@ int volume_export(const struct order *order, const struct zvol *zvol)
 		return err;
 	/* If udev has yet to see ZFS replace the device, its link will vanish. */
 	free(program_line(ARGV("udevadm", "settle", "--timeout=30")));
-	return sync_request(order, zvol->pool->dataset, true) ?:
-		       check_served(zvol);
+	return order_sync(order, zvol->pool->dataset, true) ?:
+							      check_served(zvol);
 }
 
 static int edit_remove(struct index *index, void *name)
@@ -332,11 +203,74 @@ int volume_unexport(const struct order *order, const char *name)
 {
 	const struct export_config *export = volume_own_export(order, name);
 	const char *host = order->request.host;
+	const struct pool *pool =
+		config_pool_of(&order->config, strrchr(export->device, '/') + 1,
+			       export->device);
 
-	if (list_right(&export->hosts, host) != RIGHT_CHANGE)
+	if (list_right(&export->hosts, host) != RIGHT_CHANGE || !pool ||
+	    pool_right(order, pool) != RIGHT_CHANGE)
 		return refuse_change(host, name);
 	return export_check_unmapped(name) ?:
 		       index_update(edit_remove, (void *)name);
+}
+
+struct new_settings {
+	const char *name;
+	const struct volume_options *options;
+	const uint64_t *exact_size; /* NULL leaves it alone */
+};
+
+static int edit_settings(struct index *index, void *arg)
+{
+	const struct new_settings *next = arg;
+	struct volume *volume = index_find_name(index, next->name);
+	DECLARE_SETTINGS(export);
+
+	if (!volume)
+		return fail(ENOENT, "%s has no export", next->name);
+	settings_parse(&export, volume->settings);
+	volume_options_apply(next->options, &export);
+	if (next->exact_size)
+		export.exact_size = *next->exact_size;
+	free(volume->settings);
+	volume->settings = settings_text(&export);
+	return 0;
+}
+
+static int change_settings(const struct order *order, const struct zvol *zvol,
+			   struct new_settings *next)
+{
+	if (!is_exported(order, zvol))
+		return fail(ENOENT, "%s has no export of its own to change",
+			    zvol->name);
+	next->name = zvol->name;
+	return index_update(edit_settings, next) ?:
+		       order_sync(order, zvol->pool->dataset, false);
+}
+
+int volume_configure(const struct order *order, const struct zvol *zvol,
+		     const struct volume_options *options)
+{
+	struct new_settings next = { .options = options };
+
+	for (int i = VOLUME_BLOCK_SIZE; i < VOLUME_OPTIONS; i++)
+		if (volume_option(options, i))
+			return change_settings(order, zvol, &next);
+	return 0;
+}
+
+/* A zvol that has no export has the size of its blocks. */
+int volume_set_exact_size(const struct order *order, const struct zvol *zvol,
+			  uint64_t size)
+{
+	const struct export_config *export =
+		volume_own_export(order, zvol->name);
+	struct new_settings next = { .options = &(struct volume_options){},
+				     .exact_size = &size };
+
+	if (!export || export->exact_size == size)
+		return 0;
+	return exact_size_check(size) ?: change_settings(order, zvol, &next);
 }
 
 /* The hold is stored with the stop, so that any later sync ends both. */
@@ -355,47 +289,58 @@ static int edit_hold(struct index *index, void *name)
 	return 0;
 }
 
-/*
- * The zfs program outlives a command that is killed. It inherits the claims, so
- * that rbdmad does not serve the zvol again before that program has ended.
- */
-static void share_claims(const struct order *order, bool share)
-{
-	fcntl(order->claims, F_SETFD, share ? 0 : FD_CLOEXEC);
-}
-
 /* ZFS would roll a zvol back under whoever has it open. */
-int volume_hold(const struct order *order, const struct zvol *zvol)
+static int stop_export(const struct order *order, const struct zvol *zvol,
+		       int (*check)(const char *name))
 {
 	DECLARE_DEVICE(device);
 	int err = check_no_other_export(order, zvol, &device);
 
 	if (err || !is_exported(order, zvol))
 		return err ?: device_check_free(&device, zvol->device);
-	err = export_check_unmapped(zvol->name);
+	err = check(zvol->name);
 	if (err)
 		return err;
 	/* A host may map it just before the stop, but none can after that. */
 	err = index_update(edit_hold, (void *)zvol->name);
 	if (!err)
-		err = export_check_unmapped(zvol->name) ?:
+		err = check(zvol->name) ?:
 			      device_check_free(&device, zvol->device);
 	if (err)
 		return volume_release(order, zvol, err);
-	share_claims(order, true);
+	order_share_claims(order, true);
 	return 0;
+}
+
+int volume_hold(const struct order *order, const struct zvol *zvol)
+{
+	return stop_export(order, zvol, export_check_unmapped);
+}
+
+static int check_nothing(const char *name __always_unused)
+{
+	return 0;
+}
+
+int volume_pause(const struct order *order, const struct zvol *zvol)
+{
+	return stop_export(order, zvol, check_nothing);
 }
 
 int volume_release(const struct order *order, const struct zvol *zvol, int err)
 {
+	/* The config is from before the change, which may have been a rename. */
+	bool had_export = volume_own_export(order, *order->request.target ?
+							   order->request.name :
+							   zvol->name);
 	struct error cause;
 	int own;
 
 	error_save(&cause);
-	share_claims(order, false);
+	order_share_claims(order, false);
 	own = zvol->row ? await_device(zvol) : 0;
-	own = sync_request(order, zvol->pool->dataset, false) ?: own;
-	if (!own && zvol->row && volume_own_export(order, order->request.name))
+	own = order_sync(order, zvol->pool->dataset, false) ?: own;
+	if (!own && zvol->row && had_export)
 		own = check_served(zvol);
 	if (!err)
 		return own;

@@ -4,12 +4,13 @@
 #include "lib/volume/listing.h"
 #include "lib/volume/property.h"
 #include "lib/volume/reservation.h"
+#include "lib/volume/scratch.h"
 #include "lib/volume/zfs.h"
 
 /* ZFS prints them in this order, and "type" starts a dataset's lines. */
 static const char properties[] =
 	"type,guid,logicalreferenced,origin,readonly," RESERVATION_MARK
-	"," EXPORT_PROPERTY;
+	"," TRANSFER_MARK "," EXPORT_PROPERTY;
 
 enum field {
 	F_DATASET,
@@ -54,8 +55,18 @@ static void take_value(struct zvol_info *zvol, char *const *field)
 		zvol->read_only = streq(value, "on");
 	else if (streq(key, RESERVATION_MARK))
 		zvol->reserved = streq(value, "on");
+	else if (streq(key, TRANSFER_MARK))
+		zvol->marked = streq(field[F_SOURCE], "local");
 	else if (streq(key, EXPORT_PROPERTY) && is_of_zvol(field[F_SOURCE]))
 		text_replace(&zvol->property, value);
+}
+
+static void add_other(struct listing *listing, const char *dataset)
+{
+	if (ends_with(dataset, COPY_SUFFIX) || ends_with(dataset, MOVED_SUFFIX))
+		words_add(&listing->scratch, dataset);
+	else if (!ends_with(dataset, MOVE_SUFFIX))
+		words_add(&listing->misnamed, dataset);
 }
 
 static void take_line(struct listing *listing, const char *dataset,
@@ -63,6 +74,7 @@ static void take_line(struct listing *listing, const char *dataset,
 {
 	char *field[FIELDS];
 	const char *name;
+	bool begins_zvol;
 
 	for (int i = 0; i < F_VALUE; i++)
 		field[i] = strsep(&line, "\t");
@@ -76,9 +88,12 @@ static void take_line(struct listing *listing, const char *dataset,
 	    streq(field[F_PROPERTY], EXPORT_PROPERTY))
 		listing->off = streq(line, PROPERTY_OFF);
 	name = dataset_child(dataset, field[F_DATASET]);
+	begins_zvol = streq(field[F_PROPERTY], "type") && streq(line, "volume");
+	if (name && begins_zvol && name_check(name))
+		add_other(listing, field[F_DATASET]);
 	if (!name || name_check(name) || (names && !words_have(names, name)))
 		return;
-	if (streq(field[F_PROPERTY], "type") && streq(line, "volume"))
+	if (begins_zvol)
 		add_zvol(listing, field[F_DATASET]);
 	else if (listing->count &&
 		 streq(listing->zvol[listing->count - 1].name, name))
@@ -135,19 +150,18 @@ int listing_take(struct listing *listing, const char *dataset,
 		words_split(&argv, "-d 1 -t filesystem,volume", " ");
 	words_add(&argv, properties);
 	for (size_t i = 0; names && i < names->count; i++) {
-		char *zvol __autofree =
-			format("%s/%s", dataset, names->word[i]);
-
-		words_add(&argv, zvol);
+		words_addf(&argv, "%s/%s", dataset, names->word[i]);
+		words_addf(&argv, "%s/%s" COPY_SUFFIX, dataset, names->word[i]);
+		words_addf(&argv, "%s/%s" MOVED_SUFFIX, dataset,
+			   names->word[i]);
 	}
 	/*
 	 * ZFS opens the datasets in this order. If the last one is there, then a
 	 * zvol before it was not missing merely because the pool had gone.
 	 */
 	words_add(&argv, dataset);
-	argv.word = grow(argv.word, argv.count, sizeof(*argv.word));
 	zfs.timeout_ms = timeout_ms;
-	err = zfs_read(&zfs, (const char *const *)argv.word);
+	err = zfs_read(&zfs, words_argv(&argv));
 	if (err && (err != -ENOENT || !only_names_are_missing(&zfs)))
 		return err;
 	words_split(&lines, zfs.output, "\n");
@@ -168,5 +182,7 @@ void listing_free(struct listing *listing)
 		free(listing->zvol[i].property);
 	}
 	free(listing->zvol);
+	words_free(&listing->scratch);
+	words_free(&listing->misnamed);
 	*listing = (struct listing){};
 }

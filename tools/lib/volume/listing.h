@@ -14,6 +14,7 @@ struct zvol_info {
 	char *property; /* EXPORT_PROPERTY, or "" if it has none of its own */
 	bool read_only;
 	bool reserved; /* RESERVATION_MARK is on */
+	bool marked; /* it has TRANSFER_MARK */
 	/* These two say what the present sync has done. */
 	bool written; /* it has set @property */
 	bool found; /* it has made a new export for a zvol that nobody named */
@@ -24,6 +25,8 @@ struct listing {
 	bool off; /* that dataset's EXPORT_PROPERTY is "off" */
 	struct zvol_info *zvol;
 	size_t count;
+	/* These zvols are no volumes. See scratch.h for the first kind. */
+	struct words scratch, misnamed;
 };
 
 #define DECLARE_LISTING(name) struct listing name __cleanup(listing_free) = {}

@@ -11,6 +11,15 @@ char *property_text(uint64_t guid, const struct id *id, const char *settings)
 		      id_text(id).s, settings);
 }
 
+char *property_wish(const struct export_config *export)
+{
+	char *settings __autofree = settings_text(export);
+	struct id unused;
+
+	id_draw(&unused);
+	return property_text(0, &unused, settings);
+}
+
 int property_parse(struct property *property, const char *text)
 {
 	char *id __autofree = NULL;

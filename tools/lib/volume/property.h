@@ -25,6 +25,11 @@ struct property {
 };
 
 char *property_text(uint64_t guid, const struct id *id, const char *settings);
+/*
+ * What a volume command puts on a zvol that it makes. The guid is 0, so this
+ * describes no export yet, and only says which settings one is to get.
+ */
+char *property_wish(const struct export_config *export);
 /* Fails if @text does not start with a guid and an id. */
 int property_parse(struct property *property, const char *text);
 int property_store(const char *dataset, const char *text, uint32_t timeout_ms);

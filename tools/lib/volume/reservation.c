@@ -11,13 +11,11 @@
 static bool writer_has_left(const struct server_config *config,
 			    const char *dataset, uint64_t guid)
 {
+	const struct export_config *export = zvol_export(config, dataset, guid);
 	struct record record;
 
-	for (size_t i = 0; i < config->export_count; i++)
-		if (export_serves(&config->export[i], dataset, guid))
-			return !record_load(&config->export[i].id, &record) &&
-			       !record.lost && !record.count;
-	return false;
+	return export && !record_load(&export->id, &record) && !record.lost &&
+	       !record.count;
 }
 
 /*

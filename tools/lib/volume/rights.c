@@ -11,7 +11,7 @@ enum right list_right(const struct access_list *hosts, const char *host)
 	return entry->read_only ? RIGHT_READ : RIGHT_CHANGE;
 }
 
-static enum right lesser(enum right a, enum right b)
+enum right lesser_right(enum right a, enum right b)
 {
 	return a < b ? a : b;
 }
@@ -32,7 +32,7 @@ enum right zvol_right(const struct server_config *config, const char *host,
 		if (!export_serves(export, dataset, guid))
 			continue;
 		exported = true;
-		right = lesser(right, list_right(&export->hosts, host));
+		right = lesser_right(right, list_right(&export->hosts, host));
 	}
 	export = exported ? NULL : origin_export(config, origin);
 	return export ? list_right(&export->hosts, host) : right;
@@ -70,8 +70,8 @@ void clone_access(struct access_list *list, const struct pool *pool,
 	}
 	for (size_t i = 0; i < pool->hosts.count; i++) {
 		const char *host = pool->hosts.entry[i].name;
-		enum right right = lesser(list_right(&pool->hosts, host),
-					  list_right(hosts, host));
+		enum right right = lesser_right(list_right(&pool->hosts, host),
+						list_right(hosts, host));
 
 		if (right != RIGHT_NONE)
 			access_set(list, host, right == RIGHT_READ);

@@ -12,6 +12,7 @@ enum right {
 	RIGHT_CHANGE,
 };
 
+enum right lesser_right(enum right a, enum right b);
 /* @hosts is a list whose groups have been resolved. */
 enum right list_right(const struct access_list *hosts, const char *host);
 /* What the exports of a zvol allow @host. @origin is ZFS's property. */

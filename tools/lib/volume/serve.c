@@ -18,6 +18,7 @@ enum needs {
 	SNAPSHOT = 0x02,
 	TARGET = 0x04,
 	SIZE = 0x08,
+	DESTINATION = 0x10,
 };
 
 static bool is_key_of(const struct request *request, enum key_age age)
@@ -49,10 +50,15 @@ static int check_order(const struct order *order, bool changes)
 {
 	int err = check_host(order);
 
-	for (size_t i = 0; !err && i < order->config.pool_count; i++)
-		if (pool_right(order, &order->config.pool[i]) != RIGHT_NONE)
-			err = pool_check_applied(&order->config.pool[i],
-						 changes);
+	for (size_t i = 0; !err && i < order->config.pool_count; i++) {
+		const struct pool *pool = &order->config.pool[i];
+
+		if (pool_right(order, pool) != RIGHT_NONE ||
+		    (streq(pool->name, order->request.to) &&
+		     list_right(&pool->hosts, order->request.host) !=
+			     RIGHT_NONE))
+			err = pool_check_applied(pool, changes);
+	}
 	return err;
 }
 
@@ -93,33 +99,63 @@ static int op_pools(struct order *order)
 	return list(order, false);
 }
 
-/* An operation that needs a name changes something, and the others only read. */
+/*
+ * The operations that RIGHT_READ is enough for check for themselves what such a
+ * host may do.
+ */
 static const struct operation {
 	const char *name;
 	int (*run)(struct order *order);
 	enum needs needs;
+	enum right right;
 } operations[] = {
-	{ "ls", op_list, 0 },
-	{ "pools", op_pools, 0 },
-	{ "create", op_create, NAME | SIZE },
-	{ "rm", op_remove, NAME },
-	{ "resize", op_resize, NAME | SIZE },
-	{ "thin", op_thin, NAME },
-	{ "snapshot", op_snapshot, NAME | SNAPSHOT },
-	{ "rollback", op_rollback, NAME | SNAPSHOT },
-	{ "clone", op_clone, NAME | SNAPSHOT | TARGET },
-	{ "rename", op_rename, NAME | TARGET },
+	{ "ls", op_list, 0, RIGHT_READ },
+	{ "pools", op_pools, 0, RIGHT_READ },
+	{ "create", op_create, NAME | SIZE, RIGHT_CHANGE },
+	{ "rm", op_remove, NAME, RIGHT_READ },
+	{ "resize", op_resize, NAME | SIZE, RIGHT_CHANGE },
+	{ "thin", op_thin, NAME, RIGHT_CHANGE },
+	{ "set", op_set, NAME, RIGHT_CHANGE },
+	{ "protect", op_protect, NAME, RIGHT_CHANGE },
+	{ "unprotect", op_unprotect, NAME, RIGHT_CHANGE },
+	{ "snapshot", op_snapshot, NAME | SNAPSHOT, RIGHT_READ },
+	{ "rollback", op_rollback, NAME | SNAPSHOT, RIGHT_CHANGE },
+	{ "clone", op_clone, NAME | SNAPSHOT | TARGET, RIGHT_READ },
+	{ "rename", op_rename, NAME | TARGET, RIGHT_CHANGE },
+	{ "copy", op_copy, NAME | TARGET, RIGHT_CHANGE },
+	{ "move", op_move, NAME | DESTINATION, RIGHT_CHANGE },
+	{ "flatten", op_flatten, NAME, RIGHT_CHANGE },
+	{ "send", op_send, NAME | SNAPSHOT, RIGHT_READ },
+	{ "receive", op_receive, NAME, RIGHT_CHANGE },
 	{},
 };
 
-static int carry_out(struct order *order)
+/*
+ * Reading a snapshot takes long, and needs no claim: ZFS keeps the snapshot
+ * meanwhile. So a template can be copied many times at once.
+ */
+static void choose_names(struct order *order, const struct operation *op)
 {
 	const struct request *request = &order->request;
+
+	if (op->run != op_send && (op->run != op_copy || !*request->snapshot))
+		words_add(&order->names, request->name);
+	if (op->needs & TARGET)
+		words_add_once(&order->names, request->target);
+	for (size_t i = 0; op->run == op_snapshot && i < request->other_count;
+	     i++)
+		words_add_once(&order->names, request->other[i]);
+}
+
+static int carry_out(struct order *order)
+{
+	struct request *request = &order->request;
 	const struct operation *op = operations;
 	enum needs given = (*request->name ? NAME : 0) |
 			   (*request->snapshot ? SNAPSHOT : 0) |
 			   (*request->target ? TARGET : 0) |
-			   (request->size ? SIZE : 0);
+			   (request->size ? SIZE : 0) |
+			   (*request->to ? DESTINATION : 0);
 	int err;
 
 	while (op->name && !streq(op->name, request->op))
@@ -130,6 +166,10 @@ static int carry_out(struct order *order)
 			    request->op);
 	if (op->needs & ~given)
 		return fail(EINVAL, "'%s' lacks a name or a size", op->name);
+	if (!(op->needs & TARGET))
+		request->target = "";
+	order->needed = op->right;
+	choose_names(order, op);
 	err = server_config_load(&order->config) ?:
 						   check_order(order, op->needs);
 	/* The host may have been removed while this waited for a pool. */
@@ -161,20 +201,10 @@ static void send_reply(struct json_object *rows, int err)
 	print_json_line(reply);
 }
 
-/* A line that lacks its end was cut short, and may mean something else. */
-static int read_line(char **line)
-{
-	*line = must(calloc(1, MAX_REQUEST_SIZE + 1));
-	if (fgets(*line, MAX_REQUEST_SIZE + 1, stdin) && strchr(*line, '\n'))
-		return 0;
-	return fail(EINVAL, "a request is one line of at most %d bytes",
-		    MAX_REQUEST_SIZE);
-}
-
 static int read_sender(struct request *request, char **line)
 {
 	char *rest;
-	int err = read_line(line);
+	int err = connection_read_line(line);
 
 	if (err)
 		return err;
@@ -188,7 +218,7 @@ static void on_alarm(int number __always_unused)
 {
 }
 
-/* The alarm ends the process while it reads, and later only a wait for a lock. */
+/* The alarm ends the process while it reads, and later only a wait. */
 static int read_request(struct request *request, struct json_object **json)
 {
 	char *line __autofree = NULL;
@@ -197,7 +227,7 @@ static int read_request(struct request *request, struct json_object **json)
 	puts("{\"ready\":true}");
 	fflush(stdout);
 	alarm(REQUEST_SECONDS);
-	err = read_line(&line);
+	err = connection_read_line(&line);
 	alarm(0);
 	sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
 	lock_wait_seconds = LOCK_WAIT_SECONDS;
@@ -215,12 +245,14 @@ void volume_serve(void)
 	int err;
 
 	note_handler = send_note;
+	signal(SIGPIPE, SIG_IGN);
 	err = read_sender(&order.request, &sender)	  ?:
 		      read_request(&order.request, &json) ?:
 							    carry_out(&order);
 	/* The host's next command must not find the volume still taken. */
 	close_fd(&order.claims);
 	send_reply(order.rows, err);
+	words_free(&order.names);
 	words_free(&order.pools);
 	server_config_free(&order.config);
 }

@@ -33,7 +33,7 @@ int pool_lock(const char *dataset, uint32_t wait_ms)
 	return lock;
 }
 
-static void add_problem(struct sync *sync, const char *dataset, int err)
+void sync_add_problem(struct sync *sync, const char *dataset, int err)
 {
 	if (!err || sync->problem)
 		return;
@@ -219,7 +219,7 @@ static int describe_arrival(char **text, struct sync *sync,
 	}
 	if (!has_device(zvol->dataset))
 		return 0;
-	if (!sync->claims && arrival_is_private(index->config, zvol)) {
+	if (!sync->named && arrival_is_private(index->config, zvol)) {
 		*text = format(PROPERTY_OFF);
 		return 0;
 	}
@@ -273,7 +273,7 @@ static int write_properties(struct sync *sync)
 		err = write_property(sync, &index, &sync->listing.zvol[i]);
 		if (err == -EAGAIN || err == -EINTR)
 			return err;
-		add_problem(sync, sync->listing.zvol[i].dataset, err);
+		sync_add_problem(sync, sync->listing.zvol[i].dataset, err);
 	}
 	return 0;
 }
@@ -529,7 +529,8 @@ static void mark_read(struct index *index, const char *dataset)
 static int follow_listing(struct index *index, void *arg)
 {
 	struct sync *sync = arg;
-	bool whole = !sync->names && !zfs_check_pool(sync->dataset) &&
+	bool whole = !sync->names && !sync->has_hidden &&
+		     !zfs_check_pool(sync->dataset) &&
 		     find_pool(index->config, sync->dataset);
 	struct volume *volume;
 
@@ -538,7 +539,7 @@ static int follow_listing(struct index *index, void *arg)
 		bool busy = is_busy(sync, zvol);
 		int err = busy ? 0 : follow_zvol(index, sync, zvol);
 
-		add_problem(sync, zvol->dataset, err);
+		sync_add_problem(sync, zvol->dataset, err);
 		whole = whole && !busy && !err;
 	}
 	for_each_volume(volume, index) {
@@ -562,13 +563,20 @@ static int sync_once(struct sync *sync)
 			  index_update(note_saving, sync);
 
 	if (!err)
-		err = listing_take(&sync->listing, sync->dataset, sync->names, sync->timeout_ms) ?:
-			      write_properties(sync);
+		err = sync_list(sync) ?: write_properties(sync);
 	if (err)
 		return err;
 	/* A server.conf that is read-only must not hold up the rest. */
-	add_problem(sync, sync->dataset, index_update(leave_server_conf, sync));
-	return index_update(follow_listing, sync);
+	sync_add_problem(sync, sync->dataset,
+			 index_update(leave_server_conf, sync));
+	err = index_update(follow_listing, sync);
+	if (!err && sync->listing.misnamed.count) {
+		const char *dataset = sync->listing.misnamed.word[0];
+
+		sync_add_problem(sync, dataset,
+				 name_check(strrchr(dataset, '/') + 1));
+	}
+	return err;
 }
 
 /*
@@ -588,8 +596,9 @@ int sync_run(struct sync *sync)
 		DECLARE_SYNC(again, .dataset = sync->dataset,
 			     .names = sync->names ?: &gone,
 			     .timeout_ms = sync->timeout_ms,
-			     .claims = sync->claims, .wanted = sync->wanted,
-			     .earlier = sync->earlier);
+			     .claims = sync->claims, .named = sync->named,
+			     .keeps_scratch = sync->keeps_scratch,
+			     .wanted = sync->wanted, .earlier = sync->earlier);
 
 		err = sync_once(&again);
 		sync->problem = again.problem;

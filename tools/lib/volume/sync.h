@@ -19,11 +19,12 @@ struct sync {
 	const char *dataset; /* of the pool */
 	const struct words *names; /* of the zvols to look at; NULL for all */
 	uint32_t timeout_ms; /* for each call of ZFS; 0 for none */
-	/*
-	 * For the sync of a volume command, the descriptor of its claims. A host has
-	 * then named these zvols, so they do not count as found.
-	 */
+	/* For the sync of a volume command, the descriptor of its claims. */
 	const int *claims;
+	/* Its host may change the pool, and so may have a private zvol served. */
+	bool named;
+	/* It has begun its work, so the scratch under its names is its own. */
+	bool keeps_scratch;
 	/* It has asked for their exports, so the "off" of the pool does not count. */
 	bool wanted;
 	/* If this is set, only the zvols in it may get a new export. */
@@ -32,6 +33,7 @@ struct sync {
 	struct lookup busy; /* the claims of other commands, when it began */
 	struct listing listing;
 	bool put_off; /* some zvol was too new for that, or was claimed */
+	bool has_hidden; /* some volume is in the midst of a move, and has no zvol */
 	/* The first zvol that could not be dealt with, while the others were. */
 	int problem;
 	struct error cause;
@@ -46,6 +48,13 @@ int pool_lock(const char *dataset, uint32_t wait_ms);
 int sync_run(struct sync *sync);
 /* Takes that lock, and syncs the whole pool. It fails if any zvol does. */
 int sync_pool_now(const char *dataset);
+/* If @err is set and there is no problem yet, the pending error becomes that. */
+void sync_add_problem(struct sync *sync, const char *dataset, int err);
+/*
+ * sweep.c. Takes the listing, after it has undone or finished the transfers of
+ * commands that were killed.
+ */
+int sync_list(struct sync *sync);
 /* Makes @sync->cause the pending error, and returns @sync->problem. */
 int sync_problem(const struct sync *sync);
 void sync_free(struct sync *sync);

@@ -9,16 +9,26 @@
 /* The largest write may not fit into less. */
 #define FULL_BYTES (UINT64_C(1) << 20)
 
-int zfs_read(struct program *zfs, const char *const argv[])
+static int explain(const struct program *zfs, int err)
 {
-	int err = program_run(zfs, argv) ?: program_check(zfs, argv[0]);
-
 	if (err == -EIO && strstr(zfs->errors, "does not exist"))
 		return -ENOENT;
 	if (err == -EIO && (strstr(zfs->errors, "out of space") ||
 			    strstr(zfs->errors, "than available space")))
 		return -ENOSPC;
 	return err == -EIO && strstr(zfs->errors, "is busy") ? -EBUSY : err;
+}
+
+int zfs_read(struct program *zfs, const char *const argv[])
+{
+	return explain(zfs,
+		       program_run(zfs, argv) ?: program_check(zfs, argv[0]));
+}
+
+int zfs_wait(struct program *zfs)
+{
+	return explain(zfs,
+		       program_wait(zfs, "zfs") ?: program_check(zfs, "zfs"));
 }
 
 int zfs_run(const char *const argv[])
@@ -31,6 +41,79 @@ int zfs_run(const char *const argv[])
 		err = zfs_read(&zfs, argv);
 	while (err == -EBUSY && now_ms() < deadline && !sleep_ms(BUSY_POLL_MS));
 	return err;
+}
+
+int zfs_sync(const char *dataset)
+{
+	struct text pool = dataset_pool(dataset);
+
+	return zfs_run(ARGV("zpool", "sync", pool.s));
+}
+
+int zfs_get_local(const char *dataset, const char *name, char **value)
+{
+	DECLARE_PROGRAM(zfs);
+	int err;
+
+	zfs.timeout_ms = ZFS_TIMEOUT_MS;
+	err = zfs_read(&zfs, ARGV("zfs", "get", "-Hp", "-s", "local", "-o",
+				  "value", name, dataset));
+	*value = format("%.*s", (int)strcspn(zfs.output, "\n"), zfs.output);
+	return err;
+}
+
+/* A user property may have line breaks, after which its value goes on. */
+int zfs_own_properties(struct words *fields, const char *dataset,
+		       bool of_snapshots)
+{
+	char *start __autofree =
+		format("%s%c", dataset, of_snapshots ? '@' : '\t');
+	DECLARE_PROGRAM(zfs);
+	DECLARE_WORDS(lines);
+	int err = zfs_read(
+		&zfs, ARGV("zfs", "get", "-Hp", "-s", "local,received", "-d",
+			   "1", "-t", of_snapshots ? "snapshot" : "volume",
+			   "-o", "name,property,value", "all", dataset));
+
+	words_split(&lines, err ? NULL : zfs.output, "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		char *rest = lines.word[i];
+
+		if (starts_with(rest, start)) {
+			words_add(fields, strsep(&rest, "\t"));
+			words_add(fields, strsep(&rest, "\t") ?: "");
+			words_add(fields, rest ?: "");
+		} else if (fields->count) {
+			append(&fields->word[fields->count - 1], "\n%s", rest);
+		}
+	}
+	return err;
+}
+
+int snapshots_list(struct snapshots *snapshots, const char *dataset)
+{
+	DECLARE_PROGRAM(zfs);
+	DECLARE_WORDS(lines);
+	int err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t", "snapshot",
+				      "-d", "1", "-s", "createtxg", "-o",
+				      "guid,name", dataset));
+
+	words_split(&lines, err ? NULL : zfs.output, "\n");
+	for (size_t i = 0; i < lines.count; i++) {
+		char *rest = lines.word[i], *at = strchr(rest, '@');
+
+		if (!at)
+			continue;
+		words_add(&snapshots->guids, strsep(&rest, "\t"));
+		words_add(&snapshots->names, at + 1);
+	}
+	return err;
+}
+
+void snapshots_free(struct snapshots *snapshots)
+{
+	words_free(&snapshots->names);
+	words_free(&snapshots->guids);
 }
 
 /* ZFS takes no lock to show this file. */

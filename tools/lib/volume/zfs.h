@@ -20,6 +20,30 @@ int zfs_check_pool(const char *dataset);
 int zfs_read(struct program *zfs, const char *const argv[]);
 /* Runs a command that changes something, and retries while a zvol is busy. */
 int zfs_run(const char *const argv[]);
+/* As zfs_read(), for a command that has been started. */
+int zfs_wait(struct program *zfs);
+/* Waits for the end of the transaction group, in the pool of @dataset. */
+int zfs_sync(const char *dataset);
+
+/* Gives "" for a property that is inherited or received. The caller frees it. */
+int zfs_get_local(const char *dataset, const char *name, char **value);
+/*
+ * Lists the properties that a zvol does not inherit, or those of its snapshots.
+ * Each adds three words: the dataset, the key and the value.
+ */
+int zfs_own_properties(struct words *fields, const char *dataset,
+		       bool of_snapshots);
+
+/* The snapshots of one dataset, oldest first. */
+struct snapshots {
+	struct words names, guids;
+};
+
+#define DECLARE_SNAPSHOTS(name) \
+	struct snapshots name __cleanup(snapshots_free) = {}
+
+int snapshots_list(struct snapshots *snapshots, const char *dataset);
+void snapshots_free(struct snapshots *snapshots);
 
 int pool_space(const struct pool *pool, struct pool_space *space);
 /* Adds a sentence for each pool that is full, or cannot be read. */

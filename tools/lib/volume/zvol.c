@@ -2,6 +2,8 @@
 /* Volumes and pools, as rows of a reply. */
 #include "lib/volume/dataset.h"
 #include "lib/volume/reservation.h"
+#include "lib/volume/scratch.h"
+#include "lib/volume/size.h"
 #include "lib/volume/zfs.h"
 #include "lib/volume/order.h"
 
@@ -10,7 +12,8 @@
 #define LISTING_MS 120000
 
 static const char properties[] =
-	"name,volsize,used,origin,readonly,creation,clones,guid," RESERVATION_MARK;
+	"name,volsize,used,origin,readonly,creation,clones,guid,volblocksize,compression,refreservation,userrefs," RESERVATION_MARK
+	"," PROTECTION_MARK "," OWNER_MARK;
 
 enum field {
 	F_NAME,
@@ -21,7 +24,13 @@ enum field {
 	F_CREATED,
 	F_CLONES,
 	F_GUID,
+	F_VOLBLOCKSIZE,
+	F_COMPRESSION,
+	F_RESERVATION,
+	F_HOLDS,
 	F_RESERVED,
+	F_PROTECTED,
+	F_OWNER,
 	FIELDS
 };
 
@@ -43,18 +52,53 @@ int pool_row(struct json_object *row, const struct pool *pool)
 	return err;
 }
 
-static void add_volume(struct json_object *rows, const struct pool *pool,
-		       const char *name, char *const *field)
+static const char *provisioning(char *const *field)
 {
+	if (streq(field[F_RESERVED], "on"))
+		return "auto";
+	return strtoull(field[F_RESERVATION], NULL, 10) ? "thick" : "thin";
+}
+
+static void row_limit(struct json_object *row, const char *key, uint64_t value)
+{
+	row_set(row, key, value ? json_object_new_uint64(value) : NULL);
+}
+
+/* A zvol that has no export of its own name shows the default settings. */
+static const struct export_config *
+settings_of(const struct server_config *config, const struct pool *pool,
+	    const char *name)
+{
+	const struct export_config *export = config_export(config, name);
+	static const struct export_config defaults;
+
+	return volume_is_in(export, pool->dataset) ? export : &defaults;
+}
+
+static void add_volume(struct json_object *rows, const struct pool *pool,
+		       const char *name, char *const *field,
+		       const struct export_config *export)
+{
+	uint64_t block = strtoull(field[F_VOLBLOCKSIZE], NULL, 10);
 	struct json_object *row = rows_add(rows);
 
 	row_string(row, "name", name);
 	row_string(row, "pool", pool->name);
-	row_field(row, "size", field[F_SIZE]);
+	row_number(row, "size",
+		   size_in_use(strtoull(field[F_SIZE], NULL, 10), block,
+			       export->exact_size));
 	row_field(row, "used", field[F_USED]);
 	row_field(row, "created", field[F_CREATED]);
 	row_bool(row, "read_only", streq(field[F_READ_ONLY], "on"));
 	row_bool(row, "reserved", streq(field[F_RESERVED], "on"));
+	row_bool(row, "protected", streq(field[F_PROTECTED], "on"));
+	row_string(row, "provisioning", provisioning(field));
+	row_number(row, "volblocksize", block);
+	row_string(row, "compression", field[F_COMPRESSION]);
+	row_number(row, "block_size", export->block_size ?: SECTOR_SIZE);
+	row_bool(row, "shared", export->shared);
+	row_limit(row, "iops", export->iops);
+	row_limit(row, "bandwidth", export->bandwidth);
 	row_string(row, "origin",
 		   dataset_child(pool->dataset, field[F_ORIGIN]));
 	row_set(row, "snapshots", rows_new());
@@ -67,9 +111,10 @@ struct query {
 	struct json_object *rows;
 	uint32_t timeout_ms;
 	bool without_snapshots;
-	/* The host lacks the right to change some volume, listed or not. */
-	bool restricted;
-	uint64_t guid; /* of the last volume that was listed */
+	/* These describe the last zvol that ZFS has listed, shown or not. */
+	bool found;
+	uint64_t guid;
+	enum right right;
 	struct lookup places; /* where each volume is in @rows */
 };
 
@@ -78,13 +123,21 @@ static void add_snapshot(struct query *query, const char *name,
 {
 	char *volume __autofree = format("%.*s", (int)strcspn(name, "@"), name);
 	int64_t place = lookup_find(&query->places, volume);
-	struct json_object *snapshot;
+	const char *own = name + strlen(volume) + 1;
+	struct json_object *row, *snapshot;
 
-	if (place < 0)
+	if (place < 0 || starts_with(own, SCRATCH_SNAPSHOT))
 		return;
-	snapshot = rows_add(row_get(rows_at(query->rows, place), "snapshots"));
-	row_string(snapshot, "name", name + strlen(volume) + 1);
-	row_field(snapshot, "size", field[F_SIZE]);
+	row = rows_at(query->rows, place);
+	snapshot = rows_add(row_get(row, "snapshots"));
+	row_string(snapshot, "name", own);
+	row_number(snapshot, "size",
+		   size_in_use(strtoull(field[F_SIZE], NULL, 10),
+			       row_u64(row, "volblocksize"),
+			       row_u64(row, "size")));
+	row_string(snapshot, "owner",
+		   streq(field[F_OWNER], "-") ? NULL : field[F_OWNER]);
+	row_bool(snapshot, "held", strtoull(field[F_HOLDS], NULL, 10));
 	row_field(snapshot, "created", field[F_CREATED]);
 	row_bool(snapshot, "cloned",
 		 *field[F_CLONES] && !streq(field[F_CLONES], "-"));
@@ -92,13 +145,13 @@ static void add_snapshot(struct query *query, const char *name,
 
 static void add_lines(struct query *query, const char *text, bool snapshots)
 {
+	const struct server_config *config = &query->order->config;
 	DECLARE_WORDS(lines);
 
 	words_split(&lines, text, "\n");
 	for (size_t i = 0; i < lines.count; i++) {
 		char *field[FIELDS], *rest = lines.word[i];
 		const char *name;
-		enum right right;
 
 		for (int n = 0; n < FIELDS; n++)
 			field[n] = strsep(&rest, "\t") ?: "";
@@ -108,15 +161,16 @@ static void add_lines(struct query *query, const char *text, bool snapshots)
 		if (!name || snapshots || name_check(name))
 			continue;
 		query->guid = strtoull(field[F_GUID], NULL, 10);
-		right = zvol_right(&query->order->config,
-				   query->order->request.host, field[F_NAME],
-				   query->guid, field[F_ORIGIN]);
-		query->restricted |= right != RIGHT_CHANGE;
-		if (right == RIGHT_NONE)
+		query->found = true;
+		query->right = zvol_right(config, query->order->request.host,
+					  field[F_NAME], query->guid,
+					  field[F_ORIGIN]);
+		if (query->right == RIGHT_NONE)
 			continue;
 		lookup_add(&query->places, name,
 			   (int64_t)json_object_array_length(query->rows));
-		add_volume(query->rows, query->pool, name, field);
+		add_volume(query->rows, query->pool, name, field,
+			   settings_of(config, query->pool, name));
 	}
 }
 
@@ -174,7 +228,7 @@ int pool_row_reserved(struct json_object *row, const struct order *order,
 	struct json_object *volume;
 
 	for_each_row(volume, volumes)
-		if (json_object_get_boolean(row_get(volume, "reserved")))
+		if (row_is(volume, "reserved"))
 			rows_add_string(names, row_text(volume, "name"));
 	return err;
 }
@@ -203,8 +257,13 @@ static int find_in_pool(struct zvol *zvol, const struct order *order,
 		.timeout_ms = synced ? 0 : GLANCE_MS,
 	};
 	int err = list_zvols(&query, name);
+	enum right right = lesser_right(query.right, pool_right(order, pool));
 
-	if (query.restricted)
+	/* What is not served to a host that may only read is none of its business. */
+	if (right == RIGHT_READ &&
+	    !volume_is_in(config_export(&order->config, name), pool->dataset))
+		right = RIGHT_NONE;
+	if (query.found && right < order->needed)
 		return refuse_change(order->request.host, name);
 	if (err || !rows_at(rows, 0))
 		return synced ? err : 0;
@@ -213,6 +272,7 @@ static int find_in_pool(struct zvol *zvol, const struct order *order,
 			    "several pools have %s, so --pool is needed", name);
 	zvol_name(zvol, pool, name);
 	zvol->guid = query.guid;
+	zvol->right = right;
 	zvol->row = json_object_get(rows_at(rows, 0));
 	return 0;
 }
@@ -229,7 +289,7 @@ int zvol_find(struct zvol *zvol, const struct order *order, const char *name)
 		return -EACCES;
 	}
 	for (size_t i = 0; !err && i < order->config.pool_count; i++)
-		if (pool_right(order, &order->config.pool[i]) == RIGHT_CHANGE)
+		if (pool_right(order, &order->config.pool[i]) >= order->needed)
 			err = find_in_pool(zvol, order, &order->config.pool[i],
 					   name);
 	if (err || zvol->row || !order->skipped)
@@ -239,6 +299,25 @@ int zvol_find(struct zvol *zvol, const struct order *order, const char *name)
 		return 0;
 	error_restore(&order->skip_cause);
 	return order->skipped;
+}
+
+int zvol_need(struct zvol *zvol, const struct order *order, const char *name)
+{
+	int err = zvol_find(zvol, order, name);
+
+	if (err || zvol->row)
+		return err ?: volume_check_same(order, zvol);
+	return fail(ENOENT, "there is no volume %s", name);
+}
+
+int zvol_need_snapshot(struct zvol *zvol, const struct order *order)
+{
+	const char *name = order->request.snapshot;
+	int err = zvol_need(zvol, order, order->request.name);
+
+	if (err || zvol_snapshot(zvol, name))
+		return err;
+	return fail(ENOENT, "%s has no snapshot %s", zvol->name, name);
 }
 
 struct json_object *zvol_snapshot(const struct zvol *zvol, const char *name)

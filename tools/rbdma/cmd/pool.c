@@ -6,15 +6,35 @@
 #include "lib/volume/zfs.h"
 #include "rbdma/server_edit.h"
 #include "rbdma/view.h"
+#include "rbdma/volume_request.h"
 
 static const struct column pool_columns[] = {
 	{ .title = "POOL", .key = "name" },
 	{ .title = "DATASET", .key = "dataset" },
 	{ .title = "USED", .key = "used", .unit = UNIT_BYTES },
 	{ .title = "AVAILABLE", .key = "available", .unit = UNIT_BYTES },
+	{ .title = "PROMISED", .key = "promised", .unit = UNIT_BYTES },
 	{ .title = "ALLOW", .key = "allow" },
+	{ .title = "DEFAULTS", .key = "defaults", .optional = true },
 	{},
 };
+
+/* An empty value takes a default away. */
+static int set_defaults(struct ini *ini, int section, const struct args *args)
+{
+	struct volume_options options = {};
+
+	for (int i = 0; i < VOLUME_OPTIONS; i++) {
+		const char *text = args_volume_option(args, i);
+
+		if (text && *text && volume_option_parse(&options, i, text))
+			return -EINVAL;
+		if (text)
+			ini_set(ini, section, volume_option_keys[i],
+				volume_option(&options, i));
+	}
+	return 0;
+}
 
 static int edit_add(struct server_change *edit, const struct args *args)
 {
@@ -39,7 +59,7 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	if (args->option[OPT_ALLOW])
 		ini_set(ini, section, "allow", text);
 	scope_add(&edit->change.scope, "pool", args->operand[0]);
-	return 0;
+	return set_defaults(ini, section, args);
 }
 
 static int pool_add(const struct args *args)
@@ -81,6 +101,19 @@ static int pool_rm(const struct args *args)
 	return name_check(args->operand[0]) ?: server_edit(args, edit_rm);
 }
 
+static void row_defaults(struct json_object *row, const struct pool *pool)
+{
+	struct json_object *list = row_set(row, "defaults", rows_new());
+
+	for (int i = 0; i < VOLUME_OPTIONS; i++) {
+		char *text __autofree = format("%s=%s", volume_option_keys[i],
+					       pool->defaults.value[i].s);
+
+		if (volume_option(&pool->defaults, i))
+			rows_add_string(list, text);
+	}
+}
+
 static int pool_ls(const struct args *args)
 {
 	DECLARE_JSON(rows, rows_new());
@@ -95,6 +128,7 @@ static int pool_ls(const struct args *args)
 			error_print();
 		row_string(row, "dataset", pool->dataset);
 		row_access(row, "allow", &pool->allow);
+		row_defaults(row, pool);
 	}
 	if (!err)
 		print_rows(args, rows, pool_columns);
@@ -108,9 +142,11 @@ const struct command pool_commands[] = {
 		.summary = "Let hosts manage a dataset's zvols",
 		.details =
 			"Every zvol in the dataset is served. Hosts send their volume commands to TCP\n"
-			"port 7470 of the listeners' addresses. Running it again replaces the access\n"
-			"list, and volumes that exist keep their own.",
-		.options = OPT(ALLOW) | OPT(JSON),
+			"port 7470 of the listeners' addresses. The options are the defaults for new\n"
+			"volumes, and for zvols that are served for the first time. Running it again\n"
+			"replaces those that are given, and volumes that exist keep their own.",
+		.options = OPT(ALLOW) | VOLUME_TUNING | VOLUME_LAYOUT |
+			   OPT(JSON),
 		.run = pool_add,
 	},
 	{

@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The host's "volume" commands. */
+/* The host's "volume" commands, but for those in volume_transfer.c. */
 #include <ctype.h>
-#include <fcntl.h>
-#include <unistd.h>
 
-#include "lib/reconcile/host_node.h"
-#include "lib/reconcile/host_request.h"
-#include "lib/volume/call.h"
 #include "lib/volume/order.h"
-#include "rbdma/connection.h"
-#include "rbdma/view.h"
+#include "rbdma/output.h"
+#include "rbdma/volume_request.h"
 
-#define CHANGE (OPT(POOL) | OPT(TIMEOUT))
 /* No disk is smaller than the smallest store of EFI variables. */
 #define MIN_PLAIN_SIZE (UINT64_C(128) << 10)
 
@@ -22,6 +16,13 @@ static const struct column volume_columns[] = {
 	{ .title = "USED", .key = "used", .unit = UNIT_BYTES },
 	{ .title = "READ-ONLY", .key = "read_only", .optional = true },
 	{ .title = "RESERVED", .key = "reserved", .optional = true },
+	{ .title = "PROTECTED", .key = "protected", .optional = true },
+	{ .title = "SHARED", .key = "shared", .optional = true },
+	{ .title = "IOPS", .key = "iops", .optional = true },
+	{ .title = "BANDWIDTH",
+	  .key = "bandwidth",
+	  .unit = UNIT_BYTE_RATE,
+	  .optional = true },
 	{ .title = "ORIGIN", .key = "origin", .optional = true },
 	{ .title = "SNAPSHOTS", .key = "snapshots", .optional = true },
 	{},
@@ -31,87 +32,22 @@ static const struct column space_columns[] = {
 	{ .title = "POOL", .key = "name" },
 	{ .title = "USED", .key = "used", .unit = UNIT_BYTES },
 	{ .title = "AVAILABLE", .key = "available", .unit = UNIT_BYTES },
+	{ .title = "PROMISED", .key = "promised", .unit = UNIT_BYTES },
 	{},
 };
 
-static int volume_call(const char *name, struct json_object *request,
-		       uint32_t timeout_ms, struct json_object **rows)
+/* Fails if the operand names a volume that does not exist. */
+static int list_volumes(struct volume_request *request, const struct args *args)
 {
-	const struct server *server;
-	DECLARE_JSON(reply, NULL);
-	DECLARE_HOST_VIEW(view);
-	int err = name_check(name) ?: host_view_take(&view);
+	bool one = strchr(args->operand[0], '/');
+	int err =
+		one ? request_for_volume(request, args, "ls", SNAPSHOT_NEVER) :
+		      request_for_server(request, args, "ls");
 
-	server = config_server(&view.config, name);
-	if (err || !server)
-		return err ?: no_such_server(name);
-	err = call_server(server,
-			  replies_find(&view.servers, RBDMA_A_SERVER, name),
-			  request, timeout_ms, &reply);
-	if (err)
-		return err;
-	*rows = json_object_get(row_get(reply, "rows"));
-	error_set("%s: %s", name, row_text(reply, "error"));
-	error_hint("%s", row_text(reply, "hint"));
-	return exit_status_error(json_object_get_int(row_get(reply, "status")));
-}
-
-static struct json_object *request_new(const struct args *args, const char *op)
-{
-	struct json_object *request = row_new();
-
-	row_string(request, "op", op);
-	row_string(request, "pool", args->option[OPT_POOL]);
-	row_bool(request, "read_only", args->option[OPT_RO]);
-	row_bool(request, "force", args->option[OPT_FORCE]);
-	row_bool(request, "sparse", args->option[OPT_SPARSE]);
-	return request;
-}
-
-/* @snapshot is 1 if the operand has to name one, 0 if it may not, or else -1. */
-static int take_volume(const char *operand, int snapshot,
-		       struct json_object *request, struct disk_name *name)
-{
-	char *text __autofree = format("%s", operand);
-	char *at = strchr(text, '@');
-
-	if (snapshot > 0 && !at)
-		return fail(EINVAL, "give a snapshot, as in %s@NAME", operand);
-	if (at && snapshot) {
-		*at++ = '\0';
-		if (snapshot_name_check(at))
-			return -EINVAL;
-		row_string(request, "snapshot", at);
-	}
-	if (disk_name_parse(text, name))
-		return -EINVAL;
-	row_string(request, "name", name->export);
-	return 0;
-}
-
-/* Fails if @request names a volume that does not exist. */
-static int list_volumes(const struct args *args, const char *server,
-			struct json_object *request, struct json_object **rows)
-{
-	int err = volume_call(server, request, args->timeout_ms, rows);
-
-	if (!err && row_get(request, "name") && !rows_at(*rows, 0))
-		return fail(ENOENT, "there is no volume %s", args->operand[0]);
-	return err;
-}
-
-static int present_size(const struct args *args, const struct disk_name *name,
-			uint64_t *size)
-{
-	DECLARE_JSON(request, request_new(args, "ls"));
-	DECLARE_JSON(rows, NULL);
-	int err;
-
-	row_string(request, "name", name->export);
-	err = list_volumes(args, name->server, request, &rows);
 	if (!err)
-		*size = json_object_get_uint64(
-			row_get(rows_at(rows, 0), "size"));
+		err = request_send(request);
+	if (!err && one && !rows_at(request->rows, 0))
+		return fail(ENOENT, "there is no volume %s", args->operand[0]);
 	return err;
 }
 
@@ -119,12 +55,12 @@ static int present_size(const struct args *args, const struct disk_name *name,
  * The server is always sent the whole size. So a request that is sent again
  * after a broken connection cannot add twice.
  */
-static int take_size(const struct args *args, const struct disk_name *name,
-		     struct json_object *request)
+static int take_size(struct volume_request *request, bool may_add)
 {
-	const char *text = args->operand[1];
-	bool adds = *text == '+' && streq(row_text(request, "op"), "resize");
-	uint64_t size = 0, present = 0;
+	const char *text = request->args->operand[1];
+	bool adds = *text == '+' && may_add;
+	DECLARE_VOLUME_REQUEST(present);
+	uint64_t size = 0;
 	int err = size_parse(text + adds, &size);
 
 	if (err)
@@ -136,125 +72,144 @@ static int take_size(const struct args *args, const struct disk_name *name,
 		error_hint("Give one, as in %sM or %sG.", text, text);
 		return -EINVAL;
 	}
-	err = adds ? present_size(args, name, &present) : 0;
-	row_number(request, "size", present + size);
+	err = adds ? list_volumes(&present, request->args) : 0;
+	if (adds && !err)
+		size += row_u64(rows_at(present.rows, 0), "size");
+	row_number(request->json, "size", size);
 	return err;
 }
 
-/* The new name may repeat the server. */
-static int take_target(const char *operand, const char *server,
-		       struct json_object *request)
+static int change_volume(const struct args *args, const char *op,
+			 enum snapshot_use use)
 {
-	if (starts_with(operand, server) && operand[strlen(server)] == '/')
-		operand += strlen(server) + 1;
-	row_string(request, "target", operand);
-	return name_check(operand);
-}
-
-/* Returns the path of the volume's disk on this host, or "". */
-static struct text local_disk(const struct disk_name *name)
-{
-	const struct attrs *disk;
-	DECLARE_HOST_VIEW(view);
-
-	host_view_take(&view);
-	disk = replies_find_disk(&view.disks, name);
-	if (!disk || get_u32(disk, RBDMA_A_DISK_STATE) != RBDMA_DISK_LIVE)
-		return (struct text){ "" };
-	return node_path(disk);
-}
-
-/* A snapshot is to include what programs here have left in the page cache. */
-static int flush_local_disk(const struct disk_name *name)
-{
-	int fd __autoclose = -1;
-	struct text path = local_disk(name);
-
-	if (*path.s)
-		fd = open(path.s, O_RDONLY | O_CLOEXEC);
-	return fd >= 0 && fsync(fd) ? fail_errno("cannot flush %s", path.s) : 0;
-}
-
-/* Other hosts hear of the new size within a second or two. */
-static int rescan_local_disk(const struct disk_name *name)
-{
-	DECLARE_NETLINK(nl);
-	int err;
-
-	if (!*local_disk(name).s)
-		return 0;
-	err = netlink_open(&nl, RBDMA_GENL_NAME) ?:
-		      disk_rescan(&nl, name, false, 0);
-	if (err)
-		error_prefix("cannot rescan %s", disk_name_text(name).s);
-	return err;
-}
-
-static int change_volume(const struct args *args, const char *op, int snapshot)
-{
-	bool sized = streq(op, "create") || streq(op, "resize");
-	DECLARE_JSON(request, request_new(args, op));
-	DECLARE_JSON(rows, NULL);
-	struct disk_name name;
-	int err = take_volume(args->operand[0], snapshot, request, &name);
+	DECLARE_VOLUME_REQUEST(request);
+	int err = request_for_volume(&request, args, op, use);
 
 	if (!err && args->operand[1])
-		err = sized ? take_size(args, &name, request) :
-			      take_target(args->operand[1], name.server,
-					  request);
-	if (!err && streq(op, "snapshot") && !args->option[OPT_FORCE])
-		err = flush_local_disk(&name);
-	if (!err)
-		err = volume_call(name.server, request, args->timeout_ms,
-				  &rows);
-	if (!err && row_get(rows_at(rows, 0), "missing"))
-		return fail(ENOENT, "there is no %s %s",
-			    row_get(request, "snapshot") ? "snapshot" :
-							   "volume",
-			    args->operand[0]);
-	if (err || !streq(op, "resize"))
-		return err;
-	return rescan_local_disk(&name);
+		err = request_take_target(&request);
+	return err ?: request_send(&request);
 }
 
 static int volume_create(const struct args *args)
 {
-	return change_volume(args, "create", 0);
+	DECLARE_VOLUME_REQUEST(request);
+	int err =
+		request_for_volume(&request, args, "create", SNAPSHOT_NEVER) ?:
+			take_size(&request, false);
+
+	return err ?: request_send(&request);
 }
 
 static int volume_rm(const struct args *args)
 {
-	return change_volume(args, "rm", -1);
+	DECLARE_VOLUME_REQUEST(request);
+	int err = request_for_volume(&request, args, "rm", SNAPSHOT_MAYBE) ?:
+			  request_send(&request);
+
+	if (err || !row_get(rows_at(request.rows, 0), "missing"))
+		return err;
+	return fail(ENOENT, "there is no %s %s",
+		    row_get(request.json, "snapshot") ? "snapshot" : "volume",
+		    args->operand[0]);
 }
 
 static int volume_resize(const struct args *args)
 {
-	return change_volume(args, "resize", 0);
+	DECLARE_VOLUME_REQUEST(request);
+	int err =
+		request_for_volume(&request, args, "resize", SNAPSHOT_NEVER) ?:
+			take_size(&request, true);
+
+	if (!err)
+		err = request_send(&request);
+	return err ?: local_disk_rescan(&request.name);
 }
 
 static int volume_thin(const struct args *args)
 {
-	return change_volume(args, "thin", 0);
+	return change_volume(args, "thin", SNAPSHOT_NEVER);
+}
+
+static int volume_set(const struct args *args)
+{
+	for (int i = 0; i < VOLUME_OPTIONS; i++)
+		if (args_volume_option(args, i))
+			return change_volume(args, "set", SNAPSHOT_NEVER);
+	error_set("there is nothing to set");
+	error_hint("See 'rbdma volume set --help'.");
+	return -EINVAL;
+}
+
+static int volume_protect(const struct args *args)
+{
+	return change_volume(args, "protect", SNAPSHOT_NEVER);
+}
+
+static int volume_unprotect(const struct args *args)
+{
+	return change_volume(args, "unprotect", SNAPSHOT_NEVER);
+}
+
+/* A further volume may repeat the server and the snapshot's name, or not. */
+static int take_other(struct volume_request *request, const char *operand)
+{
+	char *name __autofree =
+		format("%s", request_strip_server(request, operand));
+	char *at = strchr(name, '@');
+
+	if (at)
+		*at++ = '\0';
+	if (strchr(name, '/') ||
+	    (at && !streq(at, row_text(request->json, "snapshot"))))
+		return fail(EINVAL,
+			    "'%s' has another server or snapshot than %s",
+			    operand, request->args->operand[0]);
+	rows_add_string(row_get(request->json, "others"), name);
+	return name_check(name);
+}
+
+static int flush_group(const struct volume_request *request)
+{
+	struct disk_name name = request->name;
+	struct json_object *other;
+	int err = local_disk_flush(&name);
+
+	for_each_row(other, row_get(request->json, "others")) {
+		snprintf(name.export, sizeof(name.export), "%s",
+			 json_object_get_string(other));
+		err = err ?: local_disk_flush(&name);
+	}
+	return err;
 }
 
 static int volume_snapshot(const struct args *args)
 {
-	return change_volume(args, "snapshot", 1);
+	DECLARE_VOLUME_REQUEST(request);
+	int err =
+		request_for_volume(&request, args, "snapshot", SNAPSHOT_ALWAYS);
+
+	row_set(request.json, "others", rows_new());
+	for (size_t i = 1; !err && i < args->operands.count; i++)
+		err = room_check(i, MAX_SNAPSHOT_VOLUMES, "volumes in one snapshot") ?:
+			      take_other(&request, args->operands.word[i]);
+	if (!err && !args->option[OPT_FORCE])
+		err = flush_group(&request);
+	return err ?: request_send(&request);
 }
 
 static int volume_rollback(const struct args *args)
 {
-	return change_volume(args, "rollback", 1);
+	return change_volume(args, "rollback", SNAPSHOT_ALWAYS);
 }
 
 static int volume_clone(const struct args *args)
 {
-	return change_volume(args, "clone", 1);
+	return change_volume(args, "clone", SNAPSHOT_ALWAYS);
 }
 
 static int volume_rename(const struct args *args)
 {
-	return change_volume(args, "rename", 0);
+	return change_volume(args, "rename", SNAPSHOT_NEVER);
 }
 
 static void keep_snapshot_names(struct json_object *rows)
@@ -272,32 +227,25 @@ static void keep_snapshot_names(struct json_object *rows)
 
 static int volume_ls(const struct args *args)
 {
-	DECLARE_JSON(request, request_new(args, "ls"));
-	bool one = strchr(args->operand[0], '/');
-	struct disk_name name;
-	DECLARE_JSON(rows, NULL);
-	int err = one ? take_volume(args->operand[0], 0, request, &name) : 0;
+	DECLARE_VOLUME_REQUEST(request);
+	int err = list_volumes(&request, args);
 
-	if (!err)
-		err = list_volumes(args, one ? name.server : args->operand[0],
-				   request, &rows);
 	if (err)
 		return err;
 	if (!args->option[OPT_JSON])
-		keep_snapshot_names(rows);
-	print_rows(args, rows, volume_columns);
+		keep_snapshot_names(request.rows);
+	print_rows(args, request.rows, volume_columns);
 	return 0;
 }
 
 static int volume_pools(const struct args *args)
 {
-	DECLARE_JSON(request, request_new(args, "pools"));
-	DECLARE_JSON(rows, NULL);
-	int err =
-		volume_call(args->operand[0], request, args->timeout_ms, &rows);
+	DECLARE_VOLUME_REQUEST(request);
+	int err = request_for_server(&request, args, "pools") ?:
+			  request_send(&request);
 
 	if (!err)
-		print_rows(args, rows, space_columns);
+		print_rows(args, request.rows, space_columns);
 	return err;
 }
 
@@ -306,14 +254,14 @@ const struct command volume_commands[] = {
 		.name = "volume pools",
 		.operands = "SERVER",
 		.summary = "List this host's pools, and their free space",
-		.options = CHANGE | OPT(JSON),
+		.options = VOLUME_CALL | OPT(JSON),
 		.run = volume_pools,
 	},
 	{
 		.name = "volume ls",
 		.operands = "SERVER[/NAME]",
 		.summary = "List volumes, and their snapshots",
-		.options = CHANGE | OPT(JSON),
+		.options = VOLUME_CALL | OPT(JSON),
 		.run = volume_ls,
 	},
 	{
@@ -321,9 +269,11 @@ const struct command volume_commands[] = {
 		.operands = "SERVER/NAME SIZE",
 		.summary = "Make a volume, and export it",
 		.details =
-			"SIZE is as in 32G or 1.5T, and is rounded up to 16 KiB. That much space is\n"
-			"reserved until the volume has been written and unmapped. Then it is thin.",
-		.options = CHANGE | OPT(SPARSE),
+			"SIZE is as in 32G or 1.5T, and is rounded up to whole sectors. By default that\n"
+			"much space is reserved until the volume has been written and unmapped. Then it\n"
+			"is thin. The pool may have other defaults.",
+		.options = VOLUME_CALL | OPT(SPARSE) | VOLUME_TUNING |
+			   VOLUME_LAYOUT,
 		.run = volume_create,
 	},
 	{
@@ -332,7 +282,7 @@ const struct command volume_commands[] = {
 		.summary = "Destroy a volume that is not mapped, or a snapshot",
 		.details =
 			"With --force a volume's snapshots go with it, unless they have clones.",
-		.options = CHANGE | OPT(FORCE),
+		.options = VOLUME_CALL | OPT(FORCE),
 		.run = volume_rm,
 	},
 	{
@@ -340,7 +290,7 @@ const struct command volume_commands[] = {
 		.operands = "SERVER/NAME SIZE",
 		.summary = "Grow a volume, even while it is in use",
 		.details = "A SIZE that starts with + is added to its size.",
-		.options = CHANGE,
+		.options = VOLUME_CALL,
 		.run = volume_resize,
 	},
 	{
@@ -348,16 +298,39 @@ const struct command volume_commands[] = {
 		.operands = "SERVER/NAME",
 		.summary =
 			"Give up the space that is reserved for a new volume",
-		.options = CHANGE,
+		.options = VOLUME_CALL,
 		.run = volume_thin,
 	},
 	{
+		.name = "volume set",
+		.operands = "SERVER/NAME",
+		.summary =
+			"Change a volume's limits, sharing, compression or provisioning",
+		.options = VOLUME_CALL | VOLUME_TUNING,
+		.run = volume_set,
+	},
+	{
+		.name = "volume protect",
+		.operands = "SERVER/NAME",
+		.summary = "Refuse to remove a volume, or to roll it back",
+		.options = VOLUME_CALL,
+		.run = volume_protect,
+	},
+	{
+		.name = "volume unprotect",
+		.operands = "SERVER/NAME",
+		.summary = "Lift that protection",
+		.options = VOLUME_CALL,
+		.run = volume_unprotect,
+	},
+	{
 		.name = "volume snapshot",
-		.operands = "SERVER/NAME@SNAPSHOT",
+		.operands = "SERVER/NAME@SNAPSHOT [OTHER...]",
 		.summary = "Keep all that has been written so far",
 		.details =
+			"Each OTHER volume of that server gets the same snapshot, at the same moment.\n"
 			"With --force it does not wait for a writer to replay what the server has lost.",
-		.options = CHANGE | OPT(FORCE),
+		.options = VOLUME_CALL | OPT(FORCE),
 		.run = volume_snapshot,
 	},
 	{
@@ -366,7 +339,7 @@ const struct command volume_commands[] = {
 		.summary = "Return a volume that is not mapped to a snapshot",
 		.details =
 			"With --force later snapshots are destroyed, unless they have clones.",
-		.options = CHANGE | OPT(FORCE),
+		.options = VOLUME_CALL | OPT(FORCE),
 		.run = volume_rollback,
 	},
 	{
@@ -375,14 +348,14 @@ const struct command volume_commands[] = {
 		.summary = "Make a volume from a snapshot, and export it",
 		.details =
 			"With --ro it stays as the snapshot is, for a backup to read.",
-		.options = CHANGE | OPT(RO),
+		.options = VOLUME_CALL | OPT(RO),
 		.run = volume_clone,
 	},
 	{
 		.name = "volume rename",
 		.operands = "SERVER/NAME NEW",
 		.summary = "Rename a volume that is not mapped",
-		.options = CHANGE,
+		.options = VOLUME_CALL,
 		.run = volume_rename,
 	},
 	{},

@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The checks that keep an operation from destroying what it should not. */
+#include "lib/base/device.h"
+#include "lib/volume/order.h"
+#include "lib/volume/zfs.h"
+
+int guard_right(const struct order *order, const struct zvol *zvol)
+{
+	if (zvol->right == RIGHT_CHANGE)
+		return 0;
+	error_set("read-only access does not let %s do that to %s",
+		  order->request.host, zvol->name);
+	error_hint(
+		"It may take snapshots, and send, remove and 'clone --ro' those that it has taken.");
+	return -EACCES;
+}
+
+int guard_owner(const struct order *order, const struct zvol *zvol,
+		const char *snapshot)
+{
+	const char *owner = row_text(zvol_snapshot(zvol, snapshot), "owner");
+
+	return streq(owner, order->request.host) ? 0 : guard_right(order, zvol);
+}
+
+int guard_protection(const struct zvol *zvol)
+{
+	if (!row_is(zvol->row, "protected"))
+		return 0;
+	error_set("%s is protected", zvol->name);
+	error_hint("Lift that with 'rbdma volume unprotect'.");
+	return -EACCES;
+}
+
+int guard_snapshot(const struct zvol *zvol, struct json_object *snapshot)
+{
+	const char *name = row_text(snapshot, "name");
+
+	if (row_is(snapshot, "cloned")) {
+		error_set("%s@%s has clones", zvol->name, name);
+		error_hint(
+			"Remove them, or run 'rbdma volume flatten' on each.");
+		return -EBUSY;
+	}
+	if (row_is(snapshot, "held")) {
+		error_set("a program on the server holds %s@%s", zvol->name,
+			  name);
+		error_hint("See 'zfs holds %s@%s' there.", zvol->dataset, name);
+		return -EBUSY;
+	}
+	return 0;
+}
+
+int guard_snapshots(const struct zvol *zvol, const char *first, bool force)
+{
+	struct json_object *snapshot;
+	bool doomed = !first;
+
+	for_each_row(snapshot, row_get(zvol->row, "snapshots")) {
+		const char *name = row_text(snapshot, "name");
+
+		if (doomed && guard_snapshot(zvol, snapshot))
+			return -EBUSY;
+		if (doomed && !force) {
+			error_set("that would destroy the snapshot %s@%s",
+				  zvol->name, name);
+			error_hint("Remove it first, or use --force.");
+			return -EBUSY;
+		}
+		doomed = doomed || streq(name, first);
+	}
+	return 0;
+}
+
+/*
+ * ZFS counts a write only once its transaction group has ended. Blocks that were
+ * only discarded do not count as written, so the sizes are compared too.
+ */
+int zvol_equals(const struct zvol *zvol, const char *dataset)
+{
+	char *bytes __autofree = dataset_property(dataset, "referenced");
+	char *written __autofree = format("written@%s", dataset);
+	int err = zfs_sync(zvol->dataset);
+
+	if (err)
+		return err;
+	return dataset_has(zvol->dataset, written, "0") &&
+	       dataset_has(zvol->dataset, "referenced", bytes);
+}

@@ -1,0 +1,76 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Clears away what a copy, a receive or a move has left when it was killed. */
+#include "lib/volume/claim.h"
+#include "lib/volume/scratch.h"
+#include "lib/volume/sync.h"
+
+/*
+ * Until a committed move has been finished, its volume has no zvol under its name.
+ * So that name is left alone, or the volume would seem to have gone.
+ */
+static int finish_move(struct sync *sync, const char *moved, const char *name)
+{
+	int err = scratch_switch(moved);
+
+	if (!err) {
+		sync_add_problem(sync, moved, scratch_retire(moved));
+		return 0;
+	}
+	claims_add(&sync->busy, name);
+	sync->has_hidden = true;
+	if (sync->names) {
+		error_prefix("%s", moved);
+		return -EAGAIN;
+	}
+	sync_add_problem(sync, moved, err);
+	return 0;
+}
+
+/* Returns 1 if a move may have given a zvol of this pool its name. */
+static int sweep_zvol(struct sync *sync, const char *dataset)
+{
+	const char *last = strrchr(dataset, '/') + 1;
+	char *name __autofree = format("%.*s", (int)strcspn(last, ":"), last);
+	bool moved = ends_with(dataset, MOVED_SUFFIX);
+
+	if (claims_have(&sync->busy, name)) {
+		sync->has_hidden |= moved;
+		return 0;
+	}
+	if (moved)
+		return finish_move(sync, dataset, name) ?: 1;
+	sync_add_problem(sync, dataset, scratch_destroy(dataset));
+	return 0;
+}
+
+static int list(struct sync *sync)
+{
+	listing_free(&sync->listing);
+	return listing_take(&sync->listing, sync->dataset, sync->names,
+			    sync->timeout_ms);
+}
+
+int sync_list(struct sync *sync)
+{
+	const struct listing *listing = &sync->listing;
+	bool outdated = false;
+	int err = list(sync);
+
+	if (err || sync->keeps_scratch)
+		return err;
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct zvol_info *zvol = &listing->zvol[i];
+
+		if (zvol->marked && !claims_have(&sync->busy, zvol->name))
+			sync_add_problem(sync, zvol->dataset,
+					 scratch_undo(zvol->dataset));
+	}
+	for (size_t i = 0; i < listing->scratch.count; i++) {
+		int result = sweep_zvol(sync, listing->scratch.word[i]);
+
+		if (result < 0)
+			return result;
+		outdated |= result;
+	}
+	return outdated ? list(sync) : 0;
+}

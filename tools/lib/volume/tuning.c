@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The operations that change a volume's size or settings, and not its contents. */
+#include "lib/base/device.h"
+#include "lib/volume/order.h"
+#include "lib/volume/reservation.h"
+#include "lib/volume/size.h"
+#include "lib/volume/zfs.h"
+
+static int set_property(const struct order *order, const struct zvol *zvol,
+			const char *key, const char *value)
+{
+	char *assignment __autofree = format("%s=%s", key, value);
+
+	return run_with_room(order, zvol->pool,
+			     ARGV("zfs", "set", assignment, zvol->dataset));
+}
+
+/*
+ * The export gets its exact size first, or hosts would see the whole of the new
+ * last block and then a disk that shrinks. ZFS grows a reservation with the zvol.
+ */
+int op_resize(struct order *order)
+{
+	DECLARE_ZVOL(zvol);
+	struct size size;
+	int err = zvol_need(&zvol, order, order->request.name);
+
+	if (err || size_fits(zvol.row, order->request.size))
+		return err ?: dataset_check_unlocked(zvol.dataset);
+	size = size_plan_for(zvol.row, order->request.size);
+	if (size.bytes < row_u64(zvol.row, "size"))
+		return fail(EINVAL, "%s has %s, and cannot shrink", zvol.name,
+			    bytes_text(row_u64(zvol.row, "size")).s);
+	err = dataset_check_unlocked(zvol.dataset) ?:
+		      volume_set_exact_size(order, &zvol, size.exact);
+	if (!err)
+		err = set_property(order, &zvol, "volsize",
+				   number_text(size.volsize).s);
+	if (err == -ENOSPC && row_is(zvol.row, "reserved"))
+		return explain_no_room(&zvol, size.volsize,
+				       "run 'rbdma volume thin' first");
+	return err;
+}
+
+int op_thin(struct order *order)
+{
+	DECLARE_ZVOL(zvol);
+	int err = zvol_need(&zvol, order, order->request.name);
+
+	if (err || !row_is(zvol.row, "reserved"))
+		return err;
+	return reservation_end(zvol.dataset);
+}
+
+/* The mark goes first, or rbdmad might end the new reservation. */
+static int make_thick(const struct order *order, const struct zvol *zvol)
+{
+	int err = set_property(order, zvol, RESERVATION_MARK, "off") ?:
+			  set_property(order, zvol, "refreservation", "auto");
+
+	if (err != -ENOSPC)
+		return err;
+	return explain_no_room(zvol, row_u64(zvol->row, "size"),
+			       "leave it thin");
+}
+
+static int check_changeable(const struct volume_options *options)
+{
+	if (volume_option(options, VOLUME_VOLBLOCKSIZE) ||
+	    volume_option(options, VOLUME_BLOCK_SIZE))
+		return fail(
+			EINVAL,
+			"a volume keeps the block sizes that it was made with");
+	if (volume_option_is(options, VOLUME_PROVISIONING, "auto"))
+		return fail(EINVAL,
+			    "only a new volume can have the provisioning auto");
+	return 0;
+}
+
+int op_set(struct order *order)
+{
+	const struct volume_options *options = &order->request.options;
+	const char *compression = volume_option(options, VOLUME_COMPRESSION);
+	DECLARE_ZVOL(zvol);
+	int err = check_changeable(options) ?:
+			  zvol_need(&zvol, order, order->request.name);
+
+	if (!err)
+		err = volume_configure(order, &zvol, options);
+	if (!err && compression)
+		err = set_property(order, &zvol, "compression", compression);
+	if (!err && volume_option_is(options, VOLUME_PROVISIONING, "thin"))
+		err = reservation_end(zvol.dataset);
+	if (!err && volume_option_is(options, VOLUME_PROVISIONING, "thick"))
+		err = make_thick(order, &zvol);
+	return err;
+}
+
+/* "off" is set too, since the pool's dataset may pass "on" to all its zvols. */
+static int set_protection(const struct order *order, const char *value)
+{
+	DECLARE_ZVOL(zvol);
+
+	return zvol_need(&zvol, order, order->request.name) ?:
+		       set_property(order, &zvol, PROTECTION_MARK, value);
+}
+
+int op_protect(struct order *order)
+{
+	return set_protection(order, "on");
+}
+
+int op_unprotect(struct order *order)
+{
+	return set_protection(order, "off");
+}

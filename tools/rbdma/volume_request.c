@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "lib/reconcile/host_node.h"
+#include "lib/reconcile/host_request.h"
+#include "lib/volume/call.h"
+#include "lib/volume/order.h"
+#include "rbdma/connection.h"
+#include "rbdma/progress.h"
+#include "rbdma/view.h"
+#include "rbdma/volume_request.h"
+
+const char *args_volume_option(const struct args *args,
+			       enum volume_option which)
+{
+	switch (which) {
+	case VOLUME_PROVISIONING:
+		return args->option[OPT_SPARSE] ?
+			       "thin" :
+			       args->option[OPT_PROVISIONING];
+	case VOLUME_VOLBLOCKSIZE:
+		return args->option[OPT_VOLBLOCKSIZE];
+	case VOLUME_COMPRESSION:
+		return args->option[OPT_COMPRESSION];
+	default:
+		return args_setting(
+			args, export_setting_find(volume_option_keys[which]));
+	}
+}
+
+int request_for_server(struct volume_request *request, const struct args *args,
+		       const char *op)
+{
+	struct volume_options options = {};
+	struct json_object *json = row_new(), *given;
+
+	request->args = args;
+	request->json = json;
+	row_string(json, "op", op);
+	row_string(json, "pool", args->option[OPT_POOL]);
+	row_bool(json, "read_only", args->option[OPT_RO]);
+	row_bool(json, "force", args->option[OPT_FORCE]);
+	given = row_set(json, "options", row_new());
+	for (int i = 0; i < VOLUME_OPTIONS; i++) {
+		const char *text = args_volume_option(args, i);
+
+		if (!text)
+			continue;
+		if (volume_option_parse(&options, i, text))
+			return -EINVAL;
+		row_string(given, volume_option_keys[i], options.value[i].s);
+	}
+	return 0;
+}
+
+int request_for_volume(struct volume_request *request, const struct args *args,
+		       const char *op, enum snapshot_use use)
+{
+	char *text __autofree = format("%s", args->operand[0]);
+	char *at = strchr(text, '@');
+
+	if (request_for_server(request, args, op))
+		return -EINVAL;
+	if (use == SNAPSHOT_ALWAYS && !at)
+		return fail(EINVAL, "give a snapshot, as in %s@NAME", text);
+	if (at && use != SNAPSHOT_NEVER) {
+		*at++ = '\0';
+		if (snapshot_name_check(at))
+			return -EINVAL;
+		row_string(request->json, "snapshot", at);
+	}
+	if (disk_name_parse(text, &request->name))
+		return -EINVAL;
+	row_string(request->json, "name", request->name.export);
+	return 0;
+}
+
+const char *request_strip_server(const struct volume_request *request,
+				 const char *operand)
+{
+	size_t length = strlen(request->name.server);
+
+	if (starts_with(operand, request->name.server) &&
+	    operand[length] == '/')
+		return operand + length + 1;
+	return operand;
+}
+
+int request_take_target(struct volume_request *request)
+{
+	const char *name =
+		request_strip_server(request, request->args->operand[1]);
+
+	row_string(request->json, "target", name);
+	return name_check(name);
+}
+
+int request_send(struct volume_request *request)
+{
+	const char *name = *request->name.server ? request->name.server :
+						   request->args->operand[0];
+	const struct server *server;
+	DECLARE_JSON(reply, NULL);
+	DECLARE_HOST_VIEW(view);
+	int err = name_check(name) ?: host_view_take(&view);
+
+	server = config_server(&view.config, name);
+	if (err || !server)
+		return err ?: no_such_server(name);
+	err = call_server(server,
+			  replies_find(&view.servers, RBDMA_A_SERVER, name),
+			  request->json, request->args->timeout_ms,
+			  progress_show, &reply);
+	progress_clear();
+	if (err)
+		return err;
+	request->rows = json_object_get(row_get(reply, "rows"));
+	error_set("%s: %s", name, row_text(reply, "error"));
+	error_hint("%s", row_text(reply, "hint"));
+	return exit_status_error(json_object_get_int(row_get(reply, "status")));
+}
+
+void request_free(struct volume_request *request)
+{
+	json_object_put(request->json);
+	json_object_put(request->rows);
+}
+
+/* Returns the path of the volume's disk on this host, or "". */
+static struct text local_disk(const struct disk_name *name)
+{
+	const struct attrs *disk;
+	DECLARE_HOST_VIEW(view);
+
+	host_view_take(&view);
+	disk = replies_find_disk(&view.disks, name);
+	if (!disk || get_u32(disk, RBDMA_A_DISK_STATE) != RBDMA_DISK_LIVE)
+		return (struct text){ "" };
+	return node_path(disk);
+}
+
+/* A snapshot is to include what programs here have left in the page cache. */
+int local_disk_flush(const struct disk_name *name)
+{
+	int fd __autoclose = -1;
+	struct text path = local_disk(name);
+
+	if (*path.s)
+		fd = open(path.s, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && fsync(fd) ? fail_errno("cannot flush %s", path.s) : 0;
+}
+
+/* Other hosts hear of the new size within a second or two. */
+int local_disk_rescan(const struct disk_name *name)
+{
+	DECLARE_NETLINK(nl);
+	int err;
+
+	if (!*local_disk(name).s)
+		return 0;
+	err = netlink_open(&nl, RBDMA_GENL_NAME) ?:
+		      disk_rescan(&nl, name, false, 0);
+	if (err)
+		error_prefix("cannot rescan %s", disk_name_text(name).s);
+	return err;
+}
