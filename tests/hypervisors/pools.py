@@ -42,6 +42,24 @@ def hand_over(server, hosts, *names):
     return zpool
 
 
+def hand_over_tiers(server, hosts):
+    """The pools "flash" and "disk", in the zpools "tank" and "slow"."""
+    zpools = hand_over(server, hosts, "flash"), Pool(server, name="slow")
+    server.run("zfs create slow/disk\n"
+               "rbdma pool add disk slow/disk --allow @cluster")
+    return zpools
+
+
+def zfs_get(server, dataset, *names):
+    return server.run(f"zfs get -Hpo value {','.join(names)} {dataset}"
+                      ).stdout.split()
+
+
+def datasets(server):
+    """All zvols and snapshots."""
+    return set(server.run("zfs list -Ho name -t volume,snapshot").stdout.split())
+
+
 def request(server, op, **fields):
     """The line that a host sends."""
     server_id = next(iter(server.tokens.values())).split("/")[2]

@@ -49,6 +49,9 @@ MUTANTS = {
     "zvol_fua": (
         "server/bio.c", "opf |= REQ_FUA;", ";",
         {"survive_a_blackout and standard": r"At index 1 diff: b'\\x00"}),
+    "second_discard": (
+        "server/bio.c", "req->zeroing == RBDMA_ZEROING_FREE ?", "true ?",
+        {"flushed_zeroes_outlive": "assert b'AAA"}),
     "fence": (
         "server/attach.c", "\tcase RBDMA_OK:",
         "case RBDMA_DENIED_FENCED: return rbdma_attach_accept(nexus, "

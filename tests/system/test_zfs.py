@@ -1,6 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Real backing stores: OpenZFS, md RAID and LVM, all from Debian."""
 
+import time
+
 import pytest
 
 from lab.block import MIB, BlockDevice
@@ -181,3 +183,22 @@ def test_guests_volumes_that_the_servers_lvm_has_claimed(server):
     server.rbdma("export", "start", export.name, "--force")
     server.run(quoted(finds(server, "backing", "this machine's LVM")))
     wait_until_healthy(server)
+
+
+def test_flushed_zeroes_outlive_a_power_cut(server, host):
+    """The first range uses up what ZFS frees in one transaction group. So the
+    second is logged in that group, and is freed only in the next."""
+    disk = host.map(server.export(Pool(server).zvol("vm", options="-s -b 512")))
+    host.put("/tmp/sector", "A" * 512)
+    host.run(f"for mib in $(seq 0 32); do dd if=/tmp/sector of={disk} bs=512 "
+             "seek=$((mib * 2048)) oflag=direct status=none; done")
+    server.run("cd /sys/module/zfs/parameters; sync; zpool sync\n"
+               "echo 3600 >zfs_txg_timeout\n"
+               "echo 1 >zfs_per_txg_dirty_frees_percent")
+    disk.write_zeroes(0, 32 * MIB)
+    disk.write_zeroes(32 * MIB, MIB)
+    time.sleep(3)  # By then ZFS has stored the first group.
+    disk.flush()
+    server.power_cut()
+    server.boot()
+    assert disk.read(32 * MIB, 512) == bytes(512)
