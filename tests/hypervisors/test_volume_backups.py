@@ -21,7 +21,9 @@ def test_backup_host_destroys_only_its_own(server, host, host2, zpool):
                "rbdma pool add flash tank/flash --allow @cluster,pve2:ro\n"
                "zfs create -s -V 8M -o rbdma:export=off tank/flash/private")
     volume(host, "create nas/vm 8M", "snapshot nas/vm@theirs")
-    host.map("nas/vm").write(0, block("A"))
+    disk = host.map("nas/vm")
+    disk.write(0, block("A"))
+    disk.flush()
     volume(host2, "snapshot nas/vm@own", "send nas/vm@own >/tmp/stream",
            "clone nas/vm@own view --ro")
     view = host2.map("nas/view", "--ro")
@@ -32,9 +34,10 @@ def test_backup_host_destroys_only_its_own(server, host, host2, zpool):
     for command in ("rm nas/vm@theirs", "rm nas/vm --force",
                     "send nas/vm@theirs", "clone nas/vm@theirs x --ro",
                     "clone nas/vm@own x", "rollback nas/vm@own",
-                    "snapshot nas/private@s", "receive nas/x </tmp/stream",
+                    "snapshot nas/view@s", "receive nas/x </tmp/stream",
                     "copy nas/vm@own x", "set nas/vm --iops 1"):
         refused(host2, f"volume {command}", DENIED, "pve2")
+    refused(host2, "volume snapshot nas/private@s", NOT_FOUND, "no volume")
     assert datasets(server) == before
 
     server.run("zfs snapshot -r tank/flash@autosnap")
@@ -47,7 +50,8 @@ def test_backup_host_destroys_only_its_own(server, host, host2, zpool):
 def test_streams_restore_the_same_disk(server, host, zpool):
     volume(host, f"create nas/vm {SIZE} --block-size 4096")
     disk = host.map("nas/vm")
-    host.run(f"dd if=/dev/urandom of={disk} bs=1M count=2 oflag=direct")
+    host.run(f"dd if=/dev/urandom of={disk} bs=1M count=2 oflag=direct "
+             "conv=fsync")
     volume(host, "snapshot nas/vm@1", "send nas/vm@1 >/tmp/1")
     disk.write(SIZE - BLOCK, block("B"))
     volume(host, "snapshot nas/vm@2", "send nas/vm@2 --from vm@1 >/tmp/2")
@@ -64,7 +68,7 @@ def test_streams_restore_the_same_disk(server, host, zpool):
                                   ("both", USAGE, "one stream at a time")):
         refused(host, f"volume receive nas/new </tmp/{file}", status, message)
     refused(host, "volume receive nas/new </bin/sh", USAGE, "not a ZFS stream")
-    refused(host, "volume receive nas/vm </tmp/1", BUSY, "has changed since")
+    refused(host, "volume receive nas/vm </tmp/1", FAILURE, "already")
     refused(host, "volume send nas/vm@2 >/dev/full", FAILURE, "No space")
     assert datasets(server) == before
 
@@ -74,7 +78,9 @@ def test_streams_restore_the_same_disk(server, host, zpool):
     refused(host, "volume receive nas/new --force </tmp/2", BUSY, "is mapped")
     new.unmap()
     refused(host, "volume receive nas/new </tmp/2", BUSY, "--force")
-    volume(host, "receive nas/new --force </tmp/2", "receive nas/new </tmp/2")
+    volume(host, "receive nas/new --force </tmp/2", "rollback nas/new@1 --force")
+    server.run("zfs snapshot -r tank/flash@autosnap")
+    volume(host, "receive nas/new </tmp/2")
     new = host.map("nas/new")
     assert new.sysfs("queue/logical_block_size") == "4096"
     assert checksum(new) == checksum(disk)

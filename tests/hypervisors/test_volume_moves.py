@@ -117,8 +117,8 @@ def test_copy_is_independent_and_as_private(server, host):
 
 # The steps after which a move is ended, and whether it is committed by then.
 STEPS = [(1, "receive*", False),
-         (2, "snapshot*", False),  # The export is paused from here on.
-         (3, "receive*", False),
+         (3, "snapshot*", False),  # The export is paused from here on.
+         (4, "receive*", False),
          (1, "rename*", True),
          (2, "rename*", True),
          (1, "destroy?-d*", True)]
@@ -145,6 +145,8 @@ def test_move_is_ended_at_each_step(server, host, ending):
             move = host.start(f"exec rbdma volume move nas/vm {other}")
             wait_until(lambda: exists(server, "/tmp/hangs"), pattern, 120)
             if ending == "kill":
+                if pattern == "snapshot*":
+                    refused(server, "export start vm", BUSY, "volume command")
                 server.run("pkill -STOP -f ^rbdmad-worker")
                 move.kill()
                 server.run("pkill -KILL -f '^rbdmad-worker|^sleep 600'")

@@ -79,7 +79,7 @@ static int name_copy(struct zvol *copy, const struct order *order,
 	zvol_name(copy, pool, name);
 	if (!config_export(&order->config, name) &&
 	    !dataset_exists(copy->dataset))
-		return transfer_check(source, pool);
+		return transfer_check(source, pool, false);
 	error_set("the name %s is taken", name);
 	error_hint("If an earlier copy has made that volume, it is complete.");
 	return -EEXIST;

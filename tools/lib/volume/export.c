@@ -270,7 +270,8 @@ int volume_set_exact_size(const struct order *order, const struct zvol *zvol,
 
 	if (!export || export->exact_size == size)
 		return 0;
-	return exact_size_check(size) ?: change_settings(order, zvol, &next);
+	size = exact_size_usable(size);
+	return change_settings(order, zvol, &next);
 }
 
 /* The hold is stored with the stop, so that any later sync ends both. */

@@ -2,7 +2,9 @@
 /* The checks that keep an operation from destroying what it should not. */
 #include "lib/base/device.h"
 #include "lib/volume/order.h"
-#include "lib/volume/zfs.h"
+
+/* ZFS rewrites a block or two of its own in a new clone. */
+#define UNWRITTEN_BYTES 65536
 
 int guard_right(const struct order *order, const struct zvol *zvol)
 {
@@ -72,18 +74,15 @@ int guard_snapshots(const struct zvol *zvol, const char *first, bool force)
 	return 0;
 }
 
-/*
- * ZFS counts a write only once its transaction group has ended. Blocks that were
- * only discarded do not count as written, so the sizes are compared too.
- */
-int zvol_equals(const struct zvol *zvol, const char *dataset)
+bool zvol_is_view(const struct zvol *zvol)
 {
-	char *bytes __autofree = dataset_property(dataset, "referenced");
-	char *written __autofree = format("written@%s", dataset);
-	int err = zfs_sync(zvol->dataset);
+	char *key __autofree = format("written@%s/%s", zvol->pool->dataset,
+				      row_text(zvol->row, "origin"));
+	char *written __autofree = NULL;
 
-	if (err)
-		return err;
-	return dataset_has(zvol->dataset, written, "0") &&
-	       dataset_has(zvol->dataset, "referenced", bytes);
+	if (!row_is(zvol->row, "read_only") || !row_get(zvol->row, "origin") ||
+	    dataset_has(zvol->dataset, CLONER_MARK, "-"))
+		return false;
+	written = dataset_property(zvol->dataset, key);
+	return written && strtoull(written, NULL, 10) < UNWRITTEN_BYTES;
 }

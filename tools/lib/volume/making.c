@@ -78,25 +78,18 @@ void argv_add_usual(struct words *argv, const struct pool *pool)
 }
 
 /* An upgrade leaves the loaded module alone. */
-int exact_size_check(uint64_t size)
+uint64_t exact_size_usable(uint64_t size)
 {
 	DECLARE_REPLIES(module);
 	DECLARE_NETLINK(nl);
-	int err;
 
-	if (!size)
-		return 0;
-	err = netlink_open(&nl, RBDMA_SERVER_GENL_NAME) ?:
-							  netlink_call(&nl,
-								       netlink_message(&nl, RBDMA_SERVER_CMD_GET),
-								       &module);
-	if (err || has(module.item, RBDMA_A_EXACT_SIZES))
-		return err;
-	error_set(
-		"the loaded module cannot serve %ju bytes, which is not a multiple of the volblocksize",
-		(uintmax_t)size);
-	error_hint("Load the new modules on the server.");
-	return -EOPNOTSUPP;
+	if (!size || netlink_open(&nl, RBDMA_SERVER_GENL_NAME) ||
+	    netlink_call(&nl, netlink_message(&nl, RBDMA_SERVER_CMD_GET),
+			 &module) ||
+	    has(module.item, RBDMA_A_EXACT_SIZES))
+		return size;
+	note("the size is rounded up to whole blocks, as the server has yet to load its new modules");
+	return 0;
 }
 
 /* The pool's lock keeps a volume from being made anew after it has been listed. */

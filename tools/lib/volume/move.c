@@ -14,6 +14,8 @@
 /* After a round of this size, the next is likely to be short enough for a pause. */
 #define SMALL_ROUND (INT64_C(32) << 20)
 #define MAX_ROUNDS 20
+/* A pause is given up after this time, plus four times that of the round before. */
+#define PAUSE_MS 60000
 /* A task on the server may take or prune snapshots of either zvol in any round. */
 #define MAX_TRIES 5
 
@@ -24,6 +26,7 @@ struct mover {
 	char *incoming,
 		*moved; /* the scratch names of the target and the source */
 	bool paused;
+	int64_t round_ms; /* how long the last round has taken */
 };
 
 static void mover_free(struct mover *mover)
@@ -37,8 +40,12 @@ static void mover_free(struct mover *mover)
 /* ZFS refuses some of these in a receive, and the others belong to the source. */
 static bool stays_behind(const char *key)
 {
-	static const char *const keys[] = { "volsize", "refreservation",
-					    "keylocation", TRANSFER_MARK,
+	static const char *const keys[] = { "volsize",
+					    "refreservation",
+					    "keylocation",
+					    "snapshot_count",
+					    "filesystem_count",
+					    TRANSFER_MARK,
 					    NULL };
 
 	for (const char *const *each = keys; *each; each++)
@@ -103,8 +110,8 @@ static int find_base(const struct mover *mover, const struct snapshots *ours,
 	int err = snapshots_list(&theirs, mover->incoming);
 
 	*base = NULL;
-	if (err)
-		return err == -ENOENT ? 0 : err;
+	if (err && err != -ENOENT)
+		return err;
 	for (size_t i = 0; i < ours->guids.count; i++)
 		lookup_add(&places, ours->guids.word[i], (int64_t)i);
 	for (size_t i = theirs.guids.count; i--;) {
@@ -119,10 +126,11 @@ static int find_base(const struct mover *mover, const struct snapshots *ours,
 			format("%s@%s", mover->incoming, theirs.names.word[i]);
 		return zfs_run(ARGV("zfs", "rollback", "-r", snapshot));
 	}
-	if (mover->paused)
-		return fail(ECANCELED,
-			    "the move's own snapshots were destroyed");
-	return scratch_destroy(mover->incoming);
+	/* It has been furnished, and is not to start anew without its properties. */
+	if (mover->target.guid)
+		return fail(ECANCELED, "%s or its snapshots were destroyed",
+			    mover->incoming);
+	return err ? 0 : scratch_destroy(mover->incoming);
 }
 
 /* Brings the new zvol up to @last, and returns how many bytes that took. */
@@ -166,13 +174,14 @@ static int64_t run_round(const struct mover *mover)
 }
 
 /* It stops once a round is small, or the rounds have ceased to get smaller. */
-static int converge(const struct mover *mover)
+static int converge(struct mover *mover)
 {
 	int64_t before = INT64_MAX;
 
 	for (int round = 0; round < MAX_ROUNDS; round++) {
-		int64_t bytes = run_round(mover);
+		int64_t began = now_ms(), bytes = run_round(mover);
 
+		mover->round_ms = now_ms() - began;
 		if (bytes < 0)
 			return (int)bytes;
 		if (bytes <= SMALL_ROUND ||
@@ -225,6 +234,25 @@ static int furnish(struct mover *mover)
 	return err ?: property_store(mover->incoming, text, 0);
 }
 
+static int check_absent(const char *dataset)
+{
+	char *type __autofree = NULL;
+	int err = zfs_get_local(dataset, "type", &type);
+
+	if (err)
+		return err == -ENOENT ? 0 : err;
+	error_set("%s is in the way", dataset);
+	error_hint("Rename or destroy it on the server.");
+	return -EEXIST;
+}
+
+static int check_name_free(const struct mover *mover)
+{
+	if (mover->target.pool == mover->source.pool)
+		return 0;
+	return check_absent(mover->target.dataset);
+}
+
 /*
  * The server's admin may have changed anything during the rounds. And the new zvol
  * counts as the same contents, so it must not hide that those were replaced.
@@ -245,12 +273,22 @@ static int check_still_the_same(const struct mover *mover)
 	return contents_check_unchanged(export);
 }
 
-/* Nothing of the source is lost if this fails. Once it returns 0, it is committed. */
+/*
+ * Nothing of the source is lost if this fails. Once it returns 0, the move is
+ * committed. The VM must not hang with a new pool that does, so the round has a
+ * limit. The rename has none, as its outcome has to be known.
+ */
 static int commit(const struct mover *mover)
 {
-	int64_t result = run_round(mover);
-	int err = result < 0 ? (int)result : check_still_the_same(mover);
+	int64_t result;
+	int err;
 
+	zfs_limit(PAUSE_MS + 4 * mover->round_ms);
+	result = run_round(mover);
+	err = result < 0 ? (int)result : check_name_free(mover);
+	zfs_limit(0);
+	if (!err)
+		err = check_still_the_same(mover);
 	return err   ?:
 		       zfs_run(ARGV("zfs", "rename", mover->source.dataset,
 				    mover->moved));
@@ -278,10 +316,12 @@ static int run_move(struct mover *mover)
 	order_share_claims(order, true);
 	err = scratch_mark(mover->source.dataset, &mover->export->id,
 			   mover->incoming);
+	if (err)
+		return err;
+	err = converge(mover) ?: furnish(mover);
+	/* That may have taken long, and the pause is to cover only the last writes. */
 	if (!err)
-		err = converge(mover) ?: furnish(mover);
-	if (!err)
-		err = order_check_wanted();
+		err = converge(mover) ?: order_check_wanted();
 	pause_began = now_ms();
 	if (!err)
 		err = volume_pause(order, &mover->source);
@@ -302,15 +342,6 @@ static int run_move(struct mover *mover)
 	return 0;
 }
 
-static int check_absent(const char *dataset)
-{
-	if (!dataset_exists(dataset))
-		return 0;
-	error_set("%s is in the way", dataset);
-	error_hint("See the log of rbdmad on the server.");
-	return -EEXIST;
-}
-
 static int move_to(struct mover *mover, const struct pool *pool)
 {
 	const struct zvol *source = &mover->source;
@@ -324,11 +355,11 @@ static int move_to(struct mover *mover, const struct pool *pool)
 	mover->incoming = format("%s" MOVE_SUFFIX, mover->target.dataset);
 	mover->moved = format("%s" MOVED_SUFFIX, source->dataset);
 	err = check_absent(mover->incoming) ?: check_absent(mover->moved);
-	if (!err && pool != source->pool)
-		err = check_absent(mover->target.dataset);
+	if (!err)
+		err = check_name_free(mover);
 	if (!err)
 		err = guard_snapshots(source, NULL, true) ?:
-			      transfer_check(source, pool);
+			      transfer_check(source, pool, true);
 	if (!err)
 		err = volume_export(mover->order, source);
 	return err ?: run_move(mover);

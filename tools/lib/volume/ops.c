@@ -28,7 +28,7 @@ static int create_zvol(const struct zvol *zvol, const struct order *order)
 	volume_options_apply(&options, &export);
 	size = size_plan(order->request.size, export.block_size,
 			 strtoull(block, NULL, 10));
-	export.exact_size = size.exact;
+	export.exact_size = exact_size_usable(size.exact);
 	wish = property_wish(&export);
 	words_split(&argv, thin ? "zfs create -s" : "zfs create", " ");
 	if (!thin && !volume_option_is(&options, VOLUME_PROVISIONING, "thick"))
@@ -41,8 +41,7 @@ static int create_zvol(const struct zvol *zvol, const struct order *order)
 	words_add(&argv, "-V");
 	words_add(&argv, number_text(size.volsize).s);
 	words_add(&argv, zvol->dataset);
-	err = exact_size_check(size.exact) ?:
-		      run_with_room(order, zvol->pool, words_argv(&argv));
+	err = run_with_room(order, zvol->pool, words_argv(&argv));
 	if (err == -ENOSPC && !thin)
 		return explain_no_room(zvol, size.volsize, "use --sparse");
 	return err ? dataset_check_unlocked(zvol->pool->dataset) ?: err : 0;
@@ -104,29 +103,11 @@ static int remove_snapshot(const struct order *order, const struct zvol *zvol)
 	return err ?: zfs_run(ARGV("zfs", "destroy", dataset));
 }
 
-/*
- * A view is a read-only clone that has never differed from its origin. So the
- * snapshots that a recursive task on the server takes of it hold nothing.
- */
-static bool is_view(const struct zvol *zvol)
-{
-	char *origin __autofree = NULL;
-	struct json_object *snapshot;
-
-	if (!row_is(zvol->row, "read_only") || !row_get(zvol->row, "origin"))
-		return false;
-	origin = format("%s/%s", zvol->pool->dataset,
-			row_text(zvol->row, "origin"));
-	for_each_row(snapshot, row_get(zvol->row, "snapshots"))
-		if (row_is(snapshot, "cloned"))
-			return false;
-	return zvol_equals(zvol, origin) > 0;
-}
-
+/* The snapshots that a recursive task on the server takes of a view hold nothing. */
 static int remove_zvol(const struct order *order, struct zvol *zvol)
 {
 	const struct request *request = &order->request;
-	bool view = is_view(zvol), force = request->force || view;
+	bool view = zvol_is_view(zvol), force = request->force || view;
 	int err = 0;
 
 	if (!view || !dataset_has(zvol->dataset, CLONER_MARK, request->host))

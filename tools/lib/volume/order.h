@@ -23,9 +23,8 @@
 
 /* The ZFS properties with which volume commands mark zvols and snapshots. */
 #define PROTECTION_MARK "rbdma:protected"
-/* These two name the host that has made it, if that may only read the volume. */
-#define OWNER_MARK "rbdma:owner"
-#define CLONER_MARK "rbdma:cloned-by"
+#define OWNER_MARK "rbdma:owner" /* the read-only host that took a snapshot */
+#define CLONER_MARK "rbdma:cloned-by" /* the host that made a read-only clone */
 
 /* Its values have been checked. A name that is absent is "". */
 struct request {
@@ -169,8 +168,8 @@ int order_destination(const struct order *order, const struct pool *home,
 void argv_add_property(struct words *argv, const char *key, const char *value);
 /* Adds the properties that every new zvol of @pool gets. */
 void argv_add_usual(struct words *argv, const struct pool *pool);
-/* Fails if the loaded module could not serve an export with that exact size. */
-int exact_size_check(uint64_t size);
+/* Returns that exact size, or 0 if the loaded module knows of none. */
+uint64_t exact_size_usable(uint64_t size);
 /* Runs a step that needs space, and makes room for it if it can. */
 int run_with_room(const struct order *order, const struct pool *pool,
 		  const char *const argv[]);
@@ -188,8 +187,8 @@ int guard_protection(const struct zvol *zvol);
 int guard_snapshot(const struct zvol *zvol, struct json_object *snapshot);
 /* Checks the snapshots that would be destroyed: those after @first, or all. */
 int guard_snapshots(const struct zvol *zvol, const char *first, bool force);
-/* Returns 1 if the zvol is as it was in the snapshot @dataset, and else 0. */
-int zvol_equals(const struct zvol *zvol, const char *dataset);
+/* Whether it is a clone that was made read-only, and has no data of its own. */
+bool zvol_is_view(const struct zvol *zvol);
 
 /*
  * The operations. Each changes ZFS in one atomic step, and the export then follows

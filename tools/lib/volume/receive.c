@@ -127,50 +127,79 @@ static const char *find_guid(const struct snapshots *snapshots, uint64_t guid)
 	return NULL;
 }
 
-/* Fails unless the volume is still as it was in that snapshot. */
-static int check_at(const struct zvol *zvol, const char *snapshot,
-		    const char *hint)
+/*
+ * Fails unless the volume is still as in the stream's base. Only ZFS knows that for
+ * sure, so it is given the stream's header alone, to see how it refuses that.
+ */
+static int check_unmodified(const struct zvol *zvol, const struct input *input,
+			    const char *base)
 {
-	char *dataset __autofree = format("%s@%s", zvol->dataset, snapshot);
-	int result = zvol_equals(zvol, dataset);
+	DECLARE_PROGRAM(zfs);
+	int to = program_pipe(&zfs, ARGV("zfs", "receive", zvol->dataset),
+			      STDIN_FILENO);
+	int err = to < 0 ? to : 0;
 
-	if (result)
-		return result < 0 ? result : 0;
-	error_set("%s has changed since its snapshot %s", zvol->name, snapshot);
-	error_hint("%s", hint);
+	if (!err && write(to, input->chunk, ZSTREAM_HEADER_SIZE) < 0)
+		err = fail_errno("cannot pass on the stream");
+	close_fd(&to);
+	if (err)
+		return err;
+	err = zfs_wait(&zfs);
+	if (strstr(zfs.errors, "incomplete stream"))
+		return 0;
+	if (!strstr(zfs.errors, "has been modified"))
+		return err   ?:
+			       fail(EIO,
+				    "ZFS has accepted an incomplete stream");
+	error_set("%s has changed since its snapshot %s", zvol->name, base);
+	error_hint(
+		"With --force, those changes and all later snapshots are destroyed.");
 	return -EBUSY;
+}
+
+/*
+ * ZFS is always allowed to roll back. Or a snapshot that a task on the server takes
+ * meanwhile would fail the stream at its very end. Without --force, all snapshots
+ * after the base are the same as the base.
+ */
+static int receive_held(const struct order *order, const struct zvol *zvol,
+			struct input *input, const char *base)
+{
+	DECLARE_WORDS(argv);
+	int err = order->request.force ? 0 :
+					 check_unmodified(zvol, input, base);
+
+	words_split(&argv, "zfs receive -F", " ");
+	words_add(&argv, zvol->dataset);
+	if (!err)
+		err = run_receive(input, &argv);
+	/* The stream may have made the zvol larger. */
+	if (err || !streq(row_text(zvol->row, "provisioning"), "thick"))
+		return err;
+	return run_with_room(order, zvol->pool,
+			     ARGV("zfs", "set", "refreservation=auto",
+				  zvol->dataset));
 }
 
 static int receive_increment(const struct order *order, const struct zvol *zvol,
 			     struct input *input, const char *base)
 {
-	bool force = order->request.force;
 	struct export_config export = {};
-	DECLARE_WORDS(argv);
 	int err = guard_protection(zvol) ?:
 					   dataset_check_unlocked(zvol->dataset);
 
 	if (!err)
-		err = force ? guard_snapshots(zvol, base, true) :
-			      check_at(
-				      zvol, base,
-				      "With --force, those changes and all later snapshots are destroyed.");
+		err = guard_snapshots(zvol, base, true) ?:
+			      volume_hold(order, zvol);
 	if (!err)
-		err = volume_hold(order, zvol);
-	if (err)
-		return err;
-	words_split(&argv, force ? "zfs receive -F" : "zfs receive", " ");
-	words_add(&argv, zvol->dataset);
-	err = run_receive(input, &argv);
-	if (!err &&
-	    zstream_parse_trailer(&export, input->rest, input->rest_size)) {
-		error_prefix("only %s was received", input->header.snapshot);
-		err = -EINVAL;
-	}
-	err = volume_release(order, zvol, err);
+		err = volume_release(order, zvol,
+				     receive_held(order, zvol, input, base));
 	if (err || !input->rest_size)
 		return err;
-	return volume_set_exact_size(order, zvol, export.exact_size);
+	err = zstream_parse_trailer(&export, input->rest, input->rest_size);
+	if (err)
+		error_prefix("only %s was received", input->header.snapshot);
+	return err ?: volume_set_exact_size(order, zvol, export.exact_size);
 }
 
 static int receive_into(const struct order *order, const struct zvol *zvol,
@@ -184,11 +213,13 @@ static int receive_into(const struct order *order, const struct zvol *zvol,
 
 	if (err)
 		return err;
-	/* The command has been run before, and the result is still there. */
 	name = find_guid(&snapshots, header->guid);
-	if (name)
-		return check_at(zvol, name, "That is the stream's. Use 'rbdma volume rollback' to return to it.") ?:
-			       volume_export(order, zvol);
+	if (name) {
+		error_set("%s has this stream's snapshot already, as %s",
+			  zvol->name, name);
+		error_hint("To return to it, use 'rbdma volume rollback'.");
+		return -EEXIST;
+	}
 	if (!header->base_guid) {
 		error_set("volume %s exists, and this is a whole stream",
 			  zvol->name);
@@ -201,6 +232,9 @@ static int receive_into(const struct order *order, const struct zvol *zvol,
 			ENOENT,
 			"%s lacks the snapshot that the stream of %s starts from",
 			zvol->name, header->snapshot);
+	if (memcmp(&order->request.options, &(struct volume_options){},
+		   sizeof(struct volume_options)))
+		note("%s exists, and keeps its options", zvol->name);
 	return receive_increment(order, zvol, input, name);
 }
 

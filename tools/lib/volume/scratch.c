@@ -8,11 +8,14 @@
 #include "lib/volume/scratch.h"
 #include "lib/volume/zfs.h"
 
+#define SWITCHED "switched"
+
 /* What the mark on a move's source says, and the guids of both zvols. */
 struct move {
 	struct id id;
 	char *incoming, *final; /* NULL if it is not the source of a move */
 	uint64_t old_guid, new_guid;
+	bool switched; /* all that is left is to destroy the source */
 };
 
 #define DECLARE_MOVE(name) struct move name __cleanup(move_free) = {}
@@ -28,8 +31,18 @@ int scratch_mark(const char *dataset, const struct id *id, const char *incoming)
 	char *mark __autofree =
 		id ? format(TRANSFER_MARK "=%s %s", id_text(id).s, incoming) :
 		     format(TRANSFER_MARK "=copy");
+	char *earlier __autofree = NULL;
+	int err = zfs_get_local(dataset, TRANSFER_MARK, &earlier);
 
-	return zfs_run(ARGV("zfs", "set", mark, dataset));
+	if (err || !*earlier)
+		return err ?: zfs_run(ARGV("zfs", "set", mark, dataset));
+	error_set("an earlier transfer of %s cannot be cleared away yet",
+		  dataset);
+	error_hint(
+		"The log of rbdmad says why. If its pool has gone for good, run 'zfs inherit " TRANSFER_MARK
+		" %s' on the server.",
+		dataset);
+	return -EBUSY;
 }
 
 static int move_read(struct move *move, const char *source)
@@ -39,6 +52,7 @@ static int move_read(struct move *move, const char *source)
 	char *rest;
 	int err = zfs_get_local(source, TRANSFER_MARK, &mark);
 
+	move->switched = streq(mark, SWITCHED);
 	rest = mark;
 	if (err || id_parse(strsep(&rest, " "), &move->id) || !rest ||
 	    !ends_with(rest, MOVE_SUFFIX) || dataset_check(rest))
@@ -175,8 +189,12 @@ int scratch_switch(const char *moved)
 	DECLARE_MOVE(move);
 	int err = move_read(&move, moved);
 
+	if (move.switched)
+		return 0;
 	if (!err && !move.incoming)
-		err = fail(EINVAL, "it has no " TRANSFER_MARK " of its own");
+		err = fail(
+			ENODATA,
+			"it is a replica of what a move has left, and can be destroyed");
 	if (err || has_switched(&move))
 		return err;
 	err = take_name(&move);
@@ -191,12 +209,22 @@ int scratch_switch(const char *moved)
 	return err;
 }
 
+/* A source that is busy may outlive its volume, so it notes that its move is over. */
 int scratch_retire(const char *moved)
 {
+	struct error cause;
 	DECLARE_MOVE(move);
 	int err = move_read(&move, moved);
 
 	if (!err && move.final)
 		err = move_check_pool(&move) ?: remove_snapshots(move.final);
-	return err ?: scratch_destroy(moved);
+	if (err)
+		return err;
+	err = scratch_destroy(moved);
+	if (!err || move.switched)
+		return err;
+	error_save(&cause);
+	zfs_run(ARGV("zfs", "set", TRANSFER_MARK "=" SWITCHED, moved));
+	error_restore(&cause);
+	return err;
 }

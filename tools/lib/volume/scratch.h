@@ -36,7 +36,10 @@ int scratch_snapshot(const char *dataset, struct text *name);
 int scratch_destroy(const char *dataset);
 /* Removes the mark of a source, and all that was made from it. */
 int scratch_undo(const char *dataset);
-/* Step 4 of a move, and step 5. Each can be repeated. */
+/*
+ * Steps 4 and 5 of a move, which can be repeated. The first fails with ENODATA for a
+ * zvol that has only come here by replication.
+ */
 int scratch_switch(const char *moved);
 int scratch_retire(const char *moved);
 

@@ -86,7 +86,8 @@ int op_send(struct order *order)
 			      send_snapshot(&zvol, request);
 	if (err)
 		return err;
-	trailer = zstream_trailer(
-		zvol_export(&order->config, zvol.dataset, zvol.guid));
+	trailer = zstream_trailer(zvol_export(&order->config, zvol.dataset,
+					      zvol.guid),
+				  *request->base);
 	return *trailer ? chunk_send(trailer, strlen(trailer)) : 0;
 }

@@ -9,11 +9,14 @@
 
 /* A host that may only read must not be able to swamp the pool with them. */
 #define MAX_OWN_SNAPSHOTS 100
+/* One zpool that is slow must not keep the volumes of the others paused. */
+#define PAUSE_MS 30000
 
 /* The volumes of one snapshot. */
 struct group {
 	struct zvol zvol[MAX_SNAPSHOT_VOLUMES];
 	size_t count;
+	bool spans_zpools;
 };
 
 static void group_free(struct group *group)
@@ -32,12 +35,32 @@ static int check_own_count(const struct order *order, const struct zvol *zvol)
 	struct json_object *snapshot;
 	size_t count = 0;
 
+	/* Or it could go on with a clone of that snapshot, and so on without end. */
+	if (zvol->right != RIGHT_CHANGE && zvol_is_view(zvol))
+		return guard_right(order, zvol);
 	for_each_row(snapshot, row_get(zvol->row, "snapshots"))
 		count +=
 			streq(row_text(snapshot, "owner"), order->request.host);
 	return room_check(
 		count, MAX_OWN_SNAPSHOTS,
 		"snapshots of a volume for a host that may only read it");
+}
+
+/*
+ * Returns 1 if the zvol is as it was in the snapshot @dataset, and else 0.
+ * ZFS counts a write only once its transaction group has ended. Blocks that were
+ * only discarded do not count as written, so the sizes are compared too.
+ */
+static int zvol_equals(const struct zvol *zvol, const char *dataset)
+{
+	char *bytes __autofree = dataset_property(dataset, "referenced");
+	char *written __autofree = format("written@%s", dataset);
+	int err = zfs_sync(zvol->dataset);
+
+	if (err)
+		return err;
+	return dataset_has(zvol->dataset, written, "0") &&
+	       dataset_has(zvol->dataset, "referenced", bytes);
 }
 
 /* A snapshot that equals the volume is what was asked for, as in a second try. */
@@ -85,6 +108,7 @@ static int find_group(struct group *group, const struct order *order)
 		err = zvol_need(zvol, order, order->names.word[i]);
 		if (!err && !request->force)
 			err = volume_await_replay(order, zvol);
+		group->spans_zpools |= !err && !same_zpool(zvol, group->zvol);
 	}
 	return err;
 }
@@ -114,7 +138,9 @@ static int take_in_zpool(const struct order *order, const struct group *group,
 	}
 	for (size_t i = 0; i < datasets.count; i++)
 		words_add(&argv, datasets.word[i]);
-	err = run_with_room(order, first->pool, words_argv(&argv));
+	err = group->spans_zpools ?
+		      zfs_run(words_argv(&argv)) :
+		      run_with_room(order, first->pool, words_argv(&argv));
 	for (size_t i = 0; !err && i < datasets.count; i++)
 		words_add(taken, datasets.word[i]);
 	return err;
@@ -127,8 +153,10 @@ static int take_all_or_none(const struct order *order,
 	struct error cause;
 	int err = 0;
 
+	zfs_limit(group->spans_zpools ? PAUSE_MS : 0);
 	for (size_t i = 0; !err && i < group->count; i++)
 		err = take_in_zpool(order, group, &group->zvol[i], &taken);
+	zfs_limit(0);
 	error_save(&cause);
 	for (size_t i = 0; err && i < taken.count; i++)
 		zfs_run(ARGV("zfs", "destroy", taken.word[i]));
@@ -175,6 +203,31 @@ int op_snapshot(struct order *order)
 	return err || exists ? err : take_group(order, &group);
 }
 
+/*
+ * "zfs rollback -r" destroys the later snapshots one by one, and stops at one that
+ * is being sent. A range goes as a whole or not at all.
+ */
+static int destroy_later(const struct zvol *zvol, const char *name)
+{
+	struct json_object *snapshot;
+	bool later = false;
+	int err = 0;
+
+	for_each_row(snapshot, row_get(zvol->row, "snapshots")) {
+		char *range __autofree = format("%s@%s%%", zvol->dataset,
+						row_text(snapshot, "name"));
+
+		if (later) {
+			err = zfs_run(ARGV("zfs", "destroy", range));
+			break;
+		}
+		later = streq(row_text(snapshot, "name"), name);
+	}
+	if (err == -EBUSY)
+		error_hint("Some snapshot is being sent or copied.");
+	return err;
+}
+
 int op_rollback(struct order *order)
 {
 	char *dataset __autofree = NULL;
@@ -188,10 +241,12 @@ int op_rollback(struct order *order)
 	if (err)
 		return err;
 	dataset = format("%s@%s", zvol.dataset, request->snapshot);
-	err = run_with_room(order, zvol.pool,
-			    request->force ?
-				    ARGV("zfs", "rollback", "-r", dataset) :
-				    ARGV("zfs", "rollback", dataset));
+	err = destroy_later(&zvol, request->snapshot) ?:
+		      run_with_room(order, zvol.pool,
+				    request->force ?
+					    ARGV("zfs", "rollback", "-r",
+						 dataset) :
+					    ARGV("zfs", "rollback", dataset));
 	return volume_release(order, &zvol, err);
 }
 
@@ -202,12 +257,12 @@ static int make_clone(const struct order *order, const struct zvol *source,
 	DECLARE_WORDS(argv);
 
 	words_split(&argv, "zfs clone", " ");
-	if (source->right != RIGHT_CHANGE) {
-		if (row_is(zvol_snapshot(source, request->snapshot), "cloned"))
-			return fail(EEXIST, "%s@%s has a clone already",
-				    source->name, request->snapshot);
+	if (source->right != RIGHT_CHANGE &&
+	    row_is(zvol_snapshot(source, request->snapshot), "cloned"))
+		return fail(EEXIST, "%s@%s has a clone already", source->name,
+			    request->snapshot);
+	if (request->read_only)
 		argv_add_property(&argv, CLONER_MARK, request->host);
-	}
 	argv_add_property(&argv, "readonly", request->read_only ? "on" : "off");
 	argv_add_property(&argv, "compression",
 			  volume_option(&clone->pool->defaults,

@@ -3,6 +3,7 @@
 #include "lib/volume/claim.h"
 #include "lib/volume/scratch.h"
 #include "lib/volume/sync.h"
+#include "lib/volume/zfs.h"
 
 /*
  * Until a committed move has been finished, its volume has no zvol under its name.
@@ -12,8 +13,8 @@ static int finish_move(struct sync *sync, const char *moved, const char *name)
 {
 	int err = scratch_switch(moved);
 
-	if (!err) {
-		sync_add_problem(sync, moved, scratch_retire(moved));
+	if (!err || err == -ENODATA) {
+		sync_add_problem(sync, moved, err ?: scratch_retire(moved));
 		return 0;
 	}
 	claims_add(&sync->busy, name);
@@ -50,21 +51,12 @@ static int list(struct sync *sync)
 			    sync->timeout_ms);
 }
 
-int sync_list(struct sync *sync)
+/* Returns 1 if the listing is out of date. */
+static int sweep(struct sync *sync)
 {
 	const struct listing *listing = &sync->listing;
-	bool outdated = false;
-	int err = list(sync);
+	int outdated = 0;
 
-	if (err || sync->keeps_scratch)
-		return err;
-	for (size_t i = 0; i < listing->count; i++) {
-		const struct zvol_info *zvol = &listing->zvol[i];
-
-		if (zvol->marked && !claims_have(&sync->busy, zvol->name))
-			sync_add_problem(sync, zvol->dataset,
-					 scratch_undo(zvol->dataset));
-	}
 	for (size_t i = 0; i < listing->scratch.count; i++) {
 		int result = sweep_zvol(sync, listing->scratch.word[i]);
 
@@ -72,5 +64,25 @@ int sync_list(struct sync *sync)
 			return result;
 		outdated |= result;
 	}
-	return outdated ? list(sync) : 0;
+	for (size_t i = 0; i < listing->count; i++) {
+		const struct zvol_info *zvol = &listing->zvol[i];
+
+		if (zvol->marked && !claims_have(&sync->busy, zvol->name))
+			sync_add_problem(sync, zvol->dataset,
+					 scratch_undo(zvol->dataset));
+	}
+	return outdated;
+}
+
+/* Other commands wait for the pool's lock, and the next sync can try again. */
+int sync_list(struct sync *sync)
+{
+	int result = list(sync);
+
+	if (result || sync->keeps_scratch)
+		return result;
+	zfs_limit(ZFS_TIMEOUT_MS);
+	result = sweep(sync);
+	zfs_limit(0);
+	return result > 0 ? list(sync) : result;
 }

@@ -46,7 +46,7 @@ static int64_t pump(int from, int to, uint64_t total)
 			done += moved;
 		else if (poll(&(struct pollfd){ from, POLLIN, 0 }, 1, TICK_MS))
 			poll(&(struct pollfd){ to, POLLOUT, 0 }, 1, TICK_MS);
-		err = order_progress(done, total);
+		err = zfs_check_limit() ?: order_progress(done, total);
 		if (err)
 			return err;
 	}
@@ -103,17 +103,27 @@ static int check_encryption(const struct zvol *source, const struct pool *pool)
 	return dataset_check_unlocked(source->dataset);
 }
 
-/* A transfer that is bound to fail must not fill the pool under other volumes. */
-int transfer_check(const struct zvol *source, const struct pool *pool)
+static uint64_t bytes_of(const struct zvol *zvol, const char *property)
 {
-	char *text __autofree = dataset_property(source->dataset, "referenced");
-	uint64_t needed = strtoull(text ?: "", NULL, 10);
+	char *text __autofree = dataset_property(zvol->dataset, property);
+
+	return strtoull(text ?: "", NULL, 10);
+}
+
+/* A transfer that is bound to fail must not fill the pool under other volumes. */
+int transfer_check(const struct zvol *source, const struct pool *pool,
+		   bool whole)
+{
+	uint64_t needed = bytes_of(source, "referenced");
 	struct pool_space space;
 	int err = check_encryption(source, pool) ?: pool_space(pool, &space);
 
+	if (whole)
+		needed += bytes_of(source, "usedbysnapshots") +
+			  bytes_of(source, "usedbyrefreservation");
 	if (err || needed < space.available)
 		return err;
-	return fail(ENOSPC, "pool %s has %s free, and %s holds %s", pool->name,
+	return fail(ENOSPC, "pool %s has %s free, and %s takes %s", pool->name,
 		    bytes_text(space.available).s, source->name,
 		    bytes_text(needed).s);
 }
@@ -131,19 +141,21 @@ void arrival_command(struct words *argv, const struct zvol *zvol,
 /* The zvol gets its name last, so a volume that exists is whole. */
 int arrival_finish(const struct order *order, const struct zvol *zvol,
 		   const struct volume_options *options,
-		   const struct export_config *export, int err)
+		   struct export_config *export, int err)
 {
 	char *incoming __autofree = format("%s" COPY_SUFFIX, zvol->dataset);
-	char *wish __autofree = property_wish(export);
+	char *wish __autofree = NULL;
 	struct error cause;
+
+	export->exact_size = exact_size_usable(export->exact_size);
+	wish = property_wish(export);
 
 	if (!err && volume_option_is(options, VOLUME_PROVISIONING, "thick"))
 		err = run_with_room(order, zvol->pool,
 				    ARGV("zfs", "set", "refreservation=auto",
 					 incoming));
 	if (!err)
-		err = exact_size_check(export->exact_size) ?:
-			      property_store(incoming, wish, 0);
+		err = property_store(incoming, wish, 0);
 	if (!err)
 		err = zfs_run(ARGV("zfs", "rename", incoming, zvol->dataset));
 	if (!err) {

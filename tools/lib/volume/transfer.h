@@ -12,8 +12,12 @@ uint64_t transfer_estimate(const struct words *send);
  * sees the progress towards @total, and can give up.
  */
 int64_t transfer_run(struct words *send, struct words *receive, uint64_t total);
-/* Fails if a copy of @source in @pool would not fit, or would be less secret. */
-int transfer_check(const struct zvol *source, const struct pool *pool);
+/*
+ * Fails if a copy of @source in @pool would not fit, or would be less secret. A
+ * @whole one has the snapshots and the reservation too.
+ */
+int transfer_check(const struct zvol *source, const struct pool *pool,
+		   bool whole);
 
 /* Starts the command that receives a new volume, with @options for it. */
 void arrival_command(struct words *argv, const struct zvol *zvol,
@@ -24,6 +28,6 @@ void arrival_command(struct words *argv, const struct zvol *zvol,
  */
 int arrival_finish(const struct order *order, const struct zvol *zvol,
 		   const struct volume_options *options,
-		   const struct export_config *export, int err);
+		   struct export_config *export, int err);
 
 #endif /* RBDMA_LIB_TRANSFER_H */

@@ -15,6 +15,24 @@ static int set_property(const struct order *order, const struct zvol *zvol,
 			     ARGV("zfs", "set", assignment, zvol->dataset));
 }
 
+/* The step that comes first cannot be taken back, so this foresees what can fail. */
+static int check_growth(const struct zvol *zvol, uint64_t volsize)
+{
+	uint64_t more = volsize - row_u64(zvol->row, "size");
+	struct pool_space space;
+	int err = dataset_check_unlocked(zvol->dataset);
+
+	if (!err && row_is(zvol->row, "read_only"))
+		err = fail(EROFS, "%s is read-only", zvol->name);
+	if (err || !streq(row_text(zvol->row, "provisioning"), "thick"))
+		return err;
+	err = pool_space(zvol->pool, &space);
+	return err || more < space.available ?
+		       err :
+		       explain_no_room(zvol, volsize,
+				       "run 'rbdma volume thin' first");
+}
+
 /*
  * The export gets its exact size first, or hosts would see the whole of the new
  * last block and then a disk that shrinks. ZFS grows a reservation with the zvol.
@@ -31,12 +49,13 @@ int op_resize(struct order *order)
 	if (size.bytes < row_u64(zvol.row, "size"))
 		return fail(EINVAL, "%s has %s, and cannot shrink", zvol.name,
 			    bytes_text(row_u64(zvol.row, "size")).s);
-	err = dataset_check_unlocked(zvol.dataset) ?:
+	err = check_growth(&zvol, size.volsize) ?:
 		      volume_set_exact_size(order, &zvol, size.exact);
 	if (!err)
 		err = set_property(order, &zvol, "volsize",
 				   number_text(size.volsize).s);
-	if (err == -ENOSPC && row_is(zvol.row, "reserved"))
+	if (err == -ENOSPC &&
+	    !streq(row_text(zvol.row, "provisioning"), "thin"))
 		return explain_no_room(&zvol, size.volsize,
 				       "run 'rbdma volume thin' first");
 	return err;
@@ -47,7 +66,7 @@ int op_thin(struct order *order)
 	DECLARE_ZVOL(zvol);
 	int err = zvol_need(&zvol, order, order->request.name);
 
-	if (err || !row_is(zvol.row, "reserved"))
+	if (err || streq(row_text(zvol.row, "provisioning"), "thin"))
 		return err;
 	return reservation_end(zvol.dataset);
 }

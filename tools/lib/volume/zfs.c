@@ -5,9 +5,32 @@
 
 /* udev opens a zvol for a moment after it appears, and after it is closed. */
 #define BUSY_RETRY_MS 20000
+#define BRIEF_RETRY_MS 2000
 #define BUSY_POLL_MS 200
 /* The largest write may not fit into less. */
 #define FULL_BYTES (UINT64_C(1) << 20)
+
+static _Thread_local int64_t limit;
+
+void zfs_limit(uint32_t total_ms)
+{
+	limit = total_ms ? now_ms() + total_ms : 0;
+}
+
+int zfs_check_limit(void)
+{
+	return limit && now_ms() >= limit ?
+		       fail(ETIMEDOUT, "ZFS took too long") :
+		       0;
+}
+
+static void apply_limit(struct program *zfs)
+{
+	int64_t left = limit - now_ms();
+
+	if (limit && (!zfs->timeout_ms || left < zfs->timeout_ms))
+		zfs->timeout_ms = left > 0 ? left : 1;
+}
 
 static int explain(const struct program *zfs, int err)
 {
@@ -21,19 +44,21 @@ static int explain(const struct program *zfs, int err)
 
 int zfs_read(struct program *zfs, const char *const argv[])
 {
+	apply_limit(zfs);
 	return explain(zfs,
 		       program_run(zfs, argv) ?: program_check(zfs, argv[0]));
 }
 
 int zfs_wait(struct program *zfs)
 {
+	apply_limit(zfs);
 	return explain(zfs,
 		       program_wait(zfs, "zfs") ?: program_check(zfs, "zfs"));
 }
 
 int zfs_run(const char *const argv[])
 {
-	int64_t deadline = now_ms() + BUSY_RETRY_MS;
+	int64_t deadline = now_ms() + (limit ? BRIEF_RETRY_MS : BUSY_RETRY_MS);
 	DECLARE_PROGRAM(zfs);
 	int err;
 

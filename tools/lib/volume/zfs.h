@@ -14,6 +14,14 @@ struct pool_space {
 	uint64_t used, available;
 };
 
+/*
+ * For work that others wait for. Until it is lifted with 0, this thread's commands
+ * fail once @total_ms have passed, and wait only briefly for a zvol that is busy.
+ */
+void zfs_limit(uint32_t total_ms);
+/* Fails with ETIMEDOUT once that time has passed. */
+int zfs_check_limit(void);
+
 /* Fails if the dataset's pool is absent, or suspended so that commands hang. */
 int zfs_check_pool(const char *dataset);
 /* Runs a command, and turns its usual complaints into errno values. */

@@ -23,6 +23,9 @@ struct begin_record {
 	char name[ZFS_NAME_SIZE];
 };
 
+_Static_assert(sizeof(struct begin_record) == ZSTREAM_HEADER_SIZE,
+	       "ZFS has this size");
+
 static int refuse_stream(const char *why)
 {
 	error_set("the input %s", why);
@@ -43,16 +46,17 @@ int zstream_parse_header(struct zstream_header *header, const void *bytes,
 
 	if (size >= sizeof(begin))
 		memcpy(&begin, bytes, sizeof(begin));
-	if (begin.record_type || begin.magic != BEGIN_MAGIC)
+	if (begin.record_type || begin.magic != BEGIN_MAGIC ||
+	    begin.name[ZFS_NAME_SIZE - 1])
 		return refuse_stream(size ? "is not a ZFS stream" : "is empty");
 	if ((begin.version & KIND_MASK) != KIND_ONE_SNAPSHOT)
 		return refuse_stream("has several snapshots, or properties");
 	if (begin.objset_type != OBJSET_ZVOL)
 		return refuse_stream("is the stream of a filesystem");
-	if ((begin.flags & FLAG_CLONE) || (begin.version & FOREIGN_FEATURES))
+	if ((begin.flags & FLAG_CLONE) || (begin.version & FOREIGN_FEATURES) ||
+	    begin.payload_size)
 		return refuse_stream(
 			"is a raw, resumed or redacted stream, or that of a clone");
-	begin.name[ZFS_NAME_SIZE - 1] = '\0';
 	at = strchr(begin.name, '@');
 	if (!at)
 		return refuse_stream("is not that of a snapshot");
@@ -62,9 +66,11 @@ int zstream_parse_header(struct zstream_header *header, const void *bytes,
 	return snapshot_name_check(header->snapshot);
 }
 
-char *zstream_trailer(const struct export_config *export)
+/* An increment may have to end an exact size that the volume had before. */
+char *zstream_trailer(const struct export_config *export, bool incremental)
 {
-	if (!export || (!export->block_size && !export->exact_size))
+	if (!export ||
+	    !(export->block_size || export->exact_size || incremental))
 		return format("%s", "");
 	return format(TRAILER_START "block-size=%s exact-size=%s\n",
 		      block_size_text(export->block_size).s,

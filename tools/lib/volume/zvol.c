@@ -260,9 +260,12 @@ static int find_in_pool(struct zvol *zvol, const struct order *order,
 	enum right right = lesser_right(query.right, pool_right(order, pool));
 
 	/* What is not served to a host that may only read is none of its business. */
-	if (right == RIGHT_READ &&
-	    !volume_is_in(config_export(&order->config, name), pool->dataset))
+	if (right <= RIGHT_READ &&
+	    !volume_is_in(config_export(&order->config, name), pool->dataset)) {
+		if (pool_right(order, pool) == RIGHT_READ)
+			return 0;
 		right = RIGHT_NONE;
+	}
 	if (query.found && right < order->needed)
 		return refuse_change(order->request.host, name);
 	if (err || !rows_at(rows, 0))

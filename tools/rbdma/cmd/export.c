@@ -2,7 +2,9 @@
 /* The commands that change exports. */
 #include "lib/reconcile/export.h"
 #include "lib/volume/arrival.h"
+#include "lib/volume/claim.h"
 #include "lib/volume/dataset.h"
+#include "lib/volume/index.h"
 #include "rbdma/server_edit.h"
 #include "rbdma/view.h"
 
@@ -199,12 +201,37 @@ static int edit_rm(struct server_change *edit, const struct args *args)
 	return 0;
 }
 
+/*
+ * A volume command that has stopped an export relies on that, and starts it again
+ * afterwards. A move would lose what was written in between.
+ */
+static int check_switchable(const struct server_config *config,
+			    const char *name)
+{
+	const struct volume *volume;
+	DECLARE_LOOKUP(claims);
+	DECLARE_INDEX(index);
+
+	if (!config_export(config, name))
+		return no_such_export(name);
+	index_read(&index, config);
+	volume = index_find_name(&index, name);
+	if (!volume || !volume->held ||
+	    (!claims_find(&claims, -1) && !claims_have(&claims, name)))
+		return 0;
+	error_set("a host's volume command has stopped %s for the moment",
+		  name);
+	error_hint("Try again once that has ended.");
+	return -EBUSY;
+}
+
 static int edit_stop(struct server_change *edit, const struct args *args)
 {
 	const char *name = args->operand[0];
+	int err = name ? check_switchable(&edit->old, name) : 0;
 
-	if (name && !config_export(&edit->old, name))
-		return no_such_export(name);
+	if (err)
+		return err;
 	export_edit_stop(edit, name);
 	return 0;
 }
@@ -212,9 +239,10 @@ static int edit_stop(struct server_change *edit, const struct args *args)
 static int edit_start(struct server_change *edit, const struct args *args)
 {
 	const char *name = args->operand[0];
+	int err = name ? check_switchable(&edit->old, name) : 0;
 
-	if (name && !config_export(&edit->old, name))
-		return no_such_export(name);
+	if (err)
+		return err;
 	for (size_t i = 0; !name && i < edit->old.export_count; i++)
 		if (edit->old.export[i].stopped == STOPPED_BY_NAME)
 			note("export %s was stopped by name, and stays so",

@@ -296,8 +296,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume thin",
 		.operands = "SERVER/NAME",
-		.summary =
-			"Give up the space that is reserved for a new volume",
+		.summary = "Give up the space that is reserved for a volume",
 		.options = VOLUME_CALL,
 		.run = volume_thin,
 	},
