@@ -205,6 +205,9 @@ static int copy_snapshot_properties(const struct mover *mover)
 		char *assignment __autofree =
 			format("%s=%s", fields.word[i + 1], fields.word[i + 2]);
 
+		/* ZFS lists some of its own too, which cannot be set on a snapshot. */
+		if (!strchr(fields.word[i + 1], ':'))
+			continue;
 		err = zfs_run(ARGV("zfs", "set", assignment, snapshot));
 		if (err == -ENOENT)
 			err = 0;
