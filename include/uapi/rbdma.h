@@ -302,7 +302,7 @@ enum rbdma_attr {
 	RBDMA_A_REKEYING, /* flag: the old key still works */
 
 	RBDMA_A_IN_FLIGHT, /* u32: requests */
-	RBDMA_A_TALLY, /* nest: OP, SIZE, and the four below it */
+	RBDMA_A_TALLY, /* nest: OP, SIZE, THROTTLED_NS, and the four below OP */
 	RBDMA_A_OP, /* u32: enum rbdma_op */
 	RBDMA_A_ERRORS, /* u64: failed requests; the rest counts successes */
 	RBDMA_A_TOTAL_NS, /* u64: the sum of their latencies */
@@ -350,6 +350,11 @@ enum rbdma_attr {
 	 * last physical block of the device.
 	 */
 	RBDMA_A_EXACT_SIZE,
+	/*
+	 * u64: of BACKING_NS, the wait for the export's IOPS and BANDWIDTH. On a
+	 * host it is 0 if the server is too old to report it.
+	 */
+	RBDMA_A_THROTTLED_NS,
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

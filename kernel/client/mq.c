@@ -86,20 +86,30 @@ static blk_status_t rbdma_mq_queue_rq(struct blk_mq_hw_ctx *hctx,
 	return BLK_STS_OK;
 }
 
+static void rbdma_mq_count(const struct rbdma_client_request *req,
+			   struct rbdma_io_stats __percpu *io_stats, u64 ns)
+{
+	enum rbdma_op op = rbdma_opcode(req->type)->stats;
+	const struct rbdma_io_times times = {
+		.ns = ns,
+		.backing_ns = req->backing_ns,
+		.throttled_ns = req->throttled_ns,
+	};
+
+	if (req->result)
+		rbdma_io_stats_count_error(io_stats, op);
+	else
+		rbdma_io_stats_count(io_stats, op, req->length, &times);
+}
+
 static void rbdma_mq_complete(struct request *rq)
 {
 	struct rbdma_client_request *req = blk_mq_rq_to_pdu(rq);
-	struct rbdma_io_stats __percpu *io_stats = req->disk->io_stats;
+	u64 now = ktime_get_ns();
 	struct bio *bio;
 
-	rbdma_io_stats_leave(io_stats);
-	if (req->result)
-		rbdma_io_stats_count_error(io_stats,
-					   rbdma_opcode(req->type)->stats);
-	else
-		rbdma_io_stats_count(io_stats, rbdma_opcode(req->type)->stats,
-				     req->length, ktime_get_ns() - req->began,
-				     req->backing_ns);
+	rbdma_io_stats_leave(req->disk->io_stats);
+	rbdma_mq_count(req, req->disk->io_stats, now - req->began);
 	/*
 	 * Bottom halves are off here. On older kernels a polled bio must not go
 	 * back to the per-CPU bio cache in that context.

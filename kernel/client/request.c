@@ -355,6 +355,7 @@ int rbdma_request_reply(struct rbdma_disk *disk,
 		return -EPROTO;
 
 	req->backing_ns = cap->addr;
+	req->throttled_ns = cap->offset;
 	req->status = cap->status;
 	if (cap->payload_length)
 		rbdma_data_scatter(req, cap->payload);

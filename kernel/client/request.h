@@ -47,6 +47,7 @@ struct rbdma_client_request {
 	blk_status_t result;
 	u64 began; /* when blk-mq handed it over, in nanoseconds */
 	u64 backing_ns; /* its time in the server, from the last reply */
+	u64 throttled_ns; /* the part of that for which it was throttled */
 
 	/*
 	 * Links it into the one list that it waits in, or is being sent from.

@@ -2,17 +2,21 @@
 #include "common/io_stats.h"
 #include "common/netlink.h"
 
-/* @backing_ns may come from a peer, so it counts for no more than @ns. */
+/* The parts of @times may come from a peer, so none counts beyond its whole. */
 void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
-			  enum rbdma_op op, u32 bytes, u64 ns, u64 backing_ns)
+			  enum rbdma_op op, u32 bytes,
+			  const struct rbdma_io_times *times)
 {
 	struct rbdma_tally __percpu *tally = &io_stats->tallies[op];
-	int bucket = fls64(div_u64(ns, RBDMA_FIRST_BUCKET_NS));
+	int bucket = fls64(div_u64(times->ns, RBDMA_FIRST_BUCKET_NS));
+	u64 backing_ns = min(times->backing_ns, times->ns);
+	u64 throttled_ns = min(times->throttled_ns, backing_ns);
 
 	this_cpu_inc(tally->buckets[min(bucket, RBDMA_BUCKETS - 1)]);
 	this_cpu_add(tally->bytes, bytes);
-	this_cpu_add(tally->ns, ns);
-	this_cpu_add(tally->backing_ns, min(backing_ns, ns));
+	this_cpu_add(tally->ns, times->ns);
+	this_cpu_add(tally->device_ns, backing_ns - throttled_ns);
+	this_cpu_add(tally->throttled_ns, throttled_ns);
 }
 EXPORT_SYMBOL_GPL(rbdma_io_stats_count);
 
@@ -38,7 +42,8 @@ static int rbdma_io_stats_put_tally(struct sk_buff *skb,
 		sum.bytes += READ_ONCE(tally->bytes);
 		sum.errors += READ_ONCE(tally->errors);
 		sum.ns += READ_ONCE(tally->ns);
-		sum.backing_ns += READ_ONCE(tally->backing_ns);
+		sum.device_ns += READ_ONCE(tally->device_ns);
+		sum.throttled_ns += READ_ONCE(tally->throttled_ns);
 		for (i = 0; i < RBDMA_BUCKETS; i++)
 			sum.buckets[i] += READ_ONCE(tally->buckets[i]);
 	}
@@ -46,7 +51,9 @@ static int rbdma_io_stats_put_tally(struct sk_buff *skb,
 	    rbdma_nl_put_u64(skb, RBDMA_A_SIZE, sum.bytes) ||
 	    rbdma_nl_put_u64(skb, RBDMA_A_ERRORS, sum.errors) ||
 	    rbdma_nl_put_u64(skb, RBDMA_A_TOTAL_NS, sum.ns) ||
-	    rbdma_nl_put_u64(skb, RBDMA_A_BACKING_NS, sum.backing_ns) ||
+	    rbdma_nl_put_u64(skb, RBDMA_A_BACKING_NS,
+			     sum.device_ns + sum.throttled_ns) ||
+	    rbdma_nl_put_u64(skb, RBDMA_A_THROTTLED_NS, sum.throttled_ns) ||
 	    nla_put_64bit(skb, RBDMA_A_BUCKETS, sizeof(sum.buckets),
 			  sum.buckets, RBDMA_A_PAD))
 		return -EMSGSIZE;

@@ -11,11 +11,24 @@
 
 struct sk_buff;
 
+/* How long one request took. Each time is a part of the one before it. */
+struct rbdma_io_times {
+	u64 ns;
+	u64 backing_ns;
+	u64 throttled_ns;
+};
+
+/*
+ * The time in the server is kept as its two parts, and a dump adds them up. If
+ * the whole were kept, a reader that subtracted one part could see the other go
+ * backwards, since the counters are not read at one instant.
+ */
 struct rbdma_tally {
 	u64 bytes;
 	u64 errors;
 	u64 ns;
-	u64 backing_ns;
+	u64 device_ns;
+	u64 throttled_ns;
 	u64 buckets[RBDMA_BUCKETS];
 };
 
@@ -39,7 +52,8 @@ rbdma_io_stats_leave(struct rbdma_io_stats __percpu *io_stats)
 }
 
 void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
-			  enum rbdma_op op, u32 bytes, u64 ns, u64 backing_ns);
+			  enum rbdma_op op, u32 bytes,
+			  const struct rbdma_io_times *times);
 void rbdma_io_stats_count_error(struct rbdma_io_stats __percpu *io_stats,
 				enum rbdma_op op);
 int rbdma_io_stats_put(struct sk_buff *skb,

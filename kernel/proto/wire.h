@@ -191,7 +191,7 @@ struct rbdma_wire_capsule {
 	__le32 tag; /* echoed */
 	__le32 handle; /* the server's number for the export */
 	__le64 generation; /* echoed */
-	__le64 offset;
+	__le64 offset; /* in the reply to I/O: how much of addr was throttled */
 	__le32 length;
 	__le32 rkey;
 	__le64 addr; /* in the reply to I/O: its nanoseconds in the server */

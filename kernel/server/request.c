@@ -115,13 +115,13 @@ void rbdma_request_free_kept(struct rbdma_server_queue *queue)
 	}
 }
 
-/* Updates the statistics, and puts the request's time into its reply. */
+/* Updates the statistics, and puts the request's times into its reply. */
 static void rbdma_request_count(struct rbdma_server_request *req,
 				enum rbdma_status status)
 {
 	struct rbdma_io_stats __percpu *io_stats = req->nexus->io_stats;
 	enum rbdma_op op = rbdma_opcode(req->type)->stats;
-	u64 ns;
+	struct rbdma_io_times times;
 
 	rbdma_export_count(req->nexus->export, req->type, req->length, status);
 	if (!rbdma_request_watched(req))
@@ -130,9 +130,12 @@ static void rbdma_request_count(struct rbdma_server_request *req,
 	rbdma_watch_leave(io_stats, req->watch_group);
 	rbdma_watch_result(&req->nexus->watch, req->type, status);
 	if (status == RBDMA_OK) {
-		ns = ktime_get_ns() - req->began;
-		rbdma_io_stats_count(io_stats, op, req->length, ns, ns);
-		req->send.cap.addr = ns;
+		times.ns = ktime_get_ns() - req->began;
+		times.backing_ns = times.ns;
+		times.throttled_ns = req->throttled_ns;
+		rbdma_io_stats_count(io_stats, op, req->length, &times);
+		req->send.cap.addr = times.backing_ns;
+		req->send.cap.offset = times.throttled_ns;
 	} else if (status < RBDMA_WAIT_FIRST) {
 		rbdma_io_stats_count_error(io_stats, op);
 	}

@@ -80,6 +80,12 @@ struct rbdma_server_request {
 	 * took to fetch. So the statistics leave the fetch out.
 	 */
 	u64 began;
+	/*
+	 * How long the throttle has held it. The clock is subtracted when the wait
+	 * begins and added when it ends, so this is valid only after a release.
+	 * An evicted request never succeeds, and its time is not counted.
+	 */
+	u64 throttled_ns;
 
 	/* While this is set, the nexus, its export and the device stay. */
 	struct rbdma_nexus *nexus;

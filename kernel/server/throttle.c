@@ -86,6 +86,7 @@ static void rbdma_throttle_release(struct rbdma_throttle *throttle, ktime_t now)
 			break;
 		}
 		rbdma_throttle_charge(throttle, req, now);
+		req->throttled_ns += now;
 		list_del(&req->wait_node);
 		rbdma_request_queue(req);
 	}
@@ -139,6 +140,7 @@ bool rbdma_throttle_pass(struct rbdma_throttle *throttle,
 	} else {
 		if (list_empty(&throttle->waiting))
 			rbdma_throttle_arm(throttle, now);
+		req->throttled_ns -= now;
 		list_add_tail(&req->wait_node, &throttle->waiting);
 		this_cpu_inc(workers->counters[RBDMA_EXPORT_THROTTLED]);
 	}

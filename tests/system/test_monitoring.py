@@ -9,19 +9,15 @@ import pytest
 from lab.block import KIB
 from lab.helpers import (BLOCK, NOBODY, Load, block, export_many, fails, fio,
                          keep_writes_unflushed, wait_for_paths)
-from lab.image import run
 from lab.paths import TOP
+from lab.prometheus import metrics
 from lab.waiting import wait_until
 
 pytestmark = pytest.mark.one_transport
 
 
-def metrics(guest):
-    text = guest.run(f"{NOBODY} rbdma metrics").stdout
-    run(TOP / "scripts/promtool", "check", "metrics", input=text)
-    return {name: float(value) for name, value in
-            (line.rsplit(" ", 1) for line in text.splitlines()
-             if line[0] != "#")}
+def top(guest, flags=""):
+    return guest.run(f"{NOBODY} rbdma top --json {flags}").json()
 
 
 def follow_events(guest):
@@ -51,8 +47,36 @@ def test_metrics_count_every_request(server, host):
         buckets = [value for key, value in found.items() if key.startswith(
             f"{name}_request_duration_seconds_bucket{{{writes}")]
         assert buckets == sorted(buckets) and buckets[-1] == 50
+        assert found[f"{name}_throttled_seconds_total{{{writes}}}"] == 0
         assert found["rbdma_problems"] == 1
     assert found['rbdma_export_writer{export="vm100",host="pve1"}'] == 1
+
+
+def test_throttled_time_is_not_the_devices(server, host):
+    backing = server.dm_disk()
+    disk = host.map(server.export(backing, "--iops", 5))
+    backing.load(f"delay {backing.lower} 0 50")
+
+    # A large write is fetched after it has been throttled, and a read is not.
+    with Load(disk, options="--rw=randrw --bs=64k --iodepth=8"):
+        for guest in host, server:
+            line, = top(guest, "--interval 1")
+            assert line["throttled_us"] > 800_000 > line["device_us"] > 45_000
+            assert line["throttled_us"] + line["device_us"] == \
+                pytest.approx(line["backing_us"], abs=1)
+
+    disks, exports = metrics(host), metrics(server)
+    for op in "read", "write":
+        on_host = f'{{server="nas",export="vm100",op="{op}"}}'
+        on_server = f'{{host="pve1",export="vm100",op="{op}"}}'
+        throttled, device = parts = [
+            exports[f"rbdma_export_{part}_seconds_total{on_server}"]
+            for part in ("throttled", "device")]
+        assert throttled > device > 0
+        assert parts == [disks[f"rbdma_disk_{part}_seconds_total{on_host}"]
+                         for part in ("throttled", "device")]
+        assert throttled + device == pytest.approx(
+            disks[f"rbdma_disk_backing_seconds_total{on_host}"])
 
 
 @pytest.mark.slow
@@ -72,9 +96,6 @@ def test_top_tells_the_network_from_the_backing_device(server, host):
     backing = server.dm_disk()
     disk = host.map(server.export(backing))
     host.map(server.export(server.loop_disk()))
-
-    def top(guest, flags=""):
-        return guest.run(f"{NOBODY} rbdma top --json {flags}").json()
 
     with Load(disk, options="--rw=randread --bs=8k --iodepth=4") as load:
         backing.load(f"delay {backing.lower} 0 200")

@@ -14,6 +14,7 @@ from lab.block import KIB
 from lab.helpers import (BLOCK, BUSY, USAGE, block, counter, disk_status, fails,
                          keep_writes_unflushed, refused, show, wait_for_state,
                          wait_until_healthy, write_fua)
+from lab.prometheus import metrics
 from lab.releases import CURRENT, FIRST
 from lab.waiting import in_parallel, wait_until
 
@@ -128,6 +129,9 @@ def test_hosts_of_both_releases_share_a_server(server, host, host2, release):
         assert counter(disk, "replayed_writes") == 1
         assert reader.read(0, len(data)) == data
         reader.unmap()
+    # The first release sends a zero where replies now have the throttled time.
+    assert {value for series, value in metrics(new).items()
+            if "_throttled_" in series} == {0}
 
     # A server that does not know --failover must not take it for a handover.
     result = new.rbdma("map", exports[0], "--failover", check=False)
@@ -136,6 +140,14 @@ def test_hosts_of_both_releases_share_a_server(server, host, host2, release):
     hand_over_and_fence(disks[0], new)
     hand_over_and_fence(disks[1], old)
     in_parallel(wait_until_healthy, [server, old, new])
+
+
+def test_old_host_takes_the_replies_of_a_throttled_export(server, host):
+    upgrade(server)
+    disk = host.map(server.export(server.loop_disk(), "--iops", 4))
+    exercise(disk, 0)
+    assert any(value > 0 for series, value in metrics(server).items()
+               if "_throttled_" in series)
 
 
 @either_way

@@ -35,6 +35,7 @@ struct tally tally_get(const struct attrs *entry, enum rbdma_op op)
 	tally.errors = get_u64(&nest, RBDMA_A_ERRORS);
 	tally.ns = get_u64(&nest, RBDMA_A_TOTAL_NS);
 	tally.backing_ns = get_u64(&nest, RBDMA_A_BACKING_NS);
+	tally.throttled_ns = get_u64(&nest, RBDMA_A_THROTTLED_NS);
 	nla_memcpy(tally.buckets, nest.a[RBDMA_A_BUCKETS],
 		   sizeof(tally.buckets));
 	for (int i = 0; i < RBDMA_BUCKETS; i++)
@@ -49,6 +50,7 @@ void tally_add(struct tally *sum, const struct tally *tally, int sign)
 	sum->errors += sign * tally->errors;
 	sum->ns += sign * tally->ns;
 	sum->backing_ns += sign * tally->backing_ns;
+	sum->throttled_ns += sign * tally->throttled_ns;
 	for (int i = 0; i < RBDMA_BUCKETS; i++)
 		sum->buckets[i] += sign * tally->buckets[i];
 }

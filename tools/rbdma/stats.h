@@ -8,7 +8,9 @@
 #define OPS (RBDMA_OP_OTHER + 1)
 
 struct tally {
-	uint64_t requests, bytes, errors, ns, backing_ns;
+	uint64_t requests, bytes, errors;
+	/* Each time is a part of the one before it. */
+	uint64_t ns, backing_ns, throttled_ns;
 	uint64_t buckets[RBDMA_BUCKETS];
 };
 

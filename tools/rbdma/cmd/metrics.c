@@ -8,13 +8,20 @@
 #define GAUGE(name, help) FAMILY(name, "gauge", help), ""
 #define COUNTER(name, help) FAMILY(name, "counter", help), ""
 
+static const char *const op_names[OPS] = { "read", "write", "flush", "other" };
+
+/* The metric families of requests that succeeded. One with no name is left out. */
+struct tally_families {
+	struct family duration, bytes, backing, throttled, device;
+};
+
 /*
  * The metric families that describe the requests of a host, or those of a
  * server.
  */
 struct request_families {
-	struct family in_flight, stalled, failing, duration, backing, bytes,
-		errors;
+	struct family in_flight, stalled, failing, errors;
+	struct tally_families tally;
 	const char *peer_label;
 	int peer;
 };
@@ -26,13 +33,19 @@ static const struct request_families of_disks = {
 	  "How long the oldest request has waited." },
 	{ "rbdma_disk_failing", "gauge",
 	  "Whether the backing device fails requests." },
-	{ "rbdma_disk_request_duration_seconds", "histogram",
-	  "From submission to success." },
-	{ "rbdma_disk_backing_seconds_total", "counter",
-	  "The part of the durations spent in the server." },
-	{ "rbdma_disk_bytes_total", "counter",
-	  "Bytes of the requests that succeeded." },
 	{ "rbdma_disk_errors_total", "counter", "Requests that failed." },
+	{
+		.duration = { "rbdma_disk_request_duration_seconds",
+			      "histogram", "From submission to success." },
+		.bytes = { "rbdma_disk_bytes_total", "counter",
+			   "Bytes of the requests that succeeded." },
+		.backing = { "rbdma_disk_backing_seconds_total", "counter",
+			     "The part of the durations spent in the server." },
+		.throttled = { "rbdma_disk_throttled_seconds_total", "counter",
+			       "Time in the server, waiting for the export's limits." },
+		.device = { "rbdma_disk_device_seconds_total", "counter",
+			    "Time in the server, in or waiting for the backing device." },
+	},
 	"server",
 	RBDMA_A_SERVER,
 };
@@ -44,12 +57,19 @@ static const struct request_families of_exports = {
 	  "How long the oldest request has waited." },
 	{ "rbdma_export_failing", "gauge",
 	  "Whether the backing device fails requests." },
-	{ "rbdma_export_request_duration_seconds", "histogram",
-	  "Time in the backing device, or waiting for it." },
-	{},
-	{ "rbdma_export_bytes_total", "counter",
-	  "Bytes of the requests that succeeded." },
 	{ "rbdma_export_errors_total", "counter", "Requests that failed." },
+	{
+		.duration = { "rbdma_export_request_duration_seconds",
+			      "histogram",
+			      "Time in the backing device, or waiting for it or for the limits." },
+		.bytes = { "rbdma_export_bytes_total", "counter",
+			   "Bytes of the requests that succeeded." },
+		.throttled = { "rbdma_export_throttled_seconds_total",
+			       "counter",
+			       "The part of the durations spent waiting for the limits." },
+		.device = { "rbdma_export_device_seconds_total", "counter",
+			    "The part of the durations spent in or waiting for the backing device." },
+	},
 	"host",
 	RBDMA_A_HOST,
 };
@@ -77,12 +97,34 @@ static void add_histogram(struct json_object *all, const struct family *family,
 	sample_add(all, family, "_count", labels, (double)seen);
 }
 
+static void add_seconds(struct json_object *all, const struct family *family,
+			const char *const *labels, uint64_t ns)
+{
+	if (family->name)
+		sample_add(all, family, "", labels, (double)ns / 1e9);
+}
+
+static void add_tally(struct json_object *all, const struct tally_families *of,
+		      const char *const *labels, const struct tally *tally)
+{
+	/*
+	 * Series with no request are left out, since most hosts never use most
+	 * exports.
+	 */
+	if (!tally->requests)
+		return;
+	add_histogram(all, &of->duration, labels, tally);
+	sample_add(all, &of->bytes, "", labels, (double)tally->bytes);
+	add_seconds(all, &of->backing, labels, tally->backing_ns);
+	add_seconds(all, &of->throttled, labels, tally->throttled_ns);
+	add_seconds(all, &of->device, labels,
+		    tally->backing_ns - tally->throttled_ns);
+}
+
 static void add_requests(struct json_object *all,
 			 const struct request_families *of,
 			 const struct attrs *entry)
 {
-	static const char *const ops[OPS] = { "read", "write", "flush",
-					      "other" };
 	const char *export = get_string(entry, RBDMA_A_EXPORT);
 	const char *peer = get_string(entry, of->peer);
 	const char *const *pair =
@@ -94,22 +136,13 @@ static void add_requests(struct json_object *all,
 		   get_u32(entry, RBDMA_A_STALLED_MS) / 1e3);
 	sample_add(all, &of->failing, "", pair, has(entry, RBDMA_A_LAST_ERROR));
 	for (int op = 0; op < OPS; op++) {
-		const char *const *labels = LABELS(
-			of->peer_label, peer, "export", export, "op", ops[op]);
+		const char *const *labels = LABELS(of->peer_label, peer,
+						   "export", export, "op",
+						   op_names[op]);
 		struct tally tally = tally_get(entry, op);
 
 		sample_add(all, &of->errors, "", labels, (double)tally.errors);
-		/*
-		 * Series with no request are left out, since most hosts never
-		 * use most exports.
-		 */
-		if (!tally.requests)
-			continue;
-		add_histogram(all, &of->duration, labels, &tally);
-		sample_add(all, &of->bytes, "", labels, (double)tally.bytes);
-		if (of->backing.name)
-			sample_add(all, &of->backing, "", labels,
-				   (double)tally.backing_ns / 1e9);
+		add_tally(all, &of->tally, labels, &tally);
 	}
 }
 

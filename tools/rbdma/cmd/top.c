@@ -19,7 +19,8 @@ static const struct column top_columns[] = {
 	  .key = "network_us",
 	  .unit = UNIT_US,
 	  .optional = true },
-	{ .title = "BACKING", .key = "backing_us", .unit = UNIT_US },
+	{ .title = "THROTTLED", .key = "throttled_us", .unit = UNIT_US },
+	{ .title = "DEVICE", .key = "device_us", .unit = UNIT_US },
 	{ .title = "P99", .key = "p99_us", .unit = UNIT_US },
 	{},
 };
@@ -152,16 +153,18 @@ static void row_rate(struct json_object *row, const char *key, uint64_t count,
 	row_number(row, key, (uint64_t)((double)count / seconds + 0.5));
 }
 
+/* The sums are not read at one instant, so a part may exceed its whole. */
+static uint64_t part_of(uint64_t whole, uint64_t part)
+{
+	return part < whole ? part : whole;
+}
+
 static void line_row(struct json_object *row, const struct line *line,
 		     double seconds)
 {
 	const struct tally *all = &line->all;
-	/*
-	 * The two sums are not read at one instant, so the part may exceed the
-	 * whole.
-	 */
-	uint64_t backing_ns = all->backing_ns < all->ns ? all->backing_ns :
-							  all->ns;
+	uint64_t backing_ns = part_of(all->ns, all->backing_ns);
+	uint64_t throttled_ns = part_of(backing_ns, all->throttled_ns);
 
 	row_string(row, "name", line->name.s);
 	row_string(row, "kind", line->kind);
@@ -179,6 +182,8 @@ static void line_row(struct json_object *row, const struct line *line,
 	row_time(row, "network_us", all->ns - backing_ns,
 		 streq(line->kind, "disk") ? all->requests : 0);
 	row_time(row, "backing_us", backing_ns, all->requests);
+	row_time(row, "throttled_us", throttled_ns, all->requests);
+	row_time(row, "device_us", backing_ns - throttled_ns, all->requests);
 	row_time(row, "p99_us", p99_ns(all), !!all->requests);
 }
 
