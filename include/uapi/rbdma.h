@@ -67,7 +67,9 @@
  *	another SERVER_ID or HOST is EEXIST.
  * @RBDMA_CMD_SERVER_DEL: SERVER. EBUSY while it has disks.
  * @RBDMA_CMD_SERVER_GET: dump of SERVER, SERVER_ID, HOST, VERSION, TOS,
- *	[PEER_VERSION] and a PATH for each path.
+ *	[PEER_VERSION] and a PATH for each path. A PATH has a TALLY for each op,
+ *	of the disks' requests that it has answered. Those are timed as in
+ *	STATS_GET, but from no earlier than when their disk last became live.
  * @RBDMA_CMD_SERVER_WAIT: SERVER, [TIMEOUT_MS]. Returns once a path is up.
  * @RBDMA_CMD_PATH_ADD: SERVER, ADDR, [SRC_ADDR], [PRIORITY]. It connects in the
  *	background. Repeating it sets the priority.

@@ -28,7 +28,10 @@ struct rbdma_connection *rbdma_connection_find(const char *name)
 static void rbdma_connection_free(struct kref *ref)
 {
 	struct rbdma_connection *conn = container_of(ref, typeof(*conn), ref);
+	int id;
 
+	for (id = 0; id < RBDMA_MAX_PATHS; id++)
+		free_percpu(conn->path_stats[id]);
 	xa_destroy(&conn->disks);
 	ida_destroy(&conn->path_ids);
 	kfree_sensitive(conn);

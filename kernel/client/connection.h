@@ -50,6 +50,13 @@ struct rbdma_connection {
 	bool deleted;
 	u8 tos;
 
+	/*
+	 * The I/O statistics of the paths, by their ids. A request is counted when
+	 * blk-mq completes it, and by then its path may have been freed. So they
+	 * last as long as the connection. rbdma_lock guards the array.
+	 */
+	struct rbdma_io_stats __percpu *path_stats[RBDMA_MAX_PATHS];
+
 	struct xarray disks; /* by their config.number; read under RCU */
 	u32 next_disk;
 

@@ -70,6 +70,7 @@ static void rbdma_extension_start(struct rbdma_path *path, unsigned int group)
 	}
 	rbdma_path_init(ext, path->conn, &path->src, &path->dst);
 	ext->id = path->id;
+	ext->io_stats = path->io_stats;
 	ext->group = group;
 	ext->nr_indexes = path->nr_indexes;
 

@@ -110,6 +110,8 @@ static void rbdma_mq_complete(struct request *rq)
 
 	rbdma_io_stats_leave(req->disk->io_stats);
 	rbdma_mq_count(req, req->disk->io_stats, now - req->began);
+	if (req->path_stats)
+		rbdma_mq_count(req, req->path_stats, now - req->path_began);
 	/*
 	 * Bottom halves are off here. On older kernels a polled bio must not go
 	 * back to the per-CPU bio cache in that context.

@@ -230,7 +230,8 @@ static int rbdma_nl_path_put(struct sk_buff *skb, struct rbdma_path *path)
 	    (path->src.ss_family &&
 	     rbdma_nl_put_addr(skb, RBDMA_A_SRC_ADDR, &path->src)) ||
 	    rbdma_nl_put_flag(skb, RBDMA_A_WAS_UP, READ_ONCE(path->connects)) ||
-	    nla_put_u32(skb, RBDMA_A_PRIORITY, path->priority))
+	    nla_put_u32(skb, RBDMA_A_PRIORITY, path->priority) ||
+	    rbdma_io_stats_put_tallies(skb, path->io_stats))
 		return -EMSGSIZE;
 	rcu_read_lock();
 	err = rbdma_nl_path_put_state(skb, path);

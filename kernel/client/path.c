@@ -528,6 +528,20 @@ void rbdma_path_start(struct rbdma_path *path)
 	queue_delayed_work(rbdma_wq, &path->work, 0);
 }
 
+/*
+ * Returns zeroed statistics for a new path, or NULL. The last requests of an
+ * earlier path with this id may still be counted in them, which does no harm.
+ */
+static struct rbdma_io_stats __percpu *
+rbdma_path_take_io_stats(struct rbdma_connection *conn, int id)
+{
+	if (conn->path_stats[id])
+		rbdma_io_stats_reset(conn->path_stats[id]);
+	else
+		conn->path_stats[id] = alloc_percpu(struct rbdma_io_stats);
+	return conn->path_stats[id];
+}
+
 int rbdma_path_add(struct rbdma_connection *conn,
 		   const struct sockaddr_storage *src,
 		   const struct rbdma_endpoint *dst, u32 priority)
@@ -545,6 +559,9 @@ int rbdma_path_add(struct rbdma_connection *conn,
 		goto err_id;
 	path->id = id;
 	path->priority = priority;
+	path->io_stats = rbdma_path_take_io_stats(conn, id);
+	if (!path->io_stats)
+		goto err_free;
 	err = rbdma_sysfs_add_path(path);
 	if (err)
 		goto err_free;

@@ -4,6 +4,7 @@
 
 #include <linux/ratelimit.h>
 
+#include "common/io_stats.h"
 #include "proto/message.h"
 #include "transport/endpoint.h"
 #include "transport/queue.h"
@@ -46,6 +47,8 @@ enum rbdma_path_state {
  */
 struct rbdma_path {
 	struct rbdma_connection *conn;
+	/* An extension shares its path's statistics, and a trial has none. */
+	struct rbdma_io_stats __percpu *io_stats;
 	struct list_head node;
 	struct sockaddr_storage src; /* AF_UNSPEC leaves it to the routes */
 	struct rbdma_endpoint dst;

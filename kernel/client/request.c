@@ -316,6 +316,18 @@ static void rbdma_request_settle_ordered(struct rbdma_client_request *req,
 }
 
 /*
+ * Notes the path that has given a request its final answer, for the statistics.
+ * The wait for an outage to end is not that path's doing, and would make the
+ * survivor of a failover look slow. Every outage ends in an attach, so the path
+ * is charged only with the time since the disk became live.
+ */
+static void rbdma_request_note_path(struct rbdma_client_request *req)
+{
+	req->path_stats = req->queue->path->io_stats;
+	req->path_began = max(req->began, req->disk->io.live_since);
+}
+
+/*
  * Takes a request out of flight, and completes it unless @status asks for
  * another try. The server must no longer be able to reach its pages. This may
  * send other requests, so the caller afterwards kicks the queues that have the
@@ -328,6 +340,8 @@ void rbdma_request_settle(struct rbdma_client_request *req, u16 status)
 
 	trace_rbdma_request_settle(req, status);
 	rbdma_watch_result(&req->disk->watch, req->type, status);
+	if (complete)
+		rbdma_request_note_path(req);
 	/*
 	 * Once the request has left its tag table, an unmap can finish and put
 	 * the disk. RCU keeps the disk's memory until we are done with it.

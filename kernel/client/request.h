@@ -48,6 +48,9 @@ struct rbdma_client_request {
 	u64 began; /* when blk-mq handed it over, in nanoseconds */
 	u64 backing_ns; /* its time in the server, from the last reply */
 	u64 throttled_ns; /* the part of that for which it was throttled */
+	/* See rbdma_request_note_path(). This is NULL if no path has answered it. */
+	struct rbdma_io_stats __percpu *path_stats;
+	u64 path_began;
 
 	/*
 	 * Links it into the one list that it waits in, or is being sent from.

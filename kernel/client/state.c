@@ -28,6 +28,8 @@ void rbdma_state_move(struct rbdma_disk *disk, enum rbdma_disk_state to)
 	lockdep_assert_held(&disk->lock);
 	if (WARN_ON_ONCE(!(rbdma_state_moves[disk->io.state] & BIT(to))))
 		return;
+	if (to == RBDMA_DISK_LIVE)
+		disk->io.live_since = ktime_get_ns();
 	/*
 	 * rbdma_request_unordered() reads the state without the disk's lock. If
 	 * it sees LIVE, it must also see the attach response and the generation

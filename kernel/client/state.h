@@ -33,6 +33,7 @@ enum rbdma_stall {
  *	fails; U64_MAX if it has not shrunk
  * @generation: that of the last attach or detach that was sent. It is 0 before
  *	the first attach, and again once the server has accepted the detach.
+ * @live_since: when the disk last became live, in nanoseconds
  * @attach_rsp: the server's last attach response
  * @reason: why the disk is not live; RBDMA_REASON_NONE if the server has given
  *	no reason, or if the cause lies with the connection
@@ -42,9 +43,9 @@ enum rbdma_stall {
  * without that lock, so nothing that each request writes belongs here: all CPUs
  * should be able to keep these cache lines.
  *
- * Only the disk's work item writes @generation and @attach_rsp, and only while
- * the disk is not live and has no request in flight. So they are stable for a
- * request for as long as it has a slot in a tag table.
+ * Only the disk's work item writes @generation, @live_since and @attach_rsp,
+ * and only while the disk is not live and has no request in flight. So they are
+ * stable for a request for as long as it has a slot in a tag table.
  */
 struct rbdma_io_state {
 	enum rbdma_disk_state state;
@@ -55,6 +56,7 @@ struct rbdma_io_state {
 	unsigned int nr_unmaps;
 	u64 shrunk_size;
 	u64 generation;
+	u64 live_since;
 	struct rbdma_attach_rsp attach_rsp;
 	enum rbdma_reason reason;
 	unsigned long retry_at;

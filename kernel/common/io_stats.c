@@ -27,6 +27,15 @@ void rbdma_io_stats_count_error(struct rbdma_io_stats __percpu *io_stats,
 }
 EXPORT_SYMBOL_GPL(rbdma_io_stats_count_error);
 
+void rbdma_io_stats_reset(struct rbdma_io_stats __percpu *io_stats)
+{
+	int cpu;
+
+	for_each_possible_cpu(cpu)
+		memset(per_cpu_ptr(io_stats, cpu), 0, sizeof(*io_stats));
+}
+EXPORT_SYMBOL_GPL(rbdma_io_stats_reset);
+
 static int rbdma_io_stats_put_tally(struct sk_buff *skb,
 				    struct rbdma_io_stats __percpu *io_stats,
 				    enum rbdma_op op)
@@ -61,15 +70,26 @@ static int rbdma_io_stats_put_tally(struct sk_buff *skb,
 	return 0;
 }
 
-int rbdma_io_stats_put(struct sk_buff *skb,
-		       struct rbdma_io_stats __percpu *io_stats)
+int rbdma_io_stats_put_tallies(struct sk_buff *skb,
+			       struct rbdma_io_stats __percpu *io_stats)
 {
-	long in_flight = 0;
-	int cpu, op;
+	int op;
 
 	for (op = 0; op <= RBDMA_OP_OTHER; op++)
 		if (rbdma_io_stats_put_tally(skb, io_stats, op))
 			return -EMSGSIZE;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(rbdma_io_stats_put_tallies);
+
+int rbdma_io_stats_put(struct sk_buff *skb,
+		       struct rbdma_io_stats __percpu *io_stats)
+{
+	long in_flight = 0;
+	int cpu;
+
+	if (rbdma_io_stats_put_tallies(skb, io_stats))
+		return -EMSGSIZE;
 	for_each_possible_cpu(cpu)
 		in_flight += READ_ONCE(per_cpu_ptr(io_stats, cpu)->in_flight);
 	/*

@@ -56,6 +56,9 @@ void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,
 			  const struct rbdma_io_times *times);
 void rbdma_io_stats_count_error(struct rbdma_io_stats __percpu *io_stats,
 				enum rbdma_op op);
+void rbdma_io_stats_reset(struct rbdma_io_stats __percpu *io_stats);
+int rbdma_io_stats_put_tallies(struct sk_buff *skb,
+			       struct rbdma_io_stats __percpu *io_stats);
 int rbdma_io_stats_put(struct sk_buff *skb,
 		       struct rbdma_io_stats __percpu *io_stats);
 

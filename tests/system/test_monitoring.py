@@ -79,6 +79,45 @@ def test_throttled_time_is_not_the_devices(server, host):
             disks[f"rbdma_disk_backing_seconds_total{on_host}"])
 
 
+@pytest.mark.connect(paths=2)
+def test_each_path_has_its_own_traffic_and_latency(server, host):
+    disk = host.map(server.export(server.null_disk()))
+    wait_for_paths(host, "active", "active")
+    far, near = (path["destination"] for path in
+                 host.rbdma("path", "ls", "--json").json())
+
+    def reads(found, name, path):
+        return found.get(f'rbdma_path_{name}{{server="nas",source="",'
+                         f'destination="{path}",op="read"}}')
+
+    host.cables[0].netem("delay 50ms")
+    with Load(disk, options="--rw=randread --bs=8k --iodepth=4 --rate_iops=60"):
+        lines = {line["name"]: line
+                 for line in top(host, "--by-path --interval 1")}
+    assert lines[f"nas {far}"]["network_us"] > 95_000 > \
+        lines[f"nas {near}"]["network_us"]
+    before = metrics(host)
+    carried = [reads(before, "bytes_total", path) for path in (far, near)]
+    assert all(carried) and sum(carried) == before[
+        'rbdma_disk_bytes_total{server="nas",export="vm100",op="read"}']
+
+    # An idle host takes its first path, so this read waits for a failover.
+    host.cables[0].pull()
+    disk.read(0, BLOCK)
+    after = metrics(host)
+    grown = {name: value - before.get(name, 0) for name, value in after.items()}
+    assert [reads(grown, "bytes_total", path)
+            for path in (far, near)] == [0, BLOCK]
+    assert reads(grown, "request_duration_seconds_sum", near) < 1 < grown[
+        'rbdma_disk_request_duration_seconds_sum'
+        '{server="nas",export="vm100",op="read"}']
+
+    # A path that gets the number of a removed one starts from nothing.
+    host.rbdma("path", "rm", "nas", far)
+    host.rbdma("path", "add", "nas", far)
+    assert reads(metrics(host), "bytes_total", far) is None
+
+
 @pytest.mark.slow
 def test_alerts_use_only_metrics_that_exist(server, host):
     disk = host.map(server.export(server.volatile_disk()))

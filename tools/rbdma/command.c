@@ -57,6 +57,8 @@ static const struct {
 			    "with --dry-run: check FILE as host.conf", false },
 	[OPT_BY_HOST] = { "by-host", NULL, "on a server, a line for each host",
 			  false },
+	[OPT_BY_PATH] = { "by-path", NULL, "on a host, a line for each path",
+			  false },
 	[OPT_INTERVAL] = { "interval", "SECONDS",
 			   "between samples; 2 by default", false },
 	[OPT_TIMES] = { "count", "N", "stop after so many; 0 never", false },

@@ -12,6 +12,7 @@ static int dump_if_loaded(const char *family, int cmd, struct replies *replies)
 int stats_take(struct stats *stats)
 {
 	return dump_if_loaded(RBDMA_GENL_NAME, RBDMA_CMD_STATS_GET, &stats->disks) ?:
+		       dump_if_loaded(RBDMA_GENL_NAME, RBDMA_CMD_SERVER_GET, &stats->servers) ?:
 		       dump_if_loaded(RBDMA_SERVER_GENL_NAME,
 				      RBDMA_SERVER_CMD_STATS_GET,
 				      &stats->exports);
@@ -21,6 +22,7 @@ void stats_free(struct stats *stats)
 {
 	replies_free(&stats->disks);
 	replies_free(&stats->exports);
+	replies_free(&stats->servers);
 }
 
 struct tally tally_get(const struct attrs *entry, enum rbdma_op op)

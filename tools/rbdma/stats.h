@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The kernel's counts of requests, for each disk or each host of an export. */
+/* The kernel's counts of requests, for each disk, path, or host of an export. */
 #ifndef RBDMA_STATS_H
 #define RBDMA_STATS_H
 
@@ -16,6 +16,7 @@ struct tally {
 
 struct stats {
 	struct replies disks, exports;
+	struct replies servers; /* Each of their paths is an entry. */
 };
 
 #define DECLARE_STATS(name) struct stats name __cleanup(stats_free) = {}

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/reconcile/host_request.h"
 #include "rbdma/prometheus.h"
 #include "rbdma/stats.h"
 #include "rbdma/cmd/status.h"
@@ -74,6 +75,15 @@ static const struct request_families of_exports = {
 	RBDMA_A_HOST,
 };
 
+static const struct tally_families of_paths = {
+	.duration = { "rbdma_path_request_duration_seconds", "histogram",
+		      "From submission to success, without outages." },
+	.bytes = { "rbdma_path_bytes_total", "counter",
+		   "Bytes of the requests that succeeded." },
+	.backing = { "rbdma_path_backing_seconds_total", "counter",
+		     "The part of the durations spent in the server." },
+};
+
 static double number(struct json_object *row, const char *key)
 {
 	return json_object_get_double(row_get(row, key));
@@ -144,6 +154,37 @@ static void add_requests(struct json_object *all,
 		sample_add(all, &of->errors, "", labels, (double)tally.errors);
 		add_tally(all, &of->tally, labels, &tally);
 	}
+}
+
+/* The labels are those of rbdma_path_up, so that a query can join the two. */
+static void add_path_requests(struct json_object *all, const char *server,
+			      const struct path *path,
+			      const struct attrs *entry)
+{
+	struct text destination = endpoint_text(&path->destination);
+	struct text source = {};
+
+	if (path->source.any.sa_family)
+		source = address_text(&path->source);
+	for (int op = 0; op < OPS; op++) {
+		struct tally tally = tally_get(entry, op);
+
+		add_tally(all, &of_paths,
+			  LABELS("server", server, "source", source.s,
+				 "destination", destination.s, "op",
+				 op_names[op]),
+			  &tally);
+	}
+}
+
+static void add_paths(struct json_object *all, const struct attrs *server)
+{
+	struct attrs nest;
+	struct path path;
+
+	for (int i = 0; get_path(server, i, &nest, &path); i++)
+		add_path_requests(all, get_string(server, RBDMA_A_SERVER),
+				  &path, &nest);
 }
 
 static void add_export(struct json_object *all, struct json_object *row)
@@ -280,6 +321,8 @@ static int show_metrics(const struct args *args)
 	add_status(all);
 	for (size_t i = 0; i < stats.disks.count; i++)
 		add_requests(all, &of_disks, &stats.disks.item[i]);
+	for (size_t i = 0; i < stats.servers.count; i++)
+		add_paths(all, &stats.servers.item[i]);
 	for (size_t i = 0; i < stats.exports.count; i++)
 		add_requests(all, &of_exports, &stats.exports.item[i]);
 	if (args->option[OPT_JSON])

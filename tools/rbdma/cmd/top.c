@@ -2,6 +2,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "lib/reconcile/host_request.h"
 #include "rbdma/output.h"
 #include "rbdma/stats.h"
 
@@ -25,7 +26,7 @@ static const struct column top_columns[] = {
 	{},
 };
 
-/* What one disk, export or host has done between two samples. */
+/* What one disk, path, export or host has done between two samples. */
 struct line {
 	struct text name;
 	const char *kind;
@@ -76,7 +77,7 @@ static void line_add(struct line *line, const struct attrs *now,
 	for (int op = 0; op < OPS; op++) {
 		struct tally change = tally_get(now, op);
 		struct tally old = tally_get(before, op);
-		/* A disk that was mapped again counts from the start. */
+		/* A disk or path that was added again counts from the start. */
 		bool same = change.bytes >= old.bytes && change.ns >= old.ns;
 
 		for (int i = 0; i < RBDMA_BUCKETS; i++)
@@ -88,8 +89,38 @@ static void line_add(struct line *line, const struct attrs *now,
 	}
 }
 
-static void screen_fill(struct screen *screen, const struct stats *now,
-			const struct stats *before, bool by_host)
+static const struct attrs *find_path(const struct attrs *server,
+				     const struct path *wanted,
+				     struct attrs *nest)
+{
+	struct path path;
+
+	for (int i = 0; get_path(server, i, nest, &path); i++)
+		if (path_equal(&path, wanted))
+			return nest;
+	return NULL;
+}
+
+static void screen_add_paths(struct screen *screen, const struct attrs *now,
+			     const struct stats *before)
+{
+	const char *server = get_string(now, RBDMA_A_SERVER);
+	const struct attrs *earlier =
+		replies_find(&before->servers, RBDMA_A_SERVER, server);
+	struct attrs nest, old;
+	struct path path;
+
+	for (int i = 0; get_path(now, i, &nest, &path); i++) {
+		char *name __autofree =
+			format("%s %s", server, path_text(&path).s);
+
+		line_add(screen_line(screen, "path", name), &nest,
+			 find_path(earlier, &path, &old));
+	}
+}
+
+static void screen_add_disks(struct screen *screen, const struct stats *now,
+			     const struct stats *before)
 {
 	for (size_t i = 0; i < now->disks.count; i++) {
 		char *name __autofree = NULL;
@@ -100,6 +131,18 @@ static void screen_fill(struct screen *screen, const struct stats *now,
 		line_add(screen_line(screen, "disk", name), disk,
 			 find_same(&before->disks, disk, RBDMA_A_SERVER));
 	}
+}
+
+static void screen_fill(struct screen *screen, const struct stats *now,
+			const struct stats *before, const struct args *args)
+{
+	bool by_host = args->option[OPT_BY_HOST];
+
+	if (args->option[OPT_BY_PATH])
+		for (size_t i = 0; i < now->servers.count; i++)
+			screen_add_paths(screen, &now->servers.item[i], before);
+	else
+		screen_add_disks(screen, now, before);
 	for (size_t i = 0; i < now->exports.count; i++) {
 		const struct attrs *nexus = &now->exports.item[i];
 		const char *name = get_string(nexus, by_host ? RBDMA_A_HOST :
@@ -162,6 +205,7 @@ static uint64_t part_of(uint64_t whole, uint64_t part)
 static void line_row(struct json_object *row, const struct line *line,
 		     double seconds)
 {
+	bool on_host = streq(line->kind, "disk") || streq(line->kind, "path");
 	const struct tally *all = &line->all;
 	uint64_t backing_ns = part_of(all->ns, all->backing_ns);
 	uint64_t throttled_ns = part_of(backing_ns, all->throttled_ns);
@@ -180,7 +224,7 @@ static void line_row(struct json_object *row, const struct line *line,
 				 line->in_flight);
 	row_time(row, "latency_us", all->ns, all->requests);
 	row_time(row, "network_us", all->ns - backing_ns,
-		 streq(line->kind, "disk") ? all->requests : 0);
+		 on_host ? all->requests : 0);
 	row_time(row, "backing_us", backing_ns, all->requests);
 	row_time(row, "throttled_us", throttled_ns, all->requests);
 	row_time(row, "device_us", backing_ns - throttled_ns, all->requests);
@@ -224,7 +268,7 @@ static int show_next(const struct args *args, struct stats *last,
 	*taken = now_ms();
 	err = stats_take(&now);
 	if (!err) {
-		screen_fill(&screen, &now, last, args->option[OPT_BY_HOST]);
+		screen_fill(&screen, &now, last, args);
 		screen_print(args, &screen);
 	}
 	free(screen.line);
@@ -256,11 +300,12 @@ const struct command top_commands[] = {
 	{
 		.name = "top",
 		.operands = "",
-		.summary = "Show the load and latency of each disk or export",
+		.summary =
+			"Show the load and latency of each disk, path or export",
 		.details =
 			"On a terminal it goes on until it is interrupted; elsewhere it prints once.",
-		.options = OPT(BY_HOST) | OPT(INTERVAL) | OPT(TIMES) |
-			   OPT(JSON),
+		.options = OPT(BY_HOST) | OPT(BY_PATH) | OPT(INTERVAL) |
+			   OPT(TIMES) | OPT(JSON),
 		.unprivileged = true,
 		.run = show_top,
 	},
