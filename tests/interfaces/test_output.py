@@ -8,7 +8,7 @@ import pytest
 
 from lab.helpers import NOBODY, Load, block, show, wait_for_state
 from lab.pinned import table
-from lab.shapes import Shapes
+from lab.shapes import Shapes, check_metrics
 from lab.waiting import wait_until
 
 pytestmark = [pytest.mark.one_transport, pytest.mark.verbs]
@@ -38,14 +38,6 @@ def check_udev(disk):
         f"E: ID_SERIAL_SHORT={id_}", f"E: ID_WWN=uuid.{id_}"}
 
 
-def check_metrics(found):
-    """A new label would split each series, so none may be added."""
-    for name, (kind, *labels) in table("metrics").items():
-        metric = found[f"rbdma_{name}"]
-        assert (metric["type"], set(metric["samples"][0]["labels"])) == \
-            (kind, set(labels)), name
-
-
 def test_status_metrics_and_sysfs_are_those_of_release_1(server, host):
     shapes = Shapes()
     disk = host.map(server.export(server.loop_disk()))
@@ -57,7 +49,8 @@ def test_status_metrics_and_sysfs_are_those_of_release_1(server, host):
     for guest in server, host:
         shapes.ask(guest, "status", "status")
         metrics |= shapes.ask(guest, "metrics", "{metric}")
-    check_metrics(metrics)
+    # Pools need ZFS, so hypervisors/test_pool_space.py checks theirs.
+    check_metrics(metrics, of_pools=False)
 
 
 @pytest.mark.slow
@@ -101,7 +94,8 @@ def test_every_json_key_keeps_its_type(server, host, host2):
         for event in map(json.loads, wait_until(job.output).splitlines()):
             shapes.check("event", event)
             assert re.fullmatch(RFC_3339, event["time"])
-    assert shapes.always_empty() == {"status.notices", "export.record_lost"}
+    assert shapes.always_empty() == {"status.notices", "status.pools",
+                                     "export.record_lost"}
 
 
 def test_exit_statuses_keep_their_numbers(server, host):

@@ -8,6 +8,15 @@ KINDS = {kind: dict(word.split("=") for word in words)
 SCALARS = {"text": [str], "bool": [bool], "int": [int], "number": [int, float]}
 
 
+def check_metrics(found, of_pools):
+    """A new label would split each series, so none may be added."""
+    for name, (kind, *labels) in table("metrics").items():
+        if name.startswith("pool_") == of_pools:
+            metric = found[f"rbdma_{name}"]
+            assert (metric["type"], set(metric["samples"][0]["labels"])) == \
+                (kind, set(labels)), name
+
+
 class Shapes:
     def __init__(self):
         self._keys, self._filled = set(), set()

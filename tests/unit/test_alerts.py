@@ -36,6 +36,10 @@ EXPORT_STALLED = f"export_stalled_seconds{{{NEXUS}}}"
 EXPORT_FAILING = f"export_failing{{{NEXUS}}}"
 WRITER = f"export_writer{{{NEXUS}}}"
 CONNECTED = 'host_connected{host="pve1"}'
+POOL = 'pool="flash"'
+POOL_UP = f"pool_up{{{POOL}}}"
+AVAILABLE = f"pool_available_bytes{{{POOL}}}"
+GB = 10**9
 
 NO, YES = "0x40", "1x40"
 # These two end at the minute that is looked at.
@@ -48,6 +52,14 @@ def latencies(op, slow):
     fast = f"0+{100 - slow}x40"
     return {name % "0.001024": fast, name % "2.097152": fast,
             name % "4.194304": "0+100x40", name % "+Inf": "0+100x40"}
+
+
+def space(available, promised):
+    """A pool of 100 GB that stays as it is. The arguments are in GB too."""
+    sizes = {"used": 100 - available, "available": available,
+             "promised": promised}
+    return {f"pool_{name}_bytes{{{POOL}}}": f"{size * GB}x40"
+            for name, size in sizes.items()}
 
 
 Case = namedtuple("Case", "labels firing quiet")
@@ -97,6 +109,17 @@ CASES = {
         NEXUS, [{WRITER: YES, CONNECTED: NO}],
         [{WRITER: YES, CONNECTED: JUST_NO}, {CONNECTED: NO},
          {WRITER: YES, CONNECTED: YES, 'host_connected{host="pve2"}': NO}]),
+    "RbdmaPoolDown": Case(POOL, [{POOL_UP: NO}], [{POOL_UP: JUST_NO}]),
+    "RbdmaPoolFull": Case(
+        POOL, [space(0, 100), {AVAILABLE: f"{2**20}x39 {2**20 - 1}"}],
+        [{AVAILABLE: f"{2**20}x40"}]),
+    "RbdmaPoolLow": Case(POOL, [space(9, 100)], [space(11, 100), space(0, 100)]),
+    "RbdmaPoolOvercommitted": Case(
+        POOL, [space(24, 101)], [space(24, 100), space(26, 500)]),
+    "RbdmaPoolFilling": Case(
+        POOL, [{AVAILABLE: f"{300 * GB}-{GB}x40"}],
+        [{AVAILABLE: f"{500 * GB}-{GB}x40"},
+         {AVAILABLE: f"{900 * GB}x19 {100 * GB}x20"}]),
     "RbdmaDegraded": Case("", [{"problems": YES}], [{"problems": JUST_YES}]),
 }
 

@@ -162,6 +162,65 @@ groups:
           summary: >-
             {{ $labels.host }} holds {{ $labels.export }}, and is not connected
 
+  - name: rbdma-pools
+    rules:
+      - alert: RbdmaPoolDown
+        expr: rbdma_pool_up == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Pool {{ $labels.pool }} is missing, suspended or hung; see
+            'zpool status'
+
+      - alert: RbdmaPoolFull
+        expr: rbdma_pool_available_bytes < 2^20
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            Pool {{ $labels.pool }} is full, so writes to its volumes fail
+
+      - alert: RbdmaPoolLow
+        expr: >-
+          rbdma_pool_available_bytes
+          / (rbdma_pool_used_bytes + rbdma_pool_available_bytes) < 0.1
+          unless rbdma_pool_available_bytes < 2^20
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Pool {{ $labels.pool }} has only {{ $value | humanizePercentage }}
+            free
+
+      # Thin volumes are meant to be promised more than there is, so that alone
+      # is no cause for an alert.
+      - alert: RbdmaPoolOvercommitted
+        expr: >-
+          rbdma_pool_available_bytes
+          / (rbdma_pool_used_bytes + rbdma_pool_available_bytes) < 0.25
+          and rbdma_pool_promised_bytes
+          > rbdma_pool_used_bytes + rbdma_pool_available_bytes
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            Pool {{ $labels.pool }} has {{ $value | humanizePercentage }} free,
+            and cannot hold all that its volumes are promised
+
+      # The window is shorter than the delay, so that one large reservation does
+      # not pass for a trend.
+      - alert: RbdmaPoolFilling
+        expr: predict_linear(rbdma_pool_available_bytes[10m], 6 * 3600) < 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: At this rate, pool {{ $labels.pool }} is full within 6 hours
+
   - name: rbdma
     rules:
       # For what has no metric of its own, such as a missing key file.

@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/base/zfs_history.h"
-#include "lib/config/unread.h"
 #include "lib/volume/zfs.h"
 
 /* udev opens a zvol for a moment after it appears, and after it is closed. */
 #define BUSY_RETRY_MS 20000
 #define BRIEF_RETRY_MS 2000
 #define BUSY_POLL_MS 200
-/* The largest write may not fit into less. */
-#define FULL_BYTES (UINT64_C(1) << 20)
 
 static _Thread_local int64_t limit;
 
@@ -159,42 +156,50 @@ int zfs_check_pool(const char *dataset)
 	return 0;
 }
 
-int pool_space(const struct pool *pool, struct pool_space *space)
+/* Takes a line of the listing below, which is the dataset's own or a child's. */
+static int pool_space_add(struct pool_space *space, const char *dataset,
+			  char *line)
 {
-	DECLARE_PROGRAM(zfs);
-	char *rest;
-	int err = zfs_check_pool(pool->dataset);
+	const char *name = strsep(&line, "\t");
+	const char *used = strsep(&line, "\t") ?: "";
+	const char *available = strsep(&line, "\t") ?: "";
+	/* A filesystem has "-" here, which reads as 0. */
+	uint64_t size = strtoull(line ?: "", NULL, 10);
 
-	zfs.timeout_ms = ZFS_TIMEOUT_MS;
-	if (!err)
-		err = zfs_read(&zfs,
-			       ARGV("zfs", "list", "-Hp", "-t", "filesystem",
-				    "-o", "used,available", pool->dataset));
-	if (err) {
-		error_prefix("pool %s", pool->name);
-		return err;
+	if (!streq(name, dataset)) {
+		/* Thin volumes can have any size, so their sum can overflow. */
+		if (__builtin_add_overflow(space->promised, size,
+					   &space->promised))
+			space->promised = UINT64_MAX;
+		return 0;
 	}
-	space->used = strtoull(zfs.output, &rest, 10);
-	space->available = strtoull(rest, NULL, 10);
+	if (size)
+		return fail(EIO, "%s is a zvol, so it cannot hold volumes",
+			    dataset);
+	space->used = strtoull(used, NULL, 10);
+	space->available = strtoull(available, NULL, 10);
 	return 0;
 }
 
-void pool_problems(struct words *problems, const struct server_config *config)
+int pool_space(const struct pool *pool, uint32_t timeout_ms,
+	       struct pool_space *space)
 {
-	if (config_check_pools_read(config))
-		words_add(problems, error_text());
-	for (size_t i = 0; i < config->pool_count; i++) {
-		char *text __autofree = NULL;
-		const struct pool *pool = &config->pool[i];
-		struct pool_space space;
+	DECLARE_PROGRAM(zfs);
+	DECLARE_WORDS(lines);
+	int err = zfs_check_pool(pool->dataset);
 
-		if (pool_space(pool, &space))
-			text = format("%s", error_text());
-		else if (space.available < FULL_BYTES)
-			text = format(
-				"pool %s is full, so writes to its volumes fail; free space in %s, or raise its quota",
-				pool->name, pool->dataset);
-		if (text)
-			words_add(problems, text);
-	}
+	*space = (struct pool_space){};
+	zfs.timeout_ms = timeout_ms;
+	if (!err)
+		err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-d", "1", "-t",
+					  "filesystem,volume", "-o",
+					  "name,used,available,volsize",
+					  pool->dataset));
+	if (!err)
+		words_split(&lines, zfs.output, "\n");
+	for (size_t i = 0; !err && i < lines.count; i++)
+		err = pool_space_add(space, pool->dataset, lines.word[i]);
+	if (err)
+		error_prefix("pool %s", pool->name);
+	return err;
 }

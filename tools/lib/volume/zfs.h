@@ -12,6 +12,7 @@
 /* In bytes. */
 struct pool_space {
 	uint64_t used, available;
+	uint64_t promised; /* the sum of the sizes of its volumes */
 };
 
 /*
@@ -53,8 +54,8 @@ struct snapshots {
 int snapshots_list(struct snapshots *snapshots, const char *dataset);
 void snapshots_free(struct snapshots *snapshots);
 
-int pool_space(const struct pool *pool, struct pool_space *space);
-/* Adds a sentence for each pool that is full, or cannot be read. */
-void pool_problems(struct words *problems, const struct server_config *config);
+/* Fails with EAGAIN if ZFS has not answered in time. */
+int pool_space(const struct pool *pool, uint32_t timeout_ms,
+	       struct pool_space *space);
 
 #endif /* RBDMA_LIB_ZFS_H */

@@ -43,12 +43,14 @@ static void row_field(struct json_object *row, const char *key,
 int pool_row(struct json_object *row, const struct pool *pool)
 {
 	struct pool_space space;
-	int err = pool_space(pool, &space);
+	int err = pool_space(pool, ZFS_TIMEOUT_MS, &space);
 
 	row_string(row, "name", pool->name);
 	row_set(row, "used", err ? NULL : json_object_new_uint64(space.used));
 	row_set(row, "available",
 		err ? NULL : json_object_new_uint64(space.available));
+	row_set(row, "promised",
+		err ? NULL : json_object_new_uint64(space.promised));
 	return err;
 }
 

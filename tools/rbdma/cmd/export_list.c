@@ -2,6 +2,8 @@
 /* The commands that show exports. */
 #include "lib/config/record.h"
 #include "lib/reconcile/export.h"
+#include "lib/volume/dataset.h"
+#include "lib/volume/zfs.h"
 #include "rbdma/server_edit.h"
 #include "rbdma/view.h"
 
@@ -71,6 +73,14 @@ bool export_lacks_writes(const struct attrs *export)
 	return record.count && has(export, RBDMA_A_FLUSH_FAILED);
 }
 
+/* To open a zvol of a suspended pool, or to ask ZFS about it, may never return. */
+static bool is_suspended(const struct export_config *export)
+{
+	const char *zvol = device_zvol(export->device);
+
+	return zvol && zfs_check_pool(zvol) == -EIO;
+}
+
 /* The kernel only knows that it has not been given the device. */
 static const char *waiting_reason(const struct server_view *view,
 				  const struct export_config *stored)
@@ -102,6 +112,8 @@ static const char *ready_reason(const struct export_config *stored,
 	if (device_is(number, "loop") ||
 	    (!stat(stored->device, &file) && file.st_rdev == number))
 		return NULL;
+	if (is_suspended(stored))
+		return error_text();
 	node = device_node(number);
 	path = device_open(&device, node) ? format("%s", node) :
 					    device_stable_path(&device, node);
@@ -124,7 +136,8 @@ static const char *export_reason(const struct server_view *view,
 	if (state == RBDMA_EXPORT_READY)
 		return ready_reason(now, live);
 	if (state == RBDMA_EXPORT_WAITING)
-		return waiting_reason(view, now);
+		return is_suspended(now) ? error_text() :
+					   waiting_reason(view, now);
 	if (stored->stopped && export_lacks_writes(live))
 		return "its last flush failed, so its device may lack writes until it starts again";
 	if (stored->stopped)

@@ -206,6 +206,27 @@ static void add_export(struct json_object *all, struct json_object *row)
 			   1);
 }
 
+static void add_pool(struct json_object *all, struct json_object *row)
+{
+	const char *const *labels = LABELS("pool", row_text(row, "name"));
+	bool up = !row_in_state(row, "down");
+
+	sample_add(all, GAUGE("pool_up", "Whether ZFS reports its space."),
+		   labels, up);
+	/* Zeroes would pass for a pool that is full. */
+	if (!up)
+		return;
+	sample_add(all,
+		   GAUGE("pool_used_bytes", "Space that its dataset takes."),
+		   labels, number(row, "used"));
+	sample_add(all, GAUGE("pool_available_bytes", "Its free space."),
+		   labels, number(row, "available"));
+	sample_add(all,
+		   GAUGE("pool_promised_bytes",
+			 "The sum of the sizes of its volumes."),
+		   labels, number(row, "promised"));
+}
+
 static void add_server_side(struct json_object *all, struct json_object *status)
 {
 	struct json_object *row;
@@ -231,6 +252,8 @@ static void add_server_side(struct json_object *all, struct json_object *status)
 			   GAUGE("host_connected", "Whether it has a queue."),
 			   LABELS("host", row_text(row, "name")),
 			   row_in_state(row, "connected"));
+	for_each_row(row, row_get(status, "pools"))
+		add_pool(all, row);
 	for_each_row(row, row_get(status, "exports"))
 		add_export(all, row);
 }

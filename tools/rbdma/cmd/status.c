@@ -3,7 +3,6 @@
 #include "lib/reconcile/host.h"
 #include "lib/reconcile/server.h"
 #include "lib/volume/port.h"
-#include "lib/volume/zfs.h"
 #include "rbdma/cmd/status.h"
 #include "rbdma/transport.h"
 
@@ -24,8 +23,7 @@ void status_problem(struct json_object *status, const char *fmt, ...)
 	va_end(ap);
 }
 
-static void __printf(2, 3)
-	notice(struct json_object *status, const char *fmt, ...)
+void status_notice(struct json_object *status, const char *fmt, ...)
 {
 	va_list ap;
 
@@ -69,8 +67,8 @@ static void check_endpoint(struct json_object *status, const char *kind,
 	if (row_in_state(row, "down") || row_in_state(row, "unloaded"))
 		state_problem(status, kind, name, row);
 	else if (row_get(row, "reason") && !row_in_state(row, "unused"))
-		notice(status, "%s %s: %s", kind, name,
-		       row_text(row, "reason"));
+		status_notice(status, "%s %s: %s", kind, name,
+			      row_text(row, "reason"));
 }
 
 static void check_writers(struct json_object *status,
@@ -108,9 +106,10 @@ static void note_unsafe_sync(struct json_object *status)
 			append(&names, "%s%s", names ? ", " : "",
 			       row_text(row, "name"));
 	if (names)
-		notice(status,
-		       "a power cut may lose flushed writes on the exports with --unsafe-sync: %s",
-		       names);
+		status_notice(
+			status,
+			"a power cut may lose flushed writes on the exports with --unsafe-sync: %s",
+			names);
 }
 
 static void add_problems(struct json_object *status,
@@ -155,8 +154,8 @@ static void add_server_side(struct json_object *status)
 	check_states(status, "exports", "export", "ready", "stopped");
 	for_each_row(row, exports)
 		check_writers(status, &view, row);
+	status_add_pools(status, &view.config);
 	side_differences(&server_side, &problems);
-	pool_problems(&problems, &view.config);
 	volume_port_problems(&problems);
 	add_problems(status, &problems);
 	status_check_server_files(status, &view);
@@ -204,7 +203,7 @@ static void note_tcp_beside_card(struct json_object *status)
 	tcp_beside_card(&sentences, row_get(status, "hosts"),
 			row_get(status, "servers"));
 	for (size_t i = 0; i < sentences.count; i++)
-		notice(status, "%s", sentences.word[i]);
+		status_notice(status, "%s", sentences.word[i]);
 }
 
 /* An upgrade leaves the loaded modules alone. */
@@ -214,10 +213,11 @@ static void add_module(struct json_object *status, const char *name)
 
 	row_string(row_get(status, "modules"), name, version);
 	if (version && strverscmp(version, RBDMA_VERSION) < 0)
-		notice(status,
-		       "the loaded module %s is %s, older than the installed " RBDMA_VERSION
-		       "; reboot, or see 'rbdma unload --help'",
-		       name, version);
+		status_notice(
+			status,
+			"the loaded module %s is %s, older than the installed " RBDMA_VERSION
+			"; reboot, or see 'rbdma unload --help'",
+			name, version);
 }
 
 struct json_object *status_take(void)

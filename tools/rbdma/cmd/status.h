@@ -7,6 +7,12 @@
 
 __printf(2, 3) void status_problem(struct json_object *status, const char *fmt,
 				   ...);
+__printf(2, 3) void status_notice(struct json_object *status, const char *fmt,
+				  ...);
+
+/* Adds the rows of the pools, and their problems. It waits for only so long. */
+void status_add_pools(struct json_object *status,
+		      const struct server_config *config);
 
 /* Requests that are stuck or fail. @status has its rows already. */
 void status_check_io(struct json_object *status);

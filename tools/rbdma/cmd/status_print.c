@@ -6,6 +6,16 @@
 #define WIDTH 80
 #define INDENT "    "
 
+static const struct column space_columns[] = {
+	{ .title = "POOL", .key = "name" },
+	{ .title = "STATE", .key = "state" },
+	{ .title = "USED", .key = "used", .unit = UNIT_BYTES },
+	{ .title = "AVAILABLE", .key = "available", .unit = UNIT_BYTES },
+	{ .title = "PROMISED", .key = "promised", .unit = UNIT_BYTES },
+	{ .title = "DATASET", .key = "dataset" },
+	{},
+};
+
 static bool print_section(struct json_object *rows,
 			  const struct column *columns)
 {
@@ -111,6 +121,7 @@ static void print_status(const struct args *args, struct json_object *status)
 			json_object_array_add(paths, json_object_get(path));
 	any |= print_section(row_get(status, "listeners"), listener_columns);
 	any |= print_section(row_get(status, "hosts"), host_columns);
+	any |= print_section(row_get(status, "pools"), space_columns);
 	any |= print_many(args, row_get(status, "exports"), export_columns,
 			  "name", export_group);
 	any |= print_section(servers, server_columns);
