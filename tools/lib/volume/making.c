@@ -120,7 +120,7 @@ int explain_no_room(const struct zvol *zvol, uint64_t size,
 		    const char *otherwise)
 {
 	struct pool_space space;
-	int err = pool_space(zvol->pool, &space);
+	int err = pool_space(zvol->pool, ZFS_TIMEOUT_MS, &space);
 
 	if (err)
 		return err;

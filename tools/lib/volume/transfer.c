@@ -116,7 +116,8 @@ int transfer_check(const struct zvol *source, const struct pool *pool,
 {
 	uint64_t needed = bytes_of(source, "referenced");
 	struct pool_space space;
-	int err = check_encryption(source, pool) ?: pool_space(pool, &space);
+	int err = check_encryption(source, pool) ?:
+			  pool_space(pool, ZFS_TIMEOUT_MS, &space);
 
 	if (whole)
 		needed += bytes_of(source, "usedbysnapshots") +

@@ -26,7 +26,7 @@ static int check_growth(const struct zvol *zvol, uint64_t volsize)
 		err = fail(EROFS, "%s is read-only", zvol->name);
 	if (err || !streq(row_text(zvol->row, "provisioning"), "thick"))
 		return err;
-	err = pool_space(zvol->pool, &space);
+	err = pool_space(zvol->pool, ZFS_TIMEOUT_MS, &space);
 	return err || more < space.available ?
 		       err :
 		       explain_no_room(zvol, volsize,
