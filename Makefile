@@ -149,7 +149,8 @@ footprint: ## measure memory, 600 disks, 4,000 exports, and the locks that an I/
 	@scripts/deps build lab test debug
 	@RBDMA_CPUS=8 $(pytest) -s tests/footprint/memory.py
 	@RBDMA_CPUS=1 $(pytest) -s tests/footprint/scale.py \
-		tests/footprint/commands.py tests/footprint/host_commands.py
+		tests/footprint/commands.py tests/footprint/host_commands.py \
+		tests/footprint/volumes.py
 	@RBDMA_KERNEL=debug $(pytest) -s tests/footprint/locks.py
 
 .PHONY: docs

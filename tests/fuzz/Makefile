@@ -16,7 +16,7 @@ product := $(addprefix kernel/proto/,frame message stream) \
 	   tools/lib/reconcile/lock \
 	   $(addprefix tools/lib/base/,address error file program row status util value) \
 	   $(addprefix tools/lib/config/,access export_settings host_config ini ini_edit keys \
-		record server_config token) \
+		record server_config token volume_options) \
 	   tools/lib/netlink/attr
 
 CC := clang

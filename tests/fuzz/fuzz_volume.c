@@ -14,6 +14,7 @@
 /* libFuzzer needs the alarm for itself, to find an input that hangs. */
 #define alarm(seconds) ((void)(seconds))
 #define sigaction(...) ((void)on_alarm)
+#include "lib/volume/connection.c"
 #include "lib/volume/serve.c"
 
 #define SERVER_ID "11111111111141118111111111111111"
@@ -59,8 +60,14 @@ static int check_change(const struct order *order, const char *op,
 	check_snapshot(request->snapshot, needs & SNAPSHOT);
 	check_name(request->target, needs & TARGET);
 	expect(request->size || !(needs & SIZE));
-	expect(request->size <= MAX_VOLUME_SIZE &&
-	       request->size % VOLUME_BLOCK_SIZE == 0);
+	expect(request->size <= MAX_VOLUME_SIZE);
+	check_snapshot(request->base, false);
+	check_name(request->to, needs & DESTINATION);
+	expect(order->names.count <= MAX_SNAPSHOT_VOLUMES);
+	for (size_t i = 0; i < order->names.count; i++)
+		check_name(order->names.word[i], true);
+	for (int i = 0; i < VOLUME_OPTIONS; i++)
+		check_name(request->options.value[i].s, false);
 	carried_out = true;
 	return 0;
 }
@@ -76,49 +83,40 @@ int order_prepare(struct order *order __always_unused)
 	return 0;
 }
 
-int order_check_wanted(void)
-{
-	return 0;
-}
+#define STAND_IN(function, op, needs)                  \
+	int function(struct order *order)              \
+	{                                              \
+		return check_change(order, op, needs); \
+	}
 
-int op_create(struct order *order)
-{
-	return check_change(order, "create", SIZE);
-}
+/* clang-format off */
+STAND_IN(op_create, "create", SIZE)
+STAND_IN(op_remove, "rm", 0)
+STAND_IN(op_resize, "resize", SIZE)
+STAND_IN(op_thin, "thin", 0)
+STAND_IN(op_set, "set", 0)
+STAND_IN(op_protect, "protect", 0)
+STAND_IN(op_unprotect, "unprotect", 0)
+STAND_IN(op_snapshot, "snapshot", SNAPSHOT)
+STAND_IN(op_rollback, "rollback", SNAPSHOT)
+STAND_IN(op_clone, "clone", SNAPSHOT | TARGET)
+STAND_IN(op_rename, "rename", TARGET)
+STAND_IN(op_copy, "copy", TARGET)
+STAND_IN(op_move, "move", DESTINATION)
+STAND_IN(op_flatten, "flatten", 0)
+STAND_IN(op_send, "send", SNAPSHOT)
+/* clang-format on */
 
-int op_remove(struct order *order)
+/* The chunks of a stream follow the request. */
+int op_receive(struct order *order)
 {
-	return check_change(order, "rm", 0);
-}
+	char *bytes __autofree = must(malloc(MAX_CHUNK_SIZE));
+	ssize_t size;
 
-int op_resize(struct order *order)
-{
-	return check_change(order, "resize", SIZE);
-}
-
-int op_thin(struct order *order)
-{
-	return check_change(order, "thin", 0);
-}
-
-int op_snapshot(struct order *order)
-{
-	return check_change(order, "snapshot", SNAPSHOT);
-}
-
-int op_rollback(struct order *order)
-{
-	return check_change(order, "rollback", SNAPSHOT);
-}
-
-int op_clone(struct order *order)
-{
-	return check_change(order, "clone", SNAPSHOT | TARGET);
-}
-
-int op_rename(struct order *order)
-{
-	return check_change(order, "rename", TARGET);
+	do
+		size = chunk_receive(bytes);
+	while (size > 0);
+	return size ? (int)size : check_change(order, "receive", 0);
 }
 
 int pool_row(struct json_object *row __always_unused, const struct pool *pool)
@@ -229,6 +227,18 @@ void fuzz_seeds(void)
 	SEED(REQUEST("a", A_KEY, "rename", VM NAMED("target", "t")));
 	SEED(REQUEST("a", A_KEY, "clone",
 		     VM NAMED("snapshot", "s") NAMED("target", "t")));
+	SEED(REQUEST("b", B_KEY, "snapshot",
+		     VM NAMED("snapshot", "s") ",\"others\":[\"b\",\"c\"]"));
+	SEED(REQUEST(
+		"a", A_KEY, "set",
+		VM
+		",\"options\":{\"iops\":\"5k\",\"compression\":\"ZSTD-3\",\"volblocksize\":\"8K\"}"));
+	SEED(REQUEST("a", A_KEY, "move", VM NAMED("to", "q")));
+	SEED(REQUEST("a", A_KEY, "copy", VM NAMED("target", "t")));
+	SEED(REQUEST("b", B_KEY, "send",
+		     VM NAMED("snapshot", "s") NAMED("base", "r")));
+	SEED(REQUEST("a", A_KEY, "receive",
+		     VM) "{\"data\":3}\nabc{\"data\":0}\n");
 	/* These are refused. */
 	SEED(REQUEST("a", B_KEY, "rm", VM));
 	SEED(REQUEST("c", A_KEY, "rm", VM NAMED("host", "a")));

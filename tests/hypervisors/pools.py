@@ -97,9 +97,9 @@ def described(server, name, pool="tank/flash"):
                 if "=" in part)
 
 
-def volumes(host):
+def volumes(host, timeout=60):
     return {each["name"]: each for each in
-            host.rbdma("volume", "ls", "nas", "--json").json()}
+            host.run("rbdma volume ls nas --json", timeout=timeout).json()}
 
 
 def volume(host, *commands):

@@ -55,7 +55,7 @@ static void *follow_pool(void *arg)
 	struct error last = {};
 
 	for (; !self->leave; sleep_ms(TICK_MS)) {
-		int err = zfs_check_pool(self->dataset);
+		int err = driver_of(self->dataset)->check(self->dataset);
 
 		if (err || !is_serving()) {
 			/* The scan comes as soon as the pool does. */

@@ -20,9 +20,9 @@ static bool names_device(const char *link, const char *device)
  */
 static bool may_be_volume(const struct server_config *config, const char *link)
 {
-	const char *zvol = device_zvol(link);
+	const char *zvol = device_volume(link);
 
-	for (size_t i = 0; zvol && i < config->pool_count; i++)
+	for (size_t i = 0; i < config->pool_count; i++)
 		if (dataset_child(config->pool[i].dataset, zvol))
 			return !config->volumes.count ||
 			       pool_is_unread(config, &config->pool[i]);

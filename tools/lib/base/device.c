@@ -94,6 +94,8 @@ char *zvol_dataset(dev_t number)
 /* This runs the zfs program, because libzfs has no stable interface. */
 char *dataset_property(const char *dataset, const char *name)
 {
+	if (dataset_is_lvm(dataset))
+		return NULL;
 	return program_line(ARGV("zfs", "get", "-Hpo", "value", name, dataset));
 }
 

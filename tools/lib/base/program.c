@@ -34,7 +34,8 @@ int program_spawn(pid_t *pid, const char *path, const char *const argv[],
 {
 	/* Some of what they print is parsed. */
 	static char *const environment[] = {
-		"LC_ALL=C", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL
+		"LC_ALL=C", "LVM_SUPPRESS_FD_WARNINGS=1",
+		"PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL
 	};
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;

@@ -53,6 +53,16 @@ int dataset_check(const char *name)
 	return 0;
 }
 
+int volume_group_check(const char *path)
+{
+	if (dataset_is_lvm(path) && made_of(path + strlen(LVM_DIR), "._-") &&
+	    !streq(path, "/dev/mapper") && !streq(path, "/dev/zvol"))
+		return 0;
+	return fail(EINVAL,
+		    "'%.80s' is not an LVM volume group, such as /dev/vg0",
+		    path);
+}
+
 int disk_name_parse(const char *text, struct disk_name *name)
 {
 	char *server __autofree = format("%s", text);

@@ -41,6 +41,16 @@ int name_check(const char *name);
 /* Whether one more of @what fits beside the @count that there are. */
 int room_check(size_t count, size_t most, const char *what);
 int dataset_check(const char *name);
+
+/* In the place of a dataset, a pool on LVM has its volume group's directory. */
+#define LVM_DIR "/dev/"
+
+static inline bool dataset_is_lvm(const char *dataset)
+{
+	return starts_with(dataset, LVM_DIR);
+}
+
+int volume_group_check(const char *path);
 int size_parse(const char *text, uint64_t *size);
 int disk_name_parse(const char *text, struct disk_name *name);
 struct text disk_name_text(const struct disk_name *name);

@@ -53,8 +53,10 @@ const struct pool *config_pool_of(const struct server_config *config,
 				  const char *name, const char *device)
 {
 	for (size_t i = 0; i < config->pool_count; i++) {
+		const char *dataset = config->pool[i].dataset ?: "";
 		char *zvol __autofree = format(
-			"/dev/zvol/%s/%s", config->pool[i].dataset ?: "", name);
+			"%s%s/%s", dataset_is_lvm(dataset) ? "" : "/dev/zvol/",
+			dataset, name);
 
 		if (streq(zvol, device))
 			return &config->pool[i];
@@ -154,10 +156,15 @@ static int parse_pool_line(struct server_config *config,
 		return volume_option_parse(&pool->defaults,
 					   volume_option_find(line->key),
 					   line->value);
+	if (streq(line->key, "thin-pool")) {
+		pool->thin_pool = line->value;
+		return name_check(line->value);
+	}
 	if (!streq(line->key, "dataset"))
 		return ini_unknown(line);
 	pool->dataset = line->value;
-	return dataset_check(line->value);
+	return dataset_is_lvm(line->value) ? volume_group_check(line->value) :
+					     dataset_check(line->value);
 }
 
 static int parse_server_config_line(void *config,
@@ -360,6 +367,11 @@ static int finish_pool(const struct server_config *config, struct pool *pool)
 
 	if (!pool->dataset) {
 		error_set("this pool has no dataset");
+		return ini_blame(ini, section);
+	}
+	if (dataset_is_lvm(pool->dataset) != !!pool->thin_pool) {
+		error_set(
+			"a pool on LVM has both dataset = /dev/VG and a thin-pool");
 		return ini_blame(ini, section);
 	}
 	for (const struct pool *other = config->pool; other < pool; other++) {

@@ -12,10 +12,11 @@ struct host {
 	struct words groups;
 };
 
-/* A ZFS dataset whose zvols hosts may manage. */
+/* A ZFS dataset, or an LVM thin pool, whose volumes hosts may manage. */
 struct pool {
 	const char *name;
-	const char *dataset;
+	const char *dataset; /* with LVM, /dev/VG */
+	const char *thin_pool; /* NULL with ZFS */
 	struct access_list allow, hosts; /* as of an export */
 	struct volume_options defaults; /* for its new volumes */
 };

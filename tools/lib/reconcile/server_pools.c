@@ -17,6 +17,8 @@ static uint32_t pool_checksum(const struct pool *pool)
 	char *allow __autofree = access_text(&pool->allow);
 	char *text __autofree = format("%s %s", pool->dataset, allow);
 
+	if (pool->thin_pool)
+		append(&text, " %s", pool->thin_pool);
 	for (int i = 0; i < VOLUME_OPTIONS; i++)
 		if (volume_option(&pool->defaults, i))
 			append(&text, " %s=%s", volume_option_keys[i],

@@ -30,7 +30,7 @@ static bool has_gpt_at(int fd, off_t offset)
  */
 static uint32_t find_sector_size(const char *dataset, uint32_t otherwise)
 {
-	char *path __autofree = format(ZVOL_DIR "%s", dataset);
+	char *path __autofree = volume_device(dataset);
 	int fd __autoclose = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (has_gpt_at(fd, SECTOR_SIZE))
@@ -68,7 +68,7 @@ static char *settings_like(const struct server_config *config,
 static bool is_beneath_export(const struct server_config *config,
 			      const char *dataset)
 {
-	char *path __autofree = format(ZVOL_DIR "%s", dataset);
+	char *path __autofree = volume_device(dataset);
 	int fd __autoclose = open(path, O_RDONLY | O_EXCL | O_CLOEXEC);
 
 	for (size_t i = 0; fd < 0 && i < config->export_count; i++) {

@@ -1,34 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Makes a volume that has another's contents, and shares nothing with it. */
 #include "lib/base/device.h"
-#include "lib/volume/dataset.h"
 #include "lib/volume/property.h"
 #include "lib/volume/scratch.h"
+#include "lib/volume/steps.h"
 #include "lib/volume/transfer.h"
 #include "lib/volume/zfs.h"
-
-/* The copy is as private as its source, and is laid out for the same sectors. */
-static void inherit_settings(struct export_config *export,
-			     const struct order *order,
-			     const struct zvol *source)
-{
-	char *origin __autofree = dataset_property(source->dataset, "origin");
-	const struct export_config *original =
-		zvol_export(&order->config, source->dataset, source->guid) ?:
-			origin_export(&order->config, origin ?: "-");
-
-	if (!original) {
-		access_copy(&export->allow, &source->pool->allow);
-		return;
-	}
-	clone_access(&export->allow, source->pool, &original->allow,
-		     &original->hosts);
-	export->block_size = original->block_size;
-	export->exact_size = original->exact_size;
-	export->cache = original->cache;
-	export->iops = original->iops;
-	export->bandwidth = original->bandwidth;
-}
 
 /* A stream brings its snapshot along, which the copy is not to have. */
 static int copy_snapshot(const struct zvol *source, const char *snapshot,
@@ -79,7 +56,10 @@ static int name_copy(struct zvol *copy, const struct order *order,
 	zvol_name(copy, pool, name);
 	if (!config_export(&order->config, name) &&
 	    !dataset_exists(copy->dataset))
-		return transfer_check(source, pool, false);
+		return pool == source->pool && steps_of(source)->copy ?
+			       pool_check_options(pool,
+						  &order->request.options) :
+			       transfer_check(source, pool, false);
 	error_set("the name %s is taken", name);
 	error_hint("If an earlier copy has made that volume, it is complete.");
 	return -EEXIST;
@@ -105,8 +85,11 @@ int op_copy(struct order *order)
 	options = volume_options_or(&request->options, &copy.pool->defaults);
 	volume_options_apply(&copy.pool->defaults, &export);
 	export.block_size = 0;
-	inherit_settings(&export, order, &source);
+	settings_inherit(&export, order, &source);
 	volume_options_apply(&request->options, &export);
+	if (steps_of(&source)->copy)
+		return steps_of(&source)->copy(order, &source, &copy, &export) ?:
+			       volume_export(order, &copy);
 	order_share_claims(order, true);
 	err = *request->snapshot ?
 		      copy_snapshot(&source, request->snapshot, &copy,

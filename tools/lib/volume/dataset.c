@@ -3,6 +3,10 @@
 
 #include "lib/volume/dataset.h"
 
+/* The UUIDs of the volume group and of the logical volume follow this. */
+#define LVM_IDENTITY "dm:LVM-"
+#define LVM_UUID_LENGTH 32
+
 const char *dataset_child(const char *parent, const char *dataset)
 {
 	const char *rest =
@@ -16,11 +20,38 @@ const char *device_zvol(const char *device)
 	return starts_with(device, ZVOL_DIR) ? device + strlen(ZVOL_DIR) : NULL;
 }
 
+const char *device_volume(const char *device)
+{
+	return device_zvol(device) ?: device;
+}
+
+char *volume_device(const char *dataset)
+{
+	return format("%s%s", dataset_is_lvm(dataset) ? "" : ZVOL_DIR, dataset);
+}
+
+/* LVM prints a UUID with dashes, and gives it to the device mapper without. */
+uint64_t lvm_guid(const char *uuid)
+{
+	char signs[LVM_UUID_LENGTH] = "";
+	size_t half = sizeof(signs) / 2;
+
+	for (size_t i = 0; *uuid && i < sizeof(signs); uuid++)
+		if (*uuid != '-')
+			signs[i++] = *uuid;
+	return (uint64_t)checksum(signs, half) << 32 |
+	       checksum(signs + half, half);
+}
+
 uint64_t identity_guid(const char *identity)
 {
+	size_t before_uuid = strlen(LVM_IDENTITY) + LVM_UUID_LENGTH;
 	uint64_t guid;
 	char *end;
 
+	if (starts_with(identity, LVM_IDENTITY) &&
+	    strlen(identity) == before_uuid + LVM_UUID_LENGTH)
+		return lvm_guid(identity + before_uuid);
 	if (!starts_with(identity, ZVOL_IDENTITY))
 		return 0;
 	guid = strtoull(identity + strlen(ZVOL_IDENTITY), &end, 10);
@@ -36,8 +67,10 @@ bool export_serves(const struct export_config *export, const char *dataset,
 		   uint64_t guid)
 {
 	const char *identity = strstr(export->identity, ZVOL_IDENTITY);
-	const char *zvol = device_zvol(export->device) ?: "";
+	const char *zvol = device_volume(export->device);
 
+	if (guid && identity_guid(export->identity) == guid)
+		return true;
 	return (starts_with(zvol, dataset) &&
 		(!zvol[strlen(dataset)] ||
 		 (!*export->identity &&
@@ -58,7 +91,7 @@ const struct export_config *zvol_export(const struct server_config *config,
 bool volume_is_in(const struct export_config *export, const char *dataset)
 {
 	return export && export->volume &&
-	       dataset_child(dataset, device_zvol(export->device) ?: "");
+	       dataset_child(dataset, device_volume(export->device));
 }
 
 const struct export_config *origin_export(const struct server_config *config,

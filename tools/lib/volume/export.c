@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/base/device.h"
+#include "lib/reconcile/contents.h"
 #include "lib/reconcile/server_change.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/order.h"
@@ -40,7 +41,8 @@ int volume_check_same(const struct order *order, const struct zvol *zvol)
 {
 	const struct export_config *export =
 		volume_own_export(order, zvol->name);
-	uint64_t guid = export ? identity_guid(export->identity) : 0;
+	char *identity __autofree = export ? export_identity(export) : NULL;
+	uint64_t guid = identity_guid(identity ?: "");
 
 	if (!guid || guid == zvol->guid)
 		return 0;
@@ -73,6 +75,8 @@ static bool has_appeared(const struct zvol *zvol)
 
 	if (stat(zvol->device, &file))
 		return false;
+	if (dataset_is_lvm(zvol->dataset))
+		return true;
 	minors = device_attribute(file.st_rdev, "range");
 	if (!minors || (!zvol->row && !streq(minors, "1")))
 		return false;
@@ -159,14 +163,12 @@ static int check_served(const struct zvol *zvol)
 /* The admin may have removed the export of a zvol that was there before. */
 static int turn_on(const struct order *order, const struct zvol *zvol)
 {
-	char *text __autofree =
-		dataset_property(zvol->dataset, EXPORT_PROPERTY);
 	DECLARE_DEVICE(device);
 	int err = check_no_other_export(order, zvol, &device);
 
-	if (err || !text || !streq(text, PROPERTY_OFF))
+	if (err || !mark_is(zvol->dataset, EXPORT_PROPERTY, PROPERTY_OFF))
 		return err;
-	return zfs_run(ARGV("zfs", "inherit", EXPORT_PROPERTY, zvol->dataset));
+	return property_store(zvol->dataset, NULL, 0);
 }
 
 int volume_export(const struct order *order, const struct zvol *zvol)

@@ -81,8 +81,11 @@ bool zvol_is_view(const struct zvol *zvol)
 	char *written __autofree = NULL;
 
 	if (!row_is(zvol->row, "read_only") || !row_get(zvol->row, "origin") ||
-	    dataset_has(zvol->dataset, CLONER_MARK, "-"))
+	    mark_is(zvol->dataset, CLONER_MARK, "-"))
 		return false;
+	/* LVM cannot tell, and only the server's admin could have written to it. */
+	if (dataset_is_lvm(zvol->dataset))
+		return true;
 	written = dataset_property(zvol->dataset, key);
 	return written && strtoull(written, NULL, 10) < UNWRITTEN_BYTES;
 }

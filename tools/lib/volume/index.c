@@ -68,7 +68,7 @@ void volume_take_export(struct volume *volume,
 			const struct export_config *export)
 {
 	text_replace(&volume->name, export->name);
-	text_replace(&volume->dataset, device_zvol(export->device));
+	text_replace(&volume->dataset, device_volume(export->device));
 	free(volume->settings);
 	volume->settings = settings_text(export);
 	volume->id = export->id;
@@ -115,7 +115,8 @@ static void read_zvol_line(struct volume *volume, const struct ini_line *line)
 
 	if (streq(key, "dataset") && !volume->name)
 		text_replace(&volume->dataset, value);
-	else if (streq(key, "guid") && !volume->name)
+	else if (streq(key, "guid") && !volume->guid &&
+		 (!volume->name || dataset_is_lvm(volume->dataset)))
 		volume->guid = strtoull(value, NULL, 10);
 	else if (streq(key, "parent"))
 		volume->parent = strtoull(value, NULL, 10);
@@ -157,8 +158,6 @@ void index_read(struct index *index, const struct server_config *config)
 	for (size_t i = 0; i < index->stored.export_count; i++) {
 		const struct export_config *export = &index->stored.export[i];
 
-		if (!device_zvol(export->device))
-			continue;
 		lookup_add(&ids, id_text(&export->id).s, (int64_t)index->count);
 		read_export(index, export);
 	}
@@ -190,7 +189,7 @@ static void print_section(FILE *file, const struct ini *ini, int line)
 static void write_export(FILE *file, const struct server_config *config,
 			 const struct volume *volume)
 {
-	char *device __autofree = format(ZVOL_DIR "%s", volume->dataset);
+	char *device __autofree = volume_device(volume->dataset);
 	char *identity __autofree =
 		format(ZVOL_IDENTITY "%ju", (uintmax_t)volume->guid);
 	const struct export_config *old = config_export(config, volume->name);
@@ -199,7 +198,10 @@ static void write_export(FILE *file, const struct server_config *config,
 		.name = volume->name,
 		.id = volume->id,
 		.device = device,
-		.identity = volume->guid ? identity : "",
+		/* That of a logical volume is noted when it is first served. */
+		.identity = volume->guid && !dataset_is_lvm(volume->dataset) ?
+				    identity :
+				    "",
 		.stopped = volume->stopped,
 	};
 	DECLARE_INI(ini);

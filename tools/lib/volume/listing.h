@@ -38,6 +38,7 @@ struct listing {
  */
 int listing_take(struct listing *listing, const char *dataset,
 		 const struct words *names, uint32_t timeout_ms);
+struct zvol_info *listing_add(struct listing *listing, const char *dataset);
 void listing_free(struct listing *listing);
 
 #endif /* RBDMA_LIB_LISTING_H */

@@ -2,6 +2,7 @@
 /* Where a new zvol goes, which properties it gets, and the space for it. */
 #include "lib/base/device.h"
 #include "lib/netlink/netlink.h"
+#include "lib/volume/dataset.h"
 #include "lib/volume/order.h"
 #include "lib/volume/reservation.h"
 #include "lib/volume/sync.h"
@@ -51,6 +52,28 @@ int order_destination(const struct order *order, const struct pool *home,
 		return dataset_check_unlocked((*pool)->dataset);
 	error_restore(&order->skip_cause);
 	return order->skipped ?: -EIO;
+}
+
+/* It is as private as its source, and is laid out for the same sectors. */
+void settings_inherit(struct export_config *export, const struct order *order,
+		      const struct zvol *source)
+{
+	char *origin __autofree = dataset_property(source->dataset, "origin");
+	const struct export_config *original =
+		zvol_export(&order->config, source->dataset, source->guid) ?:
+			origin_export(&order->config, origin ?: "-");
+
+	if (!original) {
+		access_copy(&export->allow, &source->pool->allow);
+		return;
+	}
+	clone_access(&export->allow, source->pool, &original->allow,
+		     &original->hosts);
+	export->block_size = original->block_size;
+	export->exact_size = original->exact_size;
+	export->cache = original->cache;
+	export->iops = original->iops;
+	export->bandwidth = original->bandwidth;
 }
 
 void argv_add_property(struct words *argv, const char *key, const char *value)

@@ -8,6 +8,7 @@
 #include "lib/reconcile/contents.h"
 #include "lib/volume/property.h"
 #include "lib/volume/scratch.h"
+#include "lib/volume/steps.h"
 #include "lib/volume/transfer.h"
 #include "lib/volume/zfs.h"
 
@@ -357,12 +358,13 @@ static int move_to(struct mover *mover, const struct pool *pool)
 	zvol_name(&mover->target, pool, source->name);
 	mover->incoming = format("%s" MOVE_SUFFIX, mover->target.dataset);
 	mover->moved = format("%s" MOVED_SUFFIX, source->dataset);
-	err = check_absent(mover->incoming) ?: check_absent(mover->moved);
+	err = transfer_check(source, pool, true) ?:
+		      guard_snapshots(source, NULL, true);
+	if (!err)
+		err = check_absent(mover->incoming) ?:
+						      check_absent(mover->moved);
 	if (!err)
 		err = check_name_free(mover);
-	if (!err)
-		err = guard_snapshots(source, NULL, true) ?:
-			      transfer_check(source, pool, true);
 	if (!err)
 		err = volume_export(mover->order, source);
 	return err ?: run_move(mover);
@@ -384,6 +386,8 @@ int op_flatten(struct order *order)
 	struct mover mover __cleanup(mover_free) = { .order = order };
 	int err = zvol_need(&mover.source, order, order->request.name);
 
+	if (!err && steps_of(&mover.source)->flatten)
+		return steps_of(&mover.source)->flatten(&mover.source);
 	if (err || dataset_has(mover.source.dataset, "origin", "-"))
 		return err;
 	return move_to(&mover, mover.source.pool);

@@ -1,50 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The operations that make, remove and rename volumes. */
-#include "lib/base/device.h"
-#include "lib/volume/order.h"
-#include "lib/volume/property.h"
-#include "lib/volume/reservation.h"
 #include "lib/volume/size.h"
-#include "lib/volume/zfs.h"
+#include "lib/volume/steps.h"
 
-#define DEFAULT_VOLBLOCKSIZE "16384"
 /* By this property a rename that is run again knows that it is done. */
 #define OLD_NAME "rbdma:old-name"
 
-/* The settings go onto the zvol as it is made, so a kill cannot part the two. */
 static int create_zvol(const struct zvol *zvol, const struct order *order)
 {
 	const struct volume_options options = volume_options_or(
 		&order->request.options, &zvol->pool->defaults);
-	const char *block = volume_option(&options, VOLUME_VOLBLOCKSIZE) ?:
-				    DEFAULT_VOLBLOCKSIZE;
-	bool thin = volume_option_is(&options, VOLUME_PROVISIONING, "thin");
 	struct export_config export = { .allow = zvol->pool->allow };
-	char *wish __autofree = NULL;
-	DECLARE_WORDS(argv);
-	struct size size;
-	int err;
 
 	volume_options_apply(&options, &export);
-	size = size_plan(order->request.size, export.block_size,
-			 strtoull(block, NULL, 10));
-	export.exact_size = exact_size_usable(size.exact);
-	wish = property_wish(&export);
-	words_split(&argv, thin ? "zfs create -s" : "zfs create", " ");
-	if (!thin && !volume_option_is(&options, VOLUME_PROVISIONING, "thick"))
-		argv_add_property(&argv, RESERVATION_MARK, "on");
-	argv_add_property(&argv, "volblocksize", block);
-	argv_add_property(&argv, "compression",
-			  volume_option(&options, VOLUME_COMPRESSION));
-	argv_add_property(&argv, EXPORT_PROPERTY, wish);
-	argv_add_usual(&argv, zvol->pool);
-	words_add(&argv, "-V");
-	words_add(&argv, number_text(size.volsize).s);
-	words_add(&argv, zvol->dataset);
-	err = run_with_room(order, zvol->pool, words_argv(&argv));
-	if (err == -ENOSPC && !thin)
-		return explain_no_room(zvol, size.volsize, "use --sparse");
-	return err ? dataset_check_unlocked(zvol->pool->dataset) ?: err : 0;
+	return pool_check_options(zvol->pool, &options) ?:
+		       steps_of(zvol)->create(order, zvol, &options, &export);
 }
 
 /* Provisioning is left out, since it changes by itself. */
@@ -57,8 +27,9 @@ static int check_options(const struct zvol *zvol, const struct order *order)
 
 	for (int i = VOLUME_VOLBLOCKSIZE; i <= VOLUME_COMPRESSION; i++)
 		if (volume_option(options, i) &&
-		    !dataset_has(zvol->dataset, volume_option_keys[i],
-				 volume_option(options, i)))
+		    !volume_option_is(options, i,
+				      row_text(zvol->row,
+					       volume_option_keys[i])))
 			return fail(EEXIST, "volume %s exists, with another %s",
 				    zvol->name, volume_option_keys[i]);
 	if (!export)
@@ -96,11 +67,10 @@ int op_create(struct order *order)
 static int remove_snapshot(const struct order *order, const struct zvol *zvol)
 {
 	const char *name = order->request.snapshot;
-	char *dataset __autofree = format("%s@%s", zvol->dataset, name);
 	int err = guard_owner(order, zvol, name) ?:
 			  guard_snapshot(zvol, zvol_snapshot(zvol, name));
 
-	return err ?: zfs_run(ARGV("zfs", "destroy", dataset));
+	return err ?: steps_of(zvol)->remove_snapshot(order, zvol);
 }
 
 /* The snapshots that a recursive task on the server takes of a view hold nothing. */
@@ -110,7 +80,7 @@ static int remove_zvol(const struct order *order, struct zvol *zvol)
 	bool view = zvol_is_view(zvol), force = request->force || view;
 	int err = 0;
 
-	if (!view || !dataset_has(zvol->dataset, CLONER_MARK, request->host))
+	if (!view || !mark_is(zvol->dataset, CLONER_MARK, request->host))
 		err = guard_right(order, zvol);
 	if (!err)
 		err = guard_protection(zvol) ?:
@@ -119,8 +89,7 @@ static int remove_zvol(const struct order *order, struct zvol *zvol)
 		err = volume_hold(order, zvol);
 	if (err)
 		return err;
-	err = zfs_run(force ? ARGV("zfs", "destroy", "-r", zvol->dataset) :
-			      ARGV("zfs", "destroy", zvol->dataset));
+	err = steps_of(zvol)->remove(zvol, force);
 	if (!err) {
 		json_object_put(zvol->row);
 		zvol->row = NULL;
@@ -164,7 +133,6 @@ int op_remove(struct order *order)
 static int rename_zvol(const struct order *order, const struct zvol *old,
 		       struct zvol *next)
 {
-	char *mark __autofree = format(OLD_NAME "=%s", old->name);
 	int err;
 
 	if (next->row || config_export(&order->config, order->request.target))
@@ -174,9 +142,8 @@ static int rename_zvol(const struct order *order, const struct zvol *old,
 	err = volume_check_same(order, old) ?: volume_hold(order, old);
 	if (err)
 		return err;
-	err = zfs_run(ARGV("zfs", "set", mark, old->dataset)) ?:
-		      zfs_run(ARGV("zfs", "rename", old->dataset,
-				   next->dataset));
+	err = driver_of(old->dataset)->set_mark(old->dataset, OLD_NAME, old->name, 0) ?:
+		      steps_of(old)->rename(old, next);
 	next->row = json_object_get(old->row);
 	return volume_release(order, err ? old : next, err);
 }
@@ -191,7 +158,7 @@ int op_rename(struct order *order)
 
 	if (err || old.row)
 		return err ?: rename_zvol(order, &old, &next);
-	if (!next.row || !dataset_has(next.dataset, OLD_NAME, request->name))
+	if (!next.row || !mark_is(next.dataset, OLD_NAME, request->name))
 		return fail(ENOENT, "there is no volume %s", request->name);
 	return volume_export(order, &next);
 }

@@ -8,6 +8,7 @@
 #define RBDMA_LIB_ORDER_H
 
 #include "lib/base/row.h"
+#include "lib/volume/driver.h"
 #include "lib/volume/rights.h"
 
 #define VOLUME_PROTOCOL 1
@@ -20,11 +21,6 @@
 #define TURN_WAIT_MS 120000
 /* How long either end may take over the next part of an answer or a stream. */
 #define STALL_MS 600000
-
-/* The ZFS properties with which volume commands mark zvols and snapshots. */
-#define PROTECTION_MARK "rbdma:protected"
-#define OWNER_MARK "rbdma:owner" /* the read-only host that took a snapshot */
-#define CLONER_MARK "rbdma:cloned-by" /* the host that made a read-only clone */
 
 /* Its values have been checked. A name that is absent is "". */
 struct request {
@@ -164,6 +160,9 @@ int zvol_choose_pool(struct zvol *zvol, const struct order *order);
 /* Finds the pool that the request has as its destination, or else takes @home. */
 int order_destination(const struct order *order, const struct pool *home,
 		      const struct pool **pool);
+/* Gives a clone or a copy the settings that go with the contents of @source. */
+void settings_inherit(struct export_config *export, const struct order *order,
+		      const struct zvol *source);
 /* Adds "-o KEY=VALUE", unless @value is NULL or @argv has that key already. */
 void argv_add_property(struct words *argv, const char *key, const char *value);
 /* Adds the properties that every new zvol of @pool gets. */

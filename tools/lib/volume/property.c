@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/volume/driver.h"
 #include "lib/volume/property.h"
-#include "lib/volume/zfs.h"
 
 #define GUID_KEY "guid="
 #define ID_KEY "; id="
@@ -40,11 +40,8 @@ int property_parse(struct property *property, const char *text)
 
 int property_store(const char *dataset, const char *text, uint32_t timeout_ms)
 {
-	char *assignment __autofree = format(EXPORT_PROPERTY "=%s", text);
-	DECLARE_PROGRAM(zfs);
-
-	zfs.timeout_ms = timeout_ms;
-	return zfs_read(&zfs, ARGV("zfs", "set", assignment, dataset));
+	return driver_of(dataset)->set_mark(dataset, EXPORT_PROPERTY, text,
+					    timeout_ms);
 }
 
 char *settings_text(const struct export_config *export)

@@ -100,8 +100,10 @@ static int receive_whole(const struct order *order, struct zvol *zvol,
 	struct volume_options options;
 	DECLARE_WORDS(argv);
 	int err = zvol_choose_pool(zvol, order) ?:
-			  dataset_check_unlocked(zvol->pool->dataset);
+			  pool_need_zfs(zvol->pool, "receive a stream");
 
+	if (!err)
+		err = dataset_check_unlocked(zvol->pool->dataset);
 	if (err)
 		return err;
 	options = volume_options_or(&request->options, &zvol->pool->defaults);
@@ -208,9 +210,11 @@ static int receive_into(const struct order *order, const struct zvol *zvol,
 	const struct zstream_header *header = &input->header;
 	DECLARE_SNAPSHOTS(snapshots);
 	const char *name;
-	int err = volume_check_same(order, zvol) ?:
-			  snapshots_list(&snapshots, zvol->dataset);
+	int err = pool_need_zfs(zvol->pool, "receive a stream") ?:
+			  volume_check_same(order, zvol);
 
+	if (!err)
+		err = snapshots_list(&snapshots, zvol->dataset);
 	if (err)
 		return err;
 	name = find_guid(&snapshots, header->guid);

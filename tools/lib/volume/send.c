@@ -79,6 +79,8 @@ int op_send(struct order *order)
 	int err = zvol_need_snapshot(&zvol, order) ?:
 			  guard_owner(order, &zvol, request->snapshot);
 
+	if (!err)
+		err = pool_need_zfs(zvol.pool, "send a stream");
 	if (!err && *request->base)
 		err = check_base(&zvol, request);
 	if (!err)

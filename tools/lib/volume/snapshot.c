@@ -2,9 +2,8 @@
 /* The operations that take a snapshot, and that bring one back. */
 #include <time.h>
 
-#include "lib/base/device.h"
 #include "lib/base/zfs_history.h"
-#include "lib/volume/order.h"
+#include "lib/volume/steps.h"
 #include "lib/volume/zfs.h"
 
 /* A host that may only read must not be able to swamp the pool with them. */
@@ -16,7 +15,7 @@
 struct group {
 	struct zvol zvol[MAX_SNAPSHOT_VOLUMES];
 	size_t count;
-	bool spans_zpools;
+	bool has_pause;
 };
 
 static void group_free(struct group *group)
@@ -25,8 +24,11 @@ static void group_free(struct group *group)
 		zvol_free(&group->zvol[i]);
 }
 
-static bool same_zpool(const struct zvol *a, const struct zvol *b)
+/* ZFS takes the snapshots of one zpool at one moment, and LVM only a single one. */
+static bool same_step(const struct zvol *a, const struct zvol *b)
 {
+	if (dataset_is_lvm(a->dataset) || dataset_is_lvm(b->dataset))
+		return a == b;
 	return streq(dataset_pool(a->dataset).s, dataset_pool(b->dataset).s);
 }
 
@@ -46,28 +48,10 @@ static int check_own_count(const struct order *order, const struct zvol *zvol)
 		"snapshots of a volume for a host that may only read it");
 }
 
-/*
- * Returns 1 if the zvol is as it was in the snapshot @dataset, and else 0.
- * ZFS counts a write only once its transaction group has ended. Blocks that were
- * only discarded do not count as written, so the sizes are compared too.
- */
-static int zvol_equals(const struct zvol *zvol, const char *dataset)
-{
-	char *bytes __autofree = dataset_property(dataset, "referenced");
-	char *written __autofree = format("written@%s", dataset);
-	int err = zfs_sync(zvol->dataset);
-
-	if (err)
-		return err;
-	return dataset_has(zvol->dataset, written, "0") &&
-	       dataset_has(zvol->dataset, "referenced", bytes);
-}
-
 /* A snapshot that equals the volume is what was asked for, as in a second try. */
 static int check_unchanged(const struct order *order, const struct zvol *zvol)
 {
 	const char *name = order->request.snapshot;
-	char *dataset __autofree = format("%s@%s", zvol->dataset, name);
 	struct json_object *snapshot = zvol_snapshot(zvol, name);
 	int result;
 
@@ -80,7 +64,7 @@ static int check_unchanged(const struct order *order, const struct zvol *zvol)
 		result = fail(EEXIST, "%s@%s exists, and is another's",
 			      zvol->name, name);
 	else
-		result = zvol_equals(zvol, dataset);
+		result = steps_of(zvol)->is_unchanged(order, zvol);
 	if (result > 0) {
 		note("%s@%s exists, and %s has not changed since", zvol->name,
 		     name, zvol->name);
@@ -108,65 +92,53 @@ static int find_group(struct group *group, const struct order *order)
 		err = zvol_need(zvol, order, order->names.word[i]);
 		if (!err && !request->force)
 			err = volume_await_replay(order, zvol);
-		group->spans_zpools |= !err && !same_zpool(zvol, group->zvol);
+		group->has_pause |= !err && !same_step(zvol, group->zvol);
 	}
 	return err;
 }
 
-/* ZFS takes the snapshots of one call at one moment, but only in one zpool. */
-static int take_in_zpool(const struct order *order, const struct group *group,
-			 const struct zvol *first, struct words *taken)
+/* Takes the snapshot of the volume at @first, and of those in the same step. */
+static int take_step(const struct order *order, const struct group *group,
+		     size_t first, bool *taken)
 {
-	const struct request *request = &order->request;
-	DECLARE_WORDS(datasets);
-	DECLARE_WORDS(argv);
+	const struct zvol *zvols[MAX_SNAPSHOT_VOLUMES] = { &group->zvol[first] };
+	size_t count = 1;
 	int err;
 
-	words_split(&argv, "zfs snapshot", " ");
-	for (size_t i = 0; i < group->count; i++) {
-		const struct zvol *zvol = &group->zvol[i];
-
-		if (zvol->right != RIGHT_CHANGE)
-			argv_add_property(&argv, OWNER_MARK, request->host);
-		if (!same_zpool(zvol, first))
-			continue;
-		/* The call for an earlier volume has included this one. */
-		if (zvol < first)
-			return 0;
-		words_addf(&datasets, "%s@%s", zvol->dataset,
-			   request->snapshot);
-	}
-	for (size_t i = 0; i < datasets.count; i++)
-		words_add(&argv, datasets.word[i]);
-	err = group->spans_zpools ?
-		      zfs_run(words_argv(&argv)) :
-		      run_with_room(order, first->pool, words_argv(&argv));
-	for (size_t i = 0; !err && i < datasets.count; i++)
-		words_add(taken, datasets.word[i]);
+	for (size_t i = first + 1; i < group->count; i++)
+		if (same_step(&group->zvol[i], zvols[0]))
+			zvols[count++] = &group->zvol[i];
+	err = steps_of(zvols[0])->snapshot(order, zvols, count,
+					   group->has_pause);
+	for (size_t i = 0; !err && i < count; i++)
+		taken[zvols[i] - group->zvol] = true;
 	return err;
 }
 
 static int take_all_or_none(const struct order *order,
 			    const struct group *group)
 {
-	DECLARE_WORDS(taken);
+	bool taken[MAX_SNAPSHOT_VOLUMES] = {};
 	struct error cause;
 	int err = 0;
 
-	zfs_limit(group->spans_zpools ? PAUSE_MS : 0);
+	zfs_limit(group->has_pause ? PAUSE_MS : 0);
 	for (size_t i = 0; !err && i < group->count; i++)
-		err = take_in_zpool(order, group, &group->zvol[i], &taken);
+		if (!taken[i])
+			err = take_step(order, group, i, taken);
 	zfs_limit(0);
 	error_save(&cause);
-	for (size_t i = 0; err && i < taken.count; i++)
-		zfs_run(ARGV("zfs", "destroy", taken.word[i]));
+	for (size_t i = 0; err && i < group->count; i++)
+		if (taken[i])
+			steps_of(&group->zvol[i])
+				->remove_snapshot(order, &group->zvol[i]);
 	error_restore(&cause);
 	return err;
 }
 
 /*
- * The volumes in other zpools than the first are paused until all is done. So their
- * snapshots show the very moment at which the first zpool takes its own.
+ * The volumes that are not in the first step are paused until all is done. So their
+ * snapshots show the very moment of that step.
  */
 static int take_group(const struct order *order, const struct group *group)
 {
@@ -175,14 +147,14 @@ static int take_group(const struct order *order, const struct group *group)
 	int err = 0;
 
 	for (; !err && reached < group->count; reached++)
-		if (!same_zpool(&zvol[reached], zvol))
+		if (!same_step(&zvol[reached], zvol))
 			err = volume_pause(order, &zvol[reached]);
 	if (err)
 		reached--;
 	else
 		err = take_all_or_none(order, group);
 	for (size_t i = 0; i < reached; i++)
-		if (!same_zpool(&zvol[i], zvol))
+		if (!same_step(&zvol[i], zvol))
 			err = volume_release(order, &zvol[i], err);
 	return err;
 }
@@ -203,34 +175,8 @@ int op_snapshot(struct order *order)
 	return err || exists ? err : take_group(order, &group);
 }
 
-/*
- * "zfs rollback -r" destroys the later snapshots one by one, and stops at one that
- * is being sent. A range goes as a whole or not at all.
- */
-static int destroy_later(const struct zvol *zvol, const char *name)
-{
-	struct json_object *snapshot;
-	bool later = false;
-	int err = 0;
-
-	for_each_row(snapshot, row_get(zvol->row, "snapshots")) {
-		char *range __autofree = format("%s@%s%%", zvol->dataset,
-						row_text(snapshot, "name"));
-
-		if (later) {
-			err = zfs_run(ARGV("zfs", "destroy", range));
-			break;
-		}
-		later = streq(row_text(snapshot, "name"), name);
-	}
-	if (err == -EBUSY)
-		error_hint("Some snapshot is being sent or copied.");
-	return err;
-}
-
 int op_rollback(struct order *order)
 {
-	char *dataset __autofree = NULL;
 	const struct request *request = &order->request;
 	DECLARE_ZVOL(zvol);
 	int err = zvol_need_snapshot(&zvol, order) ?: guard_protection(&zvol);
@@ -240,38 +186,8 @@ int op_rollback(struct order *order)
 			      volume_hold(order, &zvol);
 	if (err)
 		return err;
-	dataset = format("%s@%s", zvol.dataset, request->snapshot);
-	err = destroy_later(&zvol, request->snapshot) ?:
-		      run_with_room(order, zvol.pool,
-				    request->force ?
-					    ARGV("zfs", "rollback", "-r",
-						 dataset) :
-					    ARGV("zfs", "rollback", dataset));
-	return volume_release(order, &zvol, err);
-}
-
-static int make_clone(const struct order *order, const struct zvol *source,
-		      const struct zvol *clone)
-{
-	const struct request *request = &order->request;
-	DECLARE_WORDS(argv);
-
-	words_split(&argv, "zfs clone", " ");
-	if (source->right != RIGHT_CHANGE &&
-	    row_is(zvol_snapshot(source, request->snapshot), "cloned"))
-		return fail(EEXIST, "%s@%s has a clone already", source->name,
-			    request->snapshot);
-	if (request->read_only)
-		argv_add_property(&argv, CLONER_MARK, request->host);
-	argv_add_property(&argv, "readonly", request->read_only ? "on" : "off");
-	argv_add_property(&argv, "compression",
-			  volume_option(&clone->pool->defaults,
-					VOLUME_COMPRESSION));
-	argv_add_usual(&argv, clone->pool);
-	words_addf(&argv, "%s@%s", source->dataset, request->snapshot);
-	words_add(&argv, clone->dataset);
-	return dataset_check_unlocked(source->dataset) ?:
-		       run_with_room(order, clone->pool, words_argv(&argv));
+	return volume_release(order, &zvol,
+			      steps_of(&zvol)->rollback(order, &zvol));
 }
 
 int op_clone(struct order *order)
@@ -296,10 +212,13 @@ int op_clone(struct order *order)
 			  row_is(clone.row, "read_only") != request->read_only))
 		return fail(EEXIST, "volume %s exists, and is not such a clone",
 			    clone.name);
+	if (!clone.row && source.right != RIGHT_CHANGE &&
+	    row_is(zvol_snapshot(&source, request->snapshot), "cloned"))
+		return fail(EEXIST, "%s has a clone already", origin);
 	if (!clone.row) {
 		zvol_name(&clone, source.pool, request->target);
 		err = volume_check_name(order, request->target) ?:
-			      make_clone(order, &source, &clone);
+			      steps_of(&source)->clone(order, &source, &clone);
 	}
 	return err ?: volume_export(order, &clone);
 }

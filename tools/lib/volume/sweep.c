@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Clears away what a copy, a receive or a move has left when it was killed. */
+/* Clears away what a transfer, or a rollback on LVM, has left when it was killed. */
 #include "lib/volume/claim.h"
+#include "lib/volume/lvm.h"
 #include "lib/volume/scratch.h"
 #include "lib/volume/sync.h"
 #include "lib/volume/zfs.h"
@@ -24,6 +25,17 @@ static int finish_move(struct sync *sync, const char *moved, const char *name)
 		return -EAGAIN;
 	}
 	sync_add_problem(sync, moved, err);
+	return 0;
+}
+
+/* Until that is done, the volume may be missing, and must not seem to have gone. */
+static int sweep_lv(struct sync *sync, const char *dataset)
+{
+	const char *name = strrchr(dataset, '/') + 1 + strlen(LV_NEXT_PREFIX);
+
+	if (!claims_have(&sync->busy, name))
+		return lvm_settle(dataset) ?: 1;
+	sync->has_hidden = true;
 	return 0;
 }
 
@@ -58,7 +70,10 @@ static int sweep(struct sync *sync)
 	int outdated = 0;
 
 	for (size_t i = 0; i < listing->scratch.count; i++) {
-		int result = sweep_zvol(sync, listing->scratch.word[i]);
+		const char *dataset = listing->scratch.word[i];
+		int result = dataset_is_lvm(dataset) ?
+				     sweep_lv(sync, dataset) :
+				     sweep_zvol(sync, dataset);
 
 		if (result < 0)
 			return result;

@@ -22,7 +22,7 @@ int pool_lock(const char *dataset, uint32_t wait_ms)
 	int lock;
 
 	while ((lock = lock_take(name, !wait_ms)) == -EBUSY) {
-		if (zfs_check_pool(dataset))
+		if (driver_of(dataset)->check(dataset))
 			return -EIO;
 		if (now_ms() >= deadline)
 			return fail(EAGAIN, "other work on %s has not ended",
@@ -51,7 +51,7 @@ int sync_problem(const struct sync *sync)
 
 static bool has_device(const char *dataset)
 {
-	char *link __autofree = format(ZVOL_DIR "%s", dataset);
+	char *link __autofree = volume_device(dataset);
 
 	return !access(link, F_OK);
 }
@@ -530,7 +530,7 @@ static int follow_listing(struct index *index, void *arg)
 {
 	struct sync *sync = arg;
 	bool whole = !sync->names && !sync->has_hidden &&
-		     !zfs_check_pool(sync->dataset) &&
+		     !driver_of(sync->dataset)->check(sync->dataset) &&
 		     find_pool(index->config, sync->dataset);
 	struct volume *volume;
 

@@ -114,11 +114,16 @@ static uint64_t bytes_of(const struct zvol *zvol, const char *property)
 int transfer_check(const struct zvol *source, const struct pool *pool,
 		   bool whole)
 {
+	static const char between[] =
+		"copy or move a volume to or from another pool";
 	uint64_t needed = bytes_of(source, "referenced");
 	struct pool_space space;
-	int err = check_encryption(source, pool) ?:
-			  pool_space(pool, ZFS_TIMEOUT_MS, &space);
+	int err = pool_need_zfs(source->pool, between) ?:
+			  pool_need_zfs(pool, between);
 
+	if (!err)
+		err = check_encryption(source, pool) ?:
+			      pool_space(pool, ZFS_TIMEOUT_MS, &space);
 	if (whole)
 		needed += bytes_of(source, "usedbysnapshots") +
 			  bytes_of(source, "usedbyrefreservation");

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The operations that change a volume's size or settings, and not its contents. */
 #include "lib/base/device.h"
-#include "lib/volume/order.h"
 #include "lib/volume/reservation.h"
 #include "lib/volume/size.h"
+#include "lib/volume/steps.h"
 #include "lib/volume/zfs.h"
 
 static int set_property(const struct order *order, const struct zvol *zvol,
@@ -15,50 +15,17 @@ static int set_property(const struct order *order, const struct zvol *zvol,
 			     ARGV("zfs", "set", assignment, zvol->dataset));
 }
 
-/* The step that comes first cannot be taken back, so this foresees what can fail. */
-static int check_growth(const struct zvol *zvol, uint64_t volsize)
-{
-	uint64_t more = volsize - row_u64(zvol->row, "size");
-	struct pool_space space;
-	int err = dataset_check_unlocked(zvol->dataset);
-
-	if (!err && row_is(zvol->row, "read_only"))
-		err = fail(EROFS, "%s is read-only", zvol->name);
-	if (err || !streq(row_text(zvol->row, "provisioning"), "thick"))
-		return err;
-	err = pool_space(zvol->pool, ZFS_TIMEOUT_MS, &space);
-	return err || more < space.available ?
-		       err :
-		       explain_no_room(zvol, volsize,
-				       "run 'rbdma volume thin' first");
-}
-
-/*
- * The export gets its exact size first, or hosts would see the whole of the new
- * last block and then a disk that shrinks. ZFS grows a reservation with the zvol.
- */
 int op_resize(struct order *order)
 {
 	DECLARE_ZVOL(zvol);
-	struct size size;
 	int err = zvol_need(&zvol, order, order->request.name);
 
 	if (err || size_fits(zvol.row, order->request.size))
 		return err ?: dataset_check_unlocked(zvol.dataset);
-	size = size_plan_for(zvol.row, order->request.size);
-	if (size.bytes < row_u64(zvol.row, "size"))
+	if (order->request.size < row_u64(zvol.row, "size"))
 		return fail(EINVAL, "%s has %s, and cannot shrink", zvol.name,
 			    bytes_text(row_u64(zvol.row, "size")).s);
-	err = check_growth(&zvol, size.volsize) ?:
-		      volume_set_exact_size(order, &zvol, size.exact);
-	if (!err)
-		err = set_property(order, &zvol, "volsize",
-				   number_text(size.volsize).s);
-	if (err == -ENOSPC &&
-	    !streq(row_text(zvol.row, "provisioning"), "thin"))
-		return explain_no_room(&zvol, size.volsize,
-				       "run 'rbdma volume thin' first");
-	return err;
+	return steps_of(&zvol)->resize(order, &zvol);
 }
 
 int op_thin(struct order *order)
@@ -105,8 +72,12 @@ int op_set(struct order *order)
 			  zvol_need(&zvol, order, order->request.name);
 
 	if (!err)
-		err = volume_configure(order, &zvol, options);
-	if (!err && compression)
+		err = pool_check_options(zvol.pool, options) ?:
+			      volume_configure(order, &zvol, options);
+	/* What is left to set, a volume on LVM has anyway. */
+	if (err || dataset_is_lvm(zvol.dataset))
+		return err;
+	if (compression)
 		err = set_property(order, &zvol, "compression", compression);
 	if (!err && volume_option_is(options, VOLUME_PROVISIONING, "thin"))
 		err = reservation_end(zvol.dataset);
@@ -121,7 +92,9 @@ static int set_protection(const struct order *order, const char *value)
 	DECLARE_ZVOL(zvol);
 
 	return zvol_need(&zvol, order, order->request.name) ?:
-		       set_property(order, &zvol, PROTECTION_MARK, value);
+		       driver_of(zvol.dataset)
+			       ->set_mark(zvol.dataset, PROTECTION_MARK, value,
+					  0);
 }
 
 int op_protect(struct order *order)

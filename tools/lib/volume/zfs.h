@@ -4,16 +4,10 @@
 #define RBDMA_LIB_ZFS_H
 
 #include "lib/base/program.h"
-#include "lib/config/server_config.h"
+#include "lib/volume/driver.h"
 
 /* How long a command waits for an answer, before it takes the pool for hung. */
 #define ZFS_TIMEOUT_MS 60000
-
-/* In bytes. */
-struct pool_space {
-	uint64_t used, available;
-	uint64_t promised; /* the sum of the sizes of its volumes */
-};
 
 /*
  * For work that others wait for. Until it is lifted with 0, this thread's commands
@@ -53,9 +47,5 @@ struct snapshots {
 
 int snapshots_list(struct snapshots *snapshots, const char *dataset);
 void snapshots_free(struct snapshots *snapshots);
-
-/* Fails with EAGAIN if ZFS has not answered in time. */
-int pool_space(const struct pool *pool, uint32_t timeout_ms,
-	       struct pool_space *space);
 
 #endif /* RBDMA_LIB_ZFS_H */

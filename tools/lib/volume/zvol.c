@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Volumes and pools, as rows of a reply. */
 #include "lib/volume/dataset.h"
-#include "lib/volume/reservation.h"
 #include "lib/volume/scratch.h"
 #include "lib/volume/size.h"
 #include "lib/volume/zfs.h"
@@ -10,29 +9,6 @@
 #define GLANCE_MS 5000
 /* Or listings of a pool that hangs would use up all of a host's turns for good. */
 #define LISTING_MS 120000
-
-static const char properties[] =
-	"name,volsize,used,origin,readonly,creation,clones,guid,volblocksize,compression,refreservation,userrefs," RESERVATION_MARK
-	"," PROTECTION_MARK "," OWNER_MARK;
-
-enum field {
-	F_NAME,
-	F_SIZE,
-	F_USED,
-	F_ORIGIN,
-	F_READ_ONLY,
-	F_CREATED,
-	F_CLONES,
-	F_GUID,
-	F_VOLBLOCKSIZE,
-	F_COMPRESSION,
-	F_RESERVATION,
-	F_HOLDS,
-	F_RESERVED,
-	F_PROTECTED,
-	F_OWNER,
-	FIELDS
-};
 
 static void row_field(struct json_object *row, const char *key,
 		      const char *field)
@@ -56,9 +32,9 @@ int pool_row(struct json_object *row, const struct pool *pool)
 
 static const char *provisioning(char *const *field)
 {
-	if (streq(field[F_RESERVED], "on"))
+	if (streq(field[D_RESERVED], "on"))
 		return "auto";
-	return strtoull(field[F_RESERVATION], NULL, 10) ? "thick" : "thin";
+	return strtoull(field[D_RESERVATION], NULL, 10) ? "thick" : "thin";
 }
 
 static void row_limit(struct json_object *row, const char *key, uint64_t value)
@@ -81,32 +57,32 @@ static void add_volume(struct json_object *rows, const struct pool *pool,
 		       const char *name, char *const *field,
 		       const struct export_config *export)
 {
-	uint64_t block = strtoull(field[F_VOLBLOCKSIZE], NULL, 10);
+	uint64_t block = strtoull(field[D_VOLBLOCKSIZE], NULL, 10);
 	struct json_object *row = rows_add(rows);
 
 	row_string(row, "name", name);
 	row_string(row, "pool", pool->name);
 	row_number(row, "size",
-		   size_in_use(strtoull(field[F_SIZE], NULL, 10), block,
+		   size_in_use(strtoull(field[D_SIZE], NULL, 10), block,
 			       export->exact_size));
-	row_field(row, "used", field[F_USED]);
-	row_field(row, "created", field[F_CREATED]);
-	row_bool(row, "read_only", streq(field[F_READ_ONLY], "on"));
-	row_bool(row, "reserved", streq(field[F_RESERVED], "on"));
-	row_bool(row, "protected", streq(field[F_PROTECTED], "on"));
+	row_field(row, "used", field[D_USED]);
+	row_field(row, "created", field[D_CREATED]);
+	row_bool(row, "read_only", streq(field[D_READ_ONLY], "on"));
+	row_bool(row, "reserved", streq(field[D_RESERVED], "on"));
+	row_bool(row, "protected", streq(field[D_PROTECTED], "on"));
 	row_string(row, "provisioning", provisioning(field));
 	row_number(row, "volblocksize", block);
-	row_string(row, "compression", field[F_COMPRESSION]);
+	row_string(row, "compression", field[D_COMPRESSION]);
 	row_number(row, "block_size", export->block_size ?: SECTOR_SIZE);
 	row_bool(row, "shared", export->shared);
 	row_limit(row, "iops", export->iops);
 	row_limit(row, "bandwidth", export->bandwidth);
 	row_string(row, "origin",
-		   dataset_child(pool->dataset, field[F_ORIGIN]));
+		   dataset_child(pool->dataset, field[D_ORIGIN]));
 	row_set(row, "snapshots", rows_new());
 }
 
-/* One "zfs list", and the rows that are made from its output. */
+/* One listing of a pool, and the rows that are made from it. */
 struct query {
 	const struct order *order;
 	const struct pool *pool;
@@ -134,39 +110,39 @@ static void add_snapshot(struct query *query, const char *name,
 	snapshot = rows_add(row_get(row, "snapshots"));
 	row_string(snapshot, "name", own);
 	row_number(snapshot, "size",
-		   size_in_use(strtoull(field[F_SIZE], NULL, 10),
+		   size_in_use(strtoull(field[D_SIZE], NULL, 10),
 			       row_u64(row, "volblocksize"),
 			       row_u64(row, "size")));
 	row_string(snapshot, "owner",
-		   streq(field[F_OWNER], "-") ? NULL : field[F_OWNER]);
-	row_bool(snapshot, "held", strtoull(field[F_HOLDS], NULL, 10));
-	row_field(snapshot, "created", field[F_CREATED]);
+		   streq(field[D_OWNER], "-") ? NULL : field[D_OWNER]);
+	row_bool(snapshot, "held", strtoull(field[D_HOLDS], NULL, 10));
+	row_field(snapshot, "created", field[D_CREATED]);
 	row_bool(snapshot, "cloned",
-		 *field[F_CLONES] && !streq(field[F_CLONES], "-"));
+		 *field[D_CLONES] && !streq(field[D_CLONES], "-"));
 }
 
-static void add_lines(struct query *query, const char *text, bool snapshots)
+static void add_lines(struct query *query, const struct words *lines,
+		      bool snapshots)
 {
 	const struct server_config *config = &query->order->config;
-	DECLARE_WORDS(lines);
 
-	words_split(&lines, text, "\n");
-	for (size_t i = 0; i < lines.count; i++) {
-		char *field[FIELDS], *rest = lines.word[i];
+	for (size_t i = 0; i < lines->count; i++) {
+		char *line __autofree = format("%s", lines->word[i]);
+		char *field[DESCRIPTION_FIELDS], *rest = line;
 		const char *name;
 
-		for (int n = 0; n < FIELDS; n++)
+		for (int n = 0; n < DESCRIPTION_FIELDS; n++)
 			field[n] = strsep(&rest, "\t") ?: "";
-		name = dataset_child(query->pool->dataset, field[F_NAME]);
+		name = dataset_child(query->pool->dataset, field[D_NAME]);
 		if (name && snapshots && strchr(name, '@'))
 			add_snapshot(query, name, field);
 		if (!name || snapshots || name_check(name))
 			continue;
-		query->guid = strtoull(field[F_GUID], NULL, 10);
+		query->guid = strtoull(field[D_GUID], NULL, 10);
 		query->found = true;
 		query->right = zvol_right(config, query->order->request.host,
-					  field[F_NAME], query->guid,
-					  field[F_ORIGIN]);
+					  field[D_NAME], query->guid,
+					  field[D_ORIGIN]);
 		if (query->right == RIGHT_NONE)
 			continue;
 		lookup_add(&query->places, name,
@@ -178,25 +154,15 @@ static void add_lines(struct query *query, const char *text, bool snapshots)
 
 static int list_zvols(struct query *query, const char *name)
 {
-	char *dataset __autofree =
-		format("%s%s%s", query->pool->dataset, *name ? "/" : "", name);
-	const char *types = query->without_snapshots ? "volume" :
-						       "volume,snapshot";
-	DECLARE_JSON(space, row_new());
-	DECLARE_PROGRAM(zfs);
-	int err = zfs_check_pool(query->pool->dataset);
+	const struct driver *driver = driver_of(query->pool->dataset);
+	DECLARE_WORDS(lines);
+	int err = driver->check(query->pool->dataset) ?:
+			  driver->describe(&lines, query->pool, name,
+					   !query->without_snapshots,
+					   query->timeout_ms);
 
-	if (err)
-		return err;
-	zfs.timeout_ms = query->timeout_ms;
-	err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t", types, "-d",
-				  *name ? "1" : "2", "-s", "createtxg", "-o",
-				  properties, dataset));
-	/* A dataset that is missing must not pass for an empty one. */
-	if (err == -ENOENT)
-		return pool_row(space, query->pool);
-	add_lines(query, zfs.output, false);
-	add_lines(query, zfs.output, true);
+	add_lines(query, &lines, false);
+	add_lines(query, &lines, true);
 	lookup_free(&query->places);
 	return err;
 }
@@ -240,7 +206,7 @@ void zvol_name(struct zvol *zvol, const struct pool *pool, const char *name)
 	zvol->pool = pool;
 	zvol->name = name;
 	zvol->dataset = format("%s/%s", pool->dataset, name);
-	zvol->device = format("/dev/zvol/%s", zvol->dataset);
+	zvol->device = volume_device(zvol->dataset);
 }
 
 /*

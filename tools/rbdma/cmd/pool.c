@@ -11,6 +11,7 @@
 static const struct column pool_columns[] = {
 	{ .title = "POOL", .key = "name" },
 	{ .title = "DATASET", .key = "dataset" },
+	{ .title = "THIN-POOL", .key = "thin_pool", .optional = true },
 	{ .title = "USED", .key = "used", .unit = UNIT_BYTES },
 	{ .title = "AVAILABLE", .key = "available", .unit = UNIT_BYTES },
 	{ .title = "PROMISED", .key = "promised", .unit = UNIT_BYTES },
@@ -20,7 +21,8 @@ static const struct column pool_columns[] = {
 };
 
 /* An empty value takes a default away. */
-static int set_defaults(struct ini *ini, int section, const struct args *args)
+static int set_defaults(struct ini *ini, int section, const struct pool *pool,
+			const struct args *args)
 {
 	struct volume_options options = {};
 
@@ -33,7 +35,25 @@ static int set_defaults(struct ini *ini, int section, const struct args *args)
 			ini_set(ini, section, volume_option_keys[i],
 				volume_option(&options, i));
 	}
-	return 0;
+	return pool_check_options(pool, &options);
+}
+
+/* For an operand such as /dev/vg0/thin, *@group is what @pool borrows from. */
+static int take_place(struct pool *pool, char **group, const struct args *args)
+{
+	const char *operand = args->operand[1], *last = strrchr(operand, '/');
+
+	*pool = (struct pool){ .name = args->operand[0], .dataset = operand };
+	if (!dataset_is_lvm(operand))
+		return dataset_check(operand);
+	*group = format("%.*s", (int)(last - operand), operand);
+	pool->dataset = *group;
+	pool->thin_pool = last + 1;
+	if (!volume_group_check(*group) && !name_check(pool->thin_pool))
+		return 0;
+	return fail(EINVAL,
+		    "'%.80s' is not an LVM thin pool, such as /dev/vg0/thin",
+		    operand);
 }
 
 static int edit_add(struct server_change *edit, const struct args *args)
@@ -42,32 +62,39 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	struct ini *ini = &edit->change.next.conf;
 	const struct pool *old = config_pool(&edit->old, args->operand[0]);
 	DECLARE_ACCESS_LIST(allow);
-	int section, err = access_parse(&allow, args->option[OPT_ALLOW]);
+	char *group __autofree = NULL;
+	struct pool pool;
+	int section,
+		err = take_place(&pool, &group, args) ?:
+			      access_parse(&allow, args->option[OPT_ALLOW]);
 
 	if (!err)
 		err = check_hosts_exist(&edit->old, &allow);
 	if (err)
 		return err;
-	if (old && !streq(old->dataset, args->operand[1]))
+	if (old && (!streq(old->dataset, pool.dataset) ||
+		    !streq(old->thin_pool ?: "", pool.thin_pool ?: "")))
 		return fail(EEXIST, "pool %s exists, on %s", old->name,
 			    old->dataset);
 	if (!old && !allow.count)
 		return fail(EINVAL, "--allow is missing");
 	text = access_text(&allow);
 	section = ini_section(ini, "pool", args->operand[0]);
-	ini_set(ini, section, "dataset", args->operand[1]);
+	ini_set(ini, section, "dataset", pool.dataset);
+	ini_set(ini, section, "thin-pool", pool.thin_pool);
 	if (args->option[OPT_ALLOW])
 		ini_set(ini, section, "allow", text);
 	scope_add(&edit->change.scope, "pool", args->operand[0]);
-	return set_defaults(ini, section, args);
+	return set_defaults(ini, section, &pool, args);
 }
 
 static int pool_add(const struct args *args)
 {
-	const struct pool pool = { .name = args->operand[0],
-				   .dataset = args->operand[1] };
+	char *group __autofree = NULL;
 	DECLARE_JSON(row, row_new());
-	int err = name_check(pool.name) ?: dataset_check(pool.dataset);
+	struct pool pool;
+	int err = name_check(args->operand[0]) ?:
+						 take_place(&pool, &group, args);
 
 	if (!err)
 		err = pool_row(row, &pool) ?: server_edit(args, edit_add);
@@ -127,6 +154,7 @@ static int pool_ls(const struct args *args)
 		if (pool_row(row, pool))
 			error_print();
 		row_string(row, "dataset", pool->dataset);
+		row_string(row, "thin_pool", pool->thin_pool);
 		row_access(row, "allow", &pool->allow);
 		row_defaults(row, pool);
 	}
@@ -141,6 +169,7 @@ const struct command pool_commands[] = {
 		.operands = "NAME DATASET",
 		.summary = "Let hosts manage a dataset's zvols",
 		.details =
+			"DATASET may also be an LVM thin pool, as in /dev/vg0/thin.\n"
 			"Every zvol in the dataset is served. Hosts send their volume commands to TCP\n"
 			"port 7470 of the listeners' addresses. The options are the defaults for new\n"
 			"volumes, and for zvols that are served for the first time. Running it again\n"

@@ -27,7 +27,7 @@ static void read_pool(void *readings, size_t i)
 	const struct pool *pool = reading->pool;
 
 	reading->err = pool_space(pool, ANSWER_MS, &reading->space);
-	if (reading->err == -EAGAIN)
+	if (reading->err == -EAGAIN && !pool->thin_pool)
 		error_set(
 			"pool %s: ZFS has not listed %s in %d s; see 'zpool status'",
 			pool->name, pool->dataset, ANSWER_MS / 1000);

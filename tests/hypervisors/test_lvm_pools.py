@@ -1,0 +1,112 @@
+# SPDX-License-Identifier: GPL-2.0
+"""An LVM thin pool is managed as a ZFS dataset is, or says what it cannot do."""
+
+import pytest
+
+from lab.block import KIB, MIB
+from lab.helpers import (BLOCK, BUSY, DENIED, FAILURE, block,
+                         keep_writes_unflushed, refused)
+from lab.storage import Backing
+from lab.waiting import wait_until
+from lab.zfs import tools_script
+
+from .pools import exports, hand_over, volume, volumes
+
+pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
+              pytest.mark.spoils_guests]
+
+# It kills its caller once the volume itself has been removed.
+FATAL_LVM = """#!/bin/sh
+/usr/sbin/real/lvm "$@" || exit
+[ "$*" != "lvremove -y raid-0/b" ] || ! rm /tmp/fatal || kill -9 $PPID
+"""
+
+
+class ThinPool(Backing):
+    """It is activated again when its guest boots."""
+
+    def __init__(self, guest):
+        super().__init__(guest, "/dev/raid-0/thin")
+        medium = guest.data_disk(512 * MIB)
+        guest.run(f"{self._load_script()}vgcreate raid-0 {medium}\n"
+                  "lvcreate -L 256M -T raid-0/thin", timeout=120)
+        guest.backings.append(self)
+
+    def _load_script(self):
+        """The guest has neither dmeventd nor thin_check."""
+        return (f"{tools_script()}modprobe -d /outside dm-thin-pool\n"
+                "echo 'activation/monitoring=0 global/thin_check_executable=\"\"'"
+                " >/etc/lvm/lvmlocal.conf\n")
+
+    def attach_script(self):
+        return f"{self._load_script()}vgchange -ay raid-0"
+
+    def detach_script(self):
+        return "vgchange -an raid-0"
+
+
+def logical_volumes(server):
+    return server.run("lvs --noheadings -o lv_name raid-0").stdout.split()
+
+
+def test_life_of_a_thin_volume(server, host):
+    thin = ThinPool(server)
+    hand_over(server, [host], "flash")
+    server.run("lvcreate -V 8M -T raid-0/thin -n old; lvchange -Zn raid-0/thin")
+    add = f"pool add raid {thin} --allow @cluster,pve1"
+    refused(server, add, FAILURE, "lvchange -Zy")
+    server.run(f"lvchange -Zy raid-0/thin; rbdma {add}")
+    assert host.map("nas/old").size() == 8 * MIB
+
+    volume(host, "create nas/a 528K --pool raid --block-size 4096 --iops 900",
+           "resize nas/a 16M")
+    keep_writes_unflushed(host)
+    disk = host.map("nas/a")
+    disk.write(15 * MIB, block("A"))
+    volume(host, "snapshot nas/a@one old", "clone nas/a@one clone")
+    disk.write(15 * MIB, block("B"))
+    volume(host, "copy nas/a copy", "snapshot nas/a@two")
+    for command, what in (("create nas/x 8M --pool raid --compression lz4",
+                           "compress"),
+                          ("set nas/a --provisioning thick", "make a volume thick"),
+                          ("snapshot nas/a@1:2", "have ':'"),
+                          ("move nas/a flash", "copy or move"),
+                          ("send nas/a@one", "send")):
+        refused(host, f"volume {command}", FAILURE, f"LVM, which cannot {what}")
+    refused(host, "volume create nas/x 1G --pool raid", FAILURE, "--sparse")
+    refused(host, "volume rm nas/a@one", BUSY, "has clones")
+
+    disk.write(0, block("C"))
+    server.power_cut()
+    server.boot()
+    disk.flush()
+    assert disk.read(0, BLOCK) == block("C")
+    for name, letter in ("clone", "A"), ("copy", "B"):
+        twin = host.map(f"nas/{name}")
+        assert twin.read(15 * MIB, BLOCK) == block(letter)
+        assert twin.sysfs("queue/logical_block_size") == str(4 * KIB)
+        twin.unmap()
+
+    disk.unmap()
+    volume(host, "rename nas/a b", "protect nas/b")
+    refused(host, "volume rollback nas/b@two", DENIED, "protected")
+    volume(host, "unprotect nas/b", "rollback nas/b@two")
+    listed = volumes(host)
+    assert listed["clone"]["origin"] == "b@one"
+    assert [each["name"] for each in listed["b"]["snapshots"]] == ["one", "two"]
+
+    server.run("mkdir /usr/sbin/real; mv /usr/sbin/lvm /usr/sbin/real\n"
+               "cat >/usr/sbin/lvm; chmod +x /usr/sbin/lvm; touch /tmp/fatal",
+               input=FATAL_LVM)
+    assert host.run("rbdma volume rollback nas/b@one --force", False).status
+    wait_until(lambda: exports(server).get("b", {}).get("state") == "ready",
+               "rbdmad to finish the rollback", 60)
+    disk = host.map("nas/b")
+    assert disk.read(15 * MIB, BLOCK) == block("A")
+    assert exports(server)["b"]["iops"] == 900
+    disk.unmap()
+
+    volume(host, "flatten nas/clone", "rm nas/b --force", "rm nas/clone",
+           "rm nas/copy", "rm nas/old@one")
+    server.run("mv /usr/sbin/real/lvm /usr/sbin")
+    assert logical_volumes(server) == ["old", "thin"]
