@@ -56,8 +56,9 @@ def zfs_get(server, dataset, *names):
 
 
 def datasets(server):
-    """All zvols and snapshots."""
-    return set(server.run("zfs list -Ho name -t volume,snapshot").stdout.split())
+    """All zvols, and their snapshots."""
+    names = server.run("zfs list -Ho name -t volume,snapshot").stdout.split()
+    return {name for name in names if name.split("@")[0] in names}
 
 
 def request(server, op, **fields):

@@ -34,7 +34,8 @@ class ThinPool(Backing):
 
     def _load_script(self):
         """The guest has neither dmeventd nor thin_check."""
-        return (f"{tools_script()}modprobe -d /outside dm-thin-pool\n"
+        return (f"{tools_script()}modprobe -d /outside -a dm-thin-pool "
+                "dm-snapshot\n"
                 "echo 'activation/monitoring=0 global/thin_check_executable=\"\"'"
                 " >/etc/lvm/lvmlocal.conf\n")
 

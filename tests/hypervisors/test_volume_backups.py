@@ -59,7 +59,8 @@ def test_streams_restore_the_same_disk(server, host, zpool):
 
     # ZFS itself takes the stream too.
     server.run("zfs receive tank/plain", input=host.get("/tmp/1"))
-    host.put("/tmp/fs", server.run("zfs snapshot tank@s; zfs send tank@s").data)
+    host.put("/tmp/fs", server.run("zfs snapshot tank@s\n"
+                                   "zfs send tank@s | cat").data)
     host.run("head -c 1M /tmp/1 >/tmp/cut; cat /tmp/1 /tmp/2 >/tmp/both")
     before = datasets(server)
     for file, status, message in (("2", NOT_FOUND, "whole stream first"),
