@@ -543,8 +543,10 @@ static int follow_listing(struct index *index, void *arg)
 		whole = whole && !busy && !err;
 	}
 	for_each_volume(volume, index) {
-		if (sync->names && is_gone(sync, volume)) {
-			forget(volume);
+		if (is_gone(sync, volume)) {
+			/* It keeps any hold until a listing by name proves that. */
+			if (sync->names)
+				forget(volume);
 		} else if (volume->held && in_scope(sync, volume)) {
 			/* The command has no claim, or this is its last sync. */
 			migrate_forget_mark(volume->name ?: "");
