@@ -79,7 +79,8 @@ def test_pool_that_cannot_answer_holds_nothing_up(server):
     server.run(f"""
         zpool create -m none -o cachefile=none frail {medium}
         for name in a b; do
-            zfs create frail/$name; rbdma pool add $name frail/$name --allow pve1
+            zfs create frail/$name
+            rbdma pool add $name frail/$name --allow pve1
         done
         zfs create -sV 8M frail/lun; udevadm settle
         rbdma export add lun /dev/zvol/frail/lun --allow pve1
@@ -97,7 +98,7 @@ def test_pool_that_cannot_answer_holds_nothing_up(server):
     assert_down("ZFS has not listed")
     server.run("mv /usr/sbin/zfs.real /usr/sbin/zfs")
 
-    server.console.allow("Pool 'frail' has encountered")
+    server.console.allow("Pool 'frail' (has encountered|was suspended)")
     medium.fail()
     change = server.start("zfs set atime=off frail")
     wait_until(lambda: b"SUSPENDED" in server.get(

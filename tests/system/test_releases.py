@@ -129,9 +129,6 @@ def test_hosts_of_both_releases_share_a_server(server, host, host2, release):
         assert counter(disk, "replayed_writes") == 1
         assert reader.read(0, len(data)) == data
         reader.unmap()
-    # The first release sends a zero where replies now have the throttled time.
-    assert {value for series, value in metrics(new).items()
-            if "_throttled_" in series} == {0}
 
     # A server that does not know --failover must not take it for a handover.
     result = new.rbdma("map", exports[0], "--failover", check=False)
@@ -142,12 +139,15 @@ def test_hosts_of_both_releases_share_a_server(server, host, host2, release):
     in_parallel(wait_until_healthy, [server, old, new])
 
 
-def test_old_host_takes_the_replies_of_a_throttled_export(server, host):
-    upgrade(server)
-    disk = host.map(server.export(server.loop_disk(), "--iops", 4))
-    exercise(disk, 0)
-    assert any(value > 0 for series, value in metrics(server).items()
-               if "_throttled_" in series)
+@pytest.mark.parametrize("newer", ["server", "host"])
+def test_throttled_time_needs_no_new_peer(server, host, newer):
+    """An old host ignores that time in a reply, and an old server sends 0."""
+    guest = server if newer == "server" else host
+    upgrade(guest)
+    exercise(host.map(server.export(server.loop_disk(), "--bandwidth=256K")), 0)
+    longest = max(value for series, value in metrics(guest).items()
+                  if "_throttled_" in series)
+    assert (longest > 0) == (guest is server)
 
 
 @either_way

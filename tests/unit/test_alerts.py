@@ -113,7 +113,8 @@ CASES = {
     "RbdmaPoolFull": Case(
         POOL, [space(0, 100), {AVAILABLE: f"{2**20}x39 {2**20 - 1}"}],
         [{AVAILABLE: f"{2**20}x40"}]),
-    "RbdmaPoolLow": Case(POOL, [space(9, 100)], [space(11, 100), space(0, 100)]),
+    "RbdmaPoolLow": Case(
+        POOL, [space(9, 100)], [space(11, 100), space(0, 100)]),
     "RbdmaPoolOvercommitted": Case(
         POOL, [space(24, 101)], [space(24, 100), space(26, 500)]),
     "RbdmaPoolFilling": Case(

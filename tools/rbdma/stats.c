@@ -11,11 +11,17 @@ static int dump_if_loaded(const char *family, int cmd, struct replies *replies)
 
 int stats_take(struct stats *stats)
 {
-	return dump_if_loaded(RBDMA_GENL_NAME, RBDMA_CMD_STATS_GET, &stats->disks) ?:
-		       dump_if_loaded(RBDMA_GENL_NAME, RBDMA_CMD_SERVER_GET, &stats->servers) ?:
-		       dump_if_loaded(RBDMA_SERVER_GENL_NAME,
-				      RBDMA_SERVER_CMD_STATS_GET,
-				      &stats->exports);
+	int err = dump_if_loaded(RBDMA_GENL_NAME, RBDMA_CMD_STATS_GET,
+				 &stats->disks);
+
+	if (!err)
+		err = dump_if_loaded(RBDMA_GENL_NAME, RBDMA_CMD_SERVER_GET,
+				     &stats->servers);
+	if (!err)
+		err = dump_if_loaded(RBDMA_SERVER_GENL_NAME,
+				     RBDMA_SERVER_CMD_STATS_GET,
+				     &stats->exports);
+	return err;
 }
 
 void stats_free(struct stats *stats)
