@@ -73,7 +73,8 @@ install: all
 	install -D -m 644 packaging/completion/rbdma.bash $(completions)/rbdma
 	ln -sf rbdma $(completions)/rbdmad
 	install -D -m 644 -t $(share)/rbdma \
-		integrations/prometheus/rbdma.rules.yml
+		integrations/prometheus/rbdma.rules.yml \
+		integrations/grafana/rbdma.dashboard.json
 
 tidy: $(sources:%=tidy-%)
 

@@ -24,7 +24,7 @@ TOOLS = {
     "usr/share/man/man8/rbdma.8", "usr/share/man/man8/rbdmad.8",
     "usr/share/man/man5/rbdma.conf.5",
     "usr/share/bash-completion/completions/rbdma",
-    "usr/share/rbdma/rbdma.rules.yml",
+    "usr/share/rbdma/rbdma.rules.yml", "usr/share/rbdma/rbdma.dashboard.json",
 }
 
 

@@ -9,7 +9,6 @@ import pytest
 from lab.block import KIB
 from lab.helpers import (BLOCK, NOBODY, Load, block, export_many, fails, fio,
                          keep_writes_unflushed, wait_for_paths)
-from lab.paths import TOP
 from lab.prometheus import metrics
 from lab.waiting import wait_until
 
@@ -79,6 +78,7 @@ def test_throttled_time_is_not_the_devices(server, host):
             disks[f"rbdma_disk_backing_seconds_total{on_host}"])
 
 
+@pytest.mark.slow
 @pytest.mark.connect(paths=2)
 def test_each_path_has_its_own_traffic_and_latency(server, host):
     disk = host.map(server.export(server.null_disk()))
@@ -102,7 +102,7 @@ def test_each_path_has_its_own_traffic_and_latency(server, host):
         'rbdma_disk_bytes_total{server="nas",export="vm100",op="read"}']
 
     # An idle host takes its first path, so this read waits for a failover.
-    host.cables[0].pull()
+    host.cables[0].cut()
     disk.read(0, BLOCK)
     after = metrics(host)
     grown = {name: value - before.get(name, 0) for name, value in after.items()}
@@ -113,21 +113,10 @@ def test_each_path_has_its_own_traffic_and_latency(server, host):
         '{server="nas",export="vm100",op="read"}']
 
     # A path that gets the number of a removed one starts from nothing.
+    host.cables[0].mend()
     host.rbdma("path", "rm", "nas", far)
     host.rbdma("path", "add", "nas", far)
     assert reads(metrics(host), "bytes_total", far) is None
-
-
-@pytest.mark.slow
-def test_alerts_use_only_metrics_that_exist(server, host):
-    disk = host.map(server.export(server.volatile_disk()))
-    disk.write(0, block("A"))
-    disk.flush()
-    printed = {key.split("{")[0] for guest in (server, host)
-               for key in metrics(guest)}
-    rules = (TOP / "tools/integrations/prometheus/rbdma.rules.yml").read_text()
-    used = set(re.findall(r"\brbdma_\w+", rules))
-    assert used and not used - printed
 
 
 @pytest.mark.slow

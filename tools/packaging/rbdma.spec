@@ -57,7 +57,7 @@ Requires(preun): systemd
 %description tools %{about}
 
 This package holds the rbdma command, the rbdmad service, their systemd units
-and udev rules, and alert rules for Prometheus.
+and udev rules, alert rules for Prometheus, and a dashboard for Grafana.
 
 %package libvirt
 Summary:        Block devices over RDMA: hook for libvirt
