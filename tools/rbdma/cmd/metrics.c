@@ -69,7 +69,7 @@ static const struct request_families of_exports = {
 			       "counter",
 			       "The part of the durations spent waiting for the limits." },
 		.device = { "rbdma_export_device_seconds_total", "counter",
-			    "The part of the durations spent in or waiting for the backing device." },
+			    "The part of the durations spent in or waiting for the device." },
 	},
 	"host",
 	RBDMA_A_HOST,
