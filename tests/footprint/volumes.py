@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""How long a host takes to list many volumes, beside "zfs list" on the server."""
+"""How long a host takes to list many volumes, beside "zfs list"."""
 
 import statistics
 import time
@@ -26,14 +26,15 @@ def test_listing(server, host):
                f"zfs create {zpool}/flash\n"
                f"seq {VOLUMES} | xargs -P 8 -I % zfs create -s -V 8M "
                f"-o volmode=dev {zpool}/flash/vm%\n"
-               f"for n in $(seq {SNAPSHOTS}); do zfs snapshot -r {zpool}/flash@$n; "
-               f"done\nrbdma pool add flash {zpool}/flash --allow @cluster",
+               f"seq {SNAPSHOTS} | xargs -I % zfs snapshot -r {zpool}/flash@%\n"
+               f"rbdma pool add flash {zpool}/flash --allow @cluster",
                timeout=3000)
     listed = volumes(host, timeout=900).values()
     assert [len(each["snapshots"]) for each in listed] == [SNAPSHOTS] * VOLUMES
 
     turns = [(seconds(server, f"zfs list -r -t volume,snapshot {zpool}/flash"),
-              seconds(host, "rbdma volume ls nas --json")) for _ in range(TURNS)]
+              seconds(host, "rbdma volume ls nas --json"))
+             for _ in range(TURNS)]
     theirs, ours = map(statistics.median, zip(*turns))
     print(f"\nzfs list {theirs:.1f} s, volume ls {ours:.1f} s: "
           f"{ours / theirs:.2f} times; turns {turns}")

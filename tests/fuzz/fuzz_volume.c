@@ -83,29 +83,80 @@ int order_prepare(struct order *order __always_unused)
 	return 0;
 }
 
-#define STAND_IN(function, op, needs)                  \
-	int function(struct order *order)              \
-	{                                              \
-		return check_change(order, op, needs); \
-	}
+int op_create(struct order *order)
+{
+	return check_change(order, "create", SIZE);
+}
 
-/* clang-format off */
-STAND_IN(op_create, "create", SIZE)
-STAND_IN(op_remove, "rm", 0)
-STAND_IN(op_resize, "resize", SIZE)
-STAND_IN(op_thin, "thin", 0)
-STAND_IN(op_set, "set", 0)
-STAND_IN(op_protect, "protect", 0)
-STAND_IN(op_unprotect, "unprotect", 0)
-STAND_IN(op_snapshot, "snapshot", SNAPSHOT)
-STAND_IN(op_rollback, "rollback", SNAPSHOT)
-STAND_IN(op_clone, "clone", SNAPSHOT | TARGET)
-STAND_IN(op_rename, "rename", TARGET)
-STAND_IN(op_copy, "copy", TARGET)
-STAND_IN(op_move, "move", DESTINATION)
-STAND_IN(op_flatten, "flatten", 0)
-STAND_IN(op_send, "send", SNAPSHOT)
-/* clang-format on */
+int op_remove(struct order *order)
+{
+	return check_change(order, "rm", 0);
+}
+
+int op_resize(struct order *order)
+{
+	return check_change(order, "resize", SIZE);
+}
+
+int op_thin(struct order *order)
+{
+	return check_change(order, "thin", 0);
+}
+
+int op_set(struct order *order)
+{
+	return check_change(order, "set", 0);
+}
+
+int op_protect(struct order *order)
+{
+	return check_change(order, "protect", 0);
+}
+
+int op_unprotect(struct order *order)
+{
+	return check_change(order, "unprotect", 0);
+}
+
+int op_snapshot(struct order *order)
+{
+	return check_change(order, "snapshot", SNAPSHOT);
+}
+
+int op_rollback(struct order *order)
+{
+	return check_change(order, "rollback", SNAPSHOT);
+}
+
+int op_clone(struct order *order)
+{
+	return check_change(order, "clone", SNAPSHOT | TARGET);
+}
+
+int op_rename(struct order *order)
+{
+	return check_change(order, "rename", TARGET);
+}
+
+int op_copy(struct order *order)
+{
+	return check_change(order, "copy", TARGET);
+}
+
+int op_move(struct order *order)
+{
+	return check_change(order, "move", DESTINATION);
+}
+
+int op_flatten(struct order *order)
+{
+	return check_change(order, "flatten", 0);
+}
+
+int op_send(struct order *order)
+{
+	return check_change(order, "send", SNAPSHOT);
+}
 
 /* The chunks of a stream follow the request. */
 int op_receive(struct order *order)
@@ -232,7 +283,7 @@ void fuzz_seeds(void)
 	SEED(REQUEST(
 		"a", A_KEY, "set",
 		VM
-		",\"options\":{\"iops\":\"5k\",\"compression\":\"ZSTD-3\",\"volblocksize\":\"8K\"}"));
+		",\"options\":{\"iops\":\"5k\",\"compression\":\"ZSTD-3\"}"));
 	SEED(REQUEST("a", A_KEY, "move", VM NAMED("to", "q")));
 	SEED(REQUEST("a", A_KEY, "copy", VM NAMED("target", "t")));
 	SEED(REQUEST("b", B_KEY, "send",

@@ -20,8 +20,8 @@ static void check_header(const char *data, size_t size)
 
 static void check_trailer(const char *data, size_t size)
 {
-	struct export_config first = {}, second = {};
 	char *text __autofree = NULL;
+	struct export_config first = {}, second = {};
 
 	if (size > MAX_TRAILER_SIZE + 1 ||
 	    zstream_parse_trailer(&first, data, size))

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""An LVM thin pool is managed as a ZFS dataset is, or says what it cannot do."""
+"""An LVM thin pool works as a ZFS dataset does, or says what it cannot do."""
 
 import pytest
 
@@ -36,7 +36,8 @@ class ThinPool(Backing):
         """The guest has neither dmeventd nor thin_check."""
         return (f"{tools_script()}modprobe -d /outside -a dm-thin-pool "
                 "dm-snapshot\n"
-                "echo 'activation/monitoring=0 global/thin_check_executable=\"\"'"
+                "echo 'activation/monitoring=0 "
+                "global/thin_check_executable=\"\"'"
                 " >/etc/lvm/lvmlocal.conf\n")
 
     def attach_script(self):
@@ -69,7 +70,7 @@ def test_life_of_a_thin_volume(server, host):
     volume(host, "copy nas/a copy", "snapshot nas/a@two")
     for command, what in (("create nas/x 8M --pool raid --compression lz4",
                            "compress"),
-                          ("set nas/a --provisioning thick", "make a volume thick"),
+                          ("set nas/a --provisioning thick", "make a volume"),
                           ("snapshot nas/a@1:2", "have ':'"),
                           ("move nas/a flash", "copy or move"),
                           ("send nas/a@one", "send")):

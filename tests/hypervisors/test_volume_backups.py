@@ -79,7 +79,8 @@ def test_streams_restore_the_same_disk(server, host, zpool):
     refused(host, "volume receive nas/new --force </tmp/2", BUSY, "is mapped")
     new.unmap()
     refused(host, "volume receive nas/new </tmp/2", BUSY, "--force")
-    volume(host, "receive nas/new --force </tmp/2", "rollback nas/new@1 --force")
+    volume(host, "receive nas/new --force </tmp/2",
+           "rollback nas/new@1 --force")
     server.run("zfs snapshot -r tank/flash@autosnap")
     volume(host, "receive nas/new </tmp/2")
     new = host.map("nas/new")

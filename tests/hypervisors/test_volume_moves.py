@@ -6,13 +6,13 @@ import signal
 import pytest
 
 from lab.block import MIB
-from lab.helpers import (BLOCK, BUSY, FAILURE, NOT_FOUND, USAGE, block, checksum,
-                         exists, keep_writes_unflushed, refused)
+from lab.helpers import (BLOCK, BUSY, FAILURE, NOT_FOUND, USAGE, block,
+                         checksum, exists, keep_writes_unflushed, refused)
 from lab.waiting import wait_until
 
 from .ledger import Ledger
-from .pools import (datasets, exports, hand_over_tiers, volume, volumes, workers,
-                    zfs_get)
+from .pools import (datasets, exports, hand_over_tiers, volume, volumes,
+                    workers, zfs_get)
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
@@ -33,8 +33,9 @@ HANG = "touch /tmp/hangs; exec sleep 600"
 
 
 def set_trap(server, count, pattern, command):
-    server.run("[ -e /usr/sbin/zfs.real ] || mv /usr/sbin/zfs /usr/sbin/zfs.real"
-               "\ncat >/usr/sbin/zfs; chmod +x /usr/sbin/zfs; rm -f /tmp/hangs",
+    server.run("[ -e /usr/sbin/zfs.real ] || "
+               "mv /usr/sbin/zfs /usr/sbin/zfs.real\n"
+               "cat >/usr/sbin/zfs; chmod +x /usr/sbin/zfs; rm -f /tmp/hangs",
                input=TRAPPED_ZFS)
     server.put("/tmp/trap", f"{count} {pattern} {command}\n")
 
@@ -62,7 +63,8 @@ def test_move_takes_all_along(server, host):
              "zfs snapshot -r $pool@auto; done")
     with Ledger(disk):
         volume(host, "move nas/vm disk", "move nas/vm disk")
-    assert (disk.size(), disk.read(7 * MIB, BLOCK)) == (8 * MIB + 512, block("B"))
+    assert disk.size() == 8 * MIB + 512
+    assert disk.read(7 * MIB, BLOCK) == block("B")
     assert exports(server)["vm"]["id"] == identity
     assert datasets(server) == {
         "slow/disk/vm", "slow/disk/vm@old", "slow/disk/vm@auto",
@@ -77,7 +79,7 @@ def test_move_takes_all_along(server, host):
 
 def test_copy_is_independent_and_as_private(server, host):
     hand_over_tiers(server, [host])
-    volume(host, f"create nas/vm {8 * MIB + 4096} --pool flash --block-size 4096")
+    volume(host, "create nas/vm 8196K --pool flash --block-size 4096")
     server.rbdma("export", "set", "vm", "--allow", "pve1")
     disk = host.map("nas/vm")
     disk.write(0, block("A"))
@@ -136,7 +138,8 @@ def settled(server):
 def test_move_is_ended_at_each_step(server, host, ending):
     hand_over_tiers(server, [host])
     keep_writes_unflushed(host)
-    volume(host, "create nas/vm 16M --pool flash --sparse", "snapshot nas/vm@old")
+    volume(host, "create nas/vm 16M --pool flash --sparse",
+           "snapshot nas/vm@old")
     place = "flash"
     with Ledger(host.map("nas/vm")) as ledger:
         for count, pattern, committed in STEPS:
@@ -154,6 +157,6 @@ def test_move_is_ended_at_each_step(server, host, ending):
                 server.power_cut()
                 move.kill()
                 server.boot()
-            place = wait_until(lambda: settled(server), f"one copy: {pattern}", 90)
+            place = wait_until(lambda: settled(server), "one live copy", 90)
             assert (place == other) == committed, (count, pattern)
             ledger.wait_for_more()

@@ -27,8 +27,9 @@ def test_adopt_move_back_up_and_restore(nested, watch, tmp_path):
     image = Image(nested, tmp_path)
     flash, _ = hand_over_tiers(server, [host])
     server.run("zfs create tank/iscsi")
-    server.run(f"dd if=/outside{image.disk} bs=1M oflag=direct conv=sparse,fsync "
-               f"of={flash.zvol('iscsi/vm100', 32 * MIB)}", timeout=120)
+    server.run(f"dd if=/outside{image.disk} bs=1M oflag=direct "
+               f"of={flash.zvol('iscsi/vm100', 32 * MIB)} conv=sparse,fsync",
+               timeout=120)
     server.rbdma("pool", "add", "iscsi", "tank/iscsi", "--allow", "@cluster")
     start_libvirtd(host)
     vm = Vm(image, "vm100")
@@ -56,7 +57,8 @@ def test_adopt_move_back_up_and_restore(nested, watch, tmp_path):
 
     vm.virsh(host, "destroy")
     volume(host, "rm nas/monday", "rm nas/vm100 --force",
-           "receive nas/vm100 --pool flash </tmp/mon", "receive nas/vm100 </tmp/tue")
+           "receive nas/vm100 --pool flash </tmp/mon",
+           "receive nas/vm100 </tmp/tue")
     host.run("rm /tmp/vm100.log")
     vm.virsh(host, "start")
     wait_until(lambda: vm.last(host, "found") >= last, "every write", 300)

@@ -53,10 +53,10 @@ const struct pool *config_pool_of(const struct server_config *config,
 				  const char *name, const char *device)
 {
 	for (size_t i = 0; i < config->pool_count; i++) {
-		const char *dataset = config->pool[i].dataset ?: "";
-		char *zvol __autofree = format(
-			"%s%s/%s", dataset_is_lvm(dataset) ? "" : "/dev/zvol/",
-			dataset, name);
+		char *zvol __autofree =
+			format("%s%s/%s",
+			       config->pool[i].thin_pool ? "" : "/dev/zvol/",
+			       config->pool[i].dataset ?: "", name);
 
 		if (streq(zvol, device))
 			return &config->pool[i];

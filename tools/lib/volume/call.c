@@ -267,13 +267,14 @@ static int receive_chunk(struct call *call, uint64_t size)
 static int send_chunk(struct call *call)
 {
 	char *bytes __autofree = must(malloc(MAX_CHUNK_SIZE));
+	char *line __autofree = NULL;
 	size_t size = fread(bytes, 1, MAX_CHUNK_SIZE, stdin);
-	char *line __autofree = format("{\"data\":%zu}\n", size);
 	struct stat file = {};
 	int err;
 
 	if (ferror(stdin))
 		return fail_errno("cannot read the stream");
+	line = format("{\"data\":%zu}\n", size);
 	renew_deadline(call);
 	err = tls_write(&call->tls, line, strlen(line)) ?:
 		      tls_write(&call->tls, bytes, size);

@@ -141,15 +141,17 @@ char *lv_family(const struct lv *lv)
 /* The next volume is complete before the present one is removed. */
 int lvm_settle(const char *dataset)
 {
+	char *from __autofree = NULL;
+	char *to __autofree = NULL;
 	const char *next = strrchr(dataset, '/') + 1;
 	const char *name = next + strlen(LV_NEXT_PREFIX);
-	char *from __autofree = lv_path(dataset, next);
-	char *to __autofree = lv_path(dataset, name);
 	DECLARE_VOLUME_GROUP(group);
 	int err = volume_group_read(&group, dataset, 0);
 
 	if (err || !lv_find(&group, next))
 		return err;
+	from = lv_path(dataset, next);
+	to = lv_path(dataset, name);
 	return lvm_run(lv_find(&group, name) ? ARGV("lvremove", "-y", from) :
 					       ARGV("lvrename", from, to));
 }

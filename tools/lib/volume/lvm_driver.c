@@ -20,9 +20,9 @@ static bool has_attribute(const struct lv *lv, size_t place, char letter)
 /* The device mapper doubles each "-" within the name of a group. */
 static int lvm_check(const char *dataset)
 {
+	char *doubled __autofree = NULL;
 	const char *group = dataset + strlen(LVM_DIR);
 	int length = (int)strcspn(group, "/");
-	char *doubled __autofree = NULL;
 	DECLARE_WORDS(devices);
 
 	for (int i = 0; i < length; i++)
@@ -157,25 +157,25 @@ static int lvm_describe(struct words *lines, const struct pool *pool,
 			  find_thin_pool(group, pool, &thin);
 
 	for (size_t i = 0; !err && i < group->count; i++) {
-		const struct lv *lv = &group->lv[i];
-		char *origin __autofree = lv_mark(lv, ORIGIN_MARK);
-		char *family __autofree = lv_family(lv);
+		char *origin __autofree = lv_mark(&group->lv[i], ORIGIN_MARK);
+		char *family __autofree = lv_family(&group->lv[i]);
 
-		if (starts_with(lv->name, LV_PREFIX))
+		if (starts_with(group->lv[i].name, LV_PREFIX))
 			continue;
 		lookup_add(&tree.volumes, family, (int64_t)i);
 		lookup_add(&tree.cloned, origin, 0);
 	}
 	for (size_t i = 0; !err && i < group->count; i++) {
+		char *dataset __autofree = NULL;
 		const struct lv *lv = &group->lv[i];
 		bool ours = starts_with(lv->name, LV_PREFIX);
-		char *dataset __autofree =
-			ours ? snapshot_dataset(&tree, lv->name) :
-			       format("%s/%s", pool->dataset, lv->name);
 
-		if (streq(lv->pool, thin->name) &&
-		    (ours ? snapshots : !*name || streq(lv->name, name)))
-			describe_lv(lines, &tree, lv, dataset);
+		if (!streq(lv->pool, thin->name) ||
+		    (ours ? !snapshots : *name && !streq(lv->name, name)))
+			continue;
+		dataset = ours ? snapshot_dataset(&tree, lv->name) :
+				 format("%s/%s", pool->dataset, lv->name);
+		describe_lv(lines, &tree, lv, dataset);
 	}
 	return err;
 }

@@ -33,9 +33,9 @@ static int lvm_create(const struct order *order, const struct zvol *zvol,
 		      const struct volume_options *options,
 		      struct export_config *export)
 {
-	uint64_t size = size_plan(order->request.size, 0, 0).bytes;
 	char *pool __autofree = lv_path(zvol->dataset, zvol->pool->thin_pool);
 	char *wish __autofree = property_wish(export);
+	uint64_t size = size_plan(order->request.size, 0, 0).bytes;
 	struct pool_space space;
 	DECLARE_WORDS(argv);
 	int err = pool_space(zvol->pool, ZFS_TIMEOUT_MS, &space);
@@ -58,10 +58,12 @@ static int lvm_create(const struct order *order, const struct zvol *zvol,
 
 static int lvm_resize(const struct order *order, const struct zvol *zvol)
 {
+	char *option __autofree = NULL;
 	uint64_t size = size_plan(order->request.size, 0, 0).bytes;
-	char *option __autofree = format("--size=%jub", (uintmax_t)size);
-	int err = lvm_run(ARGV("lvextend", option, zvol->dataset));
+	int err;
 
+	option = format("--size=%jub", (uintmax_t)size);
+	err = lvm_run(ARGV("lvextend", option, zvol->dataset));
 	if (!err)
 		note_rounding(zvol, size);
 	return err;
@@ -150,8 +152,8 @@ static int lvm_snapshot(const struct order *order,
 			size_t count __always_unused,
 			bool paused __always_unused)
 {
-	const struct zvol *zvol = zvols[0];
 	char *name __autofree = NULL;
+	const struct zvol *zvol = zvols[0];
 	DECLARE_WORDS(argv);
 	int err;
 
@@ -258,10 +260,10 @@ static int make_twin(const struct order *order, const struct zvol *source,
 		     const struct zvol *twin,
 		     const struct export_config *export, bool is_clone)
 {
-	const struct request *request = &order->request;
-	bool read_only = is_clone && request->read_only;
 	char *wish __autofree = property_wish(export);
 	char *snapshot __autofree = NULL;
+	const struct request *request = &order->request;
+	bool read_only = is_clone && request->read_only;
 	DECLARE_WORDS(argv);
 	int err = *request->snapshot ? snapshot_lv(order, source, &snapshot) :
 				       0;

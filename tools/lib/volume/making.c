@@ -111,7 +111,7 @@ uint64_t exact_size_usable(uint64_t size)
 			 &module) ||
 	    has(module.item, RBDMA_A_EXACT_SIZES))
 		return size;
-	note("the size is rounded up to whole blocks, as the server has yet to load its new modules");
+	note("the size is rounded up, as the server has yet to load its new modules");
 	return 0;
 }
 

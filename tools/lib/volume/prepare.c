@@ -27,9 +27,15 @@ void order_share_claims(const struct order *order, bool share)
 	fcntl(order->claims, F_SETFD, share ? 0 : FD_CLOEXEC);
 }
 
-/* Once a change has @begun, it is finished whether or not its host still waits. */
-static int await_pool(const char *dataset, bool begun)
+static bool has_begun(const struct order *order, const char *dataset)
 {
+	return words_have(&order->pools, dataset);
+}
+
+/* Once a change has begun, it is finished whether or not its host still waits. */
+static int await_pool(const struct order *order, const char *dataset)
+{
+	bool begun = has_begun(order, dataset);
 	int64_t deadline = now_ms() + TURN_WAIT_MS;
 	int lock;
 
@@ -51,12 +57,12 @@ static bool may_change(const struct order *order, const char *dataset)
 
 int order_sync(const struct order *order, const char *dataset, bool strict)
 {
-	bool begun = words_have(&order->pools, dataset);
-	int lock __autoclose = await_pool(dataset, begun);
+	int lock __autoclose = await_pool(order, dataset);
 	DECLARE_SYNC(sync, .dataset = dataset, .names = &order->names,
 		     .timeout_ms = ZFS_TIMEOUT_MS, .claims = &order->claims,
 		     .named = may_change(order, dataset),
-		     .keeps_scratch = begun, .wanted = strict);
+		     .keeps_scratch = has_begun(order, dataset),
+		     .wanted = strict);
 
 	if (lock < 0)
 		return lock;

@@ -52,14 +52,14 @@ static int feed(struct input *input, int to, const struct program *zfs)
 		ssize_t put = write(to, input->chunk + input->done,
 				    input->size - input->done);
 
-		if (put > 0)
-			input->done += put;
-		else if (errno != EAGAIN)
+		if (put < 0 && errno != EAGAIN)
 			return fail_errno("cannot pass on the stream");
-		else if (program_has_ended(zfs))
+		if (put < 0 && program_has_ended(zfs))
 			break;
-		else
+		if (put < 0)
 			poll(&(struct pollfd){ to, POLLOUT, 0 }, 1, TICK_MS);
+		else
+			input->done += put;
 	}
 	return err;
 }

@@ -39,9 +39,8 @@ int scratch_mark(const char *dataset, const struct id *id, const char *incoming)
 	error_set("an earlier transfer of %s cannot be cleared away yet",
 		  dataset);
 	error_hint(
-		"The log of rbdmad says why. If its pool has gone for good, run 'zfs inherit " TRANSFER_MARK
-		" %s' on the server.",
-		dataset);
+		"The log of rbdmad says why. If the other pool has gone for good, run 'zfs inherit %s %s' on the server.",
+		TRANSFER_MARK, dataset);
 	return -EBUSY;
 }
 

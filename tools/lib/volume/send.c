@@ -53,9 +53,9 @@ static int pass_on(int from, uint64_t total)
 /* Blocks travel as they are stored, so a compressed volume makes a small stream. */
 static int send_snapshot(const struct zvol *zvol, const struct request *request)
 {
+	int from __autoclose = -1;
 	DECLARE_PROGRAM(zfs);
 	DECLARE_WORDS(argv);
-	int from __autoclose = -1;
 	uint64_t total;
 
 	words_split(&argv, "zfs send -L -c", " ");
@@ -73,8 +73,8 @@ static int send_snapshot(const struct zvol *zvol, const struct request *request)
 
 int op_send(struct order *order)
 {
-	const struct request *request = &order->request;
 	char *trailer __autofree = NULL;
+	const struct request *request = &order->request;
 	DECLARE_ZVOL(zvol);
 	int err = zvol_need_snapshot(&zvol, order) ?:
 			  guard_owner(order, &zvol, request->snapshot);

@@ -192,9 +192,9 @@ int op_rollback(struct order *order)
 
 int op_clone(struct order *order)
 {
-	const struct request *request = &order->request;
 	char *origin __autofree =
-		format("%s@%s", request->name, request->snapshot);
+		format("%s@%s", order->request.name, order->request.snapshot);
+	const struct request *request = &order->request;
 	DECLARE_ZVOL(source);
 	DECLARE_ZVOL(clone);
 	int err = zvol_need_snapshot(&source, order);

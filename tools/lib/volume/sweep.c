@@ -42,10 +42,10 @@ static int sweep_lv(struct sync *sync, const char *dataset)
 /* Returns 1 if a move may have given a zvol of this pool its name. */
 static int sweep_zvol(struct sync *sync, const char *dataset)
 {
-	const char *last = strrchr(dataset, '/') + 1;
-	char *name __autofree = format("%.*s", (int)strcspn(last, ":"), last);
+	char *name __autofree = format("%s", strrchr(dataset, '/') + 1);
 	bool moved = ends_with(dataset, MOVED_SUFFIX);
 
+	*strchrnul(name, ':') = '\0';
 	if (claims_have(&sync->busy, name)) {
 		sync->has_hidden |= moved;
 		return 0;

@@ -54,18 +54,18 @@ static int64_t pump(int from, int to, uint64_t total)
 
 int64_t transfer_run(struct words *send, struct words *receive, uint64_t total)
 {
+	int from __autoclose = -1, to __autoclose = -1;
 	DECLARE_PROGRAM(receiver);
 	DECLARE_PROGRAM(sender);
-	int from __autoclose =
-		program_pipe(&sender, words_argv(send), STDOUT_FILENO);
-	int to __autoclose = from < 0 ? from :
-					program_pipe(&receiver,
-						     words_argv(receive),
-						     STDIN_FILENO);
-	int64_t done = to < 0 ? to : pump(from, to, total);
 	struct error cause;
+	int64_t done;
 	int err;
 
+	from = program_pipe(&sender, words_argv(send), STDOUT_FILENO);
+	to = from < 0 ?
+		     from :
+		     program_pipe(&receiver, words_argv(receive), STDIN_FILENO);
+	done = to < 0 ? to : pump(from, to, total);
 	if (done < 0)
 		return done;
 	close_fd(&from);

@@ -163,7 +163,8 @@ static int zfs_describe(struct words *lines, const struct pool *pool,
 			const char *name, bool snapshots, uint32_t timeout_ms)
 {
 	static const char fields[] =
-		"name,volsize,used,origin,readonly,creation,clones,guid,volblocksize,compression,refreservation,userrefs," RESERVATION_MARK
+		"name,volsize,used,origin,readonly,creation,clones,guid,"
+		"volblocksize,compression,refreservation,userrefs," RESERVATION_MARK
 		"," PROTECTION_MARK "," OWNER_MARK;
 	char *dataset __autofree =
 		format("%s%s%s", pool->dataset, *name ? "/" : "", name);

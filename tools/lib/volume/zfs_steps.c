@@ -19,10 +19,10 @@ static int zfs_create(const struct order *order, const struct zvol *zvol,
 		      const struct volume_options *options,
 		      struct export_config *export)
 {
+	char *wish __autofree = NULL;
 	const char *block = volume_option(options, VOLUME_VOLBLOCKSIZE) ?:
 				    DEFAULT_VOLBLOCKSIZE;
 	bool thin = volume_option_is(options, VOLUME_PROVISIONING, "thin");
-	char *wish __autofree = NULL;
 	DECLARE_WORDS(argv);
 	struct size size;
 	int err;
@@ -72,14 +72,14 @@ static int check_growth(const struct zvol *zvol, uint64_t volsize)
  */
 static int zfs_resize(const struct order *order, const struct zvol *zvol)
 {
+	char *volsize __autofree = NULL;
 	struct size size = size_plan_for(zvol->row, order->request.size);
-	char *volsize __autofree =
-		format("volsize=%ju", (uintmax_t)size.volsize);
 	int err = check_growth(zvol, size.volsize) ?:
 			  volume_set_exact_size(order, zvol, size.exact);
 
 	if (err)
 		return err;
+	volsize = format("volsize=%ju", (uintmax_t)size.volsize);
 	err = run_with_room(order, zvol->pool,
 			    ARGV("zfs", "set", volsize, zvol->dataset));
 	if (err == -ENOSPC &&

@@ -94,7 +94,7 @@ int zstream_parse_trailer(struct export_config *export, const char *bytes,
 
 	if (!size)
 		return 0;
-	words_split(&words, line, " \n");
+	words_split(&words, line, "\n ");
 	if (starts_with(line, TRAILER_START) && words.count == 3 &&
 	    strcspn(line, "\n") == size - 1 && line[size - 1] == '\n' &&
 	    !parse_size(export, words.word[1], "block-size") &&

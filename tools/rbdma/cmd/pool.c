@@ -58,11 +58,11 @@ static int take_place(struct pool *pool, char **group, const struct args *args)
 
 static int edit_add(struct server_change *edit, const struct args *args)
 {
+	char *group __autofree = NULL;
 	char *text __autofree = NULL;
 	struct ini *ini = &edit->change.next.conf;
 	const struct pool *old = config_pool(&edit->old, args->operand[0]);
 	DECLARE_ACCESS_LIST(allow);
-	char *group __autofree = NULL;
 	struct pool pool;
 	int section,
 		err = take_place(&pool, &group, args) ?:
