@@ -127,11 +127,15 @@ STEPS = [(1, "receive*", False),
 
 
 def settled(server):
-    found = datasets(server)
-    marks = zfs_get(server, " ".join(found), "rbdma:transfer")
-    return set(marks) == {"-"} and exports(server)["vm"]["state"] == "ready" \
-        and next((pool for pool, zvol in PLACES.items()
-                  if found == {zvol, f"{zvol}@old"}), None)
+    """The pool that has the volume, once that is served and all else has gone.
+    A listing fails if something is destroyed under it."""
+    listing = server.run("zfs list -Ho name,rbdma:transfer -t volume,snapshot",
+                         check=False)
+    for pool, zvol in PLACES.items():
+        if not listing.status and \
+                listing.stdout.split() == [zvol, "-", f"{zvol}@old", "-"]:
+            return exports(server)["vm"]["state"] == "ready" and pool
+    return None
 
 
 @pytest.mark.parametrize("ending", ["kill", "power"])

@@ -59,11 +59,12 @@ static int volblocksize_parse(const char *text, struct text *value)
 
 static int compression_parse(const char *text, struct text *value)
 {
-	static const char known[] =
-		"@(on|off|lz4|lzjb|zle|gzip?(-[1-9])|zstd?(-[1-9]|-1[0-9])|"
-		"zstd-fast?(-[1-9]|-[1-9]0|-100|-500|-1000))";
-
-	if (word_parse(text, known, value))
+	if (word_parse(
+		    text,
+		    "@(on|off|lz4|lzjb|zle|gzip?(-[1-9])|zstd?(-[1-9]|-1[0-9]))",
+		    value) ||
+	    word_parse(text, "zstd-fast?(-[1-9]|-[1-9]0|-100|-500|-1000)",
+		       value))
 		return 0;
 	return fail(
 		EINVAL,

@@ -159,13 +159,14 @@ static int zfs_list(struct listing *listing, const char *dataset,
 			       fail(ENOENT, "there is no dataset %s", dataset);
 }
 
+/* These three follow enum description. */
+#define VOLUME_FIELDS "name,volsize,used,origin,readonly,creation,clones,guid"
+#define LAYOUT_FIELDS "volblocksize,compression,refreservation,userrefs"
+#define MARK_FIELDS RESERVATION_MARK "," PROTECTION_MARK "," OWNER_MARK
+
 static int zfs_describe(struct words *lines, const struct pool *pool,
 			const char *name, bool snapshots, uint32_t timeout_ms)
 {
-	static const char fields[] =
-		"name,volsize,used,origin,readonly,creation,clones,guid,"
-		"volblocksize,compression,refreservation,userrefs," RESERVATION_MARK
-		"," PROTECTION_MARK "," OWNER_MARK;
 	char *dataset __autofree =
 		format("%s%s%s", pool->dataset, *name ? "/" : "", name);
 	struct pool_space space;
@@ -173,10 +174,12 @@ static int zfs_describe(struct words *lines, const struct pool *pool,
 	int err;
 
 	zfs.timeout_ms = timeout_ms;
-	err = zfs_read(&zfs, ARGV("zfs", "list", "-Hp", "-t",
-				  snapshots ? "volume,snapshot" : "volume",
-				  "-d", *name ? "1" : "2", "-s", "createtxg",
-				  "-o", fields, dataset));
+	err = zfs_read(&zfs,
+		       ARGV("zfs", "list", "-Hp", "-t",
+			    snapshots ? "volume,snapshot" : "volume", "-d",
+			    *name ? "1" : "2", "-s", "createtxg", "-o",
+			    VOLUME_FIELDS "," LAYOUT_FIELDS "," MARK_FIELDS,
+			    dataset));
 	/* A dataset that is missing must not pass for an empty one. */
 	if (err == -ENOENT)
 		return pool_space(pool, ZFS_TIMEOUT_MS, &space);
