@@ -318,11 +318,14 @@ static void rbdma_request_settle_ordered(struct rbdma_client_request *req,
 /*
  * Notes the path that has given a request its final answer, for the statistics.
  * The wait for an outage to end is not that path's doing, and would make the
- * survivor of a failover look slow. Every outage ends in an attach, so the path
- * is charged only with the time since the disk became live.
+ * survivor of a failover look slow. An outage nearly always ends in an attach, so
+ * the path is charged only with the time since the disk became live. The counters
+ * of a deleted path may be those of a new one by now.
  */
 static void rbdma_request_note_path(struct rbdma_client_request *req)
 {
+	if (READ_ONCE(req->queue->path->deleted))
+		return;
 	req->path_stats = req->queue->path->io_stats;
 	req->path_began = max(req->began, req->disk->io.live_since);
 }
