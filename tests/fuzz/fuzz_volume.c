@@ -198,6 +198,11 @@ char *dataset_property(const char *dataset __always_unused,
 	abort();
 }
 
+const struct driver *driver_of(const char *dataset __always_unused)
+{
+	abort();
+}
+
 static void put_key(const char *host, enum key_age age, const char *key)
 {
 	char *path __autofree = host_key_path(host, age);

@@ -15,10 +15,11 @@ from .pools import exports, hand_over, volume, volumes
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
 
-# It kills its caller once the volume itself has been removed.
+# It kills the command once the volume itself has been removed.
 FATAL_LVM = """#!/bin/sh
 /usr/sbin/real/lvm "$@" || exit
-[ "$*" != "lvremove -y raid-0/b" ] || ! rm /tmp/fatal || kill -9 $PPID
+[ "$*" != "lvremove -y raid-0/b" ] || ! rm /tmp/fatal ||
+    pkill -KILL -f ^rbdmad-worker
 """
 
 
@@ -77,6 +78,13 @@ def test_life_of_a_thin_volume(server, host):
         refused(host, f"volume {command}", FAILURE, f"LVM, which cannot {what}")
     refused(host, "volume create nas/x 1G --pool raid", FAILURE, "--sparse")
     refused(host, "volume rm nas/a@one", BUSY, "has clones")
+
+    # The admin's own snapshots are neither handed out nor removed.
+    server.run("lvcreate -s -kn -n bak raid-0/a\n"
+               "lvcreate -s -L 4M -n classic raid-0/copy")
+    assert set(volumes(host)) == {"old", "a", "clone", "copy"}
+    refused(host, "volume rm nas/copy", BUSY, "classic")
+    server.run("lvremove -y raid-0/bak raid-0/classic")
 
     disk.write(0, block("C"))
     server.power_cut()

@@ -7,6 +7,7 @@
 #include "lib/config/state.h"
 #include "lib/volume/arrival.h"
 #include "lib/volume/dataset.h"
+#include "lib/volume/driver.h"
 #include "lib/volume/index.h"
 #include "lib/volume/property.h"
 #include "lib/volume/rights.h"
@@ -70,7 +71,9 @@ static bool is_beneath_export(const struct server_config *config,
 {
 	char *path __autofree = volume_device(dataset);
 	int fd __autoclose = open(path, O_RDONLY | O_EXCL | O_CLOEXEC);
+	struct stat own = {};
 
+	stat(path, &own);
 	for (size_t i = 0; fd < 0 && i < config->export_count; i++) {
 		const struct export_config *each = &config->export[i];
 		DECLARE_STACK(stack);
@@ -81,6 +84,9 @@ static bool is_beneath_export(const struct server_config *config,
 		stack_read(&stack, file.st_rdev);
 		if (words_have(&stack.datasets, dataset))
 			return true;
+		for (size_t n = 0; n < stack.count; n++)
+			if (stack.disk[n] == own.st_rdev)
+				return true;
 	}
 	return false;
 }
@@ -89,9 +95,8 @@ static bool origin_is_off(const char *origin)
 {
 	char *dataset __autofree =
 		format("%.*s", (int)strcspn(origin, "@"), origin);
-	char *text __autofree = dataset_property(dataset, EXPORT_PROPERTY);
 
-	return text && streq(text, PROPERTY_OFF);
+	return mark_is(dataset, EXPORT_PROPERTY, PROPERTY_OFF);
 }
 
 bool arrival_is_private(const struct server_config *config,

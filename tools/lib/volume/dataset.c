@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <fnmatch.h>
+#include <sys/stat.h>
 
 #include "lib/volume/dataset.h"
+#include "lib/volume/driver.h"
 
 /* The UUIDs of the volume group and of the logical volume follow this. */
 #define LVM_IDENTITY "dm:LVM-"
@@ -63,13 +65,30 @@ static bool is_partition(const char *suffix)
 	return !fnmatch("-part+([0-9])", suffix, FNM_EXTMATCH);
 }
 
+/* The admin may have named it by any path, or have put a loop device on it. */
+static bool serves_lv(const struct export_config *export, const char *path,
+		      uint64_t guid)
+{
+	const char *identity = strstr(export->identity, LVM_IDENTITY);
+	struct stat theirs, ours;
+
+	if (identity)
+		return lvm_guid(identity +
+				strnlen(identity, strlen(LVM_IDENTITY) +
+							  LVM_UUID_LENGTH)) ==
+		       guid;
+	return !stat(export->device, &theirs) && !stat(path, &ours) &&
+	       theirs.st_rdev == ours.st_rdev;
+}
+
 bool export_serves(const struct export_config *export, const char *dataset,
 		   uint64_t guid)
 {
 	const char *identity = strstr(export->identity, ZVOL_IDENTITY);
 	const char *zvol = device_volume(export->device);
 
-	if (guid && identity_guid(export->identity) == guid)
+	if (dataset_is_lvm(dataset) && !export->volume &&
+	    serves_lv(export, dataset, guid))
 		return true;
 	return (starts_with(zvol, dataset) &&
 		(!zvol[strlen(dataset)] ||
@@ -109,7 +128,7 @@ const struct export_config *origin_export(const struct server_config *config,
 		if (export)
 			return export;
 		free(snapshot);
-		snapshot = dataset_property(dataset, "origin");
+		snapshot = driver_of(dataset)->get_mark(dataset, "origin");
 	}
 	return NULL;
 }

@@ -56,7 +56,7 @@ struct driver {
 			const char *name, bool snapshots, uint32_t timeout_ms);
 	int (*space)(const struct pool *pool, uint32_t timeout_ms,
 		     struct pool_space *space);
-	/* Returns "-" if there is no such mark, and NULL after an error. */
+	/* Returns "-" for none, and NULL after an error. "origin" is a mark too. */
 	char *(*get_mark)(const char *dataset, const char *key);
 	/* A @value of NULL removes it. */
 	int (*set_mark)(const char *dataset, const char *key, const char *value,

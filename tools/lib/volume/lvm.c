@@ -2,10 +2,14 @@
 #include "lib/base/program.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/lvm.h"
+#include "lib/volume/property.h"
 
 /* A tag cannot have the first signs, and no mark has those that stand in for them. */
 #define MARK_SIGNS "; ,@"
 #define TAG_SIGNS "&!/#"
+
+#define FIRST_FIELDS "lv_name,lv_uuid,pool_lv,lv_attr,lv_size,data_percent"
+#define LAST_FIELDS "lv_time,vg_extent_size,vg_uuid,origin,lv_tags"
 
 enum field {
 	F_NAME,
@@ -16,26 +20,27 @@ enum field {
 	F_PERCENT,
 	F_CREATED,
 	F_EXTENT_SIZE,
+	F_GROUP_UUID,
+	F_ORIGIN,
 	F_TAGS,
 	FIELDS
 };
 
-static int lvm_read(struct program *lvm, const char *const argv[])
-{
-	DECLARE_WORDS(words);
-
-	words_add(&words, "lvm");
-	while (*argv)
-		words_add(&words, *argv++);
-	return program_run(lvm, words_argv(&words)) ?:
-						      program_check(lvm, "lvm");
-}
-
+/*
+ * LVM closes the descriptors that it inherits, and with them a command's claims. So
+ * it runs under a parent that keeps those. That sets no limit: LVM may leave a device
+ * suspended if it is killed.
+ */
 int lvm_run(const char *const argv[])
 {
 	DECLARE_PROGRAM(lvm);
+	DECLARE_WORDS(words);
 
-	return lvm_read(&lvm, argv);
+	words_split(&words, "timeout 0 lvm", " ");
+	while (*argv)
+		words_add(&words, *argv++);
+	return program_run(&lvm, words_argv(&words)) ?:
+						       program_check(&lvm, "lvm");
 }
 
 char *lv_path(const char *dataset, const char *name)
@@ -63,7 +68,10 @@ static void add_lv(struct volume_group *group, char *line)
 	lv->used = (uint64_t)((double)lv->size *
 			      strtod(field[F_PERCENT], NULL) / 100);
 	lv->created = strtoull(field[F_CREATED], NULL, 10);
+	lv->has_usage = *field[F_PERCENT];
+	lv->origin = field[F_ORIGIN];
 	lv->tags = field[F_TAGS];
+	group->guid = lvm_guid(field[F_GROUP_UUID]);
 	group->extent_size = strtoull(field[F_EXTENT_SIZE], NULL, 10);
 }
 
@@ -76,14 +84,16 @@ int volume_group_read(struct volume_group *group, const char *dataset,
 
 	*strchr(name, '/') = '\0';
 	lvm.timeout_ms = timeout_ms;
-	err = lvm_read(
+	err = program_run(
 		&lvm,
-		ARGV("lvs", "--noheadings", "--separator", "\t", "--units", "b",
-		     "--nosuffix", "--reportformat", "basic", "--config",
+		ARGV("lvm", "lvs", "--noheadings", "--separator", "\t",
+		     "--units", "b", "--nosuffix", "--reportformat", "basic",
+		     "--config",
 		     "report/time_format=\"%s\" report/list_item_separator=\",\"",
-		     "-O", "thin_id", "-o",
-		     "lv_name,lv_uuid,pool_lv,lv_attr,lv_size,data_percent,lv_time,vg_extent_size,lv_tags",
+		     "-O", "thin_id", "-o", FIRST_FIELDS "," LAST_FIELDS,
 		     name));
+	if (!err)
+		err = program_check(&lvm, "lvm");
 	words_split(&group->lines, err ? NULL : lvm.output, "\n");
 	for (size_t i = 0; i < group->lines.count; i++)
 		add_lv(group, group->lines.word[i]);
@@ -116,7 +126,7 @@ char *lvm_tag(const char *key, const char *value)
 	return translate(format("%s=%s", key, value), MARK_SIGNS, TAG_SIGNS);
 }
 
-char *lv_mark(const struct lv *lv, const char *key)
+void lv_tags(struct words *found, const struct lv *lv, const char *key)
 {
 	char *start __autofree = lvm_tag(key, "");
 	DECLARE_WORDS(tags);
@@ -124,10 +134,23 @@ char *lv_mark(const struct lv *lv, const char *key)
 	words_split(&tags, lv->tags, ",");
 	for (size_t i = 0; i < tags.count; i++)
 		if (starts_with(tags.word[i], start))
-			return translate(format("%s",
-						tags.word[i] + strlen(start)),
-					 TAG_SIGNS, MARK_SIGNS);
-	return format("-");
+			words_add(found, tags.word[i]);
+}
+
+/* A tag that the admin adds stands beside the old one, and the safer of them counts. */
+char *lv_mark(const struct lv *lv, const char *key)
+{
+	char *safe __autofree =
+		lvm_tag(key, streq(key, PROTECTION_MARK) ? "on" : PROPERTY_OFF);
+	DECLARE_WORDS(tags);
+	const char *tag;
+
+	lv_tags(&tags, lv, key);
+	if (!tags.count)
+		return format("-");
+	tag = words_have(&tags, safe) ? safe : tags.word[0];
+	return translate(format("%s", tag + strlen(key) + 1), TAG_SIGNS,
+			 MARK_SIGNS);
 }
 
 char *lv_family(const struct lv *lv)

@@ -21,6 +21,8 @@
 
 struct lv {
 	const char *name, *pool, *attributes, *tags;
+	const char *origin; /* what LVM knows it to be a snapshot of, or "" */
+	bool has_usage; /* it is active, so @used is known */
 	uint64_t guid, size, used, created;
 };
 
@@ -28,7 +30,7 @@ struct volume_group {
 	struct words lines; /* own the strings of each lv */
 	struct lv *lv; /* thin volumes are in the order in which they were made */
 	size_t count;
-	uint64_t extent_size;
+	uint64_t guid, extent_size;
 };
 
 #define DECLARE_VOLUME_GROUP(name) \
@@ -43,6 +45,8 @@ int volume_group_read(struct volume_group *group, const char *dataset,
 void volume_group_free(struct volume_group *group);
 const struct lv *lv_find(const struct volume_group *group, const char *name);
 
+/* Adds the tags that stand for the mark @key. */
+void lv_tags(struct words *found, const struct lv *lv, const char *key);
 /* The caller frees what these return. A mark that is absent is "-". */
 char *lv_mark(const struct lv *lv, const char *key);
 char *lv_family(const struct lv *lv);

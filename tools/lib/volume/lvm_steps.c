@@ -100,11 +100,28 @@ static int snapshot_lv(const struct order *order, const struct zvol *zvol,
 	return err;
 }
 
+/* With a volume, LVM would remove each snapshot of it that is outside its pool. */
+static int check_no_dependent(const struct zvol *zvol, const char *name)
+{
+	DECLARE_VOLUME_GROUP(group);
+	int err = volume_group_read(&group, zvol->dataset, 0);
+
+	for (size_t i = 0; i < group.count; i++)
+		if (streq(group.lv[i].origin, name) &&
+		    !streq(group.lv[i].pool, zvol->pool->thin_pool))
+			return fail(
+				EBUSY,
+				"the server's logical volume %s depends on %s",
+				group.lv[i].name, name);
+	return err;
+}
+
 static int remove_lv(const struct zvol *zvol, const char *name)
 {
 	char *path __autofree = lv_path(zvol->dataset, name);
 
-	return lvm_run(ARGV("lvremove", "-y", path));
+	return check_no_dependent(zvol, name) ?:
+		       lvm_run(ARGV("lvremove", "-y", path));
 }
 
 /* Removes the snapshots after @first, or all. */
@@ -113,7 +130,8 @@ static int remove_snapshots(const struct zvol *zvol, const char *first)
 	char *prefix __autofree = NULL;
 	struct json_object *snapshot;
 	bool doomed = !first;
-	int err = snapshot_prefix(zvol, &prefix);
+	int err = check_no_dependent(zvol, zvol->name) ?:
+			  snapshot_prefix(zvol, &prefix);
 
 	if (err)
 		return err;

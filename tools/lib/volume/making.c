@@ -58,7 +58,8 @@ int order_destination(const struct order *order, const struct pool *home,
 void settings_inherit(struct export_config *export, const struct order *order,
 		      const struct zvol *source)
 {
-	char *origin __autofree = dataset_property(source->dataset, "origin");
+	char *origin __autofree =
+		driver_of(source->dataset)->get_mark(source->dataset, "origin");
 	const struct export_config *original =
 		zvol_export(&order->config, source->dataset, source->guid) ?:
 			origin_export(&order->config, origin ?: "-");

@@ -220,14 +220,12 @@ static int copy_snapshot_properties(const struct mover *mover)
 /* Gives the new zvol all that the volume needs, but for its last writes. */
 static int furnish(struct mover *mover)
 {
-	char *guid __autofree = dataset_property(mover->incoming, "guid");
 	char *settings __autofree = settings_text(mover->export);
 	char *text __autofree = NULL;
-	int err = 0;
+	int err = zfs_get_guid(mover->incoming, &mover->target.guid);
 
-	if (!guid)
-		return fail(EIO, "'zfs get guid %s' failed", mover->incoming);
-	mover->target.guid = strtoull(guid, NULL, 10);
+	if (err)
+		return err;
 	text = property_text(mover->target.guid, &mover->export->id, settings);
 	if (!dataset_has(mover->source.dataset, "refreservation", "0"))
 		err = run_with_room(mover->order, mover->target.pool,

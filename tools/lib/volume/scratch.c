@@ -47,7 +47,6 @@ int scratch_mark(const char *dataset, const struct id *id, const char *incoming)
 static int move_read(struct move *move, const char *source)
 {
 	char *mark __autofree = NULL;
-	char *guid __autofree = dataset_property(source, "guid");
 	char *rest;
 	int err = zfs_get_local(source, TRANSFER_MARK, &mark);
 
@@ -56,9 +55,9 @@ static int move_read(struct move *move, const char *source)
 	if (err || id_parse(strsep(&rest, " "), &move->id) || !rest ||
 	    !ends_with(rest, MOVE_SUFFIX) || dataset_check(rest))
 		return err;
-	if (!guid)
-		return fail(EIO, "'zfs get guid %s' failed", source);
-	move->old_guid = strtoull(guid, NULL, 10);
+	err = zfs_get_guid(source, &move->old_guid);
+	if (err)
+		return err;
 	move->incoming = format("%s", rest);
 	move->final =
 		format("%.*s", (int)(strlen(rest) - strlen(MOVE_SUFFIX)), rest);

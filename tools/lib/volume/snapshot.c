@@ -125,7 +125,8 @@ static int take_all_or_none(const struct order *order,
 	zfs_limit(group->has_pause ? PAUSE_MS : 0);
 	for (size_t i = 0; !err && i < group->count; i++)
 		if (!taken[i])
-			err = take_step(order, group, i, taken);
+			err = zfs_check_limit() ?:
+				      take_step(order, group, i, taken);
 	zfs_limit(0);
 	error_save(&cause);
 	for (size_t i = 0; err && i < group->count; i++)

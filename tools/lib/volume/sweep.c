@@ -7,36 +7,43 @@
 #include "lib/volume/zfs.h"
 
 /*
- * Until a committed move has been finished, its volume has no zvol under its name.
- * So that name is left alone, or the volume would seem to have gone.
+ * Until a move or a rollback has been finished, its volume may have no zvol under
+ * its name. So that name is left alone, or the volume would seem to have gone.
  */
+static int leave_hidden(struct sync *sync, const char *dataset,
+			const char *name, int err)
+{
+	claims_add(&sync->busy, name);
+	sync->has_hidden = true;
+	if (sync->names) {
+		error_prefix("%s", dataset);
+		return -EAGAIN;
+	}
+	sync_add_problem(sync, dataset, err);
+	return 0;
+}
+
 static int finish_move(struct sync *sync, const char *moved, const char *name)
 {
 	int err = scratch_switch(moved);
 
-	if (!err || err == -ENODATA) {
-		sync_add_problem(sync, moved, err ?: scratch_retire(moved));
-		return 0;
-	}
-	claims_add(&sync->busy, name);
-	sync->has_hidden = true;
-	if (sync->names) {
-		error_prefix("%s", moved);
-		return -EAGAIN;
-	}
-	sync_add_problem(sync, moved, err);
-	return 0;
+	if (err && err != -ENODATA)
+		return leave_hidden(sync, moved, name, err);
+	sync_add_problem(sync, moved, err ?: scratch_retire(moved));
+	return 1;
 }
 
-/* Until that is done, the volume may be missing, and must not seem to have gone. */
 static int sweep_lv(struct sync *sync, const char *dataset)
 {
 	const char *name = strrchr(dataset, '/') + 1 + strlen(LV_NEXT_PREFIX);
+	int err;
 
-	if (!claims_have(&sync->busy, name))
-		return lvm_settle(dataset) ?: 1;
-	sync->has_hidden = true;
-	return 0;
+	if (claims_have(&sync->busy, name)) {
+		sync->has_hidden = true;
+		return 0;
+	}
+	err = lvm_settle(dataset);
+	return err ? leave_hidden(sync, dataset, name, err) : 1;
 }
 
 /* Returns 1 if a move may have given a zvol of this pool its name. */
@@ -51,7 +58,7 @@ static int sweep_zvol(struct sync *sync, const char *dataset)
 		return 0;
 	}
 	if (moved)
-		return finish_move(sync, dataset, name) ?: 1;
+		return finish_move(sync, dataset, name);
 	sync_add_problem(sync, dataset, scratch_destroy(dataset));
 	return 0;
 }

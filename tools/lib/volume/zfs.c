@@ -41,6 +41,8 @@ static int explain(const struct program *zfs, int err)
 
 int zfs_read(struct program *zfs, const char *const argv[])
 {
+	if (zfs_check_limit())
+		return -ETIMEDOUT;
 	apply_limit(zfs);
 	return explain(zfs,
 		       program_run(zfs, argv) ?: program_check(zfs, argv[0]));
@@ -72,16 +74,32 @@ int zfs_sync(const char *dataset)
 	return zfs_run(ARGV("zpool", "sync", pool.s));
 }
 
-int zfs_get_local(const char *dataset, const char *name, char **value)
+static int get(const char *dataset, const char *name, const char *sources,
+	       char **value)
 {
 	DECLARE_PROGRAM(zfs);
 	int err;
 
 	zfs.timeout_ms = ZFS_TIMEOUT_MS;
-	err = zfs_read(&zfs, ARGV("zfs", "get", "-Hp", "-s", "local", "-o",
+	err = zfs_read(&zfs, ARGV("zfs", "get", "-Hp", "-s", sources, "-o",
 				  "value", name, dataset));
-	*value = format("%.*s", (int)strcspn(zfs.output, "\n"), zfs.output);
+	*value = format("%s", err ? "" : zfs.output);
+	*strchrnul(*value, '\n') = '\0';
 	return err;
+}
+
+int zfs_get_local(const char *dataset, const char *name, char **value)
+{
+	return get(dataset, name, "local", value);
+}
+
+int zfs_get_guid(const char *dataset, uint64_t *guid)
+{
+	char *text __autofree = NULL;
+	int err = get(dataset, "guid", "none", &text);
+
+	*guid = strtoull(text, NULL, 10);
+	return err || *guid ? err : fail(EIO, "ZFS gives %s no guid", dataset);
 }
 
 /* A user property may have line breaks, after which its value goes on. */

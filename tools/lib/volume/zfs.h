@@ -30,6 +30,7 @@ int zfs_sync(const char *dataset);
 
 /* Gives "" for a property that is inherited or received. The caller frees it. */
 int zfs_get_local(const char *dataset, const char *name, char **value);
+int zfs_get_guid(const char *dataset, uint64_t *guid);
 /*
  * Lists the properties that a zvol does not inherit, or those of its snapshots.
  * Each adds three words: the dataset, the key and the value.

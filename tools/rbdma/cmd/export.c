@@ -163,44 +163,6 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	return -EEXIST;
 }
 
-static int edit_set(struct server_change *edit, const struct args *args)
-{
-	const char *name = args->operand[0], *path = args->option[OPT_DEVICE];
-	const struct export_config *old = config_export(&edit->old, name);
-	struct export_config export;
-	DECLARE_ACCESS_LIST(allow);
-	DECLARE_DEVICE(device);
-	int err;
-
-	if (!old)
-		return no_such_export(name);
-	export = *old;
-	err = take_settings(args, &export) ?:
-					     take_allow(edit, args, old, &allow);
-	if (err)
-		return err;
-	export.allow = allow;
-	if (path)
-		return open_given(args, old, path, &device) ?:
-			       write_with_device(edit, export, &device, path,
-						 !same_device(old, &device));
-	export_edit_write(edit, &export);
-	return 0;
-}
-
-static int edit_rm(struct server_change *edit, const struct args *args)
-{
-	const char *name = args->operand[0];
-	int err = name_check(name);
-
-	if (err)
-		return err;
-	if (!config_export(&edit->old, name))
-		note("export %s was not in the config", name);
-	export_edit_remove(edit, name);
-	return 0;
-}
-
 /*
  * A volume command that has stopped an export relies on that, and starts it again
  * afterwards. A move would lose what was written in between.
@@ -223,6 +185,57 @@ static int check_switchable(const struct server_config *config,
 		  name);
 	error_hint("Try again once that has ended.");
 	return -EBUSY;
+}
+
+/* A rollback on LVM makes a new export, with the settings that it began with. */
+static int check_changeable(const struct server_config *config,
+			    const char *name)
+{
+	const struct export_config *export = config_export(config, name);
+
+	if (!export || !export->volume || device_zvol(export->device))
+		return 0;
+	return check_switchable(config, name);
+}
+
+static int edit_set(struct server_change *edit, const struct args *args)
+{
+	const char *name = args->operand[0], *path = args->option[OPT_DEVICE];
+	const struct export_config *old = config_export(&edit->old, name);
+	struct export_config export;
+	DECLARE_ACCESS_LIST(allow);
+	DECLARE_DEVICE(device);
+	int err;
+
+	if (!old)
+		return no_such_export(name);
+	export = *old;
+	err = check_changeable(&edit->old, name) ?:
+						   take_settings(args, &export);
+	if (!err)
+		err = take_allow(edit, args, old, &allow);
+	if (err)
+		return err;
+	export.allow = allow;
+	if (path)
+		return open_given(args, old, path, &device) ?:
+			       write_with_device(edit, export, &device, path,
+						 !same_device(old, &device));
+	export_edit_write(edit, &export);
+	return 0;
+}
+
+static int edit_rm(struct server_change *edit, const struct args *args)
+{
+	const char *name = args->operand[0];
+	int err = name_check(name) ?: check_changeable(&edit->old, name);
+
+	if (err)
+		return err;
+	if (!config_export(&edit->old, name))
+		note("export %s was not in the config", name);
+	export_edit_remove(edit, name);
+	return 0;
 }
 
 static int edit_stop(struct server_change *edit, const struct args *args)
