@@ -79,6 +79,7 @@ int volume_group_read(struct volume_group *group, const char *dataset,
 		      uint32_t timeout_ms)
 {
 	char *name __autofree = lv_path(dataset, "");
+	const char *fields = FIRST_FIELDS "," LAST_FIELDS;
 	DECLARE_PROGRAM(lvm);
 	int err;
 
@@ -90,8 +91,7 @@ int volume_group_read(struct volume_group *group, const char *dataset,
 		     "--units", "b", "--nosuffix", "--reportformat", "basic",
 		     "--config",
 		     "report/time_format=\"%s\" report/list_item_separator=\",\"",
-		     "-O", "thin_id", "-o", FIRST_FIELDS "," LAST_FIELDS,
-		     name));
+		     "-O", "thin_id", "-o", fields, name));
 	if (!err)
 		err = program_check(&lvm, "lvm");
 	words_split(&group->lines, err ? NULL : lvm.output, "\n");

@@ -222,7 +222,7 @@ int scratch_retire(const char *moved)
 	if (!err || move.switched)
 		return err;
 	error_save(&cause);
-	zfs_run(ARGV("zfs", "set", TRANSFER_MARK "=" SWITCHED, moved));
+	zfs_driver.set_mark(moved, TRANSFER_MARK, SWITCHED, 0);
 	error_restore(&cause);
 	return err;
 }
