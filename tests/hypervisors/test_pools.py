@@ -316,3 +316,4 @@ def test_hung_pool_holds_up_no_other(server, host):
     medium.resume()
     wait_until(lambda: described(server, "stuck", "slow").get("iops") == "900",
                "the change to reach the pool", 60)
+    server.run("rbdma export stop stuck; udevadm settle; zpool export slow")

@@ -87,7 +87,8 @@ ssize_t chunk_receive(void *bytes);
 int request_parse(struct request *request, struct json_object *json);
 /* It accepts whatever ZFS does, since other programs name snapshots too. */
 int snapshot_name_check(const char *name);
-/* The sender's right to @pool, which is none if the request names another. */
+
+/* rights.c. The sender's right to @pool, which is none if the request names another. */
 enum right pool_right(const struct order *order, const struct pool *pool);
 
 /* zvol.c */

@@ -125,12 +125,3 @@ int request_parse(struct request *request, struct json_object *json)
 	request->force = is_true(json, "force");
 	return 0;
 }
-
-enum right pool_right(const struct order *order, const struct pool *pool)
-{
-	const struct request *request = &order->request;
-
-	if (*request->pool && !streq(request->pool, pool->name))
-		return RIGHT_NONE;
-	return list_right(&pool->hosts, request->host);
-}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/volume/dataset.h"
-#include "lib/volume/rights.h"
+#include "lib/volume/order.h"
 
 enum right list_right(const struct access_list *hosts, const char *host)
 {
@@ -9,6 +9,15 @@ enum right list_right(const struct access_list *hosts, const char *host)
 	if (!entry)
 		return RIGHT_NONE;
 	return entry->read_only ? RIGHT_READ : RIGHT_CHANGE;
+}
+
+enum right pool_right(const struct order *order, const struct pool *pool)
+{
+	const struct request *request = &order->request;
+
+	if (*request->pool && !streq(request->pool, pool->name))
+		return RIGHT_NONE;
+	return list_right(&pool->hosts, request->host);
 }
 
 enum right lesser_right(enum right a, enum right b)
