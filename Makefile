@@ -73,8 +73,8 @@ install-proxmox: ## install the storage plugin for Proxmox VE
 	install -D -m 644 -t $(plugins) \
 		tools/integrations/proxmox/RbdmaPlugin.pm
 	install -D -m 644 -t $(plugins)/Rbdma \
-		tools/integrations/proxmox/Rbdma/Standby.pm
-	sed -i 's|/usr/sbin/|$(PREFIX)/sbin/|' $(plugins)/RbdmaPlugin.pm
+		tools/integrations/proxmox/Rbdma/*.pm
+	sed -i 's|/usr/sbin/|$(PREFIX)/sbin/|' $(plugins)/Rbdma/Command.pm
 
 install-dkms: ## install the modules' source where DKMS looks for it
 	find Kbuild dkms.conf include kernel ! -name '*.mod.c' \

@@ -1,17 +1,26 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Proxmox VE storage on an rbdma pool. All of the work is the rbdma command's.
+# Proxmox VE storage on an rbdma pool. This file has the methods of Proxmox's
+# storage API, and the modules under Rbdma/ have the rbdma command do the work.
 package PVE::Storage::Custom::RbdmaPlugin;
 
 use v5.36;
 
 use Cwd qw(realpath);
-use JSON::PP qw(decode_json);
+use List::Util qw(max);
 use POSIX qw(ceil);
 
-use PVE::Cluster;
-use PVE::INotify;
+use PVE::Storage::Custom::Rbdma::Command qw(BUSY attempt clean clean_number
+    clean_snapshot limited rbdma rbdma_json under_lock);
+use PVE::Storage::Custom::Rbdma::Disks qw(START_SECONDS is_migrating_in link_of
+    map_read_only map_writable settle tend_disks unmap unmap_new unmap_to_discard
+    unmap_unless_shared vm_has_open);
+use PVE::Storage::Custom::Rbdma::Guests qw(volids_in_use);
+use PVE::Storage::Custom::Rbdma::Snapshots
+    qw(delete_snapshot drop_views take_snapshot view);
 use PVE::Storage::Custom::Rbdma::Standby;
+use PVE::Storage::Custom::Rbdma::Volumes
+    qw(change_volume export_names find_volume need_volume pool_volumes remove_volume);
 use PVE::Storage::Plugin;
 use PVE::Tools qw(run_command);
 
@@ -19,224 +28,48 @@ use base qw(PVE::Storage::Plugin);
 
 use constant {
     NEWEST_API => 15,
-    # rbdma's exit statuses.
-    NOT_FOUND => 3,
-    BUSY => 4,
-    DEGRADED => 7,
     # Proxmox allows no dot in a snapshot's name, so no user's is called this.
     BASE_SNAPSHOT => 'rbdma.base',
     STATUS_SECONDS => 10,
-    STRAY_SECONDS => 60,
-    # By then another node's pvestatd has unmapped what was left active there.
-    PATIENCE_SECONDS => 90,
-    RETRY_SECONDS => 5,
-    # Autostart is tried once, and a server boots more slowly than its hosts.
-    MAP_SECONDS => 300,
+    # Proxmox suggests 3 to 10 s for a size, and fails a start or a backup without
+    # one. A busy server needs longer, and a request from the web has 30 s.
+    SIZE_SECONDS => 25,
 };
 
 # The volumes that this task has made, by their paths.
 my %allocated;
 
-# Proxmox's daemons run with -T. All that reaches a command passes through here.
-my sub clean($text) {
-    return $1 if $text =~ /\A([\w.\/-]+)\z/a;
-    die "rbdma: '$text' is not a valid name\n";
+my sub name_of($class, $volname) {
+    return ($class->parse_volname($volname))[1];
 }
 
-# Other programs on the server take snapshots too, with any name that ZFS allows.
-my sub clean_snapshot($text) {
-    return $1 if $text =~ /\A([\w.: -]+)\z/a;
-    die "rbdma: '$text' is not a valid name\n";
+# QEMU mirrors only between disks of the same size, which may be any number of
+# sectors. So nothing is rounded here, and the server rounds to a sector.
+my sub size_text($bytes) {
+    return sprintf('%dB', ceil($bytes));
 }
 
-my sub clean_word($word) {
-    my ($volume, $snapshot) = split(/\@/, $word, 2);
-    return join('@', clean($volume), map { clean_snapshot($_) } $snapshot // ());
+# A backup's fleecing image stays mostly empty, and QEMU sees its errors.
+my sub provisioning($scfg, $name) {
+    return 'thin' if $name =~ /\Avm-\d+-fleece-\d+\z/;
+    return $scfg->{'rbdma-provisioning'} if $scfg->{'rbdma-provisioning'};
+    return undef if !defined($scfg->{sparse});
+    return $scfg->{sparse} ? 'thin' : 'auto';
 }
 
-# Returns its exit status, what it printed, and its complaint.
-my sub attempt($words) {
-    my ($output, $errors) = ('', '');
-    my $status = run_command(
-        ['/usr/sbin/rbdma', map { clean_word($_) } @$words],
-        outfunc => sub ($line) { $output .= "$line\n" },
-        errfunc => sub ($line) { $errors .= "$line\n" },
-        noerr => 1,
+# What the storage does not set is left to the pool's defaults.
+my sub create_flags($scfg, $name) {
+    my $shared = $scfg->{'rbdma-shared'};
+    my %values = (
+        provisioning => provisioning($scfg, $name),
+        volblocksize => $scfg->{blocksize},
+        map { $_ => $scfg->{"rbdma-$_"} } qw(compression iops bandwidth),
     );
-    return ($status, $output, $errors || "rbdma failed with status $status\n");
-}
 
-# Returns what it printed. One exit status besides 0 may be tolerated.
-my sub rbdma($words, $tolerated = 0) {
-    my ($status, $output, $errors) = attempt($words);
-
-    return $output if !$status || $status == $tolerated;
-    die $errors;
-}
-
-my sub volume_words($scfg, $verb, $name, @rest) {
-    return ['volume', $verb, "$scfg->{server}/$name", @rest, '--pool', $scfg->{pool}];
-}
-
-my sub volume(@arguments) {
-    return rbdma(volume_words(@arguments));
-}
-
-# Proxmox repeats a removal that was cut short, so it need not exist. A pool that
-# is missing has the same exit status, but each caller has listed the pool before.
-my sub remove($scfg, $name, @rest) {
-    return rbdma(volume_words($scfg, 'rm', $name, @rest), NOT_FOUND);
-}
-
-my sub list($scfg, $name = undef, @rest) {
-    my $json = eval {
-        rbdma([
-            'volume', 'ls', join('/', $scfg->{server}, $name // ()), @rest,
-            '--pool', $scfg->{pool}, '--json',
-        ]);
-    };
-    # A pool that is missing has the same exit status.
-    die $@ if !defined($json) && $@ !~ /there is no volume/;
-    return @{ decode_json($json // '[]') };
-}
-
-my sub need($scfg, $name, @rest) {
-    my ($volume) = list($scfg, $name, @rest);
-    return $volume // die "rbdma: there is no volume $name\n";
-}
-
-my sub link_of($scfg, $name) {
-    return clean("/dev/rbdma/$scfg->{server}/$name");
-}
-
-my sub unmap($scfg, $name) {
-    return rbdma(['unmap', "$scfg->{server}/$name"]);
-}
-
-# For contents that are about to be thrown away, so that lost writes do not
-# matter. The server refuses the next step if the disk is still mapped.
-my sub unmap_to_discard($scfg, $name) {
-    eval { unmap($scfg, $name) };
-    warn $@ if $@ && -e link_of($scfg, $name);
-    return;
-}
-
-# "Move disk" only warns if the new volume's deactivation fails, and goes on to
-# delete the source. So if that copy has lost writes, this ends the whole task.
-my sub unmap_new($scfg, $name) {
-    my ($status, $output, $errors) =
-        attempt(['unmap', "$scfg->{server}/$name", '--json']);
-
-    return if !$status;
-    die $errors if !grep { $_->{lost_writes} } decode_json($output || '[]')->@*;
-    print STDERR $errors, "TASK ERROR: the copy onto $name is incomplete. Its source"
-        . " is intact; if it is no longer listed, run 'qm rescan' or 'pct rescan'.\n";
-    POSIX::_exit(1);
-}
-
-my sub owner_of($name) {
-    return ($name =~ /\A(?:snap\.[^.]+\.)?(?:vm|base)-(\d+)-/)[0];
-}
-
-# The node that has the config of the volume's guest, if there is such a guest.
-my sub node_of($name) {
-    my $guest = PVE::Cluster::get_vmlist()->{ids}{ owner_of($name) // '' };
-    return $guest ? $guest->{node} : undef;
-}
-
-my sub belongs_here($name) {
-    return (node_of($name) // '') eq PVE::INotify::nodename();
-}
-
-# Proxmox sets this in the task that starts a VM for a live migration. Containers
-# are stopped, and their volumes deactivated, before they move.
-my sub is_migrating_in() {
-    return length($ENV{PVE_MIGRATED_FROM} // '');
-}
-
-# HA moves a guest's config only after it has fenced the old node, so the guest's
-# own node may replace a silent writer. While that node is in the cluster no other
-# may: it may only have lost its way to the server, and its guest waits for that.
-my sub takeover_flags($name) {
-    return '--handover' if is_migrating_in();
-    return '--failover' if belongs_here($name);
-    my $member = (PVE::Cluster::get_members() // {})->{ node_of($name) // '' };
-    return $member && $member->{online} ? () : '--failover';
-}
-
-# A guest that has just moved here may have left an idle map on its old node.
-my sub map_writable($scfg, $name) {
-    my $deadline = time() + (belongs_here($name) ? PATIENCE_SECONDS : 0);
-
-    while (1) {
-        my ($status, undef, $errors) = attempt([
-            'map', "$scfg->{server}/$name", '--timeout', MAP_SECONDS,
-            takeover_flags($name),
-        ]);
-        return if !$status;
-        die $errors if $status != BUSY || time() >= $deadline;
-        sleep(RETRY_SECONDS);
-    }
-}
-
-# A TPM's state that was kept aside during a migration goes to its volume, once
-# the guest is this node's.
-my sub settle($scfg, $name) {
-    return if !belongs_here($name);
-    return PVE::Storage::Custom::Rbdma::Standby::commit(link_of($scfg, $name));
-}
-
-# A snapshot is read through a read-only clone, which lasts while it is active.
-my sub view($name, $snapshot) {
-    return defined($snapshot) ? "snap.$snapshot.$name" : $name;
-}
-
-# Of one snapshot, or of all. Only Proxmox's own snapshots have views. A task on
-# the server that takes recursive snapshots may have given a view some.
-my sub drop_views($scfg, $name, $only = undef) {
-    for my $snapshot (map { $_->{snapshots}->@* } list($scfg, $name)) {
-        next if !$snapshot->{cloned} || $snapshot->{name} !~ /\A[\w-]{1,40}\z/a;
-        next if defined($only) && $snapshot->{name} ne $only;
-        unmap($scfg, view($name, $snapshot->{name}));
-        remove($scfg, view($name, $snapshot->{name}), '--force');
-    }
-    return;
-}
-
-my sub disks($scfg) {
-    my $disks = decode_json(rbdma(['status', '--json'], DEGRADED))->{disks};
-    return grep { $_->{server} eq $scfg->{server} && !$_->{persistent} } @$disks;
-}
-
-# Proxmox often activates a volume, to resize or copy it, and leaves it so. Once
-# its guest has moved, that map would only stand in the new node's way. The disk
-# of a guest that is coming in is young, and then its QEMU runs here. That does
-# not open all of them.
-my sub unmap_if_stray($disk) {
-    my $name = $disk->{export};
-    my $link = "/dev/rbdma/$disk->{name}";
-    my $since = (lstat($link))[9] // return;
-
-    return if !node_of($name) || belongs_here($name);
-    return if time() - $since < STRAY_SECONDS;
-    return if -e '/var/run/qemu-server/' . owner_of($name) . '.pid';
-    PVE::Storage::Custom::Rbdma::Standby::discard($link);
-    rbdma(['unmap', $disk->{name}, '--timeout', 1], BUSY) if !$disk->{openers};
-    return;
-}
-
-my sub vm_has_open($scfg, $name) {
-    my $device = realpath(link_of($scfg, $name)) // return 0;
-    my $stem = '/var/run/qemu-server/' . (owner_of($name) // return 0);
-
-    for my $path ("$stem.pid", "$stem.swtpm.pid") {
-        open(my $file, '<', $path) or next;
-        my ($pid) = (<$file> // '') =~ /\A(\d+)/ or next;
-        opendir(my $fds, "/proc/$pid/fd") or next;
-        return 1 if grep { (readlink("/proc/$pid/fd/$_") // '') eq $device }
-            readdir($fds);
-    }
-    return 0;
+    return (
+        (map { ("--$_", $values{$_}) } grep { defined($values{$_}) } sort keys %values),
+        !defined($shared) ? () : $shared ? '--shared' : '--no-shared',
+    );
 }
 
 # A new volume's reservation protects a copy by qemu-img, which would not notice
@@ -245,12 +78,28 @@ my sub vm_has_open($scfg, $name) {
 my sub thin_one_in_use($scfg, $reserved) {
     my ($name) = grep { vm_has_open($scfg, $_) } @$reserved or return;
 
-    volume($scfg, 'thin', $name, '--timeout', STATUS_SECONDS);
-    return;
+    return limited(STATUS_SECONDS, sub { change_volume($scfg, 'thin', $name) });
 }
 
-my sub name_of($class, $volname) {
-    return ($class->parse_volname($volname))[1];
+# Proxmox 8 begins a start with the size of the cloud-init drive. It takes any error
+# to mean that the drive has to be made, and gives up when that fails too. So this
+# waits for a server that is booting, as an activation does.
+my sub await_volume($scfg, $name) {
+    limited(START_SECONDS, sub {
+        rbdma(['wait', $scfg->{server}]);
+        attempt(['wait', "$scfg->{server}/$name"])
+            if grep { $_ eq $name } export_names($scfg);
+    });
+    return need_volume($scfg, $name);
+}
+
+# After a move or a flatten on the server, a rescan finds the volume under a second
+# volid, and adds that to the config as unused. To delete it would destroy the disk.
+my sub check_not_in_use_as_other($scfg, $name, $volid) {
+    my @volids = volids_in_use($scfg, $name);
+
+    return if !@volids || grep { $_ eq $volid } @volids;
+    die "rbdma: $volid is the same volume as $volids[0], which its guest uses\n";
 }
 
 # Proxmox warns at each start about any other number than its own.
@@ -271,9 +120,35 @@ sub plugindata ($class) {
     };
 }
 
-# Proxmox's own plugins define all that is needed, and none may be repeated.
+# Two plugins that define the same property keep all storage from loading, so these
+# have a prefix. The other options are those of Proxmox's own plugins.
 sub properties ($class) {
-    return {};
+    return {
+        'rbdma-provisioning' => {
+            description => 'How long the space of a new volume is reserved.',
+            type => 'string',
+            enum => [qw(auto thin thick)],
+        },
+        'rbdma-compression' => {
+            description => 'ZFS compression of new volumes, such as lz4 or zstd.',
+            type => 'string',
+            pattern => '[a-z][a-z0-9-]*',
+        },
+        'rbdma-iops' => {
+            description => 'Most requests a second to each new volume.',
+            type => 'integer',
+            minimum => 1,
+        },
+        'rbdma-bandwidth' => {
+            description => 'Most bytes a second for each new volume, as in 200M.',
+            type => 'string',
+            pattern => '[0-9]+(?:\.[0-9]+)?[KMG]?',
+        },
+        'rbdma-shared' => {
+            description => 'Let several nodes write to each new volume at once.',
+            type => 'boolean',
+        },
+    };
 }
 
 sub options ($class) {
@@ -281,7 +156,8 @@ sub options ($class) {
         server => { fixed => 1 },
         pool => { fixed => 1 },
         map { $_ => { optional => 1 } }
-            qw(nodes disable content shared bwlimit sparse),
+            qw(nodes disable content shared bwlimit sparse blocksize),
+            keys $class->properties()->%*,
     };
 }
 
@@ -318,19 +194,13 @@ sub deactivate_storage ($class, @) {
 }
 
 sub status ($class, $storeid, $scfg, @) {
-    my ($pool) = @{ decode_json(rbdma([
+    my ($pool) = rbdma_json([
         'volume', 'pools', $scfg->{server}, '--pool', $scfg->{pool},
-        '--timeout', STATUS_SECONDS, '--json',
-    ])) };
-    my ($used, $free) = map { int(clean($_)) } $pool->@{qw(used available)};
+        '--timeout', STATUS_SECONDS,
+    ])->@*;
+    my ($used, $free) = map { clean_number($_) } $pool->@{qw(used available)};
 
-    for my $disk (disks($scfg)) {
-        eval {
-            settle($scfg, $disk->{export});
-            unmap_if_stray($disk);
-        };
-        warn $@ if $@;
-    }
+    tend_disks($scfg);
     eval { thin_one_in_use($scfg, $pool->{reserved} // []) };
     warn $@ if $@;
     return ($used + $free, $free, $used, 1);
@@ -339,7 +209,7 @@ sub status ($class, $storeid, $scfg, @) {
 sub list_images ($class, $storeid, $scfg, $vmid = undef, $vollist = undef, @) {
     my @images;
 
-    for my $volume (list($scfg)) {
+    for my $volume (pool_volumes($scfg)) {
         my $name = clean($volume->{name});
         my ($owner) = $name =~ /\A(?:vm|base)-(\d+)-./ or next;
         my ($base, $snapshot) = split(/@/, $volume->{origin} // '@', 2);
@@ -354,9 +224,10 @@ sub list_images ($class, $storeid, $scfg, $vmid = undef, $vollist = undef, @) {
             vmid => $owner,
             format => 'raw',
             parent => $parent,
-            size => int(clean($volume->{size})),
-            used => int(clean($volume->{used})),
-            ctime => int(clean($volume->{created})),
+            size => clean_number($volume->{size}),
+            used => clean_number($volume->{used}),
+            ctime => clean_number($volume->{created}),
+            $volume->{protected} ? (protected => 1) : (),
         };
     }
     return \@images;
@@ -364,16 +235,30 @@ sub list_images ($class, $storeid, $scfg, $vmid = undef, $vollist = undef, @) {
 
 sub volume_size_info ($class, $scfg, $storeid, $volname, $timeout = undef, @) {
     my (undef, $name, undef, $parent) = $class->parse_volname($volname);
-    my $volume = need($scfg, $name, $timeout ? ('--timeout', $timeout) : ());
-    my ($size, $used) = map { int(clean($_)) } $volume->@{qw(size used)};
+    my $ask = sub { need_volume($scfg, $name) };
+    my $volume = $timeout ? limited(max($timeout, SIZE_SECONDS), $ask)
+        : $name =~ /\Avm-\d+-cloudinit\z/ ? await_volume($scfg, $name)
+        : $ask->();
+    my ($size, $used) = map { clean_number($_) } $volume->@{qw(size used)};
+
     return wantarray ? ($size, 'raw', $used, $parent) : $size;
+}
+
+sub get_volume_attribute ($class, $scfg, $storeid, $volname, $attribute, @) {
+    return undef if $attribute ne 'protected';
+    return need_volume($scfg, name_of($class, $volname))->{protected} ? 1 : 0;
+}
+
+sub update_volume_attribute ($class, $scfg, $storeid, $volname, $attribute, $value, @) {
+    die "rbdma: a volume has no attribute '$attribute'\n" if $attribute ne 'protected';
+    change_volume($scfg, $value ? 'protect' : 'unprotect', name_of($class, $volname));
+    return undef;
 }
 
 # A name is the server's, so one that another pool has is taken too.
 sub find_free_diskname ($class, $storeid, $scfg, $vmid, @) {
-    my $offers = decode_json(rbdma(['discover', $scfg->{server}, '--json']));
-    my %taken = map { ($_->{name} =~ s{\A.*/}{}r =~ s/\Abase-/vm-/r => 1) }
-        @$offers, list($scfg);
+    my @names = (export_names($scfg), map { $_->{name} } pool_volumes($scfg));
+    my %taken = map { (s/\Abase-/vm-/r => 1) } @names;
     my $number = 0;
 
     $number++ while $taken{"vm-$vmid-disk-$number"};
@@ -383,24 +268,32 @@ sub find_free_diskname ($class, $storeid, $scfg, $vmid, @) {
 # "volume create" succeeds on one that exists, and Proxmox would overwrite that.
 sub alloc_image ($class, $storeid, $scfg, $vmid, $format, $name, $kib, @) {
     die "rbdma: only raw images are possible, not $format\n" if $format ne 'raw';
-    $name ||= $class->find_free_diskname($storeid, $scfg, $vmid, $format);
     die "rbdma: the name '$name' does not start with vm-$vmid-\n"
-        if $name !~ /\Avm-\Q$vmid\E-./;
-    die "rbdma: volume $name exists\n" if list($scfg, $name);
-    # A backup's fleecing image stays mostly empty, and QEMU sees its errors.
-    my $sparse = $scfg->{sparse} || $name =~ /\Avm-\d+-fleece-\d+\z/;
+        if $name && $name !~ /\Avm-\Q$vmid\E-./;
 
-    volume($scfg, 'create', $name, ceil($kib) . 'K', $sparse ? '--sparse' : ());
-    $allocated{ link_of($scfg, $name) } = 1;
-    return $name;
+    return under_lock(sub {
+        die "rbdma: volume $name exists\n" if $name && find_volume($scfg, $name);
+        $name ||= $class->find_free_diskname($storeid, $scfg, $vmid, $format);
+        rbdma([
+            'volume', 'create', "$scfg->{server}/$name", size_text($kib * 1024),
+            '--pool', $scfg->{pool}, create_flags($scfg, $name),
+        ]);
+        $allocated{ link_of($scfg, $name) } = 1;
+        return $name;
+    });
 }
 
 sub free_image ($class, $storeid, $scfg, $volname, @) {
     my $name = name_of($class, $volname);
 
-    drop_views($scfg, $name);
-    unmap_to_discard($scfg, $name);
-    remove($scfg, $name, '--force');
+    under_lock(sub {
+        if (my $volume = find_volume($scfg, $name)) {
+            check_not_in_use_as_other($scfg, $name, "$storeid:$volname");
+            drop_views($scfg, $volume);
+        }
+        unmap_to_discard($scfg, $name);
+        remove_volume($scfg, $name, '--force');
+    });
     return undef;
 }
 
@@ -409,9 +302,9 @@ sub activate_volume ($class, $storeid, $scfg, $volname, $snapname = undef, @) {
         $class->parse_volname($volname);
     my $view = view($name, $snapname);
 
-    volume($scfg, 'clone', "$name\@$snapname", $view, '--ro') if $view ne $name;
+    change_volume($scfg, 'clone', "$name\@$snapname", $view, '--ro') if $view ne $name;
     if ($is_base || $view ne $name) {
-        rbdma(['map', "$scfg->{server}/$view", '--ro', '--timeout', MAP_SECONDS]);
+        map_read_only($scfg, $view);
     } else {
         settle($scfg, $name);
         PVE::Storage::Custom::Rbdma::Standby::drop_cache(link_of($scfg, $name));
@@ -426,14 +319,18 @@ sub deactivate_volume ($class, $storeid, $scfg, $volname, $snapname = undef, @) 
         $class->parse_volname($volname);
 
     if (defined($snapname)) {
-        drop_views($scfg, $name, $snapname);
+        my $volume = find_volume($scfg, $name);
+
+        drop_views($scfg, $volume, $snapname) if $volume;
     } else {
         settle($scfg, $name);
         PVE::Storage::Custom::Rbdma::Standby::discard(link_of($scfg, $name));
         if (delete $allocated{ link_of($scfg, $name) }) {
             unmap_new($scfg, $name);
+        } elsif ($is_base) {
+            unmap($scfg, $name, BUSY);
         } else {
-            rbdma(['unmap', "$scfg->{server}/$name"], $is_base ? BUSY : 0);
+            unmap_unless_shared($scfg, $name);
         }
     }
     return 1;
@@ -452,17 +349,12 @@ sub map_volume ($class, $storeid, $scfg, $volname, $snapname = undef, @) {
 sub volume_resize ($class, $scfg, $storeid, $volname, $size, $running = undef,
     $snapname = undef, @) {
     die "rbdma: a snapshot cannot be resized\n" if defined($snapname);
-    volume($scfg, 'resize', name_of($class, $volname), ceil($size / 1024) . 'K');
+    change_volume($scfg, 'resize', name_of($class, $volname), size_text($size));
     return $size;
 }
 
 sub volume_snapshot ($class, $scfg, $storeid, $volname, $snapshot, @) {
-    my $name = name_of($class, $volname);
-
-    die "rbdma: $name has a snapshot $snapshot already\n"
-        if $class->volume_snapshot_info($scfg, $storeid, $volname)->{$snapshot};
-    settle($scfg, $name);
-    volume($scfg, 'snapshot', "$name\@$snapshot");
+    take_snapshot($scfg, name_of($class, $volname), $snapshot);
     return undef;
 }
 
@@ -472,36 +364,34 @@ sub volume_snapshot_needs_fsfreeze ($class, @) {
 }
 
 sub volume_snapshot_info ($class, $scfg, $storeid, $volname, @) {
-    my $snapshots = need($scfg, name_of($class, $volname))->{snapshots};
+    my $snapshots = need_volume($scfg, name_of($class, $volname))->{snapshots};
     my %info;
 
     while (my ($order, $snapshot) = each @$snapshots) {
         $info{ clean_snapshot($snapshot->{name}) } = {
             id => clean_snapshot($snapshot->{name}),
             order => $order,
-            timestamp => int(clean($snapshot->{created})),
-            'virtual-size' => int(clean($snapshot->{size})),
+            timestamp => clean_number($snapshot->{created}),
+            'virtual-size' => clean_number($snapshot->{size}),
         };
     }
     return \%info;
 }
 
 sub volume_snapshot_delete ($class, $scfg, $storeid, $volname, $snapshot, @) {
-    my $name = name_of($class, $volname);
-
-    drop_views($scfg, $name, $snapshot);
-    remove($scfg, "$name\@$snapshot");
+    delete_snapshot($scfg, name_of($class, $volname), $snapshot);
     return undef;
 }
 
+# Proxmox asks this of all disks before it stops the guest and rolls back the first.
 sub volume_rollback_is_possible ($class, $scfg, $storeid, $volname, $snapshot,
     $blockers = undef, @) {
-    my $info = $class->volume_snapshot_info($scfg, $storeid, $volname);
-    my $goal = $info->{$snapshot}
-        // die "rbdma: $volname has no snapshot $snapshot\n";
-    my @later = sort { $info->{$a}{order} <=> $info->{$b}{order} }
-        grep { $info->{$_}{order} > $goal->{order} } keys %$info;
+    my $volume = need_volume($scfg, name_of($class, $volname));
+    my @later = map { clean_snapshot($_->{name}) } $volume->{snapshots}->@*;
 
+    die "rbdma: $volname is protected\n" if $volume->{protected};
+    shift(@later) while @later && $later[0] ne $snapshot;
+    shift(@later) // die "rbdma: $volname has no snapshot $snapshot\n";
     push @$blockers, @later if $blockers;
     die "rbdma: $volname has later snapshots than $snapshot: @later\n" if @later;
     return 1;
@@ -511,7 +401,7 @@ sub volume_snapshot_rollback ($class, $scfg, $storeid, $volname, $snapshot, @) {
     my $name = name_of($class, $volname);
 
     unmap_to_discard($scfg, $name);
-    volume($scfg, 'rollback', "$name\@$snapshot");
+    change_volume($scfg, 'rollback', "$name\@$snapshot");
     return undef;
 }
 
@@ -522,41 +412,51 @@ sub create_base ($class, $storeid, $scfg, $volname, @) {
     my $base = $name =~ s/\Avm-/base-/r;
 
     die "rbdma: $name is a template already\n" if $is_base;
-    unmap($scfg, $name);
-    if (my ($volume) = list($scfg, $name)) {
-        volume($scfg, 'thin', $name) if $volume->{reserved};
-        remove($scfg, "$name\@" . BASE_SNAPSHOT);
-        volume($scfg, 'snapshot', "$name\@" . BASE_SNAPSHOT);
-    }
-    volume($scfg, 'rename', $name, $base);
+    under_lock(sub {
+        unmap($scfg, $name);
+        if (my $volume = find_volume($scfg, $name)) {
+            change_volume($scfg, 'thin', $name) if $volume->{reserved};
+            remove_volume($scfg, "$name\@" . BASE_SNAPSHOT)
+                if grep { $_->{name} eq BASE_SNAPSHOT } $volume->{snapshots}->@*;
+            change_volume($scfg, 'snapshot', "$name\@" . BASE_SNAPSHOT);
+        }
+        change_volume($scfg, 'rename', $name, $base);
+    });
     return join('/', $parent // (), $base);
 }
 
+# This is the only copy that Proxmox leaves to a storage. It runs under the lock, so
+# there is no time to copy data: the clone shares its blocks with a snapshot.
 sub clone_image ($class, $scfg, $storeid, $volname, $vmid, $snapshot = undef, @) {
-    my (undef, $base, undef, undef, undef, $is_base) =
+    my (undef, $source, undef, undef, undef, $is_base) =
         $class->parse_volname($volname);
 
-    die "rbdma: only a template can have linked clones\n"
-        if !$is_base || $snapshot;
-    my $name = $class->find_free_diskname($storeid, $scfg, $vmid, 'raw');
-    volume($scfg, 'clone', "$base\@" . BASE_SNAPSHOT, $name);
-    return "$base/$name";
+    die "rbdma: only a template or a snapshot can have linked clones\n"
+        if !$is_base && !$snapshot;
+    return under_lock(sub {
+        my $name = $class->find_free_diskname($storeid, $scfg, $vmid, 'raw');
+
+        change_volume($scfg, 'clone', "$source\@" . ($snapshot || BASE_SNAPSHOT), $name);
+        return $snapshot ? $name : "$source/$name";
+    });
 }
 
 sub rename_volume ($class, $scfg, $storeid, $volname, $vmid, $target = undef, @) {
     my (undef, $name, undef, $parent) = $class->parse_volname($volname);
 
-    $target ||= $class->find_free_diskname($storeid, $scfg, $vmid, 'raw');
-    $target = name_of($class, $target);
-    unmap($scfg, $name);
-    volume($scfg, 'rename', $name, $target);
+    under_lock(sub {
+        $target ||= $class->find_free_diskname($storeid, $scfg, $vmid, 'raw');
+        $target = name_of($class, $target);
+        unmap($scfg, $name);
+        change_volume($scfg, 'rename', $name, $target);
+    });
     return "$storeid:" . join('/', $parent // (), $target);
 }
 
 sub volume_has_feature ($class, $scfg, $feature, $storeid, $volname,
     $snapname = undef, @) {
     my $is_base = ($class->parse_volname($volname))[5];
-    my @features = $snapname ? qw(snapshot copy)
+    my @features = $snapname ? qw(snapshot copy clone)
         : $is_base ? qw(clone copy sparseinit)
         : qw(snapshot template copy sparseinit rename);
 
@@ -596,7 +496,7 @@ sub volume_import ($class, $scfg, $storeid, $stream, $volname, $format,
         $class->parse_volname($volname);
     my $size = clean(PVE::Storage::Plugin::read_common_header($stream));
     my $name = $class->cluster_lock_storage($storeid, 1, undef, sub {
-        my $taken = list($scfg, $wanted);
+        my $taken = under_lock(sub { find_volume($scfg, $wanted) });
 
         die "rbdma: volume $wanted exists\n" if $taken && !$allow_rename;
         return $class->alloc_image($storeid, $scfg, $vmid, 'raw',
