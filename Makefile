@@ -14,6 +14,7 @@ out := $(abspath $(BUILD))
 kernel_out := $(out)/$(KVER)
 modules := rbdma_core.ko client/rbdma.ko server/rbdma_server.ko
 
+libvirt := tools/integrations/libvirt
 plugins = $(DESTDIR)/usr/share/perl5/PVE/Storage/Custom
 tools_make = $(MAKE) -C tools O=$(out)/tools PREFIX=$(PREFIX) \
 	     RBDMA_VERSION=$(version)
@@ -63,11 +64,17 @@ install-tools: install-programs man
 install-programs: tools ## as install-tools, without man pages or Sphinx
 	+$(tools_make) DESTDIR=$(abspath $(DESTDIR)) install
 
-install-libvirt: ## install the hook that maps a domain's disks
-	install -D -t $(DESTDIR)/etc/libvirt/hooks/qemu.d \
-		tools/integrations/libvirt/rbdma
-	sed -i 's|/usr/sbin/|$(PREFIX)/sbin/|' \
-		$(DESTDIR)/etc/libvirt/hooks/qemu.d/rbdma
+install-libvirt: ## install the hook and the command for a domain's disks
+	install -D -t $(DESTDIR)/etc/libvirt/hooks/qemu.d $(libvirt)/rbdma
+	install -D -t $(DESTDIR)$(PREFIX)/sbin $(libvirt)/rbdma-libvirt
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/rbdma-libvirt \
+		$(libvirt)/rbdma_disks.py
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 \
+		$(libvirt)/rbdma-libvirt.8
+	sed -i 's|"/usr/|"$(PREFIX)/|' \
+		$(DESTDIR)/etc/libvirt/hooks/qemu.d/rbdma \
+		$(DESTDIR)$(PREFIX)/sbin/rbdma-libvirt \
+		$(DESTDIR)$(PREFIX)/share/rbdma-libvirt/rbdma_disks.py
 
 install-proxmox: ## install the storage plugin for Proxmox VE
 	install -D -m 644 -t $(plugins) \

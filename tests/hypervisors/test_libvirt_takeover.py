@@ -55,6 +55,22 @@ def test_migration_finds_no_disk_to_copy_onto(server, host, host2):
     assert roles(host2) == []
 
 
+@pytest.mark.one_transport
+def test_backing_chain_is_writable_only_if_mapped_so(server, host):
+    """The manual has this as the way to a "virsh blockcommit"."""
+    export = server.export(server.data_disk(), name="vm100")
+    source = "<source dev='/dev/rbdma/nas/vm100'/>"
+    overlaid = DOMAIN.replace(source, "<source dev='/dev/overlay'/>"
+                              f"<backingStore>{source}</backingStore>")
+    for role in "reader", "writer":
+        if role == "writer":
+            host.map(export)
+        assert hook(host, "prepare", overlaid).status == 0
+        assert roles(host) == [role]
+        assert hook(host, "release", overlaid).status == 0
+        assert roles(host) == []
+
+
 def virsh(host, command, **options):
     return host.run(f"virsh -c qemu:///system {command}", timeout=300,
                     **options)

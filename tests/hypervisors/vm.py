@@ -27,6 +27,12 @@ mitigations=off cryptomgr.notests lsm=capability tsc=reliable</cmdline></os>
 </devices></domain>"""
 
 
+def manual_stanza():
+    manual = (TOP / "Documentation/libvirt.rst").read_text()
+    stanza = re.search(r" +<disk .*?</disk>", manual, re.DOTALL)[0]
+    return textwrap.dedent(stanza)
+
+
 def start_libvirtd(host, kvm=True):
     if kvm:
         host.run("modprobe kvm_amd || modprobe kvm_intel")
@@ -71,13 +77,11 @@ class Vm:
     """Its disk is the stanza that the manual gives."""
 
     def __init__(self, image, name):
-        manual = (TOP / "Documentation/libvirt.rst").read_text()
-        stanza = re.search(r" +<disk .*?</disk>", manual, re.DOTALL)[0]
         self.name = name
         self._xml = DOMAIN.format(
             name=name, uuid=uuid.uuid4(), kernel=image.kernel,
             initrd=image.initrd,
-            disk=textwrap.dedent(stanza).replace("vm100", name))
+            disk=manual_stanza().replace("vm100", name))
 
     def virsh(self, host, verb, rest="", **options):
         return host.run(f"virsh -c qemu:///system {verb} {self.name} {rest}",

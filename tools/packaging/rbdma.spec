@@ -68,7 +68,7 @@ Requires:       python3
 %description libvirt %{about}
 
 This package maps a libvirt domain's disks when it starts or migrates in, and
-unmaps them when it stops.
+unmaps them when it stops. Its command attaches and detaches disks.
 
 %prep
 %setup -q
@@ -134,6 +134,9 @@ fi
 %files libvirt
 %license COPYING
 %{_sysconfdir}/libvirt/hooks/qemu.d/rbdma
+%{_prefix}/sbin/rbdma-libvirt
+%{_datadir}/rbdma-libvirt
+%{_mandir}/man8/rbdma-libvirt.8*
 
 %files tools
 %license COPYING
@@ -147,3 +150,4 @@ fi
 %{_datadir}/bash-completion/completions/rbdma*
 %{_datadir}/rbdma
 %{_mandir}/man[58]/rbdma*
+%exclude %{_mandir}/man8/rbdma-libvirt.8*
