@@ -15,20 +15,30 @@ LIBRARIES = os.environ.get("RBDMA_PROXMOX_LIBS", str(HERE)).split(":")
 
 
 class Node:
-    def __init__(self, host, migrated_from=""):
+    """A node's use of one storage, whose options are those of storage.cfg."""
+
+    def __init__(self, host, migrated_from="", pool="flash", options=None):
         self.host = host
         self._environment = ["env", f"PVE_MIGRATED_FROM={migrated_from}"]
+        self._storage = {"server": "nas", "pool": pool, **(options or {})}
 
-    def run(self, *call, **options):
+    def begin(self, *calls):
+        """Makes the calls in one process, as a task does. Returns its Job."""
         includes = [f"-I/outside{path}" for path in LIBRARIES]
-        return self.host.run(shlex.join([
+        return self.host.start(shlex.join([
             *self._environment, "perl", "-T", *includes,
-            f"/outside{HERE}/node.pl", json.dumps(call)]),
-            timeout=180, **options)
+            f"/outside{HERE}/node.pl",
+            *map(json.dumps, (self._storage, *calls))]))
+
+    def run(self, *call, check=True):
+        return self.begin(call).wait(check, 180)
+
+    def task(self, *calls):
+        """Returns the result of each call."""
+        return results(self.begin(*calls))
 
     def __call__(self, *call):
-        values, = self.run(*call).json()
-        return values[0] if len(values) == 1 else values
+        return self.task(call)[0]
 
     def refuses(self, message, *call):
         result = self.run(*call, check=False)
@@ -46,8 +56,22 @@ class Node:
         return wait_until(ask, "the storage to be active", 180)
 
     def activate(self, volume, snapshot=None):
-        self("activate_volume", volume, snapshot, {})
-        return BlockDevice(self.host, self("path", volume, snapshot)[0])
+        _, path = self.task(("activate_volume", volume, snapshot, {}),
+                            ("path", volume, snapshot))
+        return BlockDevice(self.host, path[0])
+
+
+def results(job):
+    lists = json.loads(job.wait(timeout=300).stdout.splitlines()[-1])
+    return [values[0] if len(values) == 1 else values for values in lists]
+
+
+def activations(*volumes):
+    return [("activate_volume", volume, None, {}) for volume in volumes]
+
+
+def deactivations(*volumes):
+    return [("deactivate_volume", volume, None, {}) for volume in volumes]
 
 
 def set_cluster(hosts, guests, offline=()):
@@ -56,3 +80,14 @@ def set_cluster(hosts, guests, offline=()):
         host.name: int(host.name not in offline) for host in hosts}}
     for host in hosts:
         host.put("/tmp/cluster.json", json.dumps(state))
+
+
+def set_config(host, vmid, text):
+    """Stores the config of a VM on that host, where only that host sees it."""
+    directory = f"/etc/pve/nodes/{host.name}/qemu-server"
+    host.run(f"mkdir -p {directory}; cat >{directory}/{vmid}.conf", input=text)
+
+
+def set_age(host, volume, when):
+    """Makes it seem that the volume was mapped then, as in "-90 sec"."""
+    host.run(f"udevadm settle; touch -h -d '{when}' /dev/rbdma/nas/{volume}")

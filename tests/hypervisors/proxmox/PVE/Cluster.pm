@@ -16,7 +16,8 @@ my sub cluster () {
 
 sub get_vmlist () {
     my $guests = cluster()->{guests};
-    return { ids => { map { $_ => { node => $guests->{$_} } } keys %$guests } };
+    my %ids = map { $_ => { node => $guests->{$_}, type => 'qemu' } } keys %$guests;
+    return { ids => \%ids };
 }
 
 sub get_members () {
