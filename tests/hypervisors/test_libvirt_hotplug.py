@@ -132,8 +132,8 @@ def test_disks_come_and_go(server, host):
     for name, *flags in ["first"], ["data"], ["quorum", "--shared"]:
         server.export(server.data_disk(4 * MIB), *flags, name=name)
     start_libvirtd(host, kvm=False)
-    host.run("virsh -c qemu:///system define /dev/stdin", input=DOMAIN,
-             timeout=300)
+    host.put("/tmp/vm.xml", DOMAIN)
+    host.run("virsh -c qemu:///system define /tmp/vm.xml", timeout=300)
     for event in (stopped_domain_maps_nothing, failures_leave_nothing,
                   disk_is_attached, detach_waits_for_the_guest,
                   shared_disk_stays_for_another_domain,
