@@ -47,8 +47,10 @@ int export_check_unmapped(const char *name)
 	if (err || !host)
 		return err;
 	error_set("%s is mapped on %s", name, host);
-	error_hint(
-		"Unmap it there. If that host is dead, map it here with --failover, and unmap it.");
+	error_hint("Unmap it there. If that host is dead, %s.",
+		   has(export, RBDMA_A_SHARED) ?
+			   "run 'rbdma fence' on the server" :
+			   "map it here with --failover, and unmap it");
 	return -EBUSY;
 }
 
