@@ -98,9 +98,11 @@ def starved(server, host, zpool):
 def test_quota_is_enospc(host, starved):
     for command in (f"dd if=/dev/zero of={starved} bs=4k count=1 oflag=direct",
                     f"dd if=/dev/zero of={starved} bs=1M count=1 oflag=direct",
-                    f"blkdiscard -z -l 1M {starved}"):
+                    f"blkdiscard -z -l 4K {starved}"):
         result = host.run(command, check=False)
         assert NO_SPACE in result.stderr, result
+    # Whole blocks of zeroes need no space.
+    starved.write_zeroes(0, MIB)
 
 
 def test_status_names_a_full_pool(server, zpool, starved):
