@@ -1,21 +1,23 @@
 # SPDX-License-Identifier: GPL-2.0
 """How long a host takes to list many volumes, beside "zfs list"."""
 
+import json
 import statistics
 import time
 
 import pytest
 
-from hypervisors.pools import hand_over, volumes
+from hypervisors.pools import hand_over
 
 VOLUMES, SNAPSHOTS, TURNS = 120, 50, 3
+LIST = "rbdma volume ls nas --json --timeout 600"
 
 pytestmark = [pytest.mark.one_transport, pytest.mark.spoils_guests]
 
 
 def seconds(guest, command):
     start = time.monotonic()
-    guest.run(f"{command} >/dev/null", timeout=900)
+    guest.run(f"{command} >/tmp/listing", timeout=900)
     return time.monotonic() - start
 
 
@@ -29,12 +31,13 @@ def test_listing(server, host):
                f"seq {SNAPSHOTS} | xargs -I % zfs snapshot -r {zpool}/flash@%\n"
                f"rbdma pool add flash {zpool}/flash --allow @cluster",
                timeout=3000)
-    listed = volumes(host, timeout=900).values()
-    assert [len(each["snapshots"]) for each in listed] == [SNAPSHOTS] * VOLUMES
-
-    turns = [(seconds(server, f"zfs list -r -t volume,snapshot {zpool}/flash"),
-              seconds(host, "rbdma volume ls nas --json"))
-             for _ in range(TURNS)]
-    theirs, ours = map(statistics.median, zip(*turns))
-    print(f"\nzfs list {theirs:.1f} s, volume ls {ours:.1f} s: "
-          f"{ours / theirs:.2f} times; turns {turns}")
+    ratios = []
+    for _ in range(TURNS):
+        theirs = seconds(server, f"zfs list -rt volume,snapshot {zpool}/flash")
+        ours = seconds(host, LIST)
+        listed = json.loads(host.get("/tmp/listing"))
+        assert [len(each["snapshots"]) for each in listed] == \
+            [SNAPSHOTS] * VOLUMES
+        ratios.append(ours / theirs)
+        print(f"\nzfs list {theirs:.1f} s, volume ls {ours:.1f} s", flush=True)
+    print(f"median: {statistics.median(ratios):.2f} times")

@@ -98,9 +98,9 @@ def described(server, name, pool="tank/flash"):
                 if "=" in part)
 
 
-def volumes(host, timeout=60):
+def volumes(host):
     return {each["name"]: each for each in
-            host.run("rbdma volume ls nas --json", timeout=timeout).json()}
+            host.rbdma("volume", "ls", "nas", "--json").json()}
 
 
 def volume(host, *commands):

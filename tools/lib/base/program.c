@@ -13,6 +13,8 @@
 
 #define KILL_WAIT_MS 2000
 
+int program_requester = -1;
+
 static char *program_path(const char *name)
 {
 	static const char *const dirs[] = { "/usr/sbin", "/sbin",
@@ -67,27 +69,28 @@ static int spawn(pid_t *pid, const char *const argv[], const int *streams)
 }
 
 /* Returns as poll() does. Without a pidfd, waitpid() waits with no limit. */
-static int poll_end(pid_t pid, uint32_t timeout_ms)
+static int poll_end(pid_t pid, uint32_t timeout_ms, int requester)
 {
 	int fd __autoclose = (int)syscall(SYS_pidfd_open, pid, 0);
 	int limit = timeout_ms > INT32_MAX ? INT32_MAX : (int)timeout_ms;
+	struct pollfd fds[] = { { fd, POLLIN, 0 }, { requester, 0, 0 } };
+	int ready = fd < 0 ? 1 : poll(fds, 2, limit ?: -1);
 
-	if (fd < 0)
-		return 1;
-	return poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, limit ?: -1);
+	return fds[1].revents ? -1 : ready;
 }
 
 /* One that hangs in the kernel, as on a dead pool, is left. */
 static void stop(pid_t pid)
 {
 	kill(pid, SIGKILL);
-	if (poll_end(pid, KILL_WAIT_MS) > 0)
+	if (poll_end(pid, KILL_WAIT_MS, -1) > 0)
 		waitpid(pid, NULL, 0);
 }
 
 static int await(struct program *program, const char *name)
 {
-	int ready = poll_end(program->pid, program->timeout_ms);
+	int ready =
+		poll_end(program->pid, program->timeout_ms, program_requester);
 	int status;
 
 	if (ready <= 0) {

@@ -23,6 +23,9 @@ struct program {
 #define DECLARE_PROGRAM(name) struct program name __cleanup(program_free) = {}
 #define ARGV(...) ((const char *[]){ __VA_ARGS__, NULL })
 
+/* If the other end of this descriptor is closed, a wait for a program fails. */
+extern int program_requester;
+
 /* Starts the file @path, with three descriptors for its standard streams. */
 int program_spawn(pid_t *pid, const char *path, const char *const argv[],
 		  const int *streams);

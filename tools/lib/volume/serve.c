@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "lib/base/program.h"
 #include "lib/base/status.h"
 #include "lib/config/keys.h"
 #include "lib/reconcile/server.h"
@@ -75,6 +76,8 @@ static int list(struct order *order, bool volumes)
 	bool found = !*request->pool;
 	int err = 0;
 
+	/* Or listings of a pool that hangs would use up all of a host's turns. */
+	program_requester = STDOUT_FILENO;
 	for (size_t i = 0; !err && i < order->config.pool_count; i++) {
 		const struct pool *pool = &order->config.pool[i];
 

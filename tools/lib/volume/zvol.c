@@ -7,8 +7,6 @@
 #include "lib/volume/order.h"
 
 #define GLANCE_MS 5000
-/* Or listings of a pool that hangs would use up all of a host's turns for good. */
-#define LISTING_MS 120000
 
 static void row_field(struct json_object *row, const char *key,
 		      const char *field)
@@ -174,7 +172,7 @@ int zvol_rows(struct json_object *rows, const struct order *order,
 		.order = order,
 		.pool = pool,
 		.rows = rows,
-		.timeout_ms = LISTING_MS,
+		.timeout_ms = STALL_MS,
 	};
 
 	return list_zvols(&query, order->request.name);
@@ -189,7 +187,7 @@ int pool_row_reserved(struct json_object *row, const struct order *order,
 		.order = order,
 		.pool = pool,
 		.rows = volumes,
-		.timeout_ms = LISTING_MS,
+		.timeout_ms = STALL_MS,
 		.without_snapshots = true,
 	};
 	int err = list_zvols(&query, "");
