@@ -114,6 +114,13 @@ const struct lv *lv_find(const struct volume_group *group, const char *name)
 	return NULL;
 }
 
+int lv_need(const struct volume_group *group, const char *dataset,
+	    const struct lv **lv)
+{
+	*lv = lv_find(group, strrchr(dataset, '/') + 1);
+	return *lv ? 0 : fail(ENOENT, "%s does not exist", dataset);
+}
+
 static char *translate(char *text, const char *from, const char *to)
 {
 	for (char *c = text; (c = strpbrk(c, from)); c++)

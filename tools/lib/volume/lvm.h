@@ -44,6 +44,9 @@ int volume_group_read(struct volume_group *group, const char *dataset,
 		      uint32_t timeout_ms);
 void volume_group_free(struct volume_group *group);
 const struct lv *lv_find(const struct volume_group *group, const char *name);
+/* Finds the volume @dataset, or fails with ENOENT. */
+int lv_need(const struct volume_group *group, const char *dataset,
+	    const struct lv **lv);
 
 /* Adds the tags that stand for the mark @key. */
 void lv_tags(struct words *found, const struct lv *lv, const char *key);

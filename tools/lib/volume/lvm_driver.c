@@ -247,13 +247,6 @@ static int lvm_space(const struct pool *pool, uint32_t timeout_ms,
 	return 0;
 }
 
-static int find_lv(const struct volume_group *group, const char *dataset,
-		   const struct lv **lv)
-{
-	*lv = lv_find(group, strrchr(dataset, '/') + 1);
-	return *lv ? 0 : fail(ENOENT, "%s does not exist", dataset);
-}
-
 static char *lvm_get_mark(const char *dataset, const char *key)
 {
 	char *parent __autofree =
@@ -262,7 +255,7 @@ static char *lvm_get_mark(const char *dataset, const char *key)
 		family_tree_free) = { .dataset = parent };
 	const struct lv *lv;
 
-	if (family_tree_read(&tree, 0) || find_lv(&tree.group, dataset, &lv))
+	if (family_tree_read(&tree, 0) || lv_need(&tree.group, dataset, &lv))
 		return NULL;
 	return streq(key, "origin") ? origin_of(&tree, lv) : lv_mark(lv, key);
 }
@@ -277,7 +270,7 @@ static int lvm_set_mark(const char *dataset, const char *key, const char *value,
 	DECLARE_WORDS(old);
 	const struct lv *lv;
 	int err = volume_group_read(&group, dataset, timeout_ms) ?:
-			  find_lv(&group, dataset, &lv);
+			  lv_need(&group, dataset, &lv);
 
 	if (err)
 		return err;

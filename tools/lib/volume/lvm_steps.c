@@ -79,13 +79,13 @@ static int snapshot_prefix(const struct zvol *zvol, char **prefix)
 {
 	char *family __autofree = NULL;
 	DECLARE_VOLUME_GROUP(group);
-	int err = volume_group_read(&group, zvol->dataset, 0);
+	const struct lv *lv;
+	int err = volume_group_read(&group, zvol->dataset, 0) ?:
+			  lv_need(&group, zvol->dataset, &lv);
 
-	if (!err && !lv_find(&group, zvol->name))
-		err = fail(ENOENT, "%s does not exist", zvol->dataset);
 	if (err)
 		return err;
-	family = lv_family(lv_find(&group, zvol->name));
+	family = lv_family(lv);
 	*prefix = format(LV_PREFIX "%s+", family);
 	return 0;
 }
@@ -212,11 +212,12 @@ static int make_next(const struct order *order, const struct zvol *zvol,
 	DECLARE_WORDS(argv);
 	const struct lv *lv;
 	int err = volume_group_read(&group, zvol->dataset, 0) ?:
-			  snapshot_lv(order, zvol, &snapshot);
+			  lv_need(&group, zvol->dataset, &lv);
 
-	lv = lv_find(&group, zvol->name);
-	if (err || !lv)
-		return err ?: fail(ENOENT, "%s does not exist", zvol->dataset);
+	if (!err)
+		err = snapshot_lv(order, zvol, &snapshot);
+	if (err)
+		return err;
 	twin_command(&argv, zvol, snapshot, next,
 		     row_is(zvol->row, "read_only"));
 	words_add(&argv, "--setactivationskip=n");

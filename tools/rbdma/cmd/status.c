@@ -102,7 +102,7 @@ static void note_unsafe_sync(struct json_object *status)
 	struct json_object *row;
 
 	for_each_row(row, row_get(status, "exports"))
-		if (json_object_get_boolean(row_get(row, "unsafe_sync")))
+		if (row_is(row, "unsafe_sync"))
 			append(&names, "%s%s", names ? ", " : "",
 			       row_text(row, "name"));
 	if (names)

@@ -154,7 +154,7 @@ static int check_none_lost(struct json_object *rows)
 	struct json_object *row;
 
 	for_each_row(row, rows)
-		if (json_object_get_boolean(row_get(row, "lost_writes")))
+		if (row_is(row, "lost_writes"))
 			return fail(
 				EIO,
 				"%s is unmapped, but a copy onto it is incomplete",
