@@ -11,6 +11,7 @@ import pytest
 
 from lab.cable import DRIVERS
 from lab.helpers import path_counter
+from lab.waiting import wait_until
 
 from .host import Host
 from .relay import Relay
@@ -29,6 +30,11 @@ done
 """
 
 
+def rounds(job):
+    assert job.running(), job.wait(check=False)
+    return job.output().count("round")
+
+
 @pytest.fixture
 def neighbour(server, host):
     """A context manager that runs verified I/O between the real host and the
@@ -39,10 +45,12 @@ def neighbour(server, host):
     @contextlib.contextmanager
     def working():
         job = host.start(f"disk={disk}\n{ROUNDS}")
+        wait_until(lambda: rounds(job), "the neighbour's first round")
         yield
-        assert job.running(), job.wait(check=False)
+        before = rounds(job)
+        wait_until(lambda: rounds(job) > before, "the neighbour to go on")
         host.put("/tmp/enough", "")
-        assert job.wait().stdout.count("round") > 1
+        job.wait()
         assert path_counter(host, "connects") == 1
 
     return working
