@@ -2,6 +2,7 @@
 """What an encrypted path keeps from those who read or change its packets."""
 
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,8 @@ def test_tampered_records_close_the_socket_and_reach_nothing(server, host):
             meddler = meddle(server, address, 7472, sender, trick)
             wait_for_paths(host, "active")
             assert disk.read(0, LARGE) == old
+            # Each log takes only ten lines about a peer in five seconds.
+            time.sleep(5)
             logged = receiver.console.text().count("changed on its way")
 
             server.put("/tmp/armed", "")
