@@ -47,6 +47,8 @@ class Image:
             self._install_product()
         self.add_modules(run(TOP / "scripts/lab-static-keys", KERNEL).strip())
         self._install_helpers()
+        run("gcc", "-O1", "-o", directory / "tsc_khz", LAB / "tsc_khz.c")
+        self.tsc_khz = int(run(directory / "tsc_khz"))
         self.pack_initrd(self.initrd, BOOT_MODULES, LAB / "inside/init",
                          *[LAB / "inside/with-systemd"] if systemd else [])
 

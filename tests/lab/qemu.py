@@ -85,6 +85,9 @@ def machine(image, model):
     extra = [SLUB_DEBUG] if model.slub_debug else []
     extra += SYSTEMD_ARGUMENTS if model.systemd else []
     extra += CARDS[model.card].kernel_arguments() if model.card else []
+    # On a busy machine, a guest that measures its own clock can be wrong by a
+    # factor of ten, and all of its timeouts with it.
+    extra += [] if model.icount else [f"tsc_early_khz={image.tsc_khz}"]
     extra += ["swiotlb=force"] if model.bounce else []
     return [
         "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
