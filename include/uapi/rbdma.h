@@ -128,9 +128,9 @@ enum rbdma_cmd {
 /**
  * enum rbdma_server_cmd - commands of the family "rbdma_server"
  * @RBDMA_SERVER_CMD_UNSPEC: unused
- * @RBDMA_SERVER_CMD_SET: SERVER_ID. Needed before the first listener.
+ * @RBDMA_SERVER_CMD_SET: SERVER_ID, [TERM]. Needed before the first listener.
  * @RBDMA_SERVER_CMD_GET: replies with VERSION, COMMITS, EXACT_SIZES,
- *	[SERVER_ID], [DAEMON].
+ *	TERM, [SERVER_ID], [DAEMON].
  * @RBDMA_SERVER_CMD_LISTEN_ADD: ADDR, [FORCE]. With FORCE an address that
  *	cannot be bound is kept, and bound when it can be. Add listeners last:
  *	an export that is missing when its host returns counts as removed.
@@ -357,6 +357,11 @@ enum rbdma_attr {
 	 * host it is 0 if the server is too old to report it.
 	 */
 	RBDMA_A_THROTTLED_NS,
+	/*
+	 * u64: rises whenever a server's state passes to another machine. Hosts leave
+	 * a machine that has a lower one than they have seen, unless that is 0.
+	 */
+	RBDMA_A_TERM,
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

@@ -353,6 +353,51 @@ void rbdma_connection_set_limits(struct rbdma_connection *conn,
 	spin_unlock_bh(&conn->lock);
 }
 
+/*
+ * Admits a queue whose welcome has named @term, or returns why not.
+ *
+ * When a server's state has passed to another machine, the first one may still be
+ * running, or may have been frozen and come back. It has lost its storage, but
+ * would answer from what it remembers. So it gets -ESTALE from then on. The new
+ * machine gets -EALREADY until each path to the old one has noticed, and has taken
+ * back its requests. No disk ever talks to both.
+ */
+int rbdma_connection_enter_term(struct rbdma_path *path, u64 term)
+{
+	struct rbdma_connection *conn = path->conn;
+	int err = 0;
+
+	if (!term)
+		return 0;
+	spin_lock_bh(&conn->lock);
+	if (term < conn->term) {
+		err = -ESTALE;
+	} else if (!path->trial && path->term != term) {
+		WRITE_ONCE(conn->term, term);
+		if (conn->nr_term_paths && conn->term_in_use != term) {
+			err = -EALREADY;
+		} else {
+			conn->term_in_use = term;
+			conn->nr_term_paths++;
+			path->term = term;
+		}
+	}
+	spin_unlock_bh(&conn->lock);
+	return err;
+}
+
+/* The path is down, and nothing is in flight on it. */
+void rbdma_connection_leave_term(struct rbdma_path *path)
+{
+	struct rbdma_connection *conn = path->conn;
+
+	spin_lock_bh(&conn->lock);
+	if (path->term)
+		conn->nr_term_paths--;
+	path->term = 0;
+	spin_unlock_bh(&conn->lock);
+}
+
 /* Notes what a path's handshake has told. Returns whether the session is new. */
 bool rbdma_connection_set_session(struct rbdma_connection *conn,
 				  const struct rbdma_welcome *welcome)

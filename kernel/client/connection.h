@@ -64,6 +64,11 @@ struct rbdma_connection {
 	spinlock_t lock;
 	u8 key[RBDMA_KEY_SIZE];
 	u64 session;
+	/* The highest term that the server has had. Paths read it with no lock. */
+	u64 term;
+	/* The paths that have a term all have this one. */
+	u64 term_in_use;
+	unsigned int nr_term_paths;
 	char release[RBDMA_RELEASE_SIZE]; /* the server's version */
 	/* What fits in one registration, on every path. */
 	unsigned int max_pages;
@@ -94,6 +99,8 @@ int rbdma_connection_admit_card(struct rbdma_path *path,
 				const struct rbdma_region_limits *limits);
 void rbdma_connection_set_limits(struct rbdma_connection *conn,
 				 u32 max_transfer, struct queue_limits *lim);
+int rbdma_connection_enter_term(struct rbdma_path *path, u64 term);
+void rbdma_connection_leave_term(struct rbdma_path *path);
 bool rbdma_connection_set_session(struct rbdma_connection *conn,
 				  const struct rbdma_welcome *welcome);
 int rbdma_connection_send_admin(struct rbdma_connection *conn,

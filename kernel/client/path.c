@@ -116,6 +116,10 @@ static enum rbdma_reason rbdma_path_classify(int err, u16 refusal)
 		return RBDMA_REASON_WRONG_SERVER;
 	case -EMSGSIZE:
 		return RBDMA_REASON_CARD_TOO_SMALL;
+	case -ESTALE:
+		return RBDMA_REASON_OLD_TERM;
+	case -EALREADY:
+		return RBDMA_REASON_CONNECTING;
 	case -ERESTART:
 		return RBDMA_REASON_TOS_CHANGED;
 	default:
@@ -167,7 +171,8 @@ static void rbdma_path_report_down(struct rbdma_path *path)
 
 /*
  * Sends the keepalives that are due. Returns the first error that any queue has
- * met, or -ECONNRESET if the path is removed.
+ * met, -ECONNRESET if the path is removed, or -ESTALE if another path has found
+ * the server on a later machine.
  */
 int rbdma_path_tick(struct rbdma_path *path)
 {
@@ -175,6 +180,8 @@ int rbdma_path_tick(struct rbdma_path *path)
 	int err = READ_ONCE(path->deleted) ? -ECONNRESET : 0;
 	unsigned int i;
 
+	if (path->term && path->term < READ_ONCE(path->conn->term))
+		err = -ESTALE;
 	if (due)
 		path->next_tick = jiffies + RBDMA_TICK;
 	for (i = 0; i < path->nr_queues; i++) {
@@ -240,6 +247,7 @@ static void rbdma_path_take_down(struct rbdma_path *path, int err, u16 refusal)
 		path->conn->ops->path_down(path);
 	for (i = 0; i < path->nr_queues; i++)
 		rbdma_queue_close(&path->queues[i].base);
+	rbdma_connection_leave_term(path);
 	path->nr_queues = 0;
 	path->fault = (struct rbdma_fault){};
 

@@ -86,6 +86,7 @@ struct rbdma_path {
 	unsigned long retry_at;
 	unsigned long backoff;
 	u64 connects;
+	u64 term; /* of the machine that it is connected to, or 0 */
 	struct ratelimit_state events;
 
 	struct rbdma_fault fault; /* what its queues report; cleared when down */

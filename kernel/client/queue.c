@@ -218,7 +218,8 @@ static int rbdma_client_queue_greet(struct rbdma_client_queue *queue,
 	    memcmp(welcome->server_id, conn->server_id, RBDMA_ID_SIZE))
 		return -EKEYREJECTED;
 	base->features = hello.features & welcome->features;
-	return rbdma_queue_derive_secrets(base, key);
+	return rbdma_connection_enter_term(queue->path, welcome->term) ?:
+		       rbdma_queue_derive_secrets(base, key);
 }
 
 /*

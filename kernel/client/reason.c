@@ -64,6 +64,8 @@ static const struct {
 	RBDMA_LOCAL(TRANSPORT_FAULT, -EHOSTUNREACH, "the transport failed"),
 	RBDMA_LOCAL(WRONG_SERVER, -EKEYREJECTED,
 		    "this is not the server that made the token"),
+	RBDMA_LOCAL(OLD_TERM, -EHOSTUNREACH,
+		    "another machine has taken over from this one"),
 	RBDMA_LOCAL(CARD_TOO_SMALL, -EHOSTUNREACH,
 		    "this card registers less than the mapped disks need"),
 	RBDMA_LOCAL(TOS_CHANGED, -EHOSTUNREACH,

@@ -81,6 +81,7 @@ void rbdma_welcome_encode(struct rbdma_wire_welcome *wire,
 		.status = cpu_to_le16(welcome->status),
 		.credits = cpu_to_le16(welcome->credits),
 		.max_queues = cpu_to_le16(welcome->max_queues),
+		.term = cpu_to_le64(welcome->term),
 	};
 	memcpy(wire->server_id, welcome->server_id, sizeof(wire->server_id));
 	strscpy_pad(wire->release, welcome->release, sizeof(wire->release));
@@ -96,6 +97,7 @@ int rbdma_welcome_decode(struct rbdma_welcome *welcome, const void *buf,
 		return -EPROTO;
 	welcome->features = le64_to_cpu(wire.features);
 	welcome->session = le64_to_cpu(wire.session);
+	welcome->term = le64_to_cpu(wire.term);
 	memcpy(welcome->server_id, wire.server_id, sizeof(wire.server_id));
 	welcome->status = le16_to_cpu(wire.status);
 	welcome->credits = le16_to_cpu(wire.credits);

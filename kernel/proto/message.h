@@ -17,6 +17,7 @@ struct rbdma_hello {
 struct rbdma_welcome {
 	u64 features;
 	u64 session;
+	u64 term;
 	u8 server_id[RBDMA_ID_SIZE];
 	u16 status;
 	u16 credits;

@@ -168,6 +168,7 @@ struct rbdma_wire_welcome {
 	__le16 max_queues;
 	__le16 reserved;
 	char release[RBDMA_RELEASE_SIZE];
+	__le64 term; /* see RBDMA_A_TERM */
 };
 
 /*

@@ -77,12 +77,21 @@ enum rbdma_presence rbdma_lease_presence(const struct rbdma_writer *writer)
  * After the server has restarted, only the stored writer records tell which
  * instance of a host was running. That instance gets a lease to come back in,
  * before another is admitted.
+ *
+ * A record can also come back with a pool that another machine has served. The host
+ * may have rebooted meanwhile, so what this machine remembers of it is out of date,
+ * and would make the record's writer look like an instance that has ended. Only a
+ * host that is connected now is known better than the record knows it.
  */
 void rbdma_lease_assume_instance(struct rbdma_host *host, u64 instance)
 {
 	lockdep_assert_held(&rbdma_server_lock);
-	if (!host->instance)
-		host->instance = instance;
+	if (host->nr_queues || host->instance == instance ||
+	    (host->instance && !host->session))
+		return;
+	host->instance = instance;
+	host->session = 0;
+	host->said_goodbye = false;
 }
 
 /*

@@ -20,18 +20,22 @@ static bool rbdma_server_has_id(void)
 static int rbdma_nl_server_set(struct genl_info *info)
 {
 	const struct nlattr *id = info->attrs[RBDMA_A_SERVER_ID];
+	const struct nlattr *term = info->attrs[RBDMA_A_TERM];
 	int err = 0;
 
 	if (rbdma_nl_require(info, info->attrs, RBDMA_A_SERVER_ID))
 		return -EINVAL;
 	mutex_lock(&rbdma_server_lock);
 	if (nla_memcmp(id, rbdma_server_id, RBDMA_ID_SIZE) &&
-	    !list_empty(&rbdma_listeners))
+	    !list_empty(&rbdma_listeners)) {
 		err = rbdma_nl_error(
 			info, -EEXIST,
 			"the server is listening under another identity");
-	else
+	} else {
 		nla_memcpy(rbdma_server_id, id, RBDMA_ID_SIZE);
+		if (term)
+			rbdma_server_term = nla_get_u64(term);
+	}
 	mutex_unlock(&rbdma_server_lock);
 	return err;
 }
@@ -42,6 +46,8 @@ static int rbdma_nl_server_fill(struct sk_buff *skb, void *unused)
 	       (rbdma_server_has_id() &&
 		nla_put(skb, RBDMA_A_SERVER_ID, RBDMA_ID_SIZE,
 			rbdma_server_id)) ||
+	       nla_put_u64_64bit(skb, RBDMA_A_TERM, rbdma_server_term,
+				 RBDMA_A_PAD) ||
 	       nla_put_flag(skb, RBDMA_A_COMMITS) ||
 	       nla_put_flag(skb, RBDMA_A_EXACT_SIZES) ||
 	       rbdma_nl_put_flag(skb, RBDMA_A_DAEMON, rbdma_daemon_present());

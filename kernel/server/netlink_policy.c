@@ -26,6 +26,7 @@ static const struct nla_policy rbdma_record_policy[] = {
 const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 	[RBDMA_SERVER_CMD_SET] = {
 		[RBDMA_A_SERVER_ID] = RBDMA_NLA_ID,
+		[RBDMA_A_TERM] = { .type = NLA_U64 },
 	},
 	[RBDMA_SERVER_CMD_LISTEN_ADD] = {
 		RBDMA_POLICY_ENDPOINT,

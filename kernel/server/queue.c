@@ -227,6 +227,7 @@ static int rbdma_server_queue_welcome(struct rbdma_server_queue *queue)
 		base->features = hello.features & RBDMA_FEATURES_KNOWN;
 		welcome.features = RBDMA_FEATURES_KNOWN;
 		welcome.session = queue->host->session;
+		welcome.term = rbdma_server_term;
 		welcome.credits = RBDMA_RECV_KEPT;
 		welcome.max_queues =
 			min(num_online_cpus(), RBDMA_MAX_QUEUES + 0U);

@@ -6,6 +6,7 @@
 DEFINE_MUTEX(rbdma_server_lock); /* see server.h */
 DECLARE_WAIT_QUEUE_HEAD(rbdma_server_wait);
 u8 rbdma_server_id[RBDMA_ID_SIZE];
+u64 rbdma_server_term;
 struct workqueue_struct *rbdma_server_wq;
 struct workqueue_struct *rbdma_server_io_wq;
 struct workqueue_struct *rbdma_server_spare_wq;

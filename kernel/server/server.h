@@ -25,6 +25,8 @@ extern wait_queue_head_t rbdma_server_wait;
  * The identity that hosts know from their tokens. It is zero until it is set.
  */
 extern u8 rbdma_server_id[RBDMA_ID_SIZE];
+/* Tells this machine from one that had the same identity earlier, or later. */
+extern u64 rbdma_server_term;
 
 /*
  * Control work runs here. It connects and closes queues, which may wait for

@@ -48,7 +48,7 @@ def bad_handshakes(fake):
             "greeting": lambda q: q.sign(q.welcome(), wire.HOST)},
         "the host's own greeting": {"greeting": lambda q: q.messages[0]},
         "half a proof": {"greeting": lambda q: bytes(16)},
-        "a short welcome": {"greeting": lambda q: q.sign(q.welcome()[:-1])},
+        "a short welcome": {"greeting": lambda q: q.sign(q.welcome()[:71])},
         "a long welcome": {
             "greeting": lambda q: q.sign(q.welcome().ljust(993, b"\0"))},
         "another server's id": welcome(server_id=b"another"),

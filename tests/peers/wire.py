@@ -61,7 +61,8 @@ HEADER = Layout(type="B", flags="B", reserved="H", length="I", disk="I",
 HELLO = Layout(features="Q", instance="Q", host="128s", release="32s",
                flags="I", reserved="I")
 WELCOME = Layout(features="Q", session="Q", server_id="16s", status="H",
-                 credits="H", max_queues="H", reserved="H", release="32s")
+                 credits="H", max_queues="H", reserved="H", release="32s",
+                 term="Q")
 FOOTER = Layout(capsules_offset="I", nr_capsules="H", capsule_size="H",
                 credits="H", reserved="H", magic="4s")
 CAPSULE = Layout(type="B", flags="B", status="H", disk="I", tag="I", handle="I",

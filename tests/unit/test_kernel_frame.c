@@ -282,7 +282,7 @@ static void test_layout_of_handshake(void **state)
 	assert_at(hello, release, 144);
 	assert_at(hello, flags, 176);
 
-	assert_size(welcome, 72);
+	assert_size(welcome, 80);
 	assert_at(welcome, features, 0);
 	assert_at(welcome, session, 8);
 	assert_at(welcome, server_id, 16);
@@ -290,6 +290,7 @@ static void test_layout_of_handshake(void **state)
 	assert_at(welcome, credits, 34);
 	assert_at(welcome, max_queues, 36);
 	assert_at(welcome, release, 40);
+	assert_at(welcome, term, 72);
 }
 
 static void test_layout_of_frames(void **state)

@@ -24,6 +24,7 @@ static const struct rbdma_hello hello = {
 
 static const struct rbdma_welcome welcome = {
 	.session = 0x0807060504030201,
+	.term = 0x1817161514131211,
 	.server_id = { 1, [15] = 2 },
 	.credits = 0x0102,
 	.max_queues = 0x0304,
