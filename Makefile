@@ -16,6 +16,7 @@ modules := rbdma_core.ko client/rbdma.ko server/rbdma_server.ko
 
 libvirt := tools/integrations/libvirt
 plugins = $(DESTDIR)/usr/share/perl5/PVE/Storage/Custom
+agents = $(DESTDIR)/usr/lib/ocf/resource.d/rbdma
 tools_make = $(MAKE) -C tools O=$(out)/tools PREFIX=$(PREFIX) \
 	     RBDMA_VERSION=$(version)
 pytest = $(PYTHON) -m pytest $(if $(T),-k '$(T)') $(PYTEST_FLAGS)
@@ -29,6 +30,7 @@ unexport CI BUILD_NUMBER
 
 .PHONY: all modules tools man install install-modules install-tools \
 	install-programs install-dkms install-libvirt install-proxmox \
+	install-pacemaker \
 	deb rpm sysext deps clean help lint format tidy unit test test-all \
 	test-debug demo lab
 
@@ -75,6 +77,10 @@ install-libvirt: ## install the hook and the command for a domain's disks
 		$(DESTDIR)/etc/libvirt/hooks/qemu.d/rbdma \
 		$(DESTDIR)$(PREFIX)/sbin/rbdma-libvirt \
 		$(DESTDIR)$(PREFIX)/share/rbdma-libvirt/rbdma_disks.py
+
+install-pacemaker: ## install the resource agents for Pacemaker
+	install -D -t $(agents) tools/integrations/pacemaker/*
+	sed -i 's|=/usr/sbin/|=$(PREFIX)/sbin/|' $(agents)/server
 
 install-proxmox: ## install the storage plugin for Proxmox VE
 	install -D -m 644 -t $(plugins) \
@@ -134,7 +140,7 @@ test-hardware: ## test two real machines: RBDMA_SERVER, RBDMA_HOST, RBDMA_LINK
 	@$(pytest) -o pythonpath='tests tests/system' tests/hardware/suite.py
 
 .PHONY: torture
-torture: ## check every block through FAULTS random faults, drawn from SEED; BACKING=zfs
+torture: ## check every block through FAULTS random faults, drawn from SEED; BACKING=zfs|pair
 	@scripts/deps build lab test
 	@RBDMA_SEED=$(or $(SEED),1) RBDMA_FAULTS=$(or $(FAULTS),500) \
 		RBDMA_BACKING=$(or $(BACKING),loop) \

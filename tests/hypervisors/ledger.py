@@ -10,7 +10,7 @@ while [ ! -e /tmp/ledger.stop ]; do
         printf '%-{block}d' $n | dd of=$disk bs={block} seek=$n \
             iflag=fullblock oflag=direct conv=notrunc status=none
     done
-    n=$((n + 1)); echo $n >>/tmp/ledger; sleep 0.3
+    n=$((n + 1)); echo $n >>/tmp/ledger; sleep {pause}
 done"""
 
 
@@ -29,12 +29,13 @@ class Ledger:
     """Writes block N with the number N, to each disk in turn. It never
     flushes, and ends at the first error."""
 
-    def __init__(self, *disks):
-        self._disks, self._host = disks, disks[0].guest
+    def __init__(self, *disks, pause=0.3):
+        self._disks, self._host, self._pause = disks, disks[0].guest, pause
 
     def __enter__(self):
         self._job = self._host.start(SCRIPT.format(
-            disks=" ".join(map(str, self._disks)), block=BLOCK))
+            disks=" ".join(map(str, self._disks)), block=BLOCK,
+            pause=self._pause))
         self.wait_for_more()
         return self
 

@@ -26,6 +26,7 @@ class Guest(Storage):
         self.directory.mkdir()
         self.console = Console(name, self.directory / "console.log")
         self.ports = []
+        self.shared_disks = []  # the files of disks that other guests see too
         self.qemu = None
         self._agent = None
         self._boot_id = None
@@ -166,5 +167,7 @@ class Guest(Storage):
         return [*qemu.machine(self.lab.image, self.lab.model),
                 *qemu.drive("state", self.state.name),
                 *self.storage_arguments(),
+                *(word for file in self.shared_disks
+                  for word in qemu.shared_drive(file.stem, file)),
                 *(word for port in self.ports
                   for word in port.qemu_arguments())]

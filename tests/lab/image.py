@@ -60,6 +60,7 @@ class Image:
             run("env", *(coverage.ENVIRONMENT if counted else []),
                 "make", "-s", f"-j{os.cpu_count()}", "-C", TOP, *modules,
                 "install-programs", "install-libvirt", "install-proxmox",
+                "install-pacemaker",
                 f"BUILD={BUILD}", f"DESTDIR={self.stage}", "PREFIX=/usr",
                 f"KVER={self.release}", f"KDIR={self._kernel}/build",
                 "CONFIG_DEBUG_INFO_BTF_MODULES=")
@@ -81,6 +82,11 @@ class Image:
         """Add the directory's modules. Call it before the guests boot."""
         for module in Path(directory).glob("*.ko"):
             shutil.copy(module, self.stage / "lib/modules" / self.release)
+        run("depmod", "-b", self.stage, self.release)
+
+    def add_tree(self, directory):
+        """Lay its /usr over the guests'. Call it before they boot."""
+        run("cp", "-a", "--remove-destination", f"{directory}/usr", self.stage)
         run("depmod", "-b", self.stage, self.release)
 
     @staticmethod

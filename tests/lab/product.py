@@ -63,9 +63,10 @@ class Export:
     server: "Server"
     name: str
     backing: BlockDevice
+    known_as: str = ""  # the hosts' name for the server, if not the guest's
 
     def __str__(self):
-        return f"{self.server.name}/{self.name}"
+        return f"{self.known_as or self.server.name}/{self.name}"
 
 
 class Server(Node):

@@ -116,6 +116,13 @@ def drive(name, file):
             "-device", f"virtio-blk-pci,drive={name},serial={name}"]
 
 
+def shared_drive(name, file):
+    """Other guests have the file open too."""
+    return ["-drive", f"if=none,id={name},file={file},format=raw,cache=unsafe,"
+            "file.locking=off", "-device",
+            f"virtio-blk-pci,drive={name},serial={name},share-rw=on"]
+
+
 def nic(name, mac, wire):
     return ["-netdev", f"socket,id={name}-wire,fd={wire.fileno()}",
             "-device", f"virtio-net-pci,id={name},netdev={name}-wire,"

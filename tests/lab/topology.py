@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """One server and two hosts, each host with two cables to the server."""
 
+import os
 import shutil
 import signal
 import tempfile
@@ -17,12 +18,14 @@ from .waiting import in_parallel
 class Lab:
     """A guest boots when it is first needed, and is then used again."""
 
+    SERVER = "nas"
+
     def __init__(self, model=None):
         (BUILD / "lab").mkdir(parents=True, exist_ok=True)
         self.directory = Path(tempfile.mkdtemp(prefix="", dir=BUILD / "lab"))
         self.transport = "rxe"
         self.model = model or Model()
-        self.server = Server(self, "nas")
+        self.server = Server(self, self.SERVER)
         self.hosts = [Host(self, "pve1"), Host(self, "pve2")]
         self.guests = [self.server, *self.hosts]
         self.cables = []
@@ -132,3 +135,43 @@ class Triangle(Lab):
         for host in self.hosts:
             self._join(self.server, host)
         self._join(*self.hosts)
+
+
+class TwoServers(Lab):
+    """Each host has one cable to each server, and a third joins those two."""
+
+    SERVER = "nas1"
+
+    def __init__(self, model=None, partner="nas2"):
+        self._partner_name = partner
+        super().__init__(model)
+
+    def _lay_cables(self):
+        self.partner = Server(self, self._partner_name)
+        self.servers = [self.server, self.partner]
+        self.guests.append(self.partner)
+        self._lay_host_cables()
+        self.interlink = Cable(len(self.cables), *self.servers)
+        self.cables.append(self.interlink)
+
+    def _lay_host_cables(self):
+        for host in self.hosts:
+            for server in self.servers:
+                self._join(server, host)
+
+    def shared_disk(self, size):
+        """Returns its path in both servers. Call it before they boot."""
+        file = self.directory / f"shared{len(self.server.shared_disks)}.img"
+        file.touch()
+        os.truncate(file, size)
+        for server in self.servers:
+            server.shared_disks.append(file)
+        return f"/dev/disk/by-id/virtio-{file.stem}"
+
+
+class TwoServersWithBackup(TwoServers):
+    def _lay_host_cables(self):
+        self.backup = Host(self, "backup")
+        self.hosts.append(self.backup)
+        self.guests.append(self.backup)
+        super()._lay_host_cables()

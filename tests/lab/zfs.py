@@ -21,6 +21,13 @@ def tools_script():
             "udevadm control --reload; }\n")
 
 
+def load_script(spl=""):
+    """Return a script that loads ZFS too, with "spl" as SPL's parameters."""
+    return (f"{tools_script()}[ -d /sys/module/zfs ] || {{\n"
+            f"cd /lib/modules/$(uname -r); insmod spl.ko {spl}\n"
+            f"insmod zfs.ko zfs_arc_max={128 * MIB}; cd /; }}\n")
+
+
 class Pool(Backing):
     """A ZFS pool on a data disk. It is imported again when its guest boots."""
 
@@ -29,18 +36,13 @@ class Pool(Backing):
         super().__init__(guest, name)
         self._spl = spl
         self.medium = guest.data_disk(size)
-        guest.run(f"{self._load_script()}zpool create -m none -o ashift=12 "
+        guest.run(f"{load_script(spl)}zpool create -m none -o ashift=12 "
                   f"-o cachefile=none -O compression=off {self} {self.medium}",
                   timeout=300)
         guest.backings.append(self)
 
-    def _load_script(self):
-        return (f"{tools_script()}[ -d /sys/module/zfs ] || {{\n"
-                f"cd /lib/modules/$(uname -r); insmod spl.ko {self._spl}\n"
-                f"insmod zfs.ko zfs_arc_max={128 * MIB}; }}\n")
-
     def attach_script(self):
-        return f"{self._load_script()}zpool import -d {self.medium}1 {self}"
+        return f"{load_script(self._spl)}zpool import -d {self.medium}1 {self}"
 
     def detach_script(self):
         return f"zpool export {self}"

@@ -19,7 +19,7 @@ def debs(tmp_path_factory):
     """A directory with each package unpacked, and its scripts in DEBIAN."""
     make("deb")
     directory = tmp_path_factory.mktemp("debs")
-    for name in ("dkms", "tools", "libvirt", "proxmox"):
+    for name in ("dkms", "tools", "libvirt", "pacemaker", "proxmox"):
         package, = PACKAGES.glob(f"rbdma-{name}_{VERSION}_*.deb")
         run("dpkg-deb", "--raw-extract", package, directory / name)
     return directory
@@ -75,6 +75,8 @@ def test_dkms_package_holds_the_source_and_no_more(debs):
 
 def test_hypervisors_find_their_packages_files(debs):
     assert os.access(debs / "libvirt/etc/libvirt/hooks/qemu.d/rbdma", os.X_OK)
+    assert os.access(debs / "pacemaker/usr/lib/ocf/resource.d/rbdma/server",
+                     os.X_OK)
     assert ("usr/share/perl5/PVE/Storage/Custom/RbdmaPlugin.pm" in
             files(debs / "proxmox"))
 

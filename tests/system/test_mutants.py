@@ -157,6 +157,13 @@ MUTANTS = {
         "#define RBDMA_DATA_CHUNK 1048576",
         # Keepalives are held up as well, so the path may fail first.
         {"small_reply_overtakes and plain": "inflight|'connects'"}),
+    "term": (
+        "client/connection.c", "if (!term)\n", "if (true)\n",
+        {"leaves_a_machine_that_was_replaced": "to use nas2"}),
+    "forgotten_instance": (
+        "server/lease.c", "(host->instance && !host->session))",
+        "host->instance)",
+        {"outranks_the_servers_memory": "Input/output error"}),
     "withheld_data": (
         "transport/tcp/transfer.c", "#define RBDMA_TCP_FETCH_TICKS 8",
         "#define RBDMA_TCP_FETCH_TICKS 800",

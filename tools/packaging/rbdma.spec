@@ -70,6 +70,17 @@ Requires:       python3
 This package maps a libvirt domain's disks when it starts or migrates in, and
 unmaps them when it stops. Its command attaches and detaches disks.
 
+%package pacemaker
+Summary:        Block devices over RDMA: resource agents for Pacemaker
+BuildArch:      noarch
+Requires:       %{name}-tools = %{version}-%{release}
+Requires:       resource-agents
+
+%description pacemaker %{about}
+
+This package lets Pacemaker move a server between two machines, and start a
+libvirt domain whose host has died.
+
 %prep
 %setup -q
 
@@ -79,7 +90,7 @@ unmaps them when it stops. Its command attaches and detaches disks.
 
 %install
 make BUILD=build PREFIX=%{_prefix} DESTDIR=%{buildroot} \
-	install-tools install-dkms install-libvirt
+	install-tools install-dkms install-libvirt install-pacemaker
 install -D -m 644 tools/packaging/rbdma.default \
 	%{buildroot}%{_sysconfdir}/default/rbdma
 
@@ -137,6 +148,10 @@ fi
 %{_prefix}/sbin/rbdma-libvirt
 %{_datadir}/rbdma-libvirt
 %{_mandir}/man8/rbdma-libvirt.8*
+
+%files pacemaker
+%license COPYING
+/usr/lib/ocf/resource.d/rbdma
 
 %files tools
 %license COPYING

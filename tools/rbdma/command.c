@@ -46,6 +46,8 @@ static const struct {
 			     false },
 	[OPT_SOFT] = { "soft", "KIND",
 		       "with no card there: roce, iwarp, or none", false },
+	[OPT_ON] = { "on", "MACHINE",
+		     "in a pair, the machine that has this address", false },
 	[OPT_TOS] = { "tos", "N", "type of service, 0 to 255: 4 x DSCP + ECN",
 		      false },
 	[OPT_DRY_RUN] = { "dry-run", NULL, "only show what would change",
@@ -77,6 +79,10 @@ static const struct {
 	[OPT_SPARSE] = { "sparse", NULL,
 			 "reserve no space; a copy onto it may not fit",
 			 false },
+	[OPT_REPLICA] = { "replica", "OLD=NEW",
+			  "the dataset OLD is here as NEW; may be repeated",
+			  true },
+	[OPT_TERM] = { "term", "N", "refuse a state with a lower term", false },
 	[OPT_FORCE] = { "force", NULL, "see above", false },
 	[OPT_TIMEOUT] = { "timeout", "SECONDS", "how long to wait", false },
 	[OPT_JSON] = { "json", NULL, "print JSON", false },
@@ -377,6 +383,13 @@ int args_number(const struct args *args, enum option_id id, uint32_t max,
 	if (err)
 		error_prefix("--%s", options[id].name);
 	return err;
+}
+
+int args_machine(const struct args *args, struct machine *machine)
+{
+	const char *text = args->option[OPT_ON];
+
+	return text ? machine_parse(text, machine) : 0;
 }
 
 int args_soft(const struct args *args, enum soft *soft)

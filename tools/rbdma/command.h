@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 
+#include "lib/base/address.h"
 #include "lib/base/status.h"
 #include "lib/config/export_settings.h"
 #include "lib/reconcile/lock.h"
@@ -31,6 +32,7 @@ enum option_id {
 	OPT_HOST_USE,
 	OPT_FAIL_AFTER,
 	OPT_SOFT,
+	OPT_ON,
 	OPT_TOS,
 	OPT_DRY_RUN,
 	OPT_SERVER_CONF,
@@ -46,6 +48,8 @@ enum option_id {
 	OPT_PROVISIONING,
 	OPT_VOLBLOCKSIZE,
 	OPT_COMPRESSION,
+	OPT_REPLICA,
+	OPT_TERM,
 	OPT_FORCE,
 	OPT_TIMEOUT,
 	OPT_JSON,
@@ -89,7 +93,8 @@ extern const struct command listen_commands[], host_commands[],
 	unmap_commands[], flush_commands[], disk_commands[], wait_commands[],
 	apply_commands[], unload_commands[], status_commands[], top_commands[],
 	events_commands[], metrics_commands[], doctor_commands[],
-	pool_commands[], volume_commands[], volume_transfer_commands[];
+	state_commands[], pair_commands[], pool_commands[], volume_commands[],
+	volume_transfer_commands[];
 
 /* @argv[0] is the command's last word. */
 int args_parse(struct args *args, const struct command *command, int argc,
@@ -106,6 +111,8 @@ int args_number(const struct args *args, enum option_id id, uint32_t max,
 const char *args_setting(const struct args *args,
 			 const struct export_setting *setting);
 int args_soft(const struct args *args, enum soft *soft);
+/* Leaves @machine alone if --on was not given. */
+int args_machine(const struct args *args, struct machine *machine);
 void command_help(const struct command *command);
 
 /* For a command that goes on after a failure. It prints all but the last. */

@@ -14,6 +14,7 @@ static const struct command *const tables[] = {
 	listen_commands,   host_commands,
 	export_commands,   export_list_commands,
 	writer_commands,   pool_commands,
+	state_commands,	   pair_commands,
 	server_commands,   path_commands,
 	discover_commands, map_commands,
 	disk_commands,	   flush_commands,

@@ -35,6 +35,17 @@ static char *duration_text(double us)
 			  format("%.1f s", us / 1e6);
 }
 
+static char *age_text(uintmax_t seconds)
+{
+	uintmax_t minutes = seconds / 60, hours = minutes / 60;
+
+	if (hours >= 48)
+		return format("%ju days", hours / 24);
+	if (hours)
+		return format("%ju h %ju min", hours, minutes % 60);
+	return minutes ? format("%ju min", minutes) : format("%ju s", seconds);
+}
+
 /* Returns NULL for an empty cell. */
 static char *cell_text(struct json_object *row, const struct column *column)
 {
@@ -51,6 +62,8 @@ static char *cell_text(struct json_object *row, const struct column *column)
 			      bytes_text(json_object_get_uint64(value)).s);
 	if (column->unit == UNIT_MS)
 		return format("%d s", json_object_get_int(value) / 1000);
+	if (column->unit == UNIT_AGE)
+		return age_text(json_object_get_uint64(value));
 	if (column->unit == UNIT_US)
 		return duration_text(json_object_get_double(value));
 	if (json_object_is_type(value, json_type_boolean)) {

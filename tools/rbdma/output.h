@@ -16,6 +16,7 @@ enum unit {
 	UNIT_BYTE_RATE,
 	UNIT_MS,
 	UNIT_US,
+	UNIT_AGE, /* seconds */
 };
 
 /* A table ends with an empty column. */

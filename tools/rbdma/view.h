@@ -30,6 +30,9 @@ struct json_object *server_rows(const struct host_view *view);
 /* Appends the paths of one server. */
 void path_rows(const struct host_view *view, const char *server,
 	       struct json_object *rows);
+/* Whether no path is up to the machine of @path, while one is to another machine. */
+bool leads_to_standby(const struct server *server, const struct attrs *live,
+		      const struct path *path);
 struct json_object *disk_rows(const struct host_view *view);
 /* One of @live and @stored may be NULL. */
 void disk_row(struct json_object *row, const struct attrs *live,

@@ -40,6 +40,9 @@ void *volume_listen_thread(void *unused);
 /* Takes over a connection that has just been accepted. */
 void volume_session_start(int fd, const union address *peer);
 
+/* Finds the directories, and from then on starts rbdmad anew when a command asks. */
+int restart_prepare(char **argv);
+
 void upgrade_remove_ssh(void);
 
 /* The one that the environment describes. */

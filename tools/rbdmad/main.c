@@ -9,6 +9,7 @@
 #include "lib/base/file.h"
 #include "lib/base/status.h"
 #include "lib/volume/order.h"
+#include "lib/volume/worker.h"
 #include "rbdmad/daemon.h"
 
 #define READY_FILE RUN_DIR "/ready"
@@ -70,6 +71,8 @@ static int usage(FILE *out, int status)
 /* Tells the CLI where the config is. The directory may appear only later. */
 static int publish_dir(const char *dir)
 {
+	char *absolute __autofree = NULL;
+
 	if (!dir)
 		return !unlink(DIR_LINK) || errno == ENOENT ?
 			       0 :
@@ -77,13 +80,9 @@ static int publish_dir(const char *dir)
 	if (*dir != '/') {
 		char *cwd __autofree = must(getcwd(NULL, 0));
 
-		dir = format("%s/%s", cwd, dir);
+		absolute = format("%s/%s", cwd, dir);
 	}
-	dirs_set(dir);
-	unlink(DIR_LINK "~");
-	if (symlink(dir, DIR_LINK "~") || rename(DIR_LINK "~", DIR_LINK))
-		return fail_errno("cannot create " DIR_LINK);
-	return 0;
+	return link_write(DIR_LINK, absolute ?: dir);
 }
 
 /* Both, since either side can be set up later. One may be left uninstalled. */
@@ -111,7 +110,7 @@ static void *start_sides(void *unused)
 	return server_thread(unused);
 }
 
-static int serve(const char *dir)
+static int serve(const char *dir, char **argv)
 {
 	sigset_t signals;
 	int number;
@@ -130,8 +129,8 @@ static int serve(const char *dir)
 	}
 	if (number >= 0)
 		unlink(READY_FILE);
-	if (number < 0 || publish_dir(dir) || records_start() ||
-	    commits_start()) {
+	if (number < 0 || publish_dir(dir) || restart_prepare(argv) ||
+	    records_start() || commits_start()) {
 		error_print();
 		return EXIT_FAILURE;
 	}
@@ -149,6 +148,10 @@ static int serve(const char *dir)
 /* The daemon runs this for each volume command, so the help does not list it. */
 static int serve_volume_request(void)
 {
+	if (worker_begin()) {
+		error_print();
+		return EXIT_FAILURE;
+	}
 	dirs_find();
 	volume_serve();
 	return EXIT_SUCCESS;
@@ -183,5 +186,5 @@ int main(int argc, char **argv)
 			return usage(stderr, STATUS_USAGE);
 		dir = optarg;
 	}
-	return optind < argc ? usage(stderr, STATUS_USAGE) : serve(dir);
+	return optind < argc ? usage(stderr, STATUS_USAGE) : serve(dir, argv);
 }

@@ -39,6 +39,10 @@ bool udev_device_is_exported(void)
 	words_split(&links, getenv("DEVLINKS"), " ");
 	words_split(&links, getenv("DEVNAME"), " ");
 	for (size_t n = 0; n < links.count; n++) {
+		/* The state that would tell comes with the pool, and so too late. */
+		if (server_role != ROLE_PLAIN && !config.has_id &&
+		    starts_with(links.word[n], "/dev/zd"))
+			return true;
 		if (may_be_volume(&config, links.word[n]))
 			return true;
 		for (size_t i = 0; i < config.export_count; i++)

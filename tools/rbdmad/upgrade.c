@@ -64,13 +64,13 @@ static int remove_login(const char *key_path)
 
 void upgrade_remove_ssh(void)
 {
-	char *key __autofree = format("%s/volumes.ssh-key", config_dir);
+	char *key __autofree = format("%s/volumes.ssh-key", host_config_dir);
 	DECLARE_WORDS(tickets);
 
 	if (file_exists(key) && remove_login(key))
 		error_print();
-	files_find(&tickets, "%s/servers/*.ssh-key", config_dir);
-	files_find(&tickets, "%s/servers/*.ssh-hosts", config_dir);
+	files_find(&tickets, "%s/servers/*.ssh-key", host_config_dir);
+	files_find(&tickets, "%s/servers/*.ssh-hosts", host_config_dir);
 	for (size_t i = 0; i < tickets.count; i++)
 		if (file_remove(tickets.word[i]))
 			error_print();

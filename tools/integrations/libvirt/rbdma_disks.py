@@ -86,7 +86,7 @@ def locked() -> Iterator[None]:
 
 
 def map_all(wanted: "dict[str, bool]", incoming: bool = False,
-            seconds: int = 0) -> int:
+            seconds: int = 0, failover: bool = False) -> int:
     """Waits that many seconds for all of them together, or else for each as
     long as "rbdma map" does. After a failure the caller releases them."""
     deadline = time.monotonic() + seconds
@@ -94,13 +94,16 @@ def map_all(wanted: "dict[str, bool]", incoming: bool = False,
     for name, writes in wanted.items():
         disk = before.get(name, {"role": None, "state": None})
         # The domain's first write would take the disk from a live writer.
-        if writes and disk["role"] == "successor" and not incoming:
+        is_successor = writes and disk["role"] == "successor"
+        if is_successor and not incoming and not failover:
             sys.exit(f"rbdma: another host still writes {name}. If that host "
                      f"is dead, run 'rbdma map {name} --failover' first.")
         if disk["role"] and disk["state"] != "failed" and not (
-                writes and disk["role"] == "reader"):
+                (writes and disk["role"] == "reader") or
+                (is_successor and not incoming)):
             continue
-        flags = ["--ro"] if not writes else ["--handover"] if incoming else []
+        flags = (["--ro"] if not writes else ["--handover"] if incoming else
+                 ["--failover"] if failover else [])
         if seconds:
             left = max(10, round(deadline - time.monotonic()))
             flags += ["--timeout", str(left)]

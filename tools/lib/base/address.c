@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "lib/base/address.h"
 
@@ -237,6 +238,31 @@ bool endpoint_equal(const struct endpoint *a, const struct endpoint *b)
 	       address_equal(&a->address, &b->address);
 }
 
+int machine_parse(const char *text, struct machine *machine)
+{
+	size_t length = strcspn(text, ".");
+
+	if (name_check(text) || length >= sizeof(machine->name) ||
+	    !text[strspn(text, "0123456789.")])
+		return fail(EINVAL, "'%s' is not the host name of a machine",
+			    text);
+	*machine = (struct machine){};
+	for (size_t i = 0; i < length; i++)
+		machine->name[i] = (char)tolower((unsigned char)text[i]);
+	return 0;
+}
+
+struct machine this_machine(void)
+{
+	struct machine machine = {};
+
+	gethostname(machine.name, sizeof(machine.name) - 1);
+	machine.name[strcspn(machine.name, ".")] = '\0';
+	for (char *c = machine.name; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	return machine;
+}
+
 const char *path_destination_part(const char *text)
 {
 	const char *comma = strchr(text, ',');
@@ -305,7 +331,7 @@ int path_check(const struct path *path)
  * them into *@rest.
  */
 static int line_split(const char *text, char **rest, enum soft *soft,
-		      uint32_t *priority)
+		      uint32_t *priority, struct machine *machine)
 {
 	DECLARE_WORDS(words);
 	size_t count;
@@ -323,6 +349,8 @@ static int line_split(const char *text, char **rest, enum soft *soft,
 			err = number_parse(value, UINT32_MAX, priority);
 		else if (!strcasecmp(key, "soft"))
 			err = soft_parse(value, soft);
+		else if (!strcasecmp(key, "on"))
+			err = machine_parse(value, machine);
 		else
 			break;
 	}
@@ -336,7 +364,8 @@ static int line_split(const char *text, char **rest, enum soft *soft,
 	return err;
 }
 
-static char *line_join(const char *addresses, enum soft soft, uint32_t priority)
+static char *line_join(const char *addresses, enum soft soft, uint32_t priority,
+		       const struct machine *machine)
 {
 	char *text = format("%s", addresses);
 
@@ -344,6 +373,8 @@ static char *line_join(const char *addresses, enum soft soft, uint32_t priority)
 		append(&text, " priority %u", priority);
 	if (soft)
 		append(&text, " soft %s", soft_name(soft));
+	if (*machine->name)
+		append(&text, " on %s", machine->name);
 	return text;
 }
 
@@ -353,14 +384,15 @@ int path_line_parse(const char *text, struct path *path)
 	int err;
 
 	*path = (struct path){};
-	err = line_split(text, &addresses, &path->soft, &path->priority) ?:
+	err = line_split(text, &addresses, &path->soft, &path->priority, &path->machine) ?:
 		      path_parse(addresses, path);
 	return err ?: path_check(path);
 }
 
 char *path_line(const struct path *path)
 {
-	return line_join(path_text(path).s, path->soft, path->priority);
+	return line_join(path_text(path).s, path->soft, path->priority,
+			 &path->machine);
 }
 
 int listener_check(const struct listener *listener)
@@ -368,6 +400,9 @@ int listener_check(const struct listener *listener)
 	if (listener->soft && address_is_wildcard(&listener->endpoint.address))
 		return fail(EINVAL,
 			    "soft RDMA needs the address of one interface");
+	if (*listener->machine.name &&
+	    address_is_wildcard(&listener->endpoint.address))
+		return fail(EINVAL, "a wildcard address is on every machine");
 	return check_soft(&listener->endpoint, listener->soft);
 }
 
@@ -377,7 +412,7 @@ int listener_line_parse(const char *text, struct listener *listener)
 	int err;
 
 	*listener = (struct listener){};
-	err = line_split(text, &address, &listener->soft, NULL) ?:
+	err = line_split(text, &address, &listener->soft, NULL, &listener->machine) ?:
 		      endpoint_parse(address, &listener->endpoint);
 	return err ?: listener_check(listener);
 }
@@ -385,5 +420,5 @@ int listener_line_parse(const char *text, struct listener *listener)
 char *listener_line(const struct listener *listener)
 {
 	return line_join(endpoint_text(&listener->endpoint).s, listener->soft,
-			 0);
+			 0, &listener->machine);
 }

@@ -3,6 +3,7 @@
 #ifndef RBDMA_LIB_ADDRESS_H
 #define RBDMA_LIB_ADDRESS_H
 
+#include <limits.h>
 #include <netinet/in.h>
 
 #include "lib/base/value.h"
@@ -20,16 +21,26 @@ struct endpoint {
 	union address address;
 };
 
+/*
+ * In a failover pair, the host name of the machine that has an address. It is "" for
+ * the addresses of the first machine, and for a server that is only one machine.
+ */
+struct machine {
+	char name[HOST_NAME_MAX + 1];
+};
+
 struct path {
 	union address source;
 	struct endpoint destination;
 	uint32_t priority;
 	enum soft soft;
+	struct machine machine;
 };
 
 struct listener {
 	struct endpoint endpoint;
 	enum soft soft;
+	struct machine machine;
 };
 
 /* The text has no port if the port is 0. */
@@ -39,6 +50,16 @@ socklen_t address_size(const union address *address);
 bool address_equal(const union address *a, const union address *b);
 bool address_is_wildcard(const union address *address);
 bool address_is_link_local(const union address *address);
+
+/* It drops the domain, and makes the letters small. */
+int machine_parse(const char *text, struct machine *machine);
+struct machine this_machine(void);
+
+static inline bool machine_equal(const struct machine *a,
+				 const struct machine *b)
+{
+	return streq(a->name, b->name);
+}
 
 /* Returns "rdma", "tcp" or "tcp-plain". */
 const char *transport_name(enum rbdma_transport_id transport);
@@ -83,11 +104,12 @@ bool path_equal(const struct path *a, const struct path *b);
 int path_check(const struct path *path);
 
 /*
- * These two read and write a config file's [SRC,]DST [priority N] [soft KIND].
+ * These two read and write a config file's [SRC,]DST [priority N] [soft KIND]
+ * [on MACHINE].
  */
 int path_line_parse(const char *text, struct path *path);
 char *path_line(const struct path *path);
-/* These two read and write a config file's ADDR [soft KIND]. */
+/* These two read and write a config file's ADDR [soft KIND] [on MACHINE]. */
 int listener_line_parse(const char *text, struct listener *listener);
 char *listener_line(const struct listener *listener);
 int listener_check(const struct listener *listener);

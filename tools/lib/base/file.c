@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <libgen.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -14,23 +13,6 @@
 #define MAX_FILE_MIB 16
 #define READ_SIZE 16384
 #define BOM "\xef\xbb\xbf"
-
-const char *config_dir = "/etc/rbdma";
-const char *state_dir = "/var/lib/rbdma";
-
-void dirs_set(const char *dir)
-{
-	config_dir = dir;
-	state_dir = dir;
-}
-
-void dirs_find(void)
-{
-	static char dir[PATH_MAX];
-
-	if (readlink(DIR_LINK, dir, sizeof(dir) - 1) > 0)
-		dirs_set(dir);
-}
 
 static int sync_parent(const char *path)
 {
@@ -305,6 +287,19 @@ int file_remove(const char *path)
 	if (!unlink(path))
 		return sync_parent(path);
 	return errno == ENOENT ? 0 : fail_errno("cannot remove %s", path);
+}
+
+int link_write(const char *path, const char *target)
+{
+	char *temporary __autofree = format("%s~", path);
+	int err = make_parent(path);
+
+	if (err)
+		return err;
+	unlink(temporary);
+	if (symlink(target, temporary) || rename(temporary, path))
+		return fail_errno("cannot create %s", path);
+	return sync_parent(path);
 }
 
 struct text stamp_text(const char *path)

@@ -1,25 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Where files live, and how they are read, replaced and locked. */
+/* How files are read, replaced and locked. */
 #ifndef RBDMA_LIB_FILE_H
 #define RBDMA_LIB_FILE_H
 
 #include <sys/stat.h>
 
+#include "lib/base/dirs.h"
 #include "lib/base/value.h"
 
-#define RUN_DIR "/run/rbdma"
-/* A link to the argument of "rbdmad --dir". It outlives the daemon. */
-#define DIR_LINK RUN_DIR "/dir"
 /* file_read() turns this character into a plain space. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 
-extern const char *config_dir;
-extern const char *state_dir;
-
-/* Puts config and state under @dir. */
-void dirs_set(const char *dir);
-/* Puts config and state where DIR_LINK points, if that link exists. */
-void dirs_find(void);
 /* Makes a directory, and its parents too. */
 int dir_make(const char *path);
 
@@ -67,6 +58,8 @@ int file_write(const char *path, const char *text, mode_t mode);
 int file_overwrite(const char *path, const char *text);
 /* Removes a file durably. It is no error if the file is absent. */
 int file_remove(const char *path);
+/* Makes or replaces a symbolic link, durably. */
+int link_write(const char *path, const char *target);
 
 /*
  * A stamp in /run holds one number. It is a symbolic link to that number, which

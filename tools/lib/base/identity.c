@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <ctype.h>
 #include <fcntl.h>
+#include <sys/sysmacros.h>
 
 #include "lib/base/device.h"
 #include "lib/base/file.h"
 #include "lib/base/identity.h"
+#include "lib/base/program.h"
 #include "lib/base/stack.h"
 
 #define LOOP_PREFIX "loop:"
@@ -50,7 +52,7 @@ static char *sysfs_identity(dev_t number)
  * when the file is renamed, or its filesystem gets another device number. A ZFS
  * replica has them too, so there the dataset's guid is added.
  */
-static int file_identity(const char *path, char **identity)
+int file_identity(const char *path, char **identity)
 {
 	char *dataset __autofree = NULL;
 	struct statx file;
@@ -85,6 +87,39 @@ static int loop_identity(const struct loop *loop, char **identity)
 	return 0;
 }
 
+/*
+ * DRBD gives its devices no serial number. What both machines have in common is the
+ * name of the resource, and the volume's number in it. A line that tells them is:
+ *
+ *	exists device name:r0 volume:0 minor:1 disk:UpToDate
+ */
+static int drbd_identity(dev_t number, char **identity)
+{
+	char *wanted __autofree = format("minor:%u", minor(number));
+	DECLARE_PROGRAM(drbd);
+	DECLARE_WORDS(words);
+	int err =
+		program_run(&drbd, ARGV("drbdsetup", "events2", "--now", "all")) ?:
+			program_check(&drbd, "drbdsetup");
+
+	if (err)
+		return err;
+	words_split(&words, drbd.output, " \n");
+	for (size_t i = 2; i < words.count; i++) {
+		const char *name = words.word[i - 2];
+		const char *volume = words.word[i - 1];
+
+		if (streq(words.word[i], wanted) &&
+		    starts_with(name, "name:") &&
+		    starts_with(volume, "volume:")) {
+			append(identity, "drbd%s%s", strchr(name, ':'),
+			       strchr(volume, ':'));
+			return 0;
+		}
+	}
+	return fail(ENODEV, "DRBD has no device with the %s", wanted);
+}
+
 static int disk_identity(dev_t number, char **identity)
 {
 	char *dataset __autofree = NULL;
@@ -92,6 +127,8 @@ static int disk_identity(dev_t number, char **identity)
 
 	if (loop_read(&loop, number))
 		return loop_identity(&loop, identity);
+	if (device_is(number, "drbd"))
+		return drbd_identity(number, identity);
 	if (device_is(number, "zd")) {
 		dataset = zvol_dataset(number);
 		return dataset_identity("zvol", dataset, identity);

@@ -7,6 +7,8 @@
 
 /* Sets *@identity, which is empty if the device has none. */
 int identity_read(dev_t number, char **identity);
+/* The same for a file or a directory. No copy or replica of it has that. */
+int file_identity(const char *path, char **identity);
 /* Returns the node of the loop device that has @identity now, or NULL. */
 char *identity_find_loop(const char *identity);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <net/ethernet.h>
+#include <netinet/tcp.h>
 #include <stdio.h>
 
 #include "lib/base/file.h"
@@ -180,4 +181,17 @@ char *interface_rdma_device(const char *name)
 	if (cards.count)
 		return format("%s", basename(cards.word[0]));
 	return device_by_gid(name) ?: device_by_mac(name);
+}
+
+int address_probe(const union address *address, uint32_t timeout_ms)
+{
+	int fd __autoclose =
+		socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout_ms,
+		       sizeof(timeout_ms)) ||
+	    connect(fd, &address->any, address_size(address)))
+		return fail_errno("%s", address_text(address).s);
+	return 0;
 }

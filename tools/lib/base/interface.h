@@ -29,6 +29,11 @@ int interface_of_path(const struct path *path, struct text *name);
  * route may only stand in for an interface whose address is late.
  */
 int interface_of_soft_path(const struct path *path, struct text *name);
+/*
+ * Opens a TCP connection, and closes it again. It fails with ECONNREFUSED if the
+ * machine answers but nothing listens there.
+ */
+int address_probe(const union address *address, uint32_t timeout_ms);
 bool interface_subnet_has(const struct ifaddrs *entry,
 			  const union address *address);
 /* Returns the name of the interface's RDMA device, or NULL. */

@@ -68,7 +68,18 @@ void server_fill_paths(struct server *server, const struct token *token)
 	for (size_t i = 0; !server->own_paths && i < token->endpoint_count; i++)
 		server_set_path(server,
 				&(struct path){ .destination =
-							token->endpoint[i] });
+							token->endpoint[i],
+						.machine = token->machine[i] });
+}
+
+struct server server_with_token_paths(const struct server *server)
+{
+	struct server copy = *server;
+	struct token token;
+
+	if (!server->own_paths && !server_token_load(server->name, &token))
+		server_fill_paths(&copy, &token);
+	return copy;
 }
 
 static int parse_server_line(struct host_config *config,
@@ -166,7 +177,7 @@ static int host_config_parse(struct host_config *config)
 
 char *host_config_path(void)
 {
-	return format("%s/host.conf", config_dir);
+	return format("%s/host.conf", host_config_dir);
 }
 
 int host_config_load(struct host_config *config)
@@ -216,7 +227,8 @@ static void paths_write(struct ini *ini, int section,
 			continue;
 		}
 		value = path_line(path);
-		if (path->priority != old.priority || path->soft != old.soft)
+		if (path->priority != old.priority || path->soft != old.soft ||
+		    !machine_equal(&path->machine, &old.machine))
 			ini_replace(ini, line, value);
 		server_set_path(&kept, path);
 	}
@@ -258,7 +270,7 @@ void map_erase(struct ini *ini, const struct disk_name *name)
 
 char *server_token_path(const char *server)
 {
-	return format("%s/servers/%s.token", config_dir, server);
+	return format("%s/servers/%s.token", host_config_dir, server);
 }
 
 int server_token_load(const char *server, struct token *token)

@@ -60,6 +60,8 @@ const struct path *server_path(const struct server *server,
 			       const struct path *path);
 /* Gives a server that has no paths of its own those of the token. */
 void server_fill_paths(struct server *server, const struct token *token);
+/* Returns such a copy, or the server as it is if its token cannot be read. */
+struct server server_with_token_paths(const struct server *server);
 /* Adds the path, or sets its options. */
 int server_set_path(struct server *server, const struct path *path);
 

@@ -1,13 +1,59 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/config/server_config.h"
 
+const struct listener *config_listener(const struct server_config *config,
+				       const struct endpoint *endpoint)
+{
+	for (size_t i = 0; i < config_all_listeners(config); i++)
+		if (endpoint_equal(&config->listener[i].endpoint, endpoint))
+			return &config->listener[i];
+	return NULL;
+}
+
 bool config_listens(const struct server_config *config,
 		    const struct endpoint *endpoint)
 {
-	for (size_t i = 0; i < config->listener_count; i++)
-		if (endpoint_equal(&config->listener[i].endpoint, endpoint))
+	const struct listener *listener = config_listener(config, endpoint);
+
+	return listener && listener < config->listener + config->listener_count;
+}
+
+bool config_names_this_machine(const struct server_config *config)
+{
+	struct machine here = this_machine();
+
+	for (size_t i = 0; *here.name && i < config_all_listeners(config); i++)
+		if (machine_equal(&config->listener[i].machine, &here))
 			return true;
 	return false;
+}
+
+/*
+ * Moves the listeners of other machines to the end. Those that name no machine are
+ * for any machine that is not named, so a server that is installed anew gets them
+ * whatever it is called.
+ */
+static void set_remote_apart(struct server_config *config)
+{
+	struct machine here = config_names_this_machine(config) ?
+				      this_machine() :
+				      (struct machine){};
+	size_t all = config->listener_count;
+
+	for (size_t i = 0; i < config->listener_count;) {
+		struct listener each = config->listener[i];
+
+		if (machine_equal(&each.machine, &here) ||
+		    address_is_wildcard(&each.endpoint.address)) {
+			i++;
+			continue;
+		}
+		memmove(&config->listener[i], &config->listener[i + 1],
+			(all - i - 1) * sizeof(each));
+		config->listener[all - 1] = each;
+		config->listener_count--;
+		config->remote_count++;
+	}
 }
 
 const struct host *config_host(const struct server_config *config,
@@ -399,6 +445,7 @@ int server_config_parse(struct server_config *config)
 	    (config->listener_count || config->host_count ||
 	     (config->export_count && !config->export->volume)))
 		return lacks_id(ini, section < 0 ? 0 : section, "[server]");
+	set_remote_apart(config);
 	return err;
 }
 

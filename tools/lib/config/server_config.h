@@ -28,8 +28,9 @@ struct server_config {
 	bool borrowed; /* somebody else frees those two */
 	bool has_id;
 	struct id id;
+	/* Those of this machine, and then those of the pair's other machines. */
 	struct listener *listener;
-	size_t listener_count;
+	size_t listener_count, remote_count;
 	struct host *host;
 	size_t host_count;
 	struct export_config *export;
@@ -52,6 +53,11 @@ int server_config_borrow(struct server_config *config, const struct ini *ini,
 int server_config_load(struct server_config *config);
 void server_config_free(struct server_config *config);
 
+/* Whether a listener is marked as on this machine. */
+bool config_names_this_machine(const struct server_config *config);
+/* The first counts the listeners of every machine, and the second this one's. */
+const struct listener *config_listener(const struct server_config *config,
+				       const struct endpoint *endpoint);
 bool config_listens(const struct server_config *config,
 		    const struct endpoint *endpoint);
 const struct host *config_host(const struct server_config *config,
@@ -65,6 +71,11 @@ config_export_by_id(const struct server_config *config, const struct id *id);
 /* The pool of which @device is the zvol named @name, or NULL. */
 const struct pool *config_pool_of(const struct server_config *config,
 				  const char *name, const char *device);
+
+static inline size_t config_all_listeners(const struct server_config *config)
+{
+	return config->listener_count + config->remote_count;
+}
 
 /* Adds to @hosts each host that @allow lets in, by its name or by a group. */
 void config_resolve_access(const struct server_config *config,

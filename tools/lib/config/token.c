@@ -8,6 +8,7 @@
 #define TOKEN_MAGIC "rbdma"
 #define TOKEN_PREFIX TOKEN_MAGIC "1/"
 #define TCP_LABEL "tcp="
+#define MACHINE_LABEL "on="
 
 bool token_has_endpoint(const struct token *token,
 			const struct endpoint *endpoint)
@@ -24,6 +25,14 @@ void token_add_endpoint(struct token *token, const struct endpoint *endpoint)
 	    endpoint->transport != RBDMA_TRANSPORT_TCP_PLAIN &&
 	    !token_has_endpoint(token, endpoint))
 		token->endpoint[token->endpoint_count++] = *endpoint;
+}
+
+void token_set_machine(struct token *token, const union address *address,
+		       const struct machine *machine)
+{
+	for (size_t i = 0; i < token->endpoint_count; i++)
+		if (address_equal(&token->endpoint[i].address, address))
+			token->machine[i] = *machine;
 }
 
 /* Returns NULL if the token has no address of this transport. */
@@ -49,6 +58,11 @@ char *token_text(const struct token *token)
 
 	if (tcp)
 		append(&text, "/" TCP_LABEL "%s", tcp);
+	for (size_t i = 0; i < token->endpoint_count; i++)
+		if (*token->machine[i].name)
+			append(&text, "/" MACHINE_LABEL "%s,%s",
+			       token->machine[i].name,
+			       address_text(&token->endpoint[i].address).s);
 	append(&text, "/%08x", checksum(text, strlen(text)));
 	return text;
 }
@@ -87,6 +101,19 @@ static bool parse_addresses(const char *field,
 	return true;
 }
 
+static bool parse_machine(char *field, struct token *token)
+{
+	const char *name = strsep(&field, ",");
+	struct endpoint endpoint;
+	struct machine machine;
+
+	if (!field || machine_parse(name, &machine) ||
+	    endpoint_parse_as(field, RBDMA_TRANSPORT_RDMA, &endpoint))
+		return false;
+	token_set_machine(token, &endpoint.address, &machine);
+	return true;
+}
+
 static bool parse_fields(char *rest, struct token *token)
 {
 	const char *host = strsep(&rest, "/");
@@ -102,8 +129,11 @@ static bool parse_fields(char *rest, struct token *token)
 		return false;
 	/* The checksum is skipped here like a field of a later release. */
 	while (rest) {
-		const char *field = strsep(&rest, "/");
+		char *field = strsep(&rest, "/");
 
+		if (starts_with(field, MACHINE_LABEL) &&
+		    !parse_machine(field + strlen(MACHINE_LABEL), token))
+			return false;
 		if (starts_with(field, TCP_LABEL) &&
 		    !parse_addresses(field + strlen(TCP_LABEL),
 				     RBDMA_TRANSPORT_TCP, token))

@@ -11,7 +11,7 @@
 
 static char *conf_path(const struct side *side)
 {
-	return format("%s/%s.conf", config_dir, side->name);
+	return format("%s/%s.conf", side_config_dir(side->name), side->name);
 }
 
 static void stored_free(struct stored *stored)
@@ -108,7 +108,11 @@ static int lock_and_read(struct change *change, struct stored *stored)
 {
 	if (change->lock < 0)
 		change->lock = config_lock(change->side->name);
-	return change->lock < 0 ? change->lock : stored_load(stored, change);
+	if (change->lock < 0)
+		return change->lock;
+	if (change->side->movable && dirs_check_current())
+		return -EAGAIN;
+	return stored_load(stored, change);
 }
 
 int change_begin(struct change *change)
@@ -118,6 +122,8 @@ int change_begin(struct change *change)
 	bool apply = change->mode == PLAN_APPLY;
 	int err = lock_and_read(change, &change->old);
 
+	if (!err && !apply && change->side->movable)
+		err = dirs_check_present();
 	if (err)
 		return err;
 	if (change->if_loaded || (apply && !file_exists(path)))

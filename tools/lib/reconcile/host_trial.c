@@ -120,9 +120,21 @@ int server_trial_begin(struct server_trial *trial, const struct change *change)
 	return err;
 }
 
+/* The standby of a pair does not answer, so a route to it has to be enough. */
+static bool is_route_to_standby(const struct path *path,
+				const struct server *working)
+{
+	struct text interface;
+
+	for (size_t i = 0; i < working->path_count; i++)
+		if (machine_equal(&working->path[i].machine, &path->machine))
+			return false;
+	return !interface_of_path(path, &interface);
+}
+
 static int try_each_path(struct server_trial *trial)
 {
-	struct server *server = &trial->server, kept = *server;
+	struct server *server = &trial->server, kept = *server, working;
 	struct trial trials[RBDMA_MAX_PATHS];
 	int err = server_try_paths(server, &trial->token.key, trial->timeout_ms,
 				   trials);
@@ -140,11 +152,16 @@ static int try_each_path(struct server_trial *trial)
 	}
 	if (!kept.path_count)
 		return err;
-	for (size_t i = 0; trial->pick && i < server->path_count; i++)
-		if (trials[i].err)
-			note("%s is left out: %s",
-			     path_text(&server->path[i]).s,
+	working = kept;
+	for (size_t i = 0; trial->pick && i < server->path_count; i++) {
+		const struct path *path = &server->path[i];
+
+		if (is_route_to_standby(path, &working))
+			server_set_path(&kept, path);
+		else if (trials[i].err)
+			note("%s is left out: %s", path_text(path).s,
 			     trials[i].cause.text);
+	}
 	if (trial->pick)
 		*server = kept;
 	return 0;

@@ -45,6 +45,7 @@ struct step {
 struct side {
 	const char *name; /* of its lock, and of NAME.conf */
 	const char *family;
+	bool movable; /* its files may be in a state directory; see dirs.h */
 	char *(*volumes_path)(void); /* NULL on a host */
 	/* Parses @plan->stored, reads the kernel, and adds the steps. */
 	int (*plan)(struct plan *plan);

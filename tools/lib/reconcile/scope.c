@@ -238,10 +238,11 @@ int scope_save(struct scope *scope, const char *side)
 		out_of_memory();
 	if (scope->path)
 		return write_file(scope, scope->path, text);
-	if (!create_file(scope, has_leftovers ? state_dir : RUN_DIR, side,
-			 text))
+	if (!create_file(scope, has_leftovers ? side_state_dir(side) : RUN_DIR,
+			 side, text))
 		return 0;
-	return create_file(scope, has_leftovers ? RUN_DIR : state_dir, side,
+	return create_file(scope,
+			   has_leftovers ? RUN_DIR : side_state_dir(side), side,
 			   text);
 }
 
@@ -256,7 +257,7 @@ void scope_remove_file(struct scope *scope)
 /* The pattern leaves out temporary files, whose names end in a tilde. */
 void scope_find_files(struct words *paths, const char *side)
 {
-	files_find(paths, "%s/pending/%s-*[^~]", state_dir, side);
+	files_find(paths, "%s/pending/%s-*[^~]", side_state_dir(side), side);
 	files_find(paths, RUN_DIR "/pending/%s-*[^~]", side);
 }
 

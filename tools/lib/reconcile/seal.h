@@ -22,6 +22,11 @@ bool seal_shows_writes(const struct id *export, const struct device *device);
 int seal_break(const struct id *export, const struct device *device);
 /* Whether that was done since this machine booted. */
 bool seal_broken_since_boot(const struct id *export);
+/*
+ * Another machine is to serve the exports. If they come back in this boot, then what
+ * they have left unflushed is in that machine's memory, and not in this one's.
+ */
+int seal_leave_all(void);
 void seal_remove(const struct id *export);
 
 #endif /* RBDMA_LIB_SEAL_H */

@@ -14,8 +14,17 @@
 /* Written to make rbdmad look for exports that wait for their device. */
 #define WAITING_STAMP RUN_DIR "/waiting"
 
+/* Has a stamp for each pool that is in force. */
+#define POOLS_DIR RUN_DIR "/pools"
+
 /* Set anew under the server's lock, before the module's listeners are changed. */
 #define LISTENERS_STAMP RUN_DIR "/listeners"
+
+/*
+ * A FIFO that rbdmad reads. A command that stops the server opens it first. When it is
+ * closed, by the command or by its death, rbdmad starts anew and makes another.
+ */
+#define RESTART_FIFO RUN_DIR "/restart"
 
 /* In a scope: the host's key is to be sent, and drawn if it has none. */
 #define KIND_KEY "key"

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The order of the server's plan, and the steps for its id, listeners and files. */
+#include "lib/config/term.h"
 #include "lib/config/unread.h"
 #include "lib/reconcile/server_plan.h"
 
@@ -18,13 +19,30 @@ int plan_call(const struct plan *plan, struct nl_msg *msg)
 
 static int step_id(struct plan *plan, const char *name __always_unused)
 {
-	const struct id *id = &plan_view(plan)->config.id;
-	struct nl_msg *msg = netlink_message(plan->nl, RBDMA_SERVER_CMD_SET);
+	const struct server_view *view = plan_view(plan);
+	struct nl_msg *msg;
+	DECLARE_TERM(term);
+	int err = term_load(&term, state_dir);
 
-	put_bytes(msg, RBDMA_A_SERVER_ID, id, sizeof(*id));
+	if (err)
+		return err;
+	msg = netlink_message(plan->nl, RBDMA_SERVER_CMD_SET);
+	put_bytes(msg, RBDMA_A_SERVER_ID, &view->config.id, sizeof(struct id));
+	/* An upgrade leaves the loaded module alone, and that may know no terms. */
+	if (has(view->module.item, RBDMA_A_TERM))
+		put_u64(msg, RBDMA_A_TERM, term.number);
 	return netlink_call(plan->nl, msg, NULL);
 }
 
+static int check_original(void)
+{
+	DECLARE_TERM(term);
+
+	return term_load(&term, state_dir) ?:
+		       term_check_original(&term, state_dir);
+}
+
+/* A fresh module gets its id first, so nothing of a copy of the state gets there. */
 static int plan_id(struct plan *plan)
 {
 	const struct server_view *view = plan_view(plan);
@@ -35,6 +53,8 @@ static int plan_id(struct plan *plan)
 	if (has(view->module.item, RBDMA_A_SERVER_ID) &&
 	    !plan_covers(plan, "id", ""))
 		return 0;
+	if (plan->mode != PLAN_COMPARE && check_original())
+		return -ESTALE;
 	if (!view->listeners.count || plan->mode == PLAN_COMPARE) {
 		scope_add(plan->scope, "id", "");
 		plan_add(plan, "change", "id", id_text(&view->config.id).s,
@@ -279,6 +299,7 @@ static void free_state(void *arg)
 const struct side server_side = {
 	.name = "server",
 	.family = RBDMA_SERVER_GENL_NAME,
+	.movable = true,
 	.volumes_path = volume_index_path,
 	.plan = server_plan,
 	.free_state = free_state,

@@ -5,8 +5,6 @@
  */
 #include "lib/reconcile/server_plan.h"
 
-#define POOLS_DIR RUN_DIR "/pools"
-
 static char *stamp_path(const char *name)
 {
 	return format(POOLS_DIR "/%s", name);

@@ -269,6 +269,16 @@ void index_free(struct index *index)
 	*index = (struct index){};
 }
 
+int index_store(const struct index *index)
+{
+	DECLARE_STAGED(file);
+	DECLARE_INI(next);
+
+	return index_write(index, &next)				?:
+		       ini_stage(&next, &index->config->volumes, &file) ?:
+		       file_commit(&file);
+}
+
 /* Edits what is stored now, and returns 1 if that would change anything. */
 static int try_edit(index_edit_fn *edit, void *arg)
 {

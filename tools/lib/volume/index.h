@@ -87,6 +87,9 @@ int index_find_names(struct words *names, const char *dataset,
 void scope_add_listeners(struct scope *scope,
 			 const struct server_config *config);
 
+/* Only for a state that no machine serves from, since it leaves the kernel alone. */
+int index_store(const struct index *index);
+
 typedef int index_edit_fn(struct index *index, void *arg);
 /*
  * Edits the index, stores it, and reconciles the exports that have changed. Any

@@ -1,9 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* How "status" learns that rbdmad cannot listen for volume commands. */
+/* Whether the port for volume commands is open, on this machine or on another. */
 #ifndef RBDMA_LIB_PORT_H
 #define RBDMA_LIB_PORT_H
 
-#include "lib/base/util.h"
+#include "lib/base/address.h"
+
+/* Probes a TCP listener's own port, or that of volume commands beside an RDMA one. */
+int endpoint_probe(const struct endpoint *endpoint);
 
 /* For rbdmad. It keeps the pending error, or forgets the last if @err is 0. */
 void volume_port_report(int err);

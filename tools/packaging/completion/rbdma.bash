@@ -57,6 +57,7 @@ _rbdma_operand()
 	EXPORT) _rbdma_offer_objects export ;;
 	SERVER) _rbdma_offer_objects server ;;
 	DEVICE) _filedir ;;
+	DIR) _filedir -d ;;
 	DISK)
 		[[ $cur != /* ]] || _filedir
 		_rbdma_offer_objects disk

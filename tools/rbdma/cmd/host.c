@@ -209,13 +209,15 @@ static int make_token(const char *name, struct token *token)
 	snprintf(token->host, sizeof(token->host), "%s", name);
 	token->server_id = config.id;
 	err = host_key_load(name, KEY_PRESENT, &token->key);
-	for (size_t i = 0; !err && i < config.listener_count; i++) {
+	for (size_t i = 0; !err && i < config_all_listeners(&config); i++) {
 		const struct endpoint *endpoint = &config.listener[i].endpoint;
 
 		if (address_is_wildcard(&endpoint->address))
 			err = add_local_addresses(token, endpoint);
 		else
 			token_add_endpoint(token, endpoint);
+		token_set_machine(token, &endpoint->address,
+				  &config.listener[i].machine);
 	}
 	return err;
 }

@@ -5,6 +5,7 @@
 
 const struct column listener_columns[] = {
 	{ .title = "LISTENER", .key = "address" },
+	{ .title = "ON", .key = "machine", .optional = true },
 	{ .title = "STATE", .key = "state" },
 	{ .title = "TRANSPORT", .key = "transport" },
 	{ .title = "RDMA", .key = "rdma_device", .optional = true },
@@ -13,14 +14,19 @@ const struct column listener_columns[] = {
 };
 
 static void listener_row(struct json_object *row,
-			 const struct endpoint *endpoint,
-			 const struct attrs *live)
+			 const struct listener *listener,
+			 const struct attrs *live, bool remote)
 {
 	const char *state = has(live, RBDMA_A_UP) ? "up" : "down";
+	const struct endpoint *endpoint = &listener->endpoint;
 
 	row_string(row, "address", endpoint_text(endpoint).s);
 	row_string(row, "transport", transport_name(endpoint->transport));
-	row_string(row, "state", live ? state : "unloaded");
+	row_string(row, "state",
+		   live	  ? state :
+		   remote ? "standby" :
+			    "unloaded");
+	row_string(row, "machine", listener->machine.name);
 	row_string(row, "reason", get_string(live, RBDMA_A_REASON));
 	row_string(row, "rdma_device", get_string(live, RBDMA_A_RDMA_DEVICE));
 }
@@ -29,19 +35,20 @@ struct json_object *listener_rows(const struct server_view *view)
 {
 	struct json_object *rows = rows_new();
 
-	for (size_t i = 0; i < view->config.listener_count; i++) {
-		const struct endpoint *endpoint =
-			&view->config.listener[i].endpoint;
+	for (size_t i = 0; i < config_all_listeners(&view->config); i++) {
+		const struct listener *listener = &view->config.listener[i];
 
-		listener_row(rows_add(rows), endpoint,
-			     replies_find_endpoint(&view->listeners, endpoint));
+		listener_row(rows_add(rows), listener,
+			     replies_find_endpoint(&view->listeners,
+						   &listener->endpoint),
+			     i >= view->config.listener_count);
 	}
 	for (size_t i = 0; i < view->listeners.count; i++) {
 		const struct attrs *live = &view->listeners.item[i];
-		struct endpoint endpoint = get_endpoint(live);
+		struct listener listener = { .endpoint = get_endpoint(live) };
 
-		if (!config_listens(&view->config, &endpoint))
-			listener_row(rows_add(rows), &endpoint, live);
+		if (!config_listener(&view->config, &listener.endpoint))
+			listener_row(rows_add(rows), &listener, live, false);
 	}
 	return rows;
 }
@@ -62,14 +69,94 @@ static int find_line(struct ini *ini, const struct endpoint *endpoint,
 static int take_listener(const struct args *args, struct listener *listener)
 {
 	int err = endpoint_parse(args->operand[0], &listener->endpoint) ?:
-			  args_soft(args, &listener->soft);
+			  args_soft(args, &listener->soft)		?:
+			  args_machine(args, &listener->machine);
 
 	return err ?: listener_check(listener);
 }
 
 static bool is_stored(const void *config, const struct endpoint *endpoint)
 {
-	return config_listens(config, endpoint);
+	return config_listener(config, endpoint);
+}
+
+static bool is_remote(const struct listener *listener)
+{
+	struct machine here = this_machine();
+
+	return *listener->machine.name &&
+	       !machine_equal(&listener->machine, &here);
+}
+
+/* The other machine cannot be asked for its cards, so it is taken to be like this one. */
+static int infer_remote(const struct server_config *config, const char *text,
+			struct endpoint *endpoint)
+{
+	if (endpoint_infer(text, endpoint, is_stored, config))
+		return 0;
+	for (size_t i = 0; i < config->listener_count; i++)
+		if (endpoint_is_rdma(&config->listener[i].endpoint))
+			return 0;
+	if (!config->listener_count)
+		return 0;
+	return endpoint_parse_as(text, RBDMA_TRANSPORT_TCP, endpoint);
+}
+
+static bool is_unnamed(const struct listener *listener)
+{
+	return !*listener->machine.name &&
+	       !address_is_wildcard(&listener->endpoint.address);
+}
+
+static void name_the_unnamed(struct ini *ini,
+			     const struct server_config *config,
+			     const struct machine *machine)
+{
+	for (size_t i = 0; i < config_all_listeners(config); i++) {
+		char *value __autofree = NULL;
+		struct listener listener;
+		int line = find_line(ini, &config->listener[i].endpoint,
+				     &listener);
+
+		if (line < 0 || !is_unnamed(&listener))
+			continue;
+		listener.machine = *machine;
+		value = listener_line(&listener);
+		ini_replace(ini, line, value);
+	}
+}
+
+/*
+ * A machine that gets its first named listener loses those that name no machine. So
+ * they get that name too if they are its own, which is clear only in two cases: they
+ * are in use here, or the listener is one of them.
+ */
+static int keep_unnamed(struct ini *ini, const struct server_config *config,
+			const struct listener *listener)
+{
+	const struct listener *stored =
+		config_listener(config, &listener->endpoint);
+	const struct listener *unnamed = NULL;
+	bool are_here = !config_names_this_machine(config);
+
+	for (size_t i = 0; i < config_all_listeners(config); i++) {
+		if (machine_equal(&config->listener[i].machine,
+				  &listener->machine))
+			return 0;
+		if (is_unnamed(&config->listener[i]))
+			unnamed = &config->listener[i];
+	}
+	if (!unnamed || (are_here && is_remote(listener)))
+		return 0;
+	if (are_here || (stored && is_unnamed(stored))) {
+		name_the_unnamed(ini, config, &listener->machine);
+		return 0;
+	}
+	error_set("it is not known whether %s is the machine that has %s",
+		  listener->machine.name, endpoint_text(&unnamed->endpoint).s);
+	error_hint("Name that machine first: rbdma listen add %s --on MACHINE",
+		   endpoint_text(&unnamed->endpoint).s);
+	return -EINVAL;
 }
 
 static int edit_add(struct server_change *edit, const struct args *args)
@@ -85,14 +172,30 @@ static int edit_add(struct server_change *edit, const struct args *args)
 	if (args->option[OPT_FORCE] && !listener.soft)
 		endpoint_infer(args->operand[0], &listener.endpoint, is_stored,
 			       &edit->old);
-	value = listener_line(&listener);
+	if (is_remote(&listener) && !listener.soft)
+		err = infer_remote(&edit->old, args->operand[0],
+				   &listener.endpoint);
+	if (!err && args->option[OPT_ON])
+		err = keep_unnamed(ini, &edit->old, &listener);
+	if (err)
+		return err;
 	line = find_line(ini, &listener.endpoint, &stored);
-	if (line < 0 && room_check(edit->old.listener_count,
+	if (line < 0 && room_check(config_all_listeners(&edit->old),
 				   RBDMA_MAX_LISTENERS, "addresses"))
 		return -ERANGE;
+	if (line >= 0 && !args->option[OPT_SOFT])
+		listener.soft = stored.soft;
+	if (line >= 0 && !args->option[OPT_ON])
+		listener.machine = stored.machine;
+	else if (!args->option[OPT_ON] &&
+		 config_names_this_machine(&edit->old) &&
+		 !address_is_wildcard(&listener.endpoint.address))
+		listener.machine = this_machine();
+	value = listener_line(&listener);
 	if (line < 0)
 		ini_add(ini, ini_section(ini, "server", ""), "listen", value);
-	else if (args->option[OPT_SOFT] && stored.soft != listener.soft)
+	else if (stored.soft != listener.soft ||
+		 !machine_equal(&stored.machine, &listener.machine))
 		ini_replace(ini, line, value);
 	/* A listener must not start under another id than its tokens have. */
 	scope_add(&edit->change.scope, "id", "");
@@ -111,7 +214,7 @@ static bool is_stored_or_loaded(const void *arg,
 
 	if (!netlink_open_if_loaded(&nl, RBDMA_SERVER_GENL_NAME))
 		netlink_dump(&nl, RBDMA_SERVER_CMD_LISTEN_GET, &listeners);
-	return config_listens(&edit->old, endpoint) ||
+	return config_listener(&edit->old, endpoint) ||
 	       replies_find_endpoint(&listeners, endpoint);
 }
 
@@ -186,6 +289,11 @@ static int listen_add(const struct args *args)
 	DECLARE_WORDS(made);
 	int err = take_listener(args, &listener);
 
+	if (!err && is_remote(&listener) &&
+	    !interface_of_address(&listener.endpoint.address, &interface))
+		return fail(EINVAL, "%s is an address of %s, and not of %s",
+			    args->operand[0], this_machine().name,
+			    listener.machine.name);
 	/* A missing address is for the kernel to refuse, or to wait for. */
 	if (!err && listener.soft &&
 	    !interface_of_address(&listener.endpoint.address, &interface))
@@ -227,8 +335,9 @@ const struct command listen_commands[] = {
 			"It uses RDMA, or encrypted TCP if the address has no RDMA device. To choose,\n"
 			"write rdma://, tcp:// or tcp-plain:// (not encrypted) ahead of ADDR.\n"
 			"Write IPv6 with a port as [ADDR]:PORT. With --force, an address that cannot\n"
-			"be bound is stored, and bound when it can be.",
-		.options = OPT(SOFT) | OPT(FORCE),
+			"be bound is stored, and bound when it can be. With --on, it is bound only\n"
+			"while that machine is the server.",
+		.options = OPT(SOFT) | OPT(ON) | OPT(FORCE),
 		.run = listen_add,
 	},
 	{

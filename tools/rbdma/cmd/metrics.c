@@ -243,10 +243,12 @@ static void add_server_side(struct json_object *all, struct json_object *status)
 			NO_LABELS, !state_dir_check());
 	}
 	for_each_row(row, row_get(status, "listeners"))
-		sample_add(all,
-			   GAUGE("listener_up", "Whether it accepts hosts."),
-			   LABELS("address", row_text(row, "address")),
-			   row_in_state(row, "up"));
+		if (!row_in_state(row, "standby"))
+			sample_add(all,
+				   GAUGE("listener_up",
+					 "Whether it accepts hosts."),
+				   LABELS("address", row_text(row, "address")),
+				   row_in_state(row, "up"));
 	for_each_row(row, row_get(status, "hosts"))
 		sample_add(all,
 			   GAUGE("host_connected", "Whether it has a queue."),

@@ -7,6 +7,7 @@ const struct column path_columns[] = {
 	{ .title = "SERVER", .key = "server" },
 	{ .title = "SOURCE", .key = "source", .optional = true },
 	{ .title = "DESTINATION", .key = "destination" },
+	{ .title = "ON", .key = "machine", .optional = true },
 	{ .title = "STATE", .key = "state" },
 	{ .title = "PRIORITY", .key = "priority" },
 	{ .title = "QUEUES", .key = "queues" },
@@ -16,18 +17,19 @@ const struct column path_columns[] = {
 	{},
 };
 
-static const char *path_state(const struct attrs *live, bool spare)
+/* @needless is whether it is no fault if the path is down. */
+static const char *path_state(const struct attrs *live, bool needless)
 {
 	if (!live)
 		return "unloaded";
 	if (!has(live, RBDMA_A_UP))
-		return spare && !has(live, RBDMA_A_WAS_UP) ? "unused" : "down";
+		return needless ? "unused" : "down";
 	return has(live, RBDMA_A_ACTIVE) ? "active" : "standby";
 }
 
 static void path_row(struct json_object *row, const char *server,
 		     const struct path *path, const struct attrs *live,
-		     bool spare)
+		     bool needless)
 {
 	row_string(row, "server", server);
 	row_attr_number(row, "index", live, RBDMA_A_INDEX);
@@ -37,11 +39,31 @@ static void path_row(struct json_object *row, const char *server,
 	row_string(row, "destination", endpoint_text(&path->destination).s);
 	row_string(row, "transport",
 		   transport_name(path->destination.transport));
-	row_string(row, "state", path_state(live, spare));
+	row_string(row, "state", path_state(live, needless));
+	row_string(row, "machine", path->machine.name);
 	row_string(row, "reason", get_string(live, RBDMA_A_REASON));
 	row_number(row, "priority", path->priority);
 	row_number(row, "queues", get_u32(live, RBDMA_A_QUEUES));
 	row_string(row, "rdma_device", get_string(live, RBDMA_A_RDMA_DEVICE));
+}
+
+bool leads_to_standby(const struct server *server, const struct attrs *live,
+		      const struct path *path)
+{
+	bool another_is_up = false;
+	struct attrs nest;
+	struct path each;
+
+	for (int i = 0; get_path(live, i, &nest, &each); i++) {
+		const struct path *stored = server_path(server, &each);
+
+		if (!stored || !has(&nest, RBDMA_A_UP))
+			continue;
+		if (machine_equal(&stored->machine, &path->machine))
+			return false;
+		another_is_up = true;
+	}
+	return another_is_up;
 }
 
 void path_rows(const struct host_view *view, const char *server,
@@ -55,12 +77,19 @@ void path_rows(const struct host_view *view, const char *server,
 	 * fault.
 	 */
 	bool spare = stored && !stored->own_paths && server_is_up(live);
-	struct server shown = get_paths(live);
+	struct server shown = get_paths(live), known = {};
 	struct attrs nest;
 	struct path path;
 
-	for (int i = 0; get_path(live, i, &nest, &path); i++)
-		path_row(rows_add(rows), server, &path, &nest, spare);
+	if (stored)
+		known = server_with_token_paths(stored);
+	for (int i = 0; get_path(live, i, &nest, &path); i++) {
+		if (server_path(&known, &path))
+			path.machine = server_path(&known, &path)->machine;
+		path_row(rows_add(rows), server, &path, &nest,
+			 (spare && !has(&nest, RBDMA_A_WAS_UP)) ||
+				 leads_to_standby(&known, live, &path));
+	}
 	for (size_t i = 0; stored && i < stored->path_count; i++)
 		if (!server_path(&shown, &stored->path[i]))
 			path_row(rows_add(rows), server, &stored->path[i], NULL,
@@ -106,7 +135,8 @@ static int add_path(const struct args *args, struct server *server,
 	if (known)
 		*path = *known;
 	err = args_number(args, OPT_PRIORITY, UINT32_MAX, &path->priority) ?:
-		      args_soft(args, &path->soft);
+		      args_soft(args, &path->soft)			   ?:
+		      args_machine(args, &path->machine);
 	if (!err)
 		err = path_check(path);
 	return err ?: server_set_path(server, path);
@@ -184,8 +214,9 @@ const struct command path_commands[] = {
 		.details =
 			"It connects in the background. The working paths of the best priority carry I/O,\n"
 			"and among those RDMA comes before TCP. To choose the transport, write rdma://,\n"
-			"tcp:// or tcp-plain:// (not encrypted) ahead of DST.",
-		.options = OPT(PRIORITY) | OPT(SOFT),
+			"tcp:// or tcp-plain:// (not encrypted) ahead of DST. Give --on for the second\n"
+			"machine of a pair: it is then no problem that one of the two does not answer.",
+		.options = OPT(PRIORITY) | OPT(SOFT) | OPT(ON),
 		.run = path_add,
 	},
 	{

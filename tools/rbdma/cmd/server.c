@@ -63,6 +63,10 @@ static int take_paths(const struct args *args, const struct server *old,
 		struct path path = {};
 
 		err = path_parse_to_add(args, old, token, words.word[i], &path);
+		for (size_t n = 0; n < token->endpoint_count; n++)
+			if (endpoint_equal(&token->endpoint[n],
+					   &path.destination))
+				path.machine = token->machine[n];
 		known = old ? server_path(old, &path) : NULL;
 		if (!err)
 			err = server_set_path(server, known ?: &path);

@@ -132,6 +132,7 @@ static void add_server_side(struct json_object *status)
 	row_string(status, "server_id",
 		   view.config.has_id ? id_text(&view.config.id).s : NULL);
 	row_bool(status, "daemon", daemon);
+	status_add_role(status, &view);
 	row_set(status, "listeners", listener_rows(&view));
 	row_set(status, "hosts", host_rows(&view));
 	exports = row_set(status, "exports", export_rows(&view));

@@ -14,6 +14,9 @@ __printf(2, 3) void status_notice(struct json_object *status, const char *fmt,
 void status_add_pools(struct json_object *status,
 		      const struct server_config *config);
 
+void status_add_role(struct json_object *status,
+		     const struct server_view *view);
+
 /* Requests that are stuck or fail. @status has its rows already. */
 void status_check_io(struct json_object *status);
 

@@ -114,7 +114,7 @@ static void print_status(const struct args *args, struct json_object *status)
 	struct json_object *servers = row_get(status, "servers"), *row, *path;
 	struct json_object *problems = row_get(status, "problems");
 	DECLARE_JSON(paths, rows_new());
-	bool any = false;
+	bool any = row_get(status, "pair");
 
 	for_each_row(row, servers)
 		for_each_row(path, row_get(row, "paths"))

@@ -11,6 +11,7 @@
 #include "lib/reconcile/host_node.h"
 #include "lib/reconcile/host_todo.h"
 #include "rbdma/connection.h"
+#include "rbdma/restart.h"
 
 #define POLL_MS 50
 /* A netlink dump holds a reference to its module for a moment. */
@@ -181,7 +182,7 @@ static void seal_export(void *arg, size_t i)
 }
 
 /* Notes what the devices hold, so that a change is seen at the next start. */
-static int unload_server(uint32_t timeout_ms)
+int unload_server(uint32_t timeout_ms)
 {
 	DECLARE_SERVER_CONFIG(config);
 	DECLARE_REPLIES(exports);

@@ -51,16 +51,6 @@ void found_error(struct doctor *doctor, const char *otherwise)
 	found_fix(doctor, "%s", *error.hint ? error.hint : otherwise);
 }
 
-struct server doctor_server(const struct doctor *doctor, size_t i)
-{
-	struct server server = doctor->host.config.server[i];
-	struct token token;
-
-	if (!server_token_load(server.name, &token))
-		server_fill_paths(&server, &token);
-	return server;
-}
-
 static void check_config(struct doctor *doctor)
 {
 	int lock __autoclose = lock_take("rbdmad", false);
@@ -102,6 +92,7 @@ static const struct {
 	{ "transport", check_transport },
 	{ "backing", check_backing },
 	{ "zfs", check_zfs },
+	{ "pair", check_pair },
 	{},
 };
 

@@ -27,12 +27,6 @@ __printf(2, 3) void found_fix(struct doctor *doctor, const char *fmt, ...);
 /* Reports the pending error as a problem, and its hint as the fix. */
 void found_error(struct doctor *doctor, const char *otherwise);
 
-/*
- * Returns the @i-th stored server, with its token's paths if it has none of its
- * own.
- */
-struct server doctor_server(const struct doctor *doctor, size_t i);
-
 /* network.c */
 struct server doctor_paths_in_use(const struct doctor *doctor, size_t index);
 void check_addresses(struct doctor *doctor);
@@ -57,6 +51,8 @@ void check_versions(struct doctor *doctor);
 void check_keys(struct doctor *doctor);
 /* backing.c */
 void check_backing(struct doctor *doctor);
+/* pair.c */
+void check_pair(struct doctor *doctor);
 /* zfs.c */
 void check_zfs(struct doctor *doctor);
 

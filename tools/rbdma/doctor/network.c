@@ -130,7 +130,9 @@ static void check_route(struct doctor *doctor, const char *server,
 /* Without a token's addresses that this host has never reached, if it has others. */
 struct server doctor_paths_in_use(const struct doctor *doctor, size_t index)
 {
-	struct server all = doctor_server(doctor, index), used = all;
+	struct server all = server_with_token_paths(
+			      &doctor->host.config.server[index]),
+		      used = all;
 	const struct attrs *live =
 		replies_find(&doctor->host.servers, RBDMA_A_SERVER, all.name);
 	struct attrs nest;
@@ -139,9 +141,13 @@ struct server doctor_paths_in_use(const struct doctor *doctor, size_t index)
 	if (all.own_paths || !server_is_up(live))
 		return all;
 	used.path_count = 0;
-	for (int i = 0; get_path(live, i, &nest, &path); i++)
-		if (has(&nest, RBDMA_A_WAS_UP))
-			server_set_path(&used, &path);
+	for (int i = 0; get_path(live, i, &nest, &path); i++) {
+		const struct path *stored = server_path(&all, &path);
+
+		if (has(&nest, RBDMA_A_WAS_UP) ||
+		    (stored && leads_to_standby(&all, live, stored)))
+			server_set_path(&used, stored ?: &path);
+	}
 	return used;
 }
 
@@ -206,10 +212,11 @@ void check_paths(struct doctor *doctor)
 {
 	for (size_t i = 0; i < doctor->host.config.server_count; i++) {
 		struct server server = doctor_paths_in_use(doctor, i);
+		const struct attrs *live = replies_find(
+			&doctor->host.servers, RBDMA_A_SERVER, server.name);
 		struct trial trials[RBDMA_MAX_PATHS];
 
-		if (!replies_find(&doctor->host.servers, RBDMA_A_SERVER,
-				  server.name)) {
+		if (!live) {
 			found_problem(doctor, "server %s is not loaded",
 				      server.name);
 			found_fix(doctor, "rbdma apply");
@@ -219,7 +226,8 @@ void check_paths(struct doctor *doctor)
 				     trials))
 			return;
 		for (size_t n = 0; n < server.path_count; n++)
-			if (trials[n].err)
+			if (trials[n].err &&
+			    !leads_to_standby(&server, live, &server.path[n]))
 				explain_trial(doctor, server.name,
 					      &server.path[n], &trials[n]);
 	}
