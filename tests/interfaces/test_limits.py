@@ -31,6 +31,7 @@ def fill(family, command, most, what, values):
 
 
 @pytest.mark.bare
+@pytest.mark.verbs
 def test_kernel_refuses_one_more_of_each_object(server):
     server.run("modprobe -a rbdma rbdma_server")
     serving, using = Family(server, "rbdma_server"), Family(server, "rbdma")
