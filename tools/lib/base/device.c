@@ -14,8 +14,6 @@
 #include "lib/base/identity.h"
 #include "lib/base/program.h"
 
-#define ZVOL_DIR "/dev/zvol/"
-
 /* OpenZFS's request for the name of a zvol's dataset. */
 #define DATASET_NAME_SIZE 256
 #define BLKZNAME _IOR(0x12, 125, char[DATASET_NAME_SIZE])

@@ -42,6 +42,7 @@ int name_check(const char *name);
 int room_check(size_t count, size_t most, const char *what);
 int dataset_check(const char *name);
 
+#define ZVOL_DIR "/dev/zvol/"
 /* In the place of a dataset, a pool on LVM has its volume group's directory. */
 #define LVM_DIR "/dev/"
 

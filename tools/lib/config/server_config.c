@@ -99,10 +99,9 @@ const struct pool *config_pool_of(const struct server_config *config,
 				  const char *name, const char *device)
 {
 	for (size_t i = 0; i < config->pool_count; i++) {
-		char *zvol __autofree =
-			format("%s%s/%s",
-			       config->pool[i].thin_pool ? "" : "/dev/zvol/",
-			       config->pool[i].dataset ?: "", name);
+		char *zvol __autofree = format(
+			"%s%s/%s", config->pool[i].thin_pool ? "" : ZVOL_DIR,
+			config->pool[i].dataset ?: "", name);
 
 		if (streq(zvol, device))
 			return &config->pool[i];

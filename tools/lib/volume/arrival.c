@@ -52,14 +52,10 @@ static char *settings_like(const struct server_config *config,
 	struct export_config export __cleanup(settings_free) = {
 		.read_only = zvol->read_only,
 		.shared = shared,
-		.block_size = original->block_size,
-		.exact_size = original->exact_size,
-		.cache = original->cache,
-		.iops = original->iops,
-		.bandwidth = original->bandwidth,
 	};
 	DECLARE_ACCESS_LIST(hosts);
 
+	settings_pass_on(&export, original);
 	config_resolve_access(config, &original->allow, &hosts);
 	clone_access(&export.allow, pool, &original->allow, &hosts);
 	return settings_text(&export);

@@ -6,8 +6,6 @@
 #include "lib/base/device.h"
 #include "lib/config/server_config.h"
 
-#define ZVOL_DIR "/dev/zvol/"
-
 static inline void text_replace(char **text, const char *value)
 {
 	char *copy = format("%s", value);

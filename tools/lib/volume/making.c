@@ -4,6 +4,7 @@
 #include "lib/netlink/netlink.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/order.h"
+#include "lib/volume/property.h"
 #include "lib/volume/reservation.h"
 #include "lib/volume/sync.h"
 #include "lib/volume/zfs.h"
@@ -70,11 +71,7 @@ void settings_inherit(struct export_config *export, const struct order *order,
 	}
 	clone_access(&export->allow, source->pool, &original->allow,
 		     &original->hosts);
-	export->block_size = original->block_size;
-	export->exact_size = original->exact_size;
-	export->cache = original->cache;
-	export->iops = original->iops;
-	export->bandwidth = original->bandwidth;
+	settings_pass_on(export, original);
 }
 
 void argv_add_property(struct words *argv, const char *key, const char *value)

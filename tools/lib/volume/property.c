@@ -83,6 +83,16 @@ int settings_parse(struct export_config *export, const char *settings)
 	return err;
 }
 
+void settings_pass_on(struct export_config *export,
+		      const struct export_config *original)
+{
+	export->block_size = original->block_size;
+	export->exact_size = original->exact_size;
+	export->cache = original->cache;
+	export->iops = original->iops;
+	export->bandwidth = original->bandwidth;
+}
+
 void settings_free(struct export_config *export)
 {
 	access_free(&export->allow);

@@ -44,6 +44,9 @@ int property_store(const char *dataset, const char *text, uint32_t timeout_ms);
  */
 char *settings_text(const struct export_config *export);
 int settings_parse(struct export_config *export, const char *settings);
+/* Gives a clone or a copy the settings that it inherits. */
+void settings_pass_on(struct export_config *export,
+		      const struct export_config *original);
 void settings_free(struct export_config *export);
 
 #endif /* RBDMA_LIB_PROPERTY_H */
