@@ -58,6 +58,7 @@ void fuzz_seeds(void)
 	SEED(HEAD);
 	SEED(HEAD "192.0.2.1:7471,[2001:db8::1]:99");
 	SEED(HEAD "192.0.2.1:7471/tcp=192.0.2.1:7472");
+	SEED(HEAD "192.0.2.1:7471,192.0.2.17:7471/on=nas2,192.0.2.17:7471");
 	/* Give the token one address more than it has room for. */
 	for (int i = 2; i <= RBDMA_MAX_PATHS + 1; i++)
 		append(&full, ",::%x", i);

@@ -320,6 +320,39 @@ static void test_soft_listeners_are_read(void **state)
 	}
 }
 
+static void assert_own_listeners(const char *second, const char *expected)
+{
+	char *text __autofree = format(SERVER
+				       "listen = 192.0.2.1\n"
+				       "listen = 192.0.2.2 ON %s\n"
+				       "listen = 192.0.2.3 on third.invalid\n"
+				       "listen = 0.0.0.0:9\n",
+				       second);
+	char *own __autofree = NULL;
+	DECLARE_SERVER_CONFIG(config);
+
+	assert_int_equal(parse_server(&config, text), 0);
+	assert_int_equal(config.remote_count, 2);
+	for (size_t i = 0; i < config.listener_count; i++)
+		append(&own, "%s ",
+		       endpoint_text(&config.listener[i].endpoint).s);
+	assert_string_equal(own, expected);
+}
+
+static void
+test_machine_has_its_named_listeners_or_else_the_unnamed(void **state)
+{
+	char *here __autofree = format("%s.invalid", this_machine().name);
+
+	assert_own_listeners("not-this-one", "192.0.2.1:7471 0.0.0.0:9 ");
+	assert_own_listeners(here, "192.0.2.2:7471 0.0.0.0:9 ");
+	assert_refused(SERVER "listen = :: on nas2\n",
+		       "s.conf:3: a wildcard address is on every machine");
+	assert_refused(
+		SERVER "listen = 192.0.2.1 on 192.0.2.1\n",
+		"s.conf:3: '192.0.2.1' is not the host name of a machine");
+}
+
 static void test_bad_listeners_are_named_by_line(void **state)
 {
 	assert_refused(SERVER "listen = 192.0.2.1 soft ib\n",
@@ -484,6 +517,8 @@ int main(void)
 		cmocka_unit_test(test_paths_are_edited_in_place),
 		cmocka_unit_test(test_map_needs_its_server),
 		cmocka_unit_test(test_soft_listeners_are_read),
+		cmocka_unit_test(
+			test_machine_has_its_named_listeners_or_else_the_unnamed),
 		cmocka_unit_test(test_bad_listeners_are_named_by_line),
 		cmocka_unit_test(test_host_file_reads_as_people_save_it),
 		cmocka_unit_test(test_host_mistakes_are_named_by_line),

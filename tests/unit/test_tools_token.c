@@ -135,6 +135,22 @@ static void test_token_with_a_wildcard_is_refused(void **state)
 	assert_string_equal(error_text(), "the token is malformed");
 }
 
+static void test_token_names_the_machines_of_a_pair(void **state)
+{
+	char *text __autofree = NULL;
+	struct token token, again;
+	struct machine machine;
+
+	assert_int_equal(token_parse(sample, &token), 0);
+	assert_int_equal(machine_parse("NAS2.example.org", &machine), 0);
+	token_set_machine(&token, &token.endpoint[1].address, &machine);
+	text = token_text(&token);
+	assert_non_null(strstr(text, ":99/on=nas2,[2001:db8::1]:99/"));
+	assert_int_equal(token_parse(text, &again), 0);
+	assert_string_equal(again.machine[0].name, "");
+	assert_string_equal(again.machine[1].name, "nas2");
+}
+
 static void test_pasted_token_may_be_folded(void **state)
 {
 	char path[] = "/tmp/rbdma-token-XXXXXX";
@@ -162,6 +178,7 @@ int main(void)
 		cmocka_unit_test(
 			test_damaged_tokens_are_refused_without_showing_the_key),
 		cmocka_unit_test(test_token_with_a_wildcard_is_refused),
+		cmocka_unit_test(test_token_names_the_machines_of_a_pair),
 		cmocka_unit_test(test_pasted_token_may_be_folded),
 	};
 

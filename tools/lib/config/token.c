@@ -21,10 +21,17 @@ bool token_has_endpoint(const struct token *token,
 
 void token_add_endpoint(struct token *token, const struct endpoint *endpoint)
 {
-	if (token->endpoint_count < RBDMA_MAX_PATHS &&
-	    endpoint->transport != RBDMA_TRANSPORT_TCP_PLAIN &&
-	    !token_has_endpoint(token, endpoint))
-		token->endpoint[token->endpoint_count++] = *endpoint;
+	size_t count = token->endpoint_count;
+
+	if (count == RBDMA_MAX_PATHS ||
+	    endpoint->transport == RBDMA_TRANSPORT_TCP_PLAIN ||
+	    token_has_endpoint(token, endpoint))
+		return;
+	for (size_t i = 0; i < count; i++)
+		if (address_equal(&token->endpoint[i].address,
+				  &endpoint->address))
+			token->machine[count] = token->machine[i];
+	token->endpoint[token->endpoint_count++] = *endpoint;
 }
 
 void token_set_machine(struct token *token, const union address *address,
