@@ -32,17 +32,23 @@ static bool has_begun(const struct order *order, const char *dataset)
 	return words_have(&order->pools, dataset);
 }
 
-/* Once a change has begun, it is finished whether or not its host still waits. */
+/*
+ * Once a change has begun, it is finished whether or not its host still waits. The lock
+ * is not fair, so the limit is on one holder, and not on all that get their turn first.
+ */
 static int await_pool(const struct order *order, const char *dataset)
 {
 	bool begun = has_begun(order, dataset);
 	int64_t deadline = now_ms() + TURN_WAIT_MS;
+	struct stat seen = {};
 	int lock;
 
-	do
+	do {
 		lock = (begun ? 0 : order_check_wanted()) ?:
 			       pool_lock(dataset, SLICE_MS);
-	while (lock == -EAGAIN && now_ms() < deadline);
+		if (pool_lock_was_taken(dataset, &seen))
+			deadline = now_ms() + TURN_WAIT_MS;
+	} while (lock == -EAGAIN && now_ms() < deadline);
 	return lock;
 }
 

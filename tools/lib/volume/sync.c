@@ -15,9 +15,22 @@
 
 #define LOCK_POLL_MS 50
 
+static char *lock_name(const char *dataset)
+{
+	return format("pool-%08x", property_checksum(dataset));
+}
+
+bool pool_lock_was_taken(const char *dataset, struct stat *seen)
+{
+	char *name __autofree = lock_name(dataset);
+	char *path __autofree = format(RUN_DIR "/%s.lock", name);
+
+	return file_changed(path, seen);
+}
+
 int pool_lock(const char *dataset, uint32_t wait_ms)
 {
-	char *name __autofree = format("pool-%08x", property_checksum(dataset));
+	char *name __autofree = lock_name(dataset);
 	int64_t deadline = now_ms() + wait_ms;
 	int lock;
 
@@ -30,6 +43,8 @@ int pool_lock(const char *dataset, uint32_t wait_ms)
 		if (sleep_ms(LOCK_POLL_MS))
 			return -EINTR;
 	}
+	if (lock >= 0)
+		futimens(lock, NULL);
 	return lock;
 }
 

@@ -44,6 +44,8 @@ struct sync {
 
 /* Returns a descriptor that holds the lock. A @wait_ms of 0 has no limit. */
 int pool_lock(const char *dataset, uint32_t wait_ms);
+/* Whether anybody has got that lock since the last call with @seen. */
+bool pool_lock_was_taken(const char *dataset, struct stat *seen);
 /* The caller holds the pool's lock. */
 int sync_run(struct sync *sync);
 /* Takes that lock, and syncs the whole pool. It fails if any zvol does. */
