@@ -4,7 +4,8 @@
 import pytest
 
 from lab.block import MIB
-from lab.helpers import checksum, keep_writes_unflushed, shorten_lease, status
+from lab.helpers import (checksum, keep_writes_unflushed, problems,
+                         shorten_lease, status)
 from lab.qemu import Model
 from lab.topology import Triangle
 from lab.waiting import in_parallel, wait_until
@@ -119,6 +120,9 @@ def vm_migrates_and_returns(cluster, vm, pve1, pve2):
 def host_is_cut_off(cluster, vm, pve1, pve2):
     shorten_lease(cluster.server)
     pve1.cables[0].cut()
+    # While the server still hears the writer, a failover is refused.
+    wait_until(lambda: "pve1, which is not connected" in problems(
+        cluster.server), "the server to miss pve1")
     last = vm.last(pve1)
     pve2.map("nas/vm100", "--failover")
     vm.virsh(pve2, "start")

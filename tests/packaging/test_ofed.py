@@ -42,9 +42,12 @@ def test_modules_are_built_against_ofed(tmp_path):
 
     for name in MODULES:
         module, = (tmp_path / release).rglob(f"{name}.ko")
-        assert "used" in run("modinfo", "-F", "ofed", module)
+        # Only that module has any code for RDMA.
+        has_verbs = name == "rbdma_core"
+        assert ("used" in run("modinfo", "-F", "ofed", module)) == has_verbs
         versions = run("modprobe", "--show-modversions", module)
-        assert set(re.findall(r"(\w+)\t(?:ib|rdma)_", versions)) == {CRC}
+        assert set(re.findall(r"(\w+)\t(?:ib|rdma)_", versions)) == (
+            {CRC} if has_verbs else set())
 
 
 def test_half_an_ofed_is_an_error(tmp_path, capfd):
