@@ -38,7 +38,8 @@ class Pair:
                     lab.servers)
         if layout == "DRBD":
             pool, lun = self._make_drbd()
-        self.first.run(f"{site.ZPOOL} -m none tank {pool}; zfs create tank/vms\n"
+        self.first.run(f"{site.ZPOOL} -m none tank {pool}\n"
+                       "zfs create tank/vms\n"
                        "rbdma pool add flash tank/vms --allow @cluster\n"
                        f"rbdma export add lun {lun} --allow @cluster",
                        timeout=300)
@@ -48,7 +49,8 @@ class Pair:
         self.cluster.start()
 
     def _make_drbd(self):
-        settings = re.search(r"^  net {.*?^  }", manual.section("pair", "On DRBD"),
+        settings = re.search(r"^  net {.*?^  }",
+                             manual.section("pair", "On DRBD"),
                              re.MULTILINE | re.DOTALL)[0]
         cable = self.lab.interlink
         for server in self.lab.servers:

@@ -76,7 +76,8 @@ def test_replica_is_promoted(machines, send):
     backup.run(f"{load_script()}{site.ZPOOL} vault {backup.data_disk(GIB)}",
                timeout=300)
     old.run("zfs snapshot -r tank@hourly")
-    for name in ["tank"] if send else old.run("zfs list -Ho name").stdout.split():
+    datasets = old.run("zfs list -Ho name").stdout.split()
+    for name in datasets[:1] if send else datasets:
         stream = old.run(f"zfs send {send} {name}@hourly >/tmp/stream\n"
                          "cat /tmp/stream", timeout=120).data
         hidden = "-o readonly=on" + (" -x mountpoint" if send else "")
@@ -119,3 +120,7 @@ def test_replica_is_promoted(machines, send):
     wait_until_healthy(backup)
     wait_until_healthy(host)
     refused(backup, f"state promote {directory}", FAILURE, "is the original")
+    again = backup.rbdma("state", "promote", directory, "--json", "--replica",
+                         "flash=vault")
+    assert {row["state"] for row in again.json()} == {"original"}
+    assert host.map("nas/vm100").read(0, BLOCK) == block("C")

@@ -10,8 +10,10 @@ int cluster_roles(struct words *roles)
 	int err;
 
 	query.timeout_ms = CLUSTER_TIMEOUT_MS;
-	err = program_run(&query, ARGV("attrd_updater", "--query", "--all", "--name", "rbdma-role")) ?:
-		      program_check(&query, "attrd_updater");
+	err = program_run(&query, ARGV("attrd_updater", "--query", "--all",
+				       "--name", "rbdma-role"));
+	if (!err)
+		err = program_check(&query, "attrd_updater");
 	if (err)
 		return err;
 	words_split(&parts, query.output, "\"");

@@ -49,8 +49,8 @@ int state_dir_resolve(const char *given, char **dir)
 
 static int check_dataset(const char *dir)
 {
-	static const char *const shares[] = { "sharenfs", "sharesmb", NULL };
 	char *dataset __autofree = file_dataset(dir);
+	static const char *const shares[] = { "sharenfs", "sharesmb", NULL };
 
 	if (!dataset)
 		return fail(EIO, "'zfs list %s' failed", dir);
@@ -86,17 +86,27 @@ int state_dir_check_safe(const char *dir)
 	return file_is_on_zfs(dir) ? check_dataset(dir) : 0;
 }
 
+int state_dir_check_finished(const char *dir)
+{
+	if (!dir_has(dir, UNFINISHED))
+		return 0;
+	error_set(
+		"'rbdma state move %s' did not end, so no other machine can serve from there",
+		dir);
+	error_hint(
+		"Run it again where it began. If that machine was serving from there, and is gone, delete the file '%s'.",
+		UNFINISHED);
+	return -EBUSY;
+}
+
 int state_dir_read(struct server_config *config, const char *dir)
 {
 	char *conf __autofree = format("%s/server.conf", dir);
 	char *volumes __autofree = format("%s/volumes.conf", dir);
-	int err;
+	int err = state_dir_check_finished(dir);
 
-	if (dir_has(dir, UNFINISHED))
-		return fail(
-			EBUSY,
-			"%s is incomplete, since 'rbdma state move' did not end",
-			dir);
+	if (err)
+		return err;
 	err = ini_load(&config->ini, conf)		  ?:
 		      ini_load(&config->volumes, volumes) ?:
 		      server_config_parse(config);
@@ -116,13 +126,24 @@ static void find_files(struct words *paths, const char *config,
 		files_find(paths, "%s/%s", state, *name);
 }
 
-int state_dir_check_free(const char *dir)
+/* The mark names the server, and the two directories that its files come from. */
+static char *mark_text(const struct id *server)
 {
+	return format("%s\n%s\n%s\n", id_text(server).s, config_dir, state_dir);
+}
+
+/* What an earlier move of this very server has left may be replaced. */
+int state_dir_check_free(const char *dir, const struct id *server)
+{
+	char *mark __autofree = format("%s/" UNFINISHED, dir);
+	char *own __autofree = mark_text(server);
+	char *text __autofree = NULL;
 	DECLARE_WORDS(paths);
 
 	find_files(&paths, dir, dir);
 	files_find(&paths, "%s/pending", dir);
-	if (!paths.count || dir_has(dir, UNFINISHED))
+	files_find(&paths, "%s", mark);
+	if (!paths.count || (!file_read(mark, &text) && streq(text, own)))
 		return 0;
 	error_set("%s exists already", paths.word[0]);
 	error_hint(
@@ -181,43 +202,43 @@ static int check_keys_secret(const char *dir)
 	return 0;
 }
 
-int state_dir_fill(const char *dir)
+int state_dir_fill(const char *dir, const struct id *server)
 {
 	char *mark __autofree = format("%s/" UNFINISHED, dir);
+	char *text __autofree = mark_text(server);
 	int fd __autoclose = open(dir, O_RDONLY | O_CLOEXEC);
-	char *origin __autofree = format("%s\n%s\n", config_dir, state_dir);
 	DECLARE_WORDS(argv);
 	struct error cause;
-	int err = file_write(mark, origin, 0644) ?: state_dir_clear(dir, dir);
+	int err = file_write(mark, text, 0644) ?: state_dir_clear(dir, dir);
 
+	if (err)
+		return err;
 	words_split(&argv, "cp -RL --preserve=mode --", " ");
 	find_files(&argv, config_dir, state_dir);
-	if (!err)
-		err = copy_files(&argv, dir)	?:
-			      copy_pending(dir) ?:
-						  check_keys_secret(dir);
+	err = copy_files(&argv, dir)	?:
+		      copy_pending(dir) ?:
+					  check_keys_secret(dir);
 	if (!err && syncfs(fd))
 		err = fail_errno("cannot sync %s", dir);
 	error_save(&cause);
-	if (err)
-		state_dir_clear(dir, dir);
+	if (err && !state_dir_clear(dir, dir))
+		file_remove(mark);
 	error_restore(&cause);
 	return err;
 }
 
-/* The mark names the two directories that the files have come from. */
 int state_dir_finish(const char *dir)
 {
 	char *mark __autofree = format("%s/" UNFINISHED, dir);
 	char *text __autofree = NULL;
-	DECLARE_WORDS(origin);
+	DECLARE_WORDS(lines);
 	int err = file_read(mark, &text);
 
 	if (err)
 		return err == -ENOENT ? 0 : err;
-	words_split(&origin, text, "\n");
-	if (origin.count != 2 || words_have(&origin, dir))
+	words_split(&lines, text, "\n");
+	if (lines.count != 3 || words_have(&lines, dir))
 		return fail(EBADMSG, "%s is corrupt", mark);
-	return state_dir_clear(origin.word[0], origin.word[1]) ?:
-		       file_remove(mark);
+	return state_dir_clear(lines.word[1], lines.word[2]) ?:
+							       file_remove(mark);
 }

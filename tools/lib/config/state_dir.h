@@ -16,9 +16,10 @@ int state_dir_read(struct server_config *config, const char *dir);
  * These are the steps of a move from the server's present directories. Until the last
  * has run, @dir is marked so that no other machine serves from it.
  */
-int state_dir_check_free(const char *dir);
-int state_dir_fill(const char *dir);
+int state_dir_check_free(const char *dir, const struct id *server);
+int state_dir_fill(const char *dir, const struct id *server);
 /* Once the server uses @dir, this deletes the files where they were. */
 int state_dir_finish(const char *dir);
+int state_dir_check_finished(const char *dir);
 
 #endif /* RBDMA_LIB_STATE_DIR_H */

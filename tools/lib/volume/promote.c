@@ -121,22 +121,22 @@ static int open_up(const char *dataset, bool writable)
 }
 
 /*
- * The export's own device has survived, but its writer record is the replica's. A host
- * that it lists may have been fenced since, so none goes on without a grant.
+ * The export's own device has survived, or may yet turn up. But its writer record is the
+ * replica's. A host that it lists may have been fenced since, so it needs a grant.
  */
-static int keep_original(struct promotion *promotion, const char *name,
-			 const struct id *id)
+static int keep_export(struct promotion *promotion, const char *name,
+		       const struct id *id, const char *state)
 {
 	struct record record;
 	int err = 0;
 
-	if (!promotion->dry_run && state_load_record(id, &record) &&
-	    record.count && !record.lost) {
+	if (!promotion->dry_run && !promotion->again &&
+	    state_load_record(id, &record) && record.count && !record.lost) {
 		record.lost = true;
 		record.known_epoch = record.epoch;
 		err = record_store(id, &record);
 	}
-	return err ?: add_row(promotion, name, "original", NULL);
+	return err ?: add_row(promotion, name, state, NULL);
 }
 
 static int parent_guid(const char *dataset, uint64_t *guid)
@@ -172,8 +172,8 @@ static int renew_volume(struct volume *volume, const char *dataset,
 
 static int promote_volume(struct promotion *promotion, struct volume *volume)
 {
-	bool is_zvol = !dataset_is_lvm(volume->dataset);
 	char *found __autofree = NULL;
+	bool is_zvol = !dataset_is_lvm(volume->dataset);
 	uint64_t guid = volume->guid;
 	int err = is_zvol ? find_dataset(promotion, volume->dataset, &guid,
 					 &found) :
@@ -182,9 +182,11 @@ static int promote_volume(struct promotion *promotion, struct volume *volume)
 	if (err)
 		return err;
 	if (is_zvol && !found)
-		return add_row(promotion, volume->name, "missing", NULL);
+		return keep_export(promotion, volume->name, &volume->id,
+				   "missing");
 	if (!promotion->all && guid == volume->guid)
-		return keep_original(promotion, volume->name, &volume->id);
+		return keep_export(promotion, volume->name, &volume->id,
+				   "original");
 	if (!promotion->dry_run) {
 		char *dataset __autofree =
 			format("%s", found ?: volume->dataset);
@@ -211,9 +213,11 @@ static int promote_export(struct promotion *promotion, struct ini *conf,
 		return err;
 	if (!found && !promotion->all &&
 	    (before || export_check_device(export, &present)))
-		return add_row(promotion, export->name, "missing", NULL);
+		return keep_export(promotion, export->name, &export->id,
+				   "missing");
 	if (!promotion->all && guid == before)
-		return keep_original(promotion, export->name, &export->id);
+		return keep_export(promotion, export->name, &export->id,
+				   "original");
 	next.identity = known;
 	if (found) {
 		device = volume_device(found);
@@ -242,8 +246,8 @@ static uint64_t last_guid_of(const struct index *index, const char *dataset)
 static int promote_pool(struct promotion *promotion, struct ini *conf,
 			struct index *index, const struct pool *pool)
 {
-	uint64_t last = last_guid_of(index, pool->dataset), guid = last;
 	char *found __autofree = NULL;
+	uint64_t last = last_guid_of(index, pool->dataset), guid = last;
 	int err = pool->thin_pool ?
 			  0 :
 			  find_dataset(promotion, pool->dataset, &guid, &found);

@@ -18,6 +18,8 @@ struct promotion {
 	char *prefix;
 	/* The devices have gone back in time, though they are the same ones. */
 	bool all;
+	/* The state has been promoted, and only some missing exports are left. */
+	bool again;
 	bool dry_run;
 	/* It gets a row for each export. */
 	struct json_object *rows;

@@ -20,12 +20,13 @@ static int open_workers(void)
 
 int worker_begin(void)
 {
+	struct flock lock = { .l_type = F_RDLCK };
 	int fd = open_workers();
 
 	if (fd < 0)
 		return fd;
 	setpgid(0, 0);
-	if (fcntl(fd, F_SETLKW, &(struct flock){ .l_type = F_RDLCK }))
+	if (fcntl(fd, F_SETLKW, &lock))
 		return fail_errno("cannot lock " WORKERS_FILE);
 	return 0;
 }

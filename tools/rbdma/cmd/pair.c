@@ -45,6 +45,8 @@ static int pair_join(const struct args *args)
 		error_hint("See 'rbdma state move --help'.");
 		return -EEXIST;
 	}
+	if (state_dir_check_finished(state_dir))
+		return -EBUSY;
 	if (file_exists(conf))
 		return link_write(ACTIVE_LINK, state_dir)      ?:
 			       file_write(PAIR_FILE, "", 0644) ?:

@@ -58,12 +58,11 @@ static int serve_from(struct restart *restart, const char *dir)
 /* It may be the directory of "rbdmad --dir", which has no term yet. */
 static int finish_move(struct restart *restart, const char *dir)
 {
-	DECLARE_TERM(term);
-	int err = term_load(&term, dir) ?: term_check_original(&term, dir);
-
-	if (err || (term.number && server_role == ROLE_ADOPTED))
-		return err ?: state_dir_finish(dir);
-	return restart_stop(restart) ?: serve_from(restart, dir);
+	if (server_role == ROLE_ADOPTED)
+		return state_dir_finish(dir);
+	return state_dir_check_finished(dir) ?:
+		       restart_stop(restart) ?:
+					       serve_from(restart, dir);
 }
 
 static int state_move(const struct args *args)
@@ -71,6 +70,7 @@ static int state_move(const struct args *args)
 	char *dir __autofree = NULL;
 	DECLARE_SERVER_CONFIG(config);
 	DECLARE_RESTART(restart);
+	DECLARE_TERM(term);
 	int err = begin(&restart, args, &dir)  ?:
 			  dirs_check_present() ?:
 						 server_config_load(&config);
@@ -79,12 +79,18 @@ static int state_move(const struct args *args)
 		return err;
 	if (!config.has_id)
 		return fail(ENOENT, "this machine is no server yet");
+	err = term_load(&term, state_dir) ?:
+					    term_check_original(&term, state_dir);
+	if (err)
+		return err;
 	if (is_in_use(dir))
 		return finish_move(&restart, dir);
 	if (streq(dir, config_dir) || streq(dir, state_dir))
 		return fail(EINVAL, "%s has a part of the state already", dir);
-	err = state_dir_check_free(dir) ?: restart_stop(&restart);
-	return err ?: state_dir_fill(dir) ?: serve_from(&restart, dir);
+	err = state_dir_check_free(dir, &config.id) ?: restart_stop(&restart);
+	return err				       ?:
+		       state_dir_fill(dir, &config.id) ?:
+		       serve_from(&restart, dir);
 }
 
 static int check_no_other_state(const char *dir)
@@ -195,7 +201,8 @@ static int plan_promotion(struct promotion *promotion, const struct args *args,
 	if (err)
 		return err == -ESTALE ? 0 : err;
 	promotion->all = args->option[OPT_FORCE];
-	if (promotion->all || !term.number)
+	promotion->again = args->option[OPT_REPLICA] && is_in_use(dir);
+	if (promotion->all || promotion->again || !term.number)
 		return 0;
 	error_set("%s is the original of a server's state, and no replica",
 		  dir);
@@ -268,7 +275,7 @@ static int state_promote(const struct args *args)
 	note_missing_addresses(&config);
 	if (!any_is_missing(promotion.rows))
 		return 0;
-	note("the missing exports wait for their devices; see 'rbdma export set --help'");
+	note("the missing exports wait; to name their replicas, run this again with --replica");
 	return DEGRADED;
 }
 

@@ -2,6 +2,7 @@
 /* Where the server's state is, and whether any machine serves from it. */
 #include <unistd.h>
 
+#include "lib/config/state_dir.h"
 #include "lib/config/term.h"
 #include "rbdma/cluster.h"
 #include "rbdma/cmd/status.h"
@@ -51,7 +52,7 @@ static void check_state(struct json_object *status,
 	if (server_role == ROLE_STANDBY)
 		return;
 	/* Only a state that is not being served can be a copy. */
-	if (dirs_check_present() ||
+	if (dirs_check_present() || state_dir_check_finished(state_dir) ||
 	    (!has(view->module.item, RBDMA_A_SERVER_ID) &&
 	     (term_load(&term, state_dir) ||
 	      term_check_original(&term, state_dir))))

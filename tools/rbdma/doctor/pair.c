@@ -167,16 +167,16 @@ static void check_pools(struct doctor *doctor)
 
 static void check_hosts_seen(struct doctor *doctor, const char *machine)
 {
-	const struct server_config *config = &doctor->server.config;
 	char *unseen __autofree = NULL;
+	const struct server_config *config = &doctor->server.config;
 
 	for (size_t i = 0; i < config->host_count; i++) {
-		const char *host = config->host[i].name;
-		char *path __autofree =
-			format("%s/seen/%s/%s", state_dir, machine, host);
+		char *path __autofree = format("%s/seen/%s/%s", state_dir,
+					       machine, config->host[i].name);
 
 		if (!file_exists(path))
-			append(&unseen, "%s%s", unseen ? ", " : "", host);
+			append(&unseen, "%s%s", unseen ? ", " : "",
+			       config->host[i].name);
 	}
 	if (!unseen)
 		return;
