@@ -76,6 +76,9 @@ def test_server_moves_to_its_partner_and_back(machines):
         refused(second, "host add pve9", BUSY, "on standby")
         refused(second, f"pair check {DIR}", NOT_FOUND, "not the active")
 
+        # What the standby once wrote there must not pass for a change.
+        second.run(f"dd if=/dev/zero of={pair.lun} bs=4k count=1 seek=8000 "
+                   "oflag=direct")
         pair.switch(first, second)
         ledger.wait_for_more()
         assert [status(each)["pair"] for each in (first, second)] == [
@@ -267,7 +270,9 @@ def test_move_that_is_killed_leaves_a_server(machines):
     steps = [step for step in trace(server, command)
              if changes_something(step[0], step[2]) and step[0] != "sendmsg"
              and "WNOHANG" not in step[2]]
-    for number, (call, which, line) in enumerate(steps):
+    # What follows is the loading of the config, which rbdmad may do first.
+    last = max(at for at, step in enumerate(steps) if "unfinished" in step[2])
+    for number, (call, which, line) in enumerate(steps[:last + 1]):
         put_back()
         try:
             kill_before(server, command, call, which)

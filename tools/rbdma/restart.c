@@ -4,6 +4,7 @@
 
 #include "lib/config/unread.h"
 #include "lib/reconcile/export.h"
+#include "lib/reconcile/seal.h"
 #include "lib/reconcile/server.h"
 #include "lib/volume/worker.h"
 #include "rbdma/restart.h"
@@ -67,6 +68,16 @@ int restart_stop(struct restart *restart)
 	err = unload_server(restart->timeout_ms);
 	if (!err)
 		forget_what_was_in_force();
+	return err;
+}
+
+int restart_take_over(const struct server_config *config)
+{
+	int err = 0;
+
+	for (size_t i = 0; !err && i < config->export_count; i++)
+		err = seal_take_over(&config->export[i].id,
+				     config->export[i].device);
 	return err;
 }
 

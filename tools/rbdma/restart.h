@@ -17,6 +17,7 @@
 
 #include <sys/stat.h>
 
+#include "lib/config/server_config.h"
 #include "rbdma/command.h"
 
 struct restart {
@@ -36,6 +37,8 @@ int restart_begin(struct restart *restart, const struct args *args);
 /* Fails with ENOTCONN unless rbdmad runs. */
 int restart_need_daemon(void);
 int restart_stop(struct restart *restart);
+/* Call it after the stop, if another machine may have served @config last. */
+int restart_take_over(const struct server_config *config);
 /* Returns once the server listens, if it has a config. */
 int restart_finish(struct restart *restart);
 void restart_end(struct restart *restart);

@@ -45,13 +45,7 @@ static char *opened_path(const struct id *export)
 	return format(RUN_DIR "/opened/%s", id_text(export).s);
 }
 
-/* That file gets this name once another machine may have served the export. */
-static char *earlier_path(const struct id *export)
-{
-	return format(RUN_DIR "/opened-earlier/%s", id_text(export).s);
-}
-
-/* It lasts as long, and holds the tally from when the export last closed the device. */
+/* Likewise, and holds the tally from when the export last closed the device. */
 static char *closed_path(const struct id *export)
 {
 	return format(RUN_DIR "/closed/%s", id_text(export).s);
@@ -242,9 +236,7 @@ static enum verdict compare(const char *path, const struct device *device,
 bool seal_shows_writes(const struct id *export, const struct device *device)
 {
 	char *opened __autofree = opened_path(export);
-	char *earlier __autofree = earlier_path(export);
-	char *source __autofree = file_line("%s", opened) ?:
-					  file_line("%s", earlier);
+	char *source __autofree = file_line("%s", opened);
 	char *closed __autofree = closed_path(export);
 	char *seal __autofree = seal_path(export);
 	struct tally tally = tally_take(device->number);
@@ -277,29 +269,22 @@ bool seal_broken_since_boot(const struct id *export)
 	return file_exists(path);
 }
 
-int seal_leave_all(void)
+int seal_take_over(const struct id *export, const char *device)
 {
-	DECLARE_WORDS(paths);
-	struct id id;
+	char *opened __autofree = opened_path(export);
+	char *closed __autofree = closed_path(export);
+	char *tally __autofree = NULL;
+	struct stat node;
+	int err = file_remove(opened);
 
-	files_find(&paths, RUN_DIR "/opened/*");
-	for (size_t i = 0; i < paths.count; i++) {
-		char *source __autofree = file_line("%s", paths.word[i]);
-		char *earlier __autofree = NULL;
-
-		if (!source || id_parse(strrchr(paths.word[i], '/') + 1, &id))
-			continue;
-		earlier = earlier_path(&id);
-		if (file_write(earlier, source, 0644) ||
-		    file_remove(paths.word[i]))
-			return -EIO;
-	}
-	return 0;
+	if (err || stat(device, &node) || !S_ISBLK(node.st_mode))
+		return err ?: file_remove(closed);
+	tally = tally_line(node.st_rdev);
+	return file_write(closed, tally, 0644);
 }
 
 void seal_remove(const struct id *export)
 {
-	char *earlier __autofree = earlier_path(export);
 	char *opened __autofree = opened_path(export);
 	char *closed __autofree = closed_path(export);
 	char *path __autofree = seal_path(export);
@@ -307,5 +292,4 @@ void seal_remove(const struct id *export)
 	unlink(path);
 	unlink(closed);
 	unlink(opened);
-	unlink(earlier);
 }

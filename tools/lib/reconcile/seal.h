@@ -23,10 +23,10 @@ int seal_break(const struct id *export, const struct device *device);
 /* Whether that was done since this machine booted. */
 bool seal_broken_since_boot(const struct id *export);
 /*
- * Another machine is to serve the exports. If they come back in this boot, then what
- * they have left unflushed is in that machine's memory, and not in this one's.
+ * Another machine may have served the export last. So what this one has written to the
+ * path @device until now is no change, and it has none of the export's unflushed writes.
  */
-int seal_leave_all(void);
+int seal_take_over(const struct id *export, const char *device);
 void seal_remove(const struct id *export);
 
 #endif /* RBDMA_LIB_SEAL_H */

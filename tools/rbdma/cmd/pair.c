@@ -2,7 +2,6 @@
 /* A machine of a failover pair serves only between its cluster's start and stop. */
 #include "lib/config/state_dir.h"
 #include "lib/config/term.h"
-#include "lib/reconcile/seal.h"
 #include "lib/reconcile/server_view.h"
 #include "rbdma/restart.h"
 
@@ -179,6 +178,8 @@ static int pair_start(const struct args *args)
 			    state_dir);
 	if (server_role == ROLE_STANDBY || !server_is_loaded()) {
 		err = restart_need_daemon() ?: restart_stop(&restart);
+		if (!err && server_role == ROLE_STANDBY)
+			err = restart_take_over(&config);
 		if (!err)
 			err = term_raise(&term, dir) ?:
 				      link_write(ACTIVE_LINK, dir);
@@ -211,7 +212,7 @@ static int pair_stop(const struct args *args)
 
 	if (err || !is_active_for(args->operand[0]))
 		return err;
-	err = restart_stop(&restart) ?: seal_leave_all();
+	err = restart_stop(&restart);
 	if (err)
 		return err;
 	end_term();

@@ -160,7 +160,10 @@ static int state_adopt(const struct args *args)
 	if (err)
 		return err;
 	note_missing_addresses(&config);
-	return restart_stop(&restart) ?: serve_from(&restart, dir);
+	err = restart_stop(&restart);
+	if (!err && !is_in_use(dir))
+		err = restart_take_over(&config);
+	return err ?: serve_from(&restart, dir);
 }
 
 static int take_names(struct promotion *promotion, const struct args *args)
@@ -237,10 +240,13 @@ static bool any_is_missing(struct json_object *rows)
 
 /* Until its term is raised, the directory is a copy, and nothing serves from it. */
 static int promote(struct promotion *promotion, struct restart *restart,
-		   const char *dir, const char *dataset)
+		   const struct server_config *config, const char *dir,
+		   const char *dataset)
 {
 	int err = restart_stop(restart);
 
+	if (!err && !is_in_use(dir))
+		err = restart_take_over(config);
 	if (!err && dataset && !dataset_has(dataset, "readonly", "off"))
 		err = zfs_run(ARGV("zfs", "set", "readonly=off", dataset));
 	return err					    ?:
@@ -268,7 +274,7 @@ static int state_promote(const struct args *args)
 	if (!err)
 		err = run_promotion(&promotion, dir, true);
 	if (!err && !dry_run)
-		err = promote(&promotion, &restart, dir, dataset);
+		err = promote(&promotion, &restart, &config, dir, dataset);
 	if (err)
 		return err;
 	print_rows(args, promotion.rows, promotion_columns);
