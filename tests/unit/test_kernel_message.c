@@ -73,10 +73,10 @@ static const struct rbdma_entry entry = {
 
 /*
  * Checks that the sample @name survives encoding and decoding at any alignment,
- * that a longer payload is accepted and a shorter one refused, and that the
- * encoder writes every byte.
+ * that a longer payload is accepted and one below @least bytes refused, and that
+ * the encoder writes every byte.
  */
-#define assert_codec(name)                                                    \
+#define assert_codec(name, least)                                             \
 	do {                                                                  \
 		const struct rbdma_##name *sample = &(name);                  \
 		struct rbdma_wire_##name wire, other;                         \
@@ -93,7 +93,7 @@ static const struct rbdma_entry entry = {
 			memset(&got, 0, sizeof(got));                         \
 			assert_int_equal(rbdma_##name##_decode(&got, buf + 1, \
 							       n),            \
-					 n < sizeof(wire) ? -EPROTO : 0);     \
+					 n < (least) ? -EPROTO : 0);          \
 			if (n >= sizeof(wire))                                \
 				assert_memory_equal(&got, sample,             \
 						    sizeof(got));             \
@@ -181,7 +181,7 @@ static void test_offer(void **state)
 
 static void test_hello(void **state)
 {
-	assert_codec(hello);
+	assert_codec(hello, 184);
 	assert_taken(hello, wire.features = UINT64_MAX);
 	assert_taken(hello, wire.flags = UINT32_MAX);
 	assert_taken(hello, wire.reserved = UINT32_MAX);
@@ -192,7 +192,7 @@ static void test_hello(void **state)
 
 static void test_welcome(void **state)
 {
-	assert_codec(welcome);
+	assert_codec(welcome, 72);
 	assert_taken(welcome, wire.features = UINT64_MAX);
 	assert_refused(welcome, wire.credits = cpu_to_le16(1));
 	assert_taken(welcome, wire.credits = cpu_to_le16(2));
@@ -269,7 +269,7 @@ static void test_refusal_needs_no_credits(void **state)
 
 static void test_attach(void **state)
 {
-	assert_codec(attach);
+	assert_codec(attach, 176);
 	assert_refused(attach, wire.map_id = 0);
 	assert_refused(attach, wire.export[0] = '\0');
 	assert_refused(attach, unterminate(wire.export));
@@ -277,14 +277,14 @@ static void test_attach(void **state)
 
 static void test_attach_rsp(void **state)
 {
-	assert_codec(attach_rsp);
+	assert_codec(attach_rsp, 96);
 	assert_refused(attach_rsp, wire.role++);
 	assert_refused(attach_rsp, wire.cache++);
 }
 
 static void test_entry(void **state)
 {
-	assert_codec(entry);
+	assert_codec(entry, 296);
 	assert_taken(entry, wire.holder[0] = '\0');
 	assert_refused(entry, wire.export[0] = '\0');
 	assert_refused(entry, wire.holder[1] = '\n');
