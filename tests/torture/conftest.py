@@ -3,12 +3,21 @@
 
 import pytest
 
-from lab.topology import WithBackup
+from lab.topology import TwoServersWithBackup, WithBackup
+
+from . import pair
 
 
 @pytest.fixture
-def own_lab():
-    with WithBackup() as lab:
+def backing():
+    return "loop"
+
+
+@pytest.fixture
+def own_lab(backing):
+    with TwoServersWithBackup() if backing == "pair" else WithBackup() as lab:
+        if backing == "pair":
+            pair.add_disks(lab)
         yield lab
 
 

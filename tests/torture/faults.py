@@ -177,6 +177,25 @@ class OrphanedWrite(Fault):
         writer.mix = MIXED
 
 
+def leave_writes_unflushed(rig, seconds):
+    with rig.history.lock:
+        for writer in (volume.writer for volume in rig.volumes):
+            writer.avoid_flushes(seconds + 1)
+            for _ in range(3 if writer.mix else 0):
+                writer.start("write")
+    rig.threads.sleep(seconds)
+
+
+def lose_caches(rig):
+    """The server has just lost its power."""
+    with rig.history.lock:
+        for volume in rig.volumes:
+            rig.tell(volume, "lose_cache")
+            for workload in (volume.writer, volume.reader):
+                if workload.mix:
+                    workload.read_all()
+
+
 class ServerPowerCut(Fault):
     kind = "server power cut"
 
@@ -185,20 +204,10 @@ class ServerPowerCut(Fault):
         self.exclusive = {SERVER_POWER}
 
     def run(self, rig):
-        with rig.history.lock:
-            for writer in (volume.writer for volume in rig.volumes):
-                writer.avoid_flushes(self.unflushed_seconds + 1)
-                for _ in range(3 if writer.mix else 0):
-                    writer.start("write")
-        rig.threads.sleep(self.unflushed_seconds)
+        leave_writes_unflushed(rig, self.unflushed_seconds)
         with rig.power[rig.server].exclusive():
             rig.server.power_cut()
-            with rig.history.lock:
-                for volume in rig.volumes:
-                    rig.tell(volume, "lose_cache")
-                    for workload in (volume.writer, volume.reader):
-                        if workload.mix:
-                            workload.read_all()
+            lose_caches(rig)
             # A zvol can be read only once its pool is imported.
             rig.server.boot(daemon=False)
             rig.check_stored()
@@ -270,7 +279,8 @@ class Failover(Move):
         super().__init__(random, writers)
         # With no delay, the map finds the holder's lease still running.
         self.after = random.choice([0, 3.5])
-        self.exclusive |= cables_of(1 - self.to)
+        # If both hosts were cut off, each would wait for the other's map.
+        self.exclusive |= {"a host is cut off", *cables_of(1 - self.to)}
 
     def run(self, rig):
         volume = rig.volumes[self.volume]

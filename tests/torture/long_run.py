@@ -3,9 +3,12 @@
 
 import os
 
+import pytest
+
 from .run import torture
 
 
-def test_torture(cluster):
+@pytest.mark.parametrize("backing", [os.environ.get("RBDMA_BACKING")])
+def test_torture(cluster, backing):
     torture(cluster, int(os.environ["RBDMA_SEED"]),
-            int(os.environ["RBDMA_FAULTS"]), os.environ["RBDMA_BACKING"])
+            int(os.environ["RBDMA_FAULTS"]), backing)

@@ -99,6 +99,12 @@ class Rig:
         self.server.run("mkdir -p /etc/modprobe.d\n"
                         f"echo options rbdma_server lease={LEASE} >{OPTIONS}\n"
                         "sync")
+        self.connect()
+        self.volumes = [self.make_volume(index) for index in VOLUMES]
+        self.threads.start(self._pace)
+        in_parallel(start_host, self.lab.hosts)
+
+    def connect(self):
         self.state = self.server.filesystem(STATE, 16 * MIB)
         self.decoy = self.server.data_disk(SIZE * blocks.BLOCK)
         in_parallel(lambda guest: guest.start_daemon(), self.lab.guests)
@@ -110,9 +116,6 @@ class Rig:
                                self.lab.backup.cables[0].server.address)
             self.server.listen(address)
             self.lab.backup.rbdma("path", "add", "nas", address)
-        self.volumes = [self.make_volume(index) for index in VOLUMES]
-        self.threads.start(self._pace)
-        in_parallel(start_host, self.lab.hosts)
 
     def make_volume(self, index):
         return Volume(self.server, index)
@@ -129,6 +132,10 @@ class Rig:
         self.threads.stop()
         for running in list(self.loads.values()):
             running.close()
+
+    def clean(self):
+        self.lab.clean()
+        self.lab.check_leaks()
 
     def start_load(self, host):
         self.loads[host] = load.Load(host, self._program, self.threads)
@@ -222,10 +229,12 @@ class Rig:
         self.start_reader(volume)
         self.claim(volume, host)
 
+    def paths_are_up(self, paths):
+        return all(path["queues"] for path in paths)
+
     def await_paths(self, host, **limit):
         def all_up():
-            paths = host.rbdma("path", "ls", "--json").json()
-            return all(path["queues"] for path in paths)
+            return self.paths_are_up(host.rbdma("path", "ls", "--json").json())
 
         self.threads.until(all_up, f"the paths of {host.name}",
                            interval=0.3, **limit)

@@ -5,13 +5,14 @@ from collections import Counter
 
 from lab.paths import BUILD
 
-from . import zfs
+from . import pair, zfs
 from .history import History
 from .rig import Rig
 from .schedule import ROUND, plan, play
 from .threads import Hang
 
-BACKINGS = {"loop": (Rig, ROUND), "zfs": (zfs.ZfsRig, zfs.ROUND)}
+BACKINGS = {"loop": (Rig, ROUND), "zfs": (zfs.ZfsRig, zfs.ROUND),
+            "pair": (pair.PairRig, pair.ROUND)}
 
 
 def torture(lab, seed, count, backing="loop"):
@@ -38,8 +39,7 @@ def torture(lab, seed, count, backing="loop"):
     report("checked", checked)
     if rig.threads.failure:
         raise rig.threads.failure
-    lab.clean()
-    lab.check_leaks()
+    rig.clean()
     return faults + checked
 
 

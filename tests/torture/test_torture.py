@@ -3,7 +3,7 @@
 
 import pytest
 
-from . import zfs
+from . import pair, zfs
 from .run import torture
 from .schedule import ROUND
 from .storage_faults import Vanish
@@ -34,3 +34,10 @@ def test_promises_hold_through_each_kind_of_fault(cluster):
 def test_promises_hold_on_zvols(cluster):
     counts = torture(cluster, seed=1, count=len(zfs.ROUND), backing="zfs")
     assert {kind.kind for kind in zfs.ROUND} <= set(counts)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("backing", ["pair"])
+def test_promises_hold_through_failovers(cluster, backing):
+    counts = torture(cluster, seed=1, count=200, backing=backing)
+    assert {kind.kind for kind in pair.ROUND} <= set(counts)
