@@ -1,19 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
-#include "lib/base/program.h"
 #include "rbdma/cluster.h"
+
+#define CLUSTER_TIMEOUT_MS 10000
+
+int cluster_ask(struct program *program, const char *const argv[])
+{
+	program->timeout_ms = CLUSTER_TIMEOUT_MS;
+	return program_run(program, argv) ?: program_check(program, argv[0]);
+}
 
 /* Each line is like: name="rbdma-role" host="nas1" value="active" */
 int cluster_roles(struct words *roles)
 {
 	DECLARE_PROGRAM(query);
 	DECLARE_WORDS(parts);
-	int err;
+	int err = cluster_ask(&query, ARGV("attrd_updater", "--query", "--all",
+					   "--name", "rbdma-role"));
 
-	query.timeout_ms = CLUSTER_TIMEOUT_MS;
-	err = program_run(&query, ARGV("attrd_updater", "--query", "--all",
-				       "--name", "rbdma-role"));
-	if (!err)
-		err = program_check(&query, "attrd_updater");
 	if (err)
 		return err;
 	words_split(&parts, query.output, "\"");

@@ -3,9 +3,10 @@
 #ifndef RBDMA_CLUSTER_H
 #define RBDMA_CLUSTER_H
 
-#include "lib/base/util.h"
+#include "lib/base/program.h"
 
-#define CLUSTER_TIMEOUT_MS 10000
+/* Runs a program that may hang with the cluster. Fails unless its status is 0. */
+int cluster_ask(struct program *program, const char *const argv[]);
 
 /*
  * Adds two words for each node that is up: its name, and "active", "standby" or

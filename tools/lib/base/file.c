@@ -325,21 +325,22 @@ int stamp_set(const char *path, uint32_t number)
 	return 0;
 }
 
+/* Only root may open the file, since whoever can open it can hold the lock. */
+int lock_open(const char *path)
+{
+	int err = dir_make(RUN_DIR);
+	int fd = err ?: open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	return fd >= 0 || err ? fd : fail_errno("cannot open %s", path);
+}
+
 int lock_take(const char *name, bool wait)
 {
 	char *path __autofree = format(RUN_DIR "/%s.lock", name);
-	int err = dir_make(RUN_DIR);
-	int fd;
+	int fd = lock_open(path);
 
-	if (err)
-		return err;
-	/*
-	 * Only root may open the file, since whoever can open it can hold the
-	 * lock.
-	 */
-	fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 	if (fd < 0)
-		return fail_errno("cannot open %s", path);
+		return fd;
 	if (!flock(fd, wait ? LOCK_EX : LOCK_EX | LOCK_NB))
 		return fd;
 	close(fd);

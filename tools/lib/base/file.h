@@ -69,6 +69,8 @@ struct text stamp_text(const char *path);
 bool stamp_is(const char *path, uint32_t number);
 int stamp_set(const char *path, uint32_t number);
 
+/* Opens a file in RUN_DIR that is there only to be locked. */
+int lock_open(const char *path);
 /* Returns a descriptor that holds the lock. Any signal ends the wait. */
 int lock_take(const char *name, bool wait);
 

@@ -61,6 +61,13 @@ int term_check_original(const struct term *term, const char *dir)
 	return -ESTALE;
 }
 
+int term_check_dir(const char *dir)
+{
+	DECLARE_TERM(term);
+
+	return term_load(&term, dir) ?: term_check_original(&term, dir);
+}
+
 int term_raise(struct term *term, const char *dir)
 {
 	char *dataset __autofree = file_is_on_zfs(dir) ? file_dataset(dir) :

@@ -24,6 +24,8 @@ int term_load(struct term *term, const char *dir);
 void term_free(struct term *term);
 /* Fails with ESTALE if @dir is not the directory in which @term was stored. */
 int term_check_original(const struct term *term, const char *dir);
+/* The same for the term that @dir holds. */
+int term_check_dir(const char *dir);
 /* Stores the next term, which makes @dir the original. */
 int term_raise(struct term *term, const char *dir);
 /*

@@ -34,14 +34,6 @@ static int step_id(struct plan *plan, const char *name __always_unused)
 	return netlink_call(plan->nl, msg, NULL);
 }
 
-static int check_original(void)
-{
-	DECLARE_TERM(term);
-
-	return term_load(&term, state_dir) ?:
-		       term_check_original(&term, state_dir);
-}
-
 /* A fresh module gets its id first, so nothing of a copy of the state gets there. */
 static int plan_id(struct plan *plan)
 {
@@ -53,7 +45,7 @@ static int plan_id(struct plan *plan)
 	if (has(view->module.item, RBDMA_A_SERVER_ID) &&
 	    !plan_covers(plan, "id", ""))
 		return 0;
-	if (plan->mode != PLAN_COMPARE && check_original())
+	if (plan->mode != PLAN_COMPARE && term_check_dir(state_dir))
 		return -ESTALE;
 	if (!view->listeners.count || plan->mode == PLAN_COMPARE) {
 		scope_add(plan->scope, "id", "");

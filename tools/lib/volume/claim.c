@@ -15,14 +15,6 @@ static off_t byte_of(const char *name)
 	return 2 * (off_t)checksum(name, strlen(name));
 }
 
-static int open_claims(void)
-{
-	int err = dir_make(RUN_DIR);
-	int fd = err ?: open(CLAIMS_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-	return fd >= 0 || err ? fd : fail_errno("cannot open " CLAIMS_FILE);
-}
-
 /* Returns the first name that another has, or NULL. */
 static const char *try_claims(int fd, const struct words *names)
 {
@@ -43,7 +35,7 @@ int claims_take(const struct words *names, uint32_t wait_ms)
 	int64_t deadline = now_ms() + wait_ms;
 
 	for (;;) {
-		int fd = open_claims();
+		int fd = lock_open(CLAIMS_FILE);
 		const char *taken = fd < 0 ? NULL : try_claims(fd, names);
 
 		if (!taken)
@@ -82,7 +74,7 @@ static int find_in_range(struct lookup *claims, int fd, off_t start, off_t end)
 
 int claims_find(struct lookup *claims, int own)
 {
-	int fd __autoclose = own < 0 ? open_claims() : -1;
+	int fd __autoclose = own < 0 ? lock_open(CLAIMS_FILE) : -1;
 
 	if (own < 0 && fd < 0)
 		return fd;

@@ -10,18 +10,10 @@
 #define WORKERS_FILE RUN_DIR "/workers.lock"
 #define POLL_MS 20
 
-static int open_workers(void)
-{
-	int err = dir_make(RUN_DIR);
-	int fd = err ?: open(WORKERS_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-
-	return fd >= 0 || err ? fd : fail_errno("cannot open " WORKERS_FILE);
-}
-
 int worker_begin(void)
 {
 	struct flock lock = { .l_type = F_RDLCK };
-	int fd = open_workers();
+	int fd = lock_open(WORKERS_FILE);
 
 	if (fd < 0)
 		return fd;
@@ -47,7 +39,7 @@ static int kill_group(pid_t group, int64_t deadline)
 int workers_end(uint32_t timeout_ms)
 {
 	int64_t deadline = now_ms() + timeout_ms;
-	int fd = open_workers(), err = 0;
+	int fd = lock_open(WORKERS_FILE), err = 0;
 
 	while (fd >= 0 && !err) {
 		struct flock lock = { .l_type = F_WRLCK };

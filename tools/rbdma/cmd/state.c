@@ -70,7 +70,6 @@ static int state_move(const struct args *args)
 	char *dir __autofree = NULL;
 	DECLARE_SERVER_CONFIG(config);
 	DECLARE_RESTART(restart);
-	DECLARE_TERM(term);
 	int err = begin(&restart, args, &dir)  ?:
 			  dirs_check_present() ?:
 						 server_config_load(&config);
@@ -79,8 +78,7 @@ static int state_move(const struct args *args)
 		return err;
 	if (!config.has_id)
 		return fail(ENOENT, "this machine is no server yet");
-	err = term_load(&term, state_dir) ?:
-					    term_check_original(&term, state_dir);
+	err = term_check_dir(state_dir);
 	if (err)
 		return err;
 	if (is_in_use(dir))
@@ -148,13 +146,10 @@ static int state_adopt(const struct args *args)
 	char *dir __autofree = NULL;
 	DECLARE_SERVER_CONFIG(config);
 	DECLARE_RESTART(restart);
-	DECLARE_TERM(term);
 	int err = begin(&restart, args, &dir) ?: state_dir_read(&config, dir);
 
 	if (!err)
-		err = term_load(&term, dir)		      ?:
-			      term_check_original(&term, dir) ?:
-			      check_no_other_state(dir);
+		err = term_check_dir(dir) ?: check_no_other_state(dir);
 	if (!err && !args->option[OPT_FORCE])
 		err = check_old_server_gone(&config);
 	if (err)

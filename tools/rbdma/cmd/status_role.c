@@ -41,7 +41,6 @@ static void check_state(struct json_object *status,
 			const struct server_view *view)
 {
 	char *ignored __autofree = format("%s/server.conf", host_config_dir);
-	DECLARE_TERM(term);
 
 	if (server_role != ROLE_PLAIN && !streq(config_dir, host_config_dir) &&
 	    file_exists(ignored))
@@ -54,8 +53,7 @@ static void check_state(struct json_object *status,
 	/* Only a state that is not being served can be a copy. */
 	if (dirs_check_present() || state_dir_check_finished(state_dir) ||
 	    (!has(view->module.item, RBDMA_A_SERVER_ID) &&
-	     (term_load(&term, state_dir) ||
-	      term_check_original(&term, state_dir))))
+	     term_check_dir(state_dir)))
 		status_problem(status, "%s", error_text());
 }
 

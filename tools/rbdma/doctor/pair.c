@@ -8,12 +8,6 @@
 #include "rbdma/cluster.h"
 #include "rbdma/doctor/doctor.h"
 
-static int ask(struct program *program, const char *const argv[])
-{
-	program->timeout_ms = CLUSTER_TIMEOUT_MS;
-	return program_run(program, argv) ?: program_check(program, argv[0]);
-}
-
 static char *cluster_option(const char *name, const char *usual)
 {
 	return program_line(ARGV("crm_attribute", "--quiet", "--query",
@@ -28,8 +22,8 @@ static void check_fencing(struct doctor *doctor, const char *node)
 
 	if (watchdog && strtol(watchdog, NULL, 10))
 		return;
-	if (!ask(&list,
-		 ARGV("stonith_admin", "--list", node, "--output-as=xml")) &&
+	if (!cluster_ask(&list, ARGV("stonith_admin", "--list", node,
+				     "--output-as=xml")) &&
 	    strstr(list.output, "<item"))
 		return;
 	found_problem(
@@ -68,7 +62,7 @@ static void check_cluster(struct doctor *doctor)
 	DECLARE_WORDS(roles);
 	bool enabled = false;
 
-	if (ask(&nodes, ARGV("crm_node", "--list"))) {
+	if (cluster_ask(&nodes, ARGV("crm_node", "--list"))) {
 		found_error(doctor,
 			    "systemctl enable --now corosync pacemaker");
 		return;
@@ -128,7 +122,7 @@ static void check_drbd(struct doctor *doctor)
 	DECLARE_WORDS(words);
 
 	if (!file_exists("/proc/drbd") ||
-	    ask(&show, ARGV("drbdsetup", "show", "all")))
+	    cluster_ask(&show, ARGV("drbdsetup", "show", "all")))
 		return;
 	words_split(&words, show.output, " \t\n;\"");
 	for (size_t i = 0; i + 1 < words.count; i++)
@@ -143,7 +137,7 @@ static void check_multihost(struct doctor *doctor, const char *pool)
 	DECLARE_PROGRAM(disks);
 
 	if (!multihost || streq(multihost, "on") ||
-	    ask(&disks, ARGV("zpool", "list", "-vHLP", pool)) ||
+	    cluster_ask(&disks, ARGV("zpool", "list", "-vHLP", pool)) ||
 	    strstr(disks.output, "/dev/drbd"))
 		return;
 	found_problem(doctor, "nothing keeps both machines from importing %s",
