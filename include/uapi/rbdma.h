@@ -147,7 +147,8 @@ enum rbdma_cmd {
  * @RBDMA_SERVER_CMD_EXPORT_SET: EXPORT, EXPORT_ID, DEVICE_PATH, [DEVICE],
  *	[READ_ONLY], [SHARED], [STOPPED], [CACHE], [BLOCK_SIZE], [IOPS],
  *	[BANDWIDTH], an ALLOW for each host, [RECORD], [CONTENTS],
- *	[POOL], [IGNORES_FLUSHES], [EXACT_SIZE], [FORCE], [TIMEOUT_MS].
+ *	[POOL], [IGNORES_FLUSHES], [NETWORKED], [EXACT_SIZE], [FORCE],
+ *	[TIMEOUT_MS].
  *	Creates the export, or gives it exactly these settings. DEVICE is opened
  *	if the export has none open and is not STOPPED; without one the export
  *	waits. RECORD counts only while no device is open, and if its epoch is
@@ -362,6 +363,11 @@ enum rbdma_attr {
 	 * a machine that has a lower one than they have seen, unless that is 0.
 	 */
 	RBDMA_A_TERM,
+	/*
+	 * flag: an I/O error from DEVICE means that this machine has lost its way to
+	 * the data. The export then closes it and waits, and hosts see no error.
+	 */
+	RBDMA_A_NETWORKED,
 
 	__RBDMA_A_MAX,
 	RBDMA_A_MAX = __RBDMA_A_MAX - 1

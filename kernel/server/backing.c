@@ -89,10 +89,11 @@ bool rbdma_backing_gone(const struct rbdma_backing *backing)
 	       test_bit(GD_DEAD, &bdev->bd_disk->state);
 }
 
-/* These two are the errnos of BLK_STS_OFFLINE and BLK_STS_TRANSPORT. */
+/* The first two are the errnos of BLK_STS_OFFLINE and BLK_STS_TRANSPORT. */
 void rbdma_backing_note_error(struct rbdma_backing *backing, int err)
 {
-	if (err == -ENODEV || err == -ENOLINK)
+	if (err == -ENODEV || err == -ENOLINK ||
+	    (err == -EIO && backing->networked))
 		WRITE_ONCE(backing->offline, true);
 }
 

@@ -23,6 +23,8 @@ struct rbdma_backing {
 	char pool[RBDMA_POOL_SIZE];
 	/* Only such a commit makes its writes durable. */
 	bool ignores_flushes;
+	/* It reports being shut out of its cluster as a plain I/O error. */
+	bool networked;
 	/* A request has failed because the device could not be reached. */
 	bool offline;
 	/* Until this time, another I/O error counts as part of the last run. */

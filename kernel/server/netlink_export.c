@@ -217,6 +217,7 @@ static int rbdma_settings_open(struct genl_info *info,
 			nla_strscpy(opened->pool, info->attrs[RBDMA_A_POOL],
 				    sizeof(opened->pool));
 		opened->ignores_flushes = set->ignores_flushes;
+		opened->networked = info->attrs[RBDMA_A_NETWORKED];
 		*backing = opened;
 		return 0;
 	case -EBUSY:

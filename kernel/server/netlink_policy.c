@@ -63,6 +63,7 @@ const struct nla_policy rbdma_server_policies[][RBDMA_POLICY_SIZE] = {
 		[RBDMA_A_CONTENTS] = { .type = NLA_U32 },
 		[RBDMA_A_POOL] = RBDMA_NLA_STRING(RBDMA_POOL_SIZE),
 		[RBDMA_A_IGNORES_FLUSHES] = { .type = NLA_FLAG },
+		[RBDMA_A_NETWORKED] = { .type = NLA_FLAG },
 		[RBDMA_A_FORCE] = { .type = NLA_FLAG },
 		[RBDMA_A_TIMEOUT_MS] = { .type = NLA_U32 },
 	},
