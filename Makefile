@@ -15,6 +15,7 @@ kernel_out := $(out)/$(KVER)
 modules := rbdma_core.ko client/rbdma.ko server/rbdma_server.ko
 
 libvirt := tools/integrations/libvirt
+ceph := tools/integrations/ceph
 plugins = $(DESTDIR)/usr/share/perl5/PVE/Storage/Custom
 agents = $(DESTDIR)/usr/lib/ocf/resource.d/rbdma
 tools_make = $(MAKE) -C tools O=$(out)/tools PREFIX=$(PREFIX) \
@@ -29,7 +30,7 @@ export PYTHONPYCACHEPREFIX := $(out)/pycache
 unexport CI BUILD_NUMBER
 
 .PHONY: all modules tools man install install-modules install-tools \
-	install-programs install-dkms install-libvirt install-proxmox \
+	install-programs install-dkms install-libvirt install-proxmox install-ceph \
 	install-pacemaker \
 	deb rpm sysext deps clean help lint format tidy unit test test-all \
 	test-debug demo lab
@@ -78,9 +79,16 @@ install-libvirt: ## install the hook and the command for a domain's disks
 		$(DESTDIR)$(PREFIX)/sbin/rbdma-libvirt \
 		$(DESTDIR)$(PREFIX)/share/rbdma-libvirt/rbdma_disks.py
 
+install-ceph: ## install what a gateway for Ceph needs
+	install -D -t $(DESTDIR)$(PREFIX)/sbin $(ceph)/rbdma-ceph
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/rbdma-ceph/rbdma_ceph \
+		$(ceph)/rbdma_ceph/*.py
+	install -D -m 644 -t $(DESTDIR)$(PREFIX)/share/man/man8 $(ceph)/rbdma-ceph.8
+	sed -i 's|"/usr/|"$(PREFIX)/|' $(DESTDIR)$(PREFIX)/sbin/rbdma-ceph
+
 install-pacemaker: ## install the resource agents for Pacemaker
 	install -D -t $(agents) tools/integrations/pacemaker/*
-	sed -i 's|=/usr/sbin/|=$(PREFIX)/sbin/|' $(agents)/server
+	sed -i 's|=/usr/sbin/|=$(PREFIX)/sbin/|' $(agents)/server $(agents)/image
 
 install-proxmox: ## install the storage plugin for Proxmox VE
 	install -D -m 644 -t $(plugins) \

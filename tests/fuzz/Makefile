@@ -14,7 +14,7 @@ libraries := libnl-genl-3.0 json-c uuid zlib
 product := $(addprefix kernel/proto/,frame message stream) \
 	   $(addprefix tools/lib/volume/,dataset request rights) \
 	   tools/lib/reconcile/lock \
-	   $(addprefix tools/lib/base/,address dirs error file program row status util \
+	   $(addprefix tools/lib/base/,address dirs error file program rbd row status util \
 		value) \
 	   $(addprefix tools/lib/config/,access export_settings host_config ini ini_edit keys \
 		record server_config token volume_options) \

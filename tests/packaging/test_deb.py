@@ -19,7 +19,7 @@ def debs(tmp_path_factory):
     """A directory with each package unpacked, and its scripts in DEBIAN."""
     make("deb")
     directory = tmp_path_factory.mktemp("debs")
-    for name in ("dkms", "tools", "libvirt", "pacemaker", "proxmox"):
+    for name in ("dkms", "tools", "libvirt", "pacemaker", "proxmox", "ceph"):
         package, = PACKAGES.glob(f"rbdma-{name}_{VERSION}_*.deb")
         run("dpkg-deb", "--raw-extract", package, directory / name)
     return directory
@@ -77,6 +77,7 @@ def test_hypervisors_find_their_packages_files(debs):
     assert os.access(debs / "libvirt/etc/libvirt/hooks/qemu.d/rbdma", os.X_OK)
     assert os.access(debs / "pacemaker/usr/lib/ocf/resource.d/rbdma/server",
                      os.X_OK)
+    assert "usr/share/rbdma-ceph/rbdma_ceph/maps.py" in files(debs / "ceph")
     assert ("usr/share/perl5/PVE/Storage/Custom/RbdmaPlugin.pm" in
             files(debs / "proxmox"))
 

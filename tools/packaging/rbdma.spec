@@ -59,6 +59,18 @@ Requires(preun): systemd
 This package holds the rbdma command, the rbdmad service, their systemd units
 and udev rules, alert rules for Prometheus, and a dashboard for Grafana.
 
+%package ceph
+Summary:        Block devices over RDMA: gateway for Ceph
+BuildArch:      noarch
+Requires:       %{name}-tools = %{version}-%{release}
+Requires:       ceph-common
+Requires:       python3-rados
+Requires:       python3-rbd
+
+%description ceph %{about}
+
+This package lets a server export RBD images, and keep volumes in Ceph.
+
 %package libvirt
 Summary:        Block devices over RDMA: hook for libvirt
 BuildArch:      noarch
@@ -90,7 +102,7 @@ libvirt domain whose host has died.
 
 %install
 make BUILD=build PREFIX=%{_prefix} DESTDIR=%{buildroot} \
-	install-tools install-dkms install-libvirt install-pacemaker
+	install-tools install-dkms install-libvirt install-pacemaker install-ceph
 install -D -m 644 tools/packaging/rbdma.default \
 	%{buildroot}%{_sysconfdir}/default/rbdma
 
@@ -137,6 +149,12 @@ if [ -d /run/systemd/system ]; then
 		systemctl restart rbdmad.service || :
 	fi
 fi
+
+%files ceph
+%license COPYING
+%{_prefix}/sbin/rbdma-ceph
+%{_datadir}/rbdma-ceph
+%{_mandir}/man8/rbdma-ceph.8*
 
 %files dkms
 %license COPYING

@@ -2,7 +2,8 @@
 /*
  * Each job has a thread, so that none can hold another up: storing records,
  * reporting ZFS's commits, the server's config, its open devices, the host's
- * config, the persistent maps, soft RDMA, the pools, and each host's volume command.
+ * config, the persistent maps, soft RDMA, Ceph's images, the pools, and each host's
+ * volume command.
  */
 #ifndef RBDMA_RBDMAD_DAEMON_H
 #define RBDMA_RBDMAD_DAEMON_H
@@ -13,6 +14,8 @@
 #include "lib/netlink/netlink.h"
 
 #define TICK_MS 1000
+
+struct server_view;
 
 enum ready_side {
 	SIDE_SERVER,
@@ -31,6 +34,14 @@ void report_once(struct error *last);
 void *server_thread(void *unused);
 /* Makes that thread look for exports that wait. */
 void server_look(void);
+/* Gives those of them that wait their devices, and reports each failure once. */
+void server_open_exports(const struct words *names, struct error *last);
+/* Whether the export @live, which waits, could be given its device. */
+bool server_device_is_there(const struct server_view *view,
+			    const struct attrs *live);
+void *ceph_thread(void *unused);
+/* Makes that thread look for exports of RBD images that wait. */
+void ceph_look(void);
 void *watch_thread(void *unused);
 void *host_thread(void *unused);
 void *maps_thread(void *unused);

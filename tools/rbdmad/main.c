@@ -105,6 +105,7 @@ static void *start_sides(void *unused)
 	thread_start(soft_thread, NULL);
 	thread_start(host_thread, NULL);
 	thread_start(pools_thread, NULL);
+	thread_start(ceph_thread, NULL);
 	thread_start(volume_listen_thread, NULL);
 	thread_start(watch_thread, NULL);
 	return server_thread(unused);

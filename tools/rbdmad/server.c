@@ -45,14 +45,16 @@ static const struct attrs *find_waiting(const struct server_view *view,
  * An export gets its device under the settings that it has, since the file may
  * have been edited. What a command has overtaken meanwhile is left alone.
  */
-static void open_exports(struct server_job *job, const struct words *names)
+void server_open_exports(const struct words *names, struct error *last)
 {
 	int lock __autoclose = config_lock(server_side.name);
-	const struct plan plan = { .nl = &job->nl, .wait_ms = LOCKED_WAIT_MS };
+	DECLARE_NETLINK(nl);
+	const struct plan plan = { .nl = &nl, .wait_ms = LOCKED_WAIT_MS };
 	DECLARE_SERVER_VIEW(view);
 	DECLARE_HISTORY(history);
 
-	if (lock < 0 || server_view_take(&view))
+	if (lock < 0 || netlink_open(&nl, RBDMA_SERVER_GENL_NAME) ||
+	    server_view_take(&view))
 		return;
 	for (size_t i = 0; i < names->count; i++) {
 		const struct attrs *live = find_waiting(&view, names->word[i]);
@@ -64,7 +66,7 @@ static void open_exports(struct server_job *job, const struct words *names)
 		if (export_serve(&plan, &now.export, live, &view.exports,
 				 &history)) {
 			error_prefix("export %s", now.export.name);
-			report_once(&job->last);
+			report_once(last);
 		} else {
 			note("export %s: opened its device", now.export.name);
 		}
@@ -93,7 +95,7 @@ static bool end_rotations(struct server_job *job,
 }
 
 /* A device is tried before the lock is taken, since opening it may hang. */
-static bool device_is_there(const struct server_view *view,
+bool server_device_is_there(const struct server_view *view,
 			    const struct attrs *live)
 {
 	DECLARE_DEVICE(device);
@@ -121,12 +123,15 @@ static int look_after(struct server_job *job)
 
 		job->look |= state == RBDMA_EXPORT_WAITING ||
 			     state == RBDMA_EXPORT_CLOSING;
-		if (state == RBDMA_EXPORT_WAITING &&
-		    device_is_there(&view, live))
+		if (state != RBDMA_EXPORT_WAITING)
+			continue;
+		if (is_on_ceph(get_string(live, RBDMA_A_DEVICE_PATH)))
+			ceph_look();
+		else if (server_device_is_there(&view, live))
 			words_add(&names, get_string(live, RBDMA_A_EXPORT));
 	}
 	if (names.count)
-		open_exports(job, &names);
+		server_open_exports(&names, &job->last);
 	return 0;
 }
 

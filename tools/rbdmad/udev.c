@@ -2,6 +2,7 @@
 /* Answers 63-rbdma-exports.rules, by names alone: a pool may be mid-import. */
 #include <fnmatch.h>
 
+#include "lib/base/rbd.h"
 #include "lib/config/unread.h"
 #include "lib/volume/dataset.h"
 #include "rbdmad/daemon.h"
@@ -43,7 +44,8 @@ bool udev_device_is_exported(void)
 		if (server_role != ROLE_PLAIN && !config.has_id &&
 		    starts_with(links.word[n], "/dev/zd"))
 			return true;
-		if (may_be_volume(&config, links.word[n]))
+		if (may_be_volume(&config, links.word[n]) ||
+		    rbd_is_ours(links.word[n]))
 			return true;
 		for (size_t i = 0; i < config.export_count; i++)
 			if (names_device(links.word[n],

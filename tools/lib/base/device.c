@@ -13,6 +13,7 @@
 #include "lib/base/file.h"
 #include "lib/base/identity.h"
 #include "lib/base/program.h"
+#include "lib/base/rbd.h"
 
 /* OpenZFS's request for the name of a zvol's dataset. */
 #define DATASET_NAME_SIZE 256
@@ -92,7 +93,7 @@ char *zvol_dataset(dev_t number)
 /* This runs the zfs program, because libzfs has no stable interface. */
 char *dataset_property(const char *dataset, const char *name)
 {
-	if (dataset_is_lvm(dataset))
+	if (!dataset_is_zfs(dataset))
 		return NULL;
 	return program_line(ARGV("zfs", "get", "-Hpo", "value", name, dataset));
 }
@@ -115,6 +116,8 @@ static int no_such_device(const char *path)
 {
 	char *link __autofree = format(ZVOL_DIR "%s", path);
 
+	if (is_on_ceph(path))
+		return rbd_explain_absence(path);
 	error_set("backing device %s does not exist", path);
 	if (!access(link, F_OK))
 		error_hint("That zvol's device is %s.", link);
@@ -145,12 +148,26 @@ void device_explain_absence(const char *path)
 		dataset_check_unlocked(path + strlen(ZVOL_DIR));
 }
 
+static char *device_file(const char *path)
+{
+	return is_on_ceph(path) ? rbd_link(path) : format("%s", path);
+}
+
+dev_t device_number_at(const char *path)
+{
+	char *file __autofree = device_file(path);
+	struct stat node;
+
+	return !stat(file, &node) && S_ISBLK(node.st_mode) ? node.st_rdev : 0;
+}
+
 int device_open(struct device *device, const char *path)
 {
+	char *file __autofree = device_file(path);
 	struct stat st;
 	int err;
 
-	device->fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	device->fd = open(file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 	if (device->fd < 0 && errno == ENOENT)
 		return no_such_device(path);
 	if (device->fd < 0 || fstat(device->fd, &st))
@@ -272,7 +289,7 @@ char *device_stable_path(const struct device *device, const char *path)
 		link = stable_link(device);
 	if (link)
 		return link;
-	if (*path == '/' || !dir)
+	if (*path == '/' || is_on_ceph(path) || !dir)
 		return format("%s", path);
 	return format("%s/%s", dir, slash ? slash + 1 : path);
 }

@@ -26,7 +26,10 @@ struct device {
 #define DECLARE_DEVICE(name) \
 	struct device name __cleanup(device_close) = { .fd = -1 }
 
+/* In this file, a @path may also be the name of an RBD image that is mapped. */
 int device_open(struct device *device, const char *path);
+/* Returns 0 if there is no block device at @path. It opens nothing. */
+dev_t device_number_at(const char *path);
 /*
  * Opens the device that has @identity, or any if that is empty. It has to be at
  * @path, except that a loop device may have got another number.

@@ -7,6 +7,7 @@
 #include "lib/base/file.h"
 #include "lib/base/identity.h"
 #include "lib/base/program.h"
+#include "lib/base/rbd.h"
 #include "lib/base/stack.h"
 
 #define LOOP_PREFIX "loop:"
@@ -131,7 +132,7 @@ static int disk_identity(dev_t number, char **identity)
 		dataset = zvol_dataset(number);
 		return dataset_identity("zvol", dataset, identity);
 	}
-	*identity = sysfs_identity(number);
+	*identity = rbd_identity(number) ?: sysfs_identity(number);
 	return 0;
 }
 

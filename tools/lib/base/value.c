@@ -63,6 +63,45 @@ int volume_group_check(const char *path)
 		    path);
 }
 
+/* Returns how many names follow the scheme, or 0 if one of them is not valid. */
+static size_t count_ceph_names(const char *text)
+{
+	char *copy __autofree = format("%s", text + strlen(CEPH_SCHEME));
+	char *rest = copy;
+	size_t count = 0;
+
+	for (; rest; count++) {
+		const char *name = strsep(&rest, "/");
+
+		if (!made_of(name, "._-") || strlen(name) >= RBDMA_NAME_SIZE)
+			return 0;
+	}
+	return count;
+}
+
+int ceph_pool_check(const char *name)
+{
+	size_t count = count_ceph_names(name);
+
+	if (count == 1 || count == 2)
+		return 0;
+	return fail(EINVAL,
+		    "'%.80s' is not a pool of Ceph, such as " CEPH_SCHEME "vms",
+		    name);
+}
+
+int ceph_image_check(const char *name)
+{
+	size_t count = count_ceph_names(name);
+
+	if (count == 2 || count == 3)
+		return 0;
+	return fail(EINVAL,
+		    "'%.80s' is not an RBD image, such as " CEPH_SCHEME
+		    "vms/disk1",
+		    name);
+}
+
 int disk_name_parse(const char *text, struct disk_name *name)
 {
 	char *server __autofree = format("%s", text);

@@ -51,7 +51,23 @@ static inline bool dataset_is_lvm(const char *dataset)
 	return starts_with(dataset, LVM_DIR);
 }
 
+/* An RBD image is rbd://POOL/IMAGE, and a pool on Ceph is the first part of that. */
+#define CEPH_SCHEME "rbd://"
+
+static inline bool is_on_ceph(const char *name)
+{
+	return starts_with(name, CEPH_SCHEME);
+}
+
+static inline bool dataset_is_zfs(const char *dataset)
+{
+	return !dataset_is_lvm(dataset) && !is_on_ceph(dataset);
+}
+
 int volume_group_check(const char *path);
+/* In both, a namespace may follow the name of Ceph's pool. */
+int ceph_pool_check(const char *name);
+int ceph_image_check(const char *name);
 int size_parse(const char *text, uint64_t *size);
 int disk_name_parse(const char *text, struct disk_name *name);
 struct text disk_name_text(const struct disk_name *name);

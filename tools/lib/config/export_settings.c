@@ -235,7 +235,10 @@ int export_parse_value(struct export_config *export,
 	}
 	if (!streq(key, "device"))
 		return ini_unknown(line);
-	if (*value != '/' || strlen(value) >= RBDMA_DEVICE_PATH_SIZE)
+	if (is_on_ceph(value) && ceph_image_check(value))
+		return -EINVAL;
+	if ((*value != '/' && !is_on_ceph(value)) ||
+	    strlen(value) >= RBDMA_DEVICE_PATH_SIZE)
 		return fail(
 			EINVAL,
 			"the device must be an absolute path of under %d bytes",

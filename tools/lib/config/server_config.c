@@ -99,9 +99,10 @@ const struct pool *config_pool_of(const struct server_config *config,
 				  const char *name, const char *device)
 {
 	for (size_t i = 0; i < config->pool_count; i++) {
+		const char *dataset = config->pool[i].dataset ?: "";
 		char *zvol __autofree = format(
-			"%s%s/%s", config->pool[i].thin_pool ? "" : ZVOL_DIR,
-			config->pool[i].dataset ?: "", name);
+			"%s%s/%s", dataset_is_zfs(dataset) ? ZVOL_DIR : "",
+			dataset, name);
 
 		if (streq(zvol, device))
 			return &config->pool[i];
@@ -208,6 +209,8 @@ static int parse_pool_line(struct server_config *config,
 	if (!streq(line->key, "dataset"))
 		return ini_unknown(line);
 	pool->dataset = line->value;
+	if (is_on_ceph(line->value))
+		return ceph_pool_check(line->value);
 	return dataset_is_lvm(line->value) ? volume_group_check(line->value) :
 					     dataset_check(line->value);
 }

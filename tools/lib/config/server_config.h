@@ -16,7 +16,7 @@ struct host {
 struct pool {
 	const char *name;
 	const char *dataset; /* with LVM, /dev/VG */
-	const char *thin_pool; /* NULL with ZFS */
+	const char *thin_pool; /* NULL unless it is on LVM */
 	struct access_list allow, hosts; /* as of an export */
 	struct volume_options defaults; /* for its new volumes */
 };

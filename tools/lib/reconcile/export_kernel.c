@@ -159,6 +159,7 @@ static int send_export(const struct plan *plan,
 	if (*admission->pool.s)
 		put_string(msg, RBDMA_A_POOL, admission->pool.s);
 	put_flag(msg, RBDMA_A_IGNORES_FLUSHES, admission->needs_commits);
+	put_flag(msg, RBDMA_A_NETWORKED, device && is_on_ceph(export->device));
 	put_flag(msg, RBDMA_A_STOPPED, export->stopped);
 	for_each_export_setting(setting)
 		put_setting(msg, setting, export_setting_get(setting, export));

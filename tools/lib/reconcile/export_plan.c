@@ -332,6 +332,10 @@ static int check_device(struct plan *plan, const struct export_config *export,
 	if (plan->intent ? !needs_device(plan, export) :
 			   state_of(live) == RBDMA_EXPORT_WAITING)
 		return 0;
+	/* A dry run maps nothing, and rbdmad maps what "apply" could not. */
+	if (!plan->intent && is_on_ceph(export->device) &&
+	    !device_number_at(export->device))
+		return 0;
 	err = check_new_device(plan, export);
 	if (plan->intent || !plan->force ||
 	    (err != -ENOENT && err != -ENODEV && err != -ENXIO &&

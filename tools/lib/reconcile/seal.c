@@ -16,6 +16,7 @@
 
 #define SAMPLE_SIZE 4096
 #define SPREAD_SAMPLES 8
+#define REPLACED_LINE "replaced"
 /*
  * The clock may come back a little behind, which would date our own last writes
  * into this boot. Nobody restores a file so soon after it.
@@ -166,6 +167,13 @@ int seal_take(const struct id *export, const struct device *device,
 	return file_write(path, text, 0600);
 }
 
+int seal_note_replaced(const struct id *export)
+{
+	char *path __autofree = seal_path(export);
+
+	return file_write(path, "rbdma-seal 1\n" REPLACED_LINE "\n", 0600);
+}
+
 bool seal_exists(const struct id *export)
 {
 	char *path __autofree = seal_path(export);
@@ -213,6 +221,8 @@ static enum verdict compare(const char *path, const struct device *device,
 
 	file_read(path, &text);
 	words_split(&lines, text, "\n");
+	if (words_have(&lines, REPLACED_LINE))
+		return CHANGED;
 	for (size_t i = 0; verdict != CHANGED && i < lines.count; i++) {
 		DECLARE_WORDS(words);
 		uint64_t value;
@@ -274,12 +284,12 @@ int seal_take_over(const struct id *export, const char *device)
 	char *opened __autofree = opened_path(export);
 	char *closed __autofree = closed_path(export);
 	char *tally __autofree = NULL;
-	struct stat node;
+	dev_t number = device_number_at(device);
 	int err = file_remove(opened);
 
-	if (err || stat(device, &node) || !S_ISBLK(node.st_mode))
+	if (err || !number)
 		return err ?: file_remove(closed);
-	tally = tally_line(node.st_rdev);
+	tally = tally_line(number);
 	return file_write(closed, tally, 0644);
 }
 

@@ -13,6 +13,8 @@
 /* @live is the export as the kernel has dumped it. The device is flushed. */
 int seal_take(const struct id *export, const struct device *device,
 	      const struct attrs *live);
+/* For a closed device whose contents are about to be replaced, from elsewhere. */
+int seal_note_replaced(const struct id *export);
 bool seal_exists(const struct id *export);
 /* The part of a seal that needs no flush and no space, and lasts for this boot. */
 int seal_note_closed(const struct id *export, const struct device *device);

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "lib/base/rbd.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/driver.h"
 
@@ -29,7 +30,7 @@ const char *device_volume(const char *device)
 
 char *volume_device(const char *dataset)
 {
-	return format("%s%s", dataset_is_lvm(dataset) ? "" : ZVOL_DIR, dataset);
+	return format("%s%s", dataset_is_zfs(dataset) ? ZVOL_DIR : "", dataset);
 }
 
 /* LVM prints a UUID with dashes, and gives it to the device mapper without. */
@@ -55,7 +56,7 @@ uint64_t identity_guid(const char *identity)
 	    strlen(identity) == before_uuid + LVM_UUID_LENGTH)
 		return lvm_guid(identity + before_uuid);
 	if (!starts_with(identity, ZVOL_IDENTITY))
-		return 0;
+		return strtoull(rbd_image_id(identity), NULL, 16);
 	guid = strtoull(identity + strlen(ZVOL_IDENTITY), &end, 10);
 	return *end ? 0 : guid;
 }
@@ -87,6 +88,10 @@ bool export_serves(const struct export_config *export, const char *dataset,
 	const char *identity = strstr(export->identity, ZVOL_IDENTITY);
 	const char *zvol = device_volume(export->device);
 
+	if (is_on_ceph(dataset))
+		return streq(zvol, dataset) ||
+		       (*rbd_image_id(export->identity) &&
+			identity_guid(export->identity) == guid);
 	if (dataset_is_lvm(dataset) && !export->volume &&
 	    serves_lv(export, dataset, guid))
 		return true;

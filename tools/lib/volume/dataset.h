@@ -18,12 +18,12 @@ static inline void text_replace(char **text, const char *value)
 const char *dataset_child(const char *parent, const char *dataset);
 /* Returns the zvol that the path @device names, or NULL. */
 const char *device_zvol(const char *device);
-/* These two convert between a volume's dataset and its device, on ZFS or LVM. */
+/* These two convert between a volume's dataset and its device. */
 const char *device_volume(const char *device);
 char *volume_device(const char *dataset);
 /* Returns the number that stands for the UUID of a logical volume. */
 uint64_t lvm_guid(const char *uuid);
-/* Returns the guid in the identity of a whole zvol or logical volume, or 0. */
+/* Returns the guid in the identity of a whole volume of any driver, or 0. */
 uint64_t identity_guid(const char *identity);
 
 /* Whether it serves that zvol, or a partition or a loop device on it. */

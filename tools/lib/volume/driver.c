@@ -3,6 +3,8 @@
 
 const struct driver *driver_of(const char *dataset)
 {
+	if (is_on_ceph(dataset))
+		return &ceph_driver;
 	return dataset_is_lvm(dataset) ? &lvm_driver : &zfs_driver;
 }
 
@@ -38,10 +40,10 @@ bool mark_is(const char *dataset, const char *key, const char *value)
 
 int pool_need_zfs(const struct pool *pool, const char *what)
 {
-	if (!dataset_is_lvm(pool->dataset))
+	if (dataset_is_zfs(pool->dataset))
 		return 0;
-	return fail(EOPNOTSUPP, "pool %s is on LVM, which cannot %s",
-		    pool->name, what);
+	return fail(EOPNOTSUPP, "pool %s is on %s, which cannot %s", pool->name,
+		    driver_of(pool->dataset)->name, what);
 }
 
 int pool_check_options(const struct pool *pool,

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A pool is on ZFS or on LVM, and a driver reads it. The rest of the code uses ZFS's
- * words for both: with LVM the pool's "dataset" is /dev/VG, a "zvol" is the thin
- * volume /dev/VG/NAME, and a "mark" is a tag and not a user property.
+ * A pool is on ZFS, LVM or Ceph, and a driver reads it. The rest of the code uses ZFS's
+ * words for all: with LVM the pool's "dataset" is /dev/VG, a "zvol" is the thin
+ * volume /dev/VG/NAME, and a "mark" is a tag and not a user property. With Ceph they
+ * are rbd://POOL, the image rbd://POOL/NAME, and a field in rbdma-ceph's record of it.
  */
 #ifndef RBDMA_LIB_DRIVER_H
 #define RBDMA_LIB_DRIVER_H
@@ -43,6 +44,7 @@ enum description {
 
 /* A @timeout_ms of 0 is none. */
 struct driver {
+	const char *name;
 	/* Fails if the pool is absent, or if commands for it would hang. */
 	int (*check)(const char *dataset);
 	/* See listing_take(). */
@@ -61,9 +63,14 @@ struct driver {
 	/* A @value of NULL removes it. */
 	int (*set_mark)(const char *dataset, const char *key, const char *value,
 			uint32_t timeout_ms);
+	/*
+	 * Finishes or undoes what a killed command has left as @scratch, whose name
+	 * ends in "+NAME". It is NULL for ZFS, which has scratch.h.
+	 */
+	int (*settle)(const char *scratch);
 };
 
-extern const struct driver zfs_driver, lvm_driver;
+extern const struct driver zfs_driver, lvm_driver, ceph_driver;
 
 const struct driver *driver_of(const char *dataset);
 /* Fails with EAGAIN if there has been no answer in time. */

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lib/base/device.h"
+#include "lib/reconcile/ceph.h"
 #include "lib/reconcile/contents.h"
 #include "lib/reconcile/server_change.h"
 #include "lib/volume/dataset.h"
@@ -90,6 +91,8 @@ static int await_device(const struct zvol *zvol)
 {
 	int64_t deadline = now_ms() + APPEAR_WAIT_MS;
 
+	if (is_on_ceph(zvol->device))
+		return ceph_map_volume(zvol->device, zvol->guid);
 	if (has_appeared(zvol))
 		return 0;
 	if (dataset_check_unlocked(zvol->dataset))
@@ -112,12 +115,10 @@ static int find_exports(struct words *names, const struct order *order,
 
 	for (size_t i = 0; !err && i < order->config.export_count; i++) {
 		const struct export_config *export = &order->config.export[i];
-		struct stat file;
 
 		if (*export->identity ?
 			    streq(export->identity, device->identity) :
-			    !stat(export->device, &file) &&
-				    file.st_rdev == device->number)
+			    device_number_at(export->device) == device->number)
 			words_add(names, export->name);
 	}
 	return err;

@@ -47,7 +47,11 @@ int guard_snapshot(const struct zvol *zvol, struct json_object *snapshot)
 	if (row_is(snapshot, "held")) {
 		error_set("a program on the server holds %s@%s", zvol->name,
 			  name);
-		error_hint("See 'zfs holds %s@%s' there.", zvol->dataset, name);
+		if (is_on_ceph(zvol->dataset))
+			error_hint("See 'rbd snap unprotect' there.");
+		else
+			error_hint("See 'zfs holds %s@%s' there.",
+				   zvol->dataset, name);
 		return -EBUSY;
 	}
 	return 0;
@@ -83,8 +87,8 @@ bool zvol_is_view(const struct zvol *zvol)
 	if (!row_is(zvol->row, "read_only") || !row_get(zvol->row, "origin") ||
 	    mark_is(zvol->dataset, CLONER_MARK, "-"))
 		return false;
-	/* LVM cannot tell, and only the server's admin could have written to it. */
-	if (dataset_is_lvm(zvol->dataset))
+	/* Only ZFS can tell, and none but the admin could have written to it. */
+	if (!dataset_is_zfs(zvol->dataset))
 		return true;
 	written = dataset_property(zvol->dataset, key);
 	return written && strtoull(written, NULL, 10) < UNWRITTEN_BYTES;

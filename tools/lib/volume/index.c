@@ -116,7 +116,7 @@ static void read_zvol_line(struct volume *volume, const struct ini_line *line)
 	if (streq(key, "dataset") && !volume->name)
 		text_replace(&volume->dataset, value);
 	else if (streq(key, "guid") && !volume->guid &&
-		 (!volume->name || dataset_is_lvm(volume->dataset)))
+		 (!volume->name || !dataset_is_zfs(volume->dataset)))
 		volume->guid = strtoull(value, NULL, 10);
 	else if (streq(key, "parent"))
 		volume->parent = strtoull(value, NULL, 10);
@@ -198,8 +198,8 @@ static void write_export(FILE *file, const struct server_config *config,
 		.name = volume->name,
 		.id = volume->id,
 		.device = device,
-		/* That of a logical volume is noted when it is first served. */
-		.identity = volume->guid && !dataset_is_lvm(volume->dataset) ?
+		/* That of any other is noted when it is first served. */
+		.identity = volume->guid && dataset_is_zfs(volume->dataset) ?
 				    identity :
 				    "",
 		.stopped = volume->stopped,

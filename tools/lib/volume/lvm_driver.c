@@ -288,10 +288,12 @@ static int lvm_set_mark(const char *dataset, const char *key, const char *value,
 }
 
 const struct driver lvm_driver = {
+	.name = "LVM",
 	.check = lvm_check,
 	.list = lvm_list,
 	.describe = lvm_describe,
 	.space = lvm_space,
 	.get_mark = lvm_get_mark,
 	.set_mark = lvm_set_mark,
+	.settle = lvm_settle,
 };

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Changes to an LVM thin pool. lvm.h says how its volumes are named. */
+#include "lib/base/program.h"
 #include "lib/volume/lvm.h"
 #include "lib/volume/property.h"
 #include "lib/volume/size.h"
 #include "lib/volume/steps.h"
-#include "lib/volume/zfs.h"
 
 static void add_mark(struct words *argv, const char *key, const char *value)
 {
@@ -28,7 +28,6 @@ static void note_rounding(const struct zvol *zvol, uint64_t size)
 		     bytes_text(lv->size).s);
 }
 
-/* A thin pool reserves nothing, but at least a first copy fits for the moment. */
 static int lvm_create(const struct order *order, const struct zvol *zvol,
 		      const struct volume_options *options,
 		      struct export_config *export)
@@ -36,15 +35,11 @@ static int lvm_create(const struct order *order, const struct zvol *zvol,
 	char *pool __autofree = lv_path(zvol->dataset, zvol->pool->thin_pool);
 	char *wish __autofree = property_wish(export);
 	uint64_t size = size_plan(order->request.size, 0, 0).bytes;
-	struct pool_space space;
 	DECLARE_WORDS(argv);
-	int err = pool_space(zvol->pool, ZFS_TIMEOUT_MS, &space);
+	int err = check_thin_room(zvol, size, options);
 
 	if (err)
 		return err;
-	if (size > space.available &&
-	    !volume_option_is(options, VOLUME_PROVISIONING, "thin"))
-		return explain_no_room(zvol, size, "use --sparse");
 	words_split(&argv, "lvcreate -y -n", " ");
 	words_add(&argv, zvol->name);
 	words_addf(&argv, "--virtualsize=%jub", (uintmax_t)size);
@@ -187,12 +182,6 @@ static int lvm_snapshot(const struct order *order,
 	return lvm_run(words_argv(&argv));
 }
 
-static int lvm_is_unchanged(const struct order *order, const struct zvol *zvol)
-{
-	return fail(EEXIST, "%s@%s exists", zvol->name,
-		    order->request.snapshot);
-}
-
 static int lvm_remove_snapshot(const struct order *order,
 			       const struct zvol *zvol)
 {
@@ -330,7 +319,6 @@ const struct steps lvm_steps = {
 	.rename = lvm_rename,
 	.remove = lvm_remove,
 	.snapshot = lvm_snapshot,
-	.is_unchanged = lvm_is_unchanged,
 	.remove_snapshot = lvm_remove_snapshot,
 	.rollback = lvm_rollback,
 	.clone = lvm_clone,

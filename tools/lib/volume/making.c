@@ -152,3 +152,15 @@ int explain_no_room(const struct zvol *zvol, uint64_t size,
 		   otherwise);
 	return -ENOSPC;
 }
+
+int check_thin_room(const struct zvol *zvol, uint64_t size,
+		    const struct volume_options *options)
+{
+	struct pool_space space;
+	int err = pool_space(zvol->pool, ZFS_TIMEOUT_MS, &space);
+
+	if (err || size <= space.available ||
+	    volume_option_is(options, VOLUME_PROVISIONING, "thin"))
+		return err;
+	return explain_no_room(zvol, size, "use --sparse");
+}

@@ -175,6 +175,9 @@ int run_with_room(const struct order *order, const struct pool *pool,
 		  const char *const argv[]);
 int explain_no_room(const struct zvol *zvol, uint64_t size,
 		    const char *otherwise);
+/* LVM and Ceph reserve nothing, but at least a first copy has to fit for the moment. */
+int check_thin_room(const struct zvol *zvol, uint64_t size,
+		    const struct volume_options *options);
 
 /* guard.c: the checks that come before something is destroyed. */
 /* Fails if the host may only read the volume. */

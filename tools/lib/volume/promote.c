@@ -163,7 +163,7 @@ static int renew_volume(struct volume *volume, const char *dataset,
 	volume->saving = false;
 	property = volume_property(volume);
 	volume->saved = property_checksum(property);
-	if (err || dataset_is_lvm(dataset))
+	if (err || !dataset_is_zfs(dataset))
 		return err ?: property_store(dataset, property, 0);
 	return parent_guid(dataset, &volume->parent)	     ?:
 		       open_up(dataset, !settings.read_only) ?:
@@ -173,7 +173,7 @@ static int renew_volume(struct volume *volume, const char *dataset,
 static int promote_volume(struct promotion *promotion, struct volume *volume)
 {
 	char *found __autofree = NULL;
-	bool is_zvol = !dataset_is_lvm(volume->dataset);
+	bool is_zvol = dataset_is_zfs(volume->dataset);
 	uint64_t guid = volume->guid;
 	int err = is_zvol ? find_dataset(promotion, volume->dataset, &guid,
 					 &found) :
@@ -248,15 +248,16 @@ static int promote_pool(struct promotion *promotion, struct ini *conf,
 {
 	char *found __autofree = NULL;
 	uint64_t last = last_guid_of(index, pool->dataset), guid = last;
-	int err = pool->thin_pool ?
-			  0 :
-			  find_dataset(promotion, pool->dataset, &guid, &found);
+	bool is_zfs = dataset_is_zfs(pool->dataset);
+	int err =
+		is_zfs ? find_dataset(promotion, pool->dataset, &guid, &found) :
+			 0;
 
 	/* A pool that has survived may have newer volumes, which hosts are waiting for. */
-	if (pool->thin_pool ? !lvm_driver.check(pool->dataset) :
-			      found && guid == last)
+	if (is_zfs ? found && guid == last :
+		     !driver_of(pool->dataset)->check(pool->dataset))
 		words_add(&index->unread, pool->dataset);
-	if (pool->thin_pool)
+	if (!is_zfs)
 		return 0;
 
 	if (!err && found) {

@@ -8,8 +8,6 @@
 
 /* A host that may only read must not be able to swamp the pool with them. */
 #define MAX_OWN_SNAPSHOTS 100
-/* One zpool that is slow must not keep the volumes of the others paused. */
-#define PAUSE_MS 30000
 
 /* The volumes of one snapshot. */
 struct group {
@@ -24,10 +22,10 @@ static void group_free(struct group *group)
 		zvol_free(&group->zvol[i]);
 }
 
-/* ZFS takes the snapshots of one zpool at one moment, and LVM only a single one. */
+/* ZFS takes the snapshots of one zpool at one moment, and the others only one. */
 static bool same_step(const struct zvol *a, const struct zvol *b)
 {
-	if (dataset_is_lvm(a->dataset) || dataset_is_lvm(b->dataset))
+	if (!dataset_is_zfs(a->dataset) || !dataset_is_zfs(b->dataset))
 		return a == b;
 	return streq(dataset_pool(a->dataset).s, dataset_pool(b->dataset).s);
 }
@@ -63,6 +61,8 @@ static int check_unchanged(const struct order *order, const struct zvol *zvol)
 	else if (guard_owner(order, zvol, name))
 		result = fail(EEXIST, "%s@%s exists, and is another's",
 			      zvol->name, name);
+	else if (!steps_of(zvol)->is_unchanged)
+		result = fail(EEXIST, "%s@%s exists", zvol->name, name);
 	else
 		result = steps_of(zvol)->is_unchanged(order, zvol);
 	if (result > 0) {
@@ -122,7 +122,7 @@ static int take_all_or_none(const struct order *order,
 	struct error cause;
 	int err = 0;
 
-	zfs_limit(group->has_pause ? PAUSE_MS : 0);
+	zfs_limit(group->has_pause ? SNAPSHOT_PAUSE_MS : 0);
 	for (size_t i = 0; !err && i < group->count; i++)
 		if (!taken[i])
 			err = zfs_check_limit() ?:

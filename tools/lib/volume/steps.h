@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The steps with which the operations change a pool, on ZFS or on LVM. The operation
+ * The steps with which the operations change a pool, on ZFS, LVM or Ceph. The operation
  * has made all checks before, and sees to the export. Each step takes the name of
  * its snapshot from the request.
  */
@@ -8,6 +8,9 @@
 #define RBDMA_LIB_STEPS_H
 
 #include "lib/volume/order.h"
+
+/* One pool that is slow must not keep the volumes of the others paused. */
+#define SNAPSHOT_PAUSE_MS 30000
 
 struct steps {
 	/* @export has the volume's settings, but for its exact size. */
@@ -24,7 +27,7 @@ struct steps {
 	int (*snapshot)(const struct order *order,
 			const struct zvol *const *zvols, size_t count,
 			bool paused);
-	/* Returns 1 if the volume is known to be as in the snapshot, and else 0. */
+	/* Returns 1 if the volume is as in the snapshot, and else 0. NULL if none can tell. */
 	int (*is_unchanged)(const struct order *order, const struct zvol *zvol);
 	int (*remove_snapshot)(const struct order *order,
 			       const struct zvol *zvol);
@@ -38,10 +41,12 @@ struct steps {
 	int (*flatten)(const struct zvol *zvol);
 };
 
-extern const struct steps zfs_steps, lvm_steps;
+extern const struct steps zfs_steps, lvm_steps, ceph_steps;
 
 static inline const struct steps *steps_of(const struct zvol *zvol)
 {
+	if (is_on_ceph(zvol->dataset))
+		return &ceph_steps;
 	return dataset_is_lvm(zvol->dataset) ? &lvm_steps : &zfs_steps;
 }
 

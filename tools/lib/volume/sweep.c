@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Clears away what a transfer, or a rollback on LVM, has left when it was killed. */
+/* Clears away what a transfer, or a change on LVM or Ceph, has left when it was killed. */
 #include "lib/volume/claim.h"
-#include "lib/volume/lvm.h"
+#include "lib/volume/driver.h"
 #include "lib/volume/scratch.h"
 #include "lib/volume/sync.h"
 #include "lib/volume/zfs.h"
@@ -33,16 +33,16 @@ static int finish_move(struct sync *sync, const char *moved, const char *name)
 	return 1;
 }
 
-static int sweep_lv(struct sync *sync, const char *dataset)
+static int settle(struct sync *sync, const char *dataset)
 {
-	const char *name = strrchr(dataset, '/') + 1 + strlen(LV_NEXT_PREFIX);
+	const char *name = strrchr(dataset, '+') + 1;
 	int err;
 
 	if (claims_have(&sync->busy, name)) {
 		sync->has_hidden = true;
 		return 0;
 	}
-	err = lvm_settle(dataset);
+	err = driver_of(dataset)->settle(dataset);
 	return err ? leave_hidden(sync, dataset, name, err) : 1;
 }
 
@@ -78,8 +78,8 @@ static int sweep(struct sync *sync)
 
 	for (size_t i = 0; i < listing->scratch.count; i++) {
 		const char *dataset = listing->scratch.word[i];
-		int result = dataset_is_lvm(dataset) ?
-				     sweep_lv(sync, dataset) :
+		int result = driver_of(dataset)->settle ?
+				     settle(sync, dataset) :
 				     sweep_zvol(sync, dataset);
 
 		if (result < 0)

@@ -232,7 +232,7 @@ static int describe_arrival(char **text, struct sync *sync,
 		sync->put_off = true;
 		return 0;
 	}
-	if (!has_device(zvol->dataset))
+	if (!is_on_ceph(zvol->dataset) && !has_device(zvol->dataset))
 		return 0;
 	if (!sync->named && arrival_is_private(index->config, zvol)) {
 		*text = format(PROPERTY_OFF);
@@ -481,7 +481,8 @@ static int follow_zvol(struct index *index, const struct sync *sync,
 		return add_volume(index, sync, zvol);
 	/* "zpool split", or a copy of the disks, makes two zvols with one guid. */
 	if (!dataset_child(sync->dataset, volume->dataset) &&
-	    has_device(volume->dataset))
+	    (is_on_ceph(volume->dataset) ? seen_elsewhere(sync, volume) :
+					   has_device(volume->dataset)))
 		return fail(EEXIST, "%s has the same guid", volume->dataset);
 	text_replace(&volume->dataset, zvol->dataset);
 	volume->guid = zvol->guid;

@@ -74,8 +74,8 @@ int op_set(struct order *order)
 	if (!err)
 		err = pool_check_options(zvol.pool, options) ?:
 			      volume_configure(order, &zvol, options);
-	/* What is left to set, a volume on LVM has anyway. */
-	if (err || dataset_is_lvm(zvol.dataset))
+	/* What is left to set, a volume on LVM or Ceph has anyway. */
+	if (err || !dataset_is_zfs(zvol.dataset))
 		return err;
 	if (compression)
 		err = set_property(order, &zvol, "compression", compression);

@@ -243,6 +243,7 @@ static int zfs_set_mark(const char *dataset, const char *key, const char *value,
 }
 
 const struct driver zfs_driver = {
+	.name = "ZFS",
 	.check = zfs_check_pool,
 	.list = zfs_list,
 	.describe = zfs_describe,

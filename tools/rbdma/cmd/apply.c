@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "lib/config/unread.h"
+#include "lib/reconcile/ceph.h"
 #include "lib/reconcile/host.h"
 #include "lib/reconcile/server.h"
 #include "lib/volume/sync.h"
@@ -123,10 +124,17 @@ static bool read_pools(void)
 
 static int apply(const struct args *args)
 {
-	int result = apply_files(args);
+	int result;
 
-	if (result < 0 || args->option[OPT_DRY_RUN])
+	if (args->option[OPT_DRY_RUN])
+		return apply_files(args);
+	/* An export whose image could not be mapped waits, and says why. */
+	ceph_map_exports(NULL);
+	result = apply_files(args);
+	if (result < 0)
 		return result;
+	if (ceph_unmap_unused())
+		note("an RBD image stays mapped for now: %s", error_text());
 	return read_pools() ? result : DEGRADED;
 }
 

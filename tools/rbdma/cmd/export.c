@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that change exports. */
+#include "lib/reconcile/ceph.h"
 #include "lib/reconcile/export.h"
 #include "lib/volume/arrival.h"
 #include "lib/volume/claim.h"
@@ -265,19 +266,37 @@ static int edit_start(struct server_change *edit, const struct args *args)
 	return 0;
 }
 
+/* For a change that may give an export @device, or take its device away. */
+static int edit_devices(const struct args *args, const char *device,
+			int (*make)(struct server_change *edit,
+				    const struct args *args))
+{
+	int err = device && is_on_ceph(device) ? ceph_claim_image(device) : 0;
+	struct error cause;
+
+	if (!err)
+		err = server_edit(args, make);
+	error_save(&cause);
+	if (ceph_unmap_unused())
+		note("an RBD image stays mapped for now: %s", error_text());
+	error_restore(&cause);
+	return err;
+}
+
 static int export_add(const struct args *args)
 {
-	return server_edit(args, edit_add);
+	return name_check(args->operand[0]) ?:
+		       edit_devices(args, args->operand[1], edit_add);
 }
 
 static int export_set(const struct args *args)
 {
-	return server_edit(args, edit_set);
+	return edit_devices(args, args->option[OPT_DEVICE], edit_set);
 }
 
 static int export_rm(const struct args *args)
 {
-	return server_edit(args, edit_rm);
+	return edit_devices(args, NULL, edit_rm);
 }
 
 /* The exports stay stopped, as the admin has to mend their devices. */
@@ -313,6 +332,8 @@ static int export_stop(const struct args *args)
 
 static int export_start(const struct args *args)
 {
+	/* An export whose image could not be mapped says why. */
+	ceph_map_exports(args->operand[0]);
 	return server_edit(args, edit_start);
 }
 
@@ -323,7 +344,8 @@ const struct command export_commands[] = {
 		.summary = "Export a block device",
 		.details =
 			"Only the hosts given by --allow can see it. A device that could not be\n"
-			"recognised after a restart needs --force.",
+			"recognised after a restart needs --force. DEVICE may be an image in Ceph, as in\n"
+			"rbd://vms/disk1.",
 		.options = OPT(ALLOW) | OPT(SETTINGS) | OPT(FORCE),
 		.run = export_add,
 	},

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The commands that show exports. */
+#include "lib/base/rbd.h"
 #include "lib/config/record.h"
 #include "lib/reconcile/export.h"
 #include "lib/volume/dataset.h"
@@ -107,11 +108,12 @@ static const char *ready_reason(const struct export_config *stored,
 	char *path __autofree = NULL;
 	dev_t number = get_u32(live, RBDMA_A_DEVICE);
 	DECLARE_DEVICE(device);
-	struct stat file;
 
 	if (device_is(number, "loop") ||
-	    (!stat(stored->device, &file) && file.st_rdev == number))
+	    device_number_at(stored->device) == number)
 		return NULL;
+	if (is_on_ceph(stored->device) && rbd_explain_absence(stored->device))
+		return error_text();
 	if (is_suspended(stored))
 		return error_text();
 	node = device_node(number);
@@ -131,7 +133,11 @@ static const char *export_reason(const struct server_view *view,
 	uint32_t state = get_u32(live, RBDMA_A_EXPORT_STATE);
 	struct record record;
 
-	if (!stored || !live || state == RBDMA_EXPORT_CLOSING)
+	if (!stored || !live)
+		return NULL;
+	if (is_on_ceph(stored->device) && rbd_check_failures(stored->device))
+		return error_text();
+	if (state == RBDMA_EXPORT_CLOSING)
 		return NULL;
 	if (state == RBDMA_EXPORT_READY)
 		return ready_reason(now, live);

@@ -44,6 +44,8 @@ static int take_place(struct pool *pool, char **group, const struct args *args)
 	const char *operand = args->operand[1], *last = strrchr(operand, '/');
 
 	*pool = (struct pool){ .name = args->operand[0], .dataset = operand };
+	if (is_on_ceph(operand))
+		return ceph_pool_check(operand);
 	if (!dataset_is_lvm(operand))
 		return dataset_check(operand);
 	*group = format("%.*s", (int)(last - operand), operand);
@@ -169,8 +171,9 @@ const struct command pool_commands[] = {
 		.operands = "NAME DATASET",
 		.summary = "Let hosts manage a dataset's zvols",
 		.details =
-			"DATASET may also be an LVM thin pool, as in /dev/vg0/thin.\n"
-			"Every zvol in the dataset is served. Hosts send their volume commands to TCP\n"
+			"DATASET may also be an LVM thin pool, as in /dev/vg0/thin, or a pool of Ceph,\n"
+			"as in rbd://vms. On Ceph, only the images that this server makes are served.\n"
+			"Elsewhere, every zvol in the dataset is. Hosts send their volume commands to TCP\n"
 			"port 7470 of the listeners' addresses. The options are the defaults for new\n"
 			"volumes, and for zvols that are served for the first time. Running it again\n"
 			"replaces those that are given, and volumes that exist keep their own.",

@@ -27,7 +27,7 @@ static void read_pool(void *readings, size_t i)
 	const struct pool *pool = reading->pool;
 
 	reading->err = pool_space(pool, ANSWER_MS, &reading->space);
-	if (reading->err == -EAGAIN && !pool->thin_pool)
+	if (reading->err == -EAGAIN && dataset_is_zfs(pool->dataset))
 		error_set(
 			"pool %s: ZFS has not listed %s in %d s; see 'zpool status'",
 			pool->name, pool->dataset, ANSWER_MS / 1000);
@@ -80,8 +80,9 @@ static void add_pool(struct json_object *status, const struct reading *reading)
 		row_string(row, "state", "full");
 		status_problem(
 			status,
-			"pool %s is full, so writes to its volumes fail; free space in %s, or raise its quota",
-			pool->name, pool->dataset);
+			"pool %s is full, so writes to its volumes %s; free space in %s, or raise its quota",
+			pool->name, is_on_ceph(pool->dataset) ? "wait" : "fail",
+			pool->dataset);
 	} else {
 		row_string(row, "state", "up");
 		note_shortage(status, pool, space);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "lib/base/parallel.h"
+#include "lib/reconcile/ceph.h"
 #include "lib/reconcile/contents.h"
 #include "lib/reconcile/host_node.h"
 #include "lib/reconcile/host_todo.h"
@@ -194,8 +195,12 @@ int unload_server(uint32_t timeout_ms)
 	err = unload_module(RBDMA_SERVER_GENL_NAME, timeout_ms);
 	if (err || server_config_load(&config))
 		return err;
-	return run_parallel(exports.count, seal_export,
-			    &(struct sealing){ &config, &exports });
+	err = run_parallel(exports.count, seal_export,
+			   &(struct sealing){ &config, &exports });
+	/* Nothing writes to them any more, and the next gateway blocklists them. */
+	if (!err && ceph_unmap_all())
+		note("RBD images stay mapped: %s", error_text());
+	return err;
 }
 
 static int unload(const struct args *args)
