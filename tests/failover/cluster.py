@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Corosync and Pacemaker on two guests, and the power switch that fences."""
+"""Corosync and Pacemaker on guests, and the power switch that fences them."""
 
 import threading
 from pathlib import Path
@@ -20,7 +20,7 @@ COROSYNC = """totem {{
 }}
 quorum {{
     provider: corosync_votequorum
-    two_node: 1
+    two_node: {two_node}
 }}
 logging {{
     to_syslog: no
@@ -96,8 +96,8 @@ class PowerSwitch:
 
 
 class Cluster:
-    def __init__(self, cable):
-        self._ports = cable.server, cable.host
+    def __init__(self, *ports):
+        self._ports = ports
         self.nodes = [port.guest for port in self._ports]
         self.switch = PowerSwitch(self.nodes)
 
@@ -106,7 +106,8 @@ class Cluster:
         nodes = "".join(NODE.format(name=port.guest.name, number=number,
                                     address=port.address)
                         for number, port in enumerate(self._ports, 1))
-        node.run(PREPARE, input=COROSYNC.format(nodes=nodes))
+        node.run(PREPARE, input=COROSYNC.format(
+            nodes=nodes, two_node=int(len(self.nodes) == 2)))
         self.switch.serve(node)
         node.start("exec corosync -f >/dev/console 2>&1")
         wait_until(lambda: not node.run("corosync-cmapctl -g totem.token",
@@ -131,7 +132,7 @@ class Cluster:
 
     def wait_until_online(self, node):
         wait_until(lambda: len(self.state(node).findall(
-            "nodes/node[@online='true']")) == 2, "both nodes", 300)
+            "nodes/node[@online='true']")) == len(self.nodes), "all nodes", 300)
 
     @staticmethod
     def settle(node):

@@ -3,7 +3,7 @@
 import pytest
 
 from lab.qemu import Model
-from lab.topology import TwoServers
+from lab.topology import Gateways, TwoServers
 
 
 @pytest.fixture
@@ -18,3 +18,15 @@ def two_servers(request):
 def machines(two_servers, watch):
     watch(two_servers)
     return two_servers
+
+
+@pytest.fixture
+def gateway_lab():
+    with Gateways(Model(cpus=1, slub_debug=False)) as lab:
+        yield lab
+
+
+@pytest.fixture
+def gateways(gateway_lab, watch):
+    watch(gateway_lab)
+    return gateway_lab

@@ -28,7 +28,7 @@ class Pair:
         self.lab, self._layout = lab, layout
         self.first, self.second = lab.servers
         self.host, self.host2 = lab.hosts
-        self.cluster = cluster.Cluster(lab.interlink)
+        self.cluster = cluster.Cluster(lab.interlink.server, lab.interlink.host)
         self._guests = {guest.name: guest for guest in lab.guests}
         cluster.add_to_image(lab)
         if layout == "shared disks":

@@ -38,7 +38,7 @@ def test_domain_fails_over_with_no_map(triangle, watch):
     export = server.export(server.data_disk(4 << 20))
     shorten_lease(server)
     in_parallel(prepare, hosts)
-    nodes = cluster.Cluster(triangle.cables[2])
+    nodes = cluster.Cluster(triangle.cables[2].server, triangle.cables[2].host)
     nodes.start()
     manual.follow({"pve1": hosts[0]},
                   manual.commands("pair", "VMs under Pacemaker"))

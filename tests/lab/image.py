@@ -60,7 +60,7 @@ class Image:
             run("env", *(coverage.ENVIRONMENT if counted else []),
                 "make", "-s", f"-j{os.cpu_count()}", "-C", TOP, *modules,
                 "install-programs", "install-libvirt", "install-proxmox",
-                "install-pacemaker",
+                "install-pacemaker", "install-ceph",
                 f"BUILD={BUILD}", f"DESTDIR={self.stage}", "PREFIX=/usr",
                 f"KVER={self.release}", f"KDIR={self._kernel}/build",
                 "CONFIG_DEBUG_INFO_BTF_MODULES=")

@@ -175,3 +175,19 @@ class TwoServersWithBackup(TwoServers):
         self.hosts.append(self.backup)
         self.guests.append(self.backup)
         super()._lay_host_cables()
+
+
+class Gateways(Lab):
+    """Three servers. Each has one cable to the only host, and one to a guest
+    for Ceph, which also routes between them."""
+
+    SERVER = "gw1"
+
+    def _lay_cables(self):
+        self.servers = [self.server, Server(self, "gw2"), Server(self, "gw3")]
+        self.ceph = Host(self, "ceph")
+        del self.hosts[1:]
+        self.guests = [*self.servers, *self.hosts, self.ceph]
+        for guest in *self.hosts, self.ceph:
+            for server in self.servers:
+                self._join(server, guest)
