@@ -130,9 +130,9 @@ test: ## run the linters and the quick tests; T=EXPR picks tests by name
 	@scripts/deps build lab test
 	@$(pytest) $(if $(T),,-m 'not slow')
 
-test-all: ## run the slow tests too
+test-all: ## run the slow tests too; it goes on where it was interrupted
 	@scripts/deps build lab test test-all
-	@$(pytest)
+	@$(pytest) --resume
 
 test-debug: ## run the quick system tests under KASAN, lockdep and kmemleak
 	@scripts/deps build lab test debug

@@ -13,6 +13,8 @@ from lab.shells import stay
 from lab.topology import Lab
 from lab.waiting import in_parallel
 
+pytest_plugins = ["lab.resume"]
+
 TRANSPORTS = os.environ.get("RBDMA_TRANSPORT", "rxe siw tcp").split()
 
 collect_ignore = [] if KERNEL == "debug" else ["debug"]
