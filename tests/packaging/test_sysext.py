@@ -4,19 +4,15 @@
 import re
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from building import (MODULES, PACKAGES, TOOLS, Machine, files, kernel_release,
                       make)
 from lab.image import run
+from nas import FACTS, REFRESH, RESTARTED, UNDISTURBED, Nas
 
 pytestmark = pytest.mark.slow
-
-FACTS = "usr/lib/extension-release.d/extension-release.rbdma"
-RELOADS = ["udevadm control --reload", "systemctl daemon-reload"]
-REFRESH = "systemd-sysext refresh"
 
 
 @pytest.fixture(scope="module")
@@ -116,42 +112,16 @@ def test_headers_of_another_kernel_are_refused(root, release, capfd):
     assert f"headers of {release}, not 6.99" in capfd.readouterr().err
 
 
-class Nas(Machine):
-    """Only a guest can mount and merge, so here both just unpack."""
-
-    def __init__(self, directory, release):
-        super().__init__(directory)
-        self.pool = directory / "my pool"
-        self.image = self.pool / "rbdma.raw"
-        self.pool.mkdir()
-        for name in ("rbdma.raw", "rbdma-start"):
-            shutil.copy(PACKAGES / name, self.pool)
-        (directory / "facts").mkdir()
-        self.mounts += ["--tmpfs", "/usr/lib", "--bind", directory / "facts",
-                        "/usr/lib/extension-release.d"]
-        for path in Path("/usr/lib").glob("*-linux-gnu"):
-            self.mounts += ["--ro-bind", path, path]
-        self.mock("uname", f"echo {release}")
-        self.mock("mount", 'shift 4; unsquashfs -q -n -f -d "$2" "$1"')
-        self.mock("umount", 'rm -r "$1/usr"')
-        self.mock("systemd-sysext", "unsquashfs -cat /run/extensions/rbdma.raw"
-                  f" {FACTS} >/{FACTS}")
-
-    def start(self):
-        done = self.attempt(self.pool / "rbdma-start")
-        done.calls = [call for call in done.calls
-                      if call.startswith(("systemd", "systemctl", "udevadm"))]
-        return done
-
-
 @pytest.fixture
 def nas(root, release, tmp_path):
-    return Nas(tmp_path, release)
+    nas = Nas(tmp_path, release)
+    for name in ("rbdma.raw", "rbdma-start"):
+        shutil.copy(PACKAGES / name, nas.pool)
+    return nas
 
 
 def test_start_merges_a_copy_and_points_rbdmad_at_the_pool(nas):
-    assert nas.start().calls == [
-        REFRESH, *RELOADS, "systemctl restart rbdmad.service"]
+    assert nas.start().calls == RESTARTED
     assert not (nas.run_dir / "extensions/rbdma.raw").is_symlink()
     assert (nas.run_dir / "rbdma/environment").read_text() == (
         f"""RBDMAD_OPTIONS='--dir "{nas.pool}"'\n""")
@@ -161,21 +131,21 @@ def test_a_second_start_disturbs_nothing(nas):
     nas.start()
     again = nas.start()
     assert again.returncode == 0
-    assert again.calls == [*RELOADS, "systemctl start rbdmad.service"]
+    assert again.calls == UNDISTURBED
 
 
 def test_a_new_image_restarts_rbdmad_alone(nas):
     nas.start()
     nas.image.write_bytes(nas.image.read_bytes() + bytes(4096))
-    assert nas.start().calls == [
-        REFRESH, *RELOADS, "systemctl restart rbdmad.service"]
+    assert nas.start().calls == RESTARTED
 
 
 def test_an_image_for_another_kernel_is_not_merged(nas, release):
     nas.mock("uname", "echo 6.99")
     done = nas.start()
     assert (done.returncode, done.calls) == (1, [])
-    assert f"is for Linux {release}, and 6.99 is running" in done.stderr
+    assert "no image for Linux 6.99, which is running" in done.stderr
+    assert f"rbdma.raw is for Linux {release}" in done.stderr
     assert not (nas.run_dir / "extensions").exists()
 
 
@@ -184,7 +154,7 @@ def test_a_broken_image_leaves_the_merged_one_alone(nas):
     whole = nas.image.read_bytes()
     nas.image.write_bytes(whole[:4096])
     done = nas.start()
-    assert (done.returncode, done.calls) == (1, [])
+    assert (done.returncode, done.calls) == (1, UNDISTURBED)
     assert "cannot mount" in done.stderr
     assert (nas.run_dir / "extensions/rbdma.raw").read_bytes() == whole
 
