@@ -115,6 +115,11 @@ sysext: modules ## build a systemd-sysext image for KVER, in BUILD/packages
 	@$(if_debian) scripts/deps tools docs sysext
 	+scripts/sysext $(version) $(KVER) $(out)
 
+.PHONY: truenas
+truenas: ## build that image for the TrueNAS update file UPDATE; FLAVOR=debug
+	@$(if_debian) scripts/deps tools docs sysext
+	+@scripts/truenas-image "$$UPDATE" "$${FLAVOR:-production}" $(out)
+
 deps: ## install the Debian packages that the build needs
 	@scripts/deps build docs
 
