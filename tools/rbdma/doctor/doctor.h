@@ -47,6 +47,11 @@ void check_modules(struct doctor *doctor);
 void check_signing(struct doctor *doctor);
 void check_next_kernel(struct doctor *doctor);
 void check_versions(struct doctor *doctor);
+/* truenas.c */
+bool is_truenas(void);
+/* Whether rbdma-start has a sysext image for that kernel. */
+bool image_is_kept(const char *kernel);
+void check_truenas_boot(struct doctor *doctor, const char *running);
 /* keys.c */
 void check_keys(struct doctor *doctor);
 /* backing.c */

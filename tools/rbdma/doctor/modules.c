@@ -82,9 +82,15 @@ static char *next_kernel(void)
 
 void check_next_kernel(struct doctor *doctor)
 {
-	char *next __autofree = next_kernel();
+	char *next __autofree = NULL;
 
-	if (*next && !streq(next, this_kernel().release))
+	if (file_exists(SYSEXT_FACTS) && is_truenas()) {
+		check_truenas_boot(doctor, this_kernel().release);
+		return;
+	}
+	next = next_kernel();
+	if (*next && !streq(next, this_kernel().release) &&
+	    !image_is_kept(next))
 		check_built(doctor, next, "which boots next");
 }
 
