@@ -11,6 +11,7 @@ from lab.waiting import in_parallel, wait_until
 
 from . import manual, site
 
+PORTS = {"a": 7471, "b": 7481}
 CONFIG = """[global]
 fsid = {fsid}
 mon_host = {address}
@@ -74,17 +75,20 @@ def start(lab, gateways):
     keep_writes_unflushed(lab.hosts[0])
 
 
+def endpoint_of(gateway, name):
+    cable = gateway.lab.hosts[0].cables[gateway.lab.servers.index(gateway)]
+    return f"{cable.server.address}:{PORTS[name]}"
+
+
 def make_server(gateway, name):
-    host = gateway.lab.hosts[0]
-    address = host.cables[gateway.lab.servers.index(gateway)].server.endpoint
+    host, address = gateway.lab.hosts[0], endpoint_of(gateway, name)
     gateway.listen(address)
     host.rbdma("server", "add", name, "--token-file", "-", "--path", address,
                input=gateway.add_host(host.name, "--group", "cluster"))
 
 
 def wait_until_served_by(gateway, name, timeout=300):
-    host = gateway.lab.hosts[0]
-    address = host.cables[gateway.lab.servers.index(gateway)].server.endpoint
+    host, address = gateway.lab.hosts[0], endpoint_of(gateway, name)
     wait_until(lambda: [
         path["destination"] for path in site.paths(host)
         if (path["server"], path["state"]) == (name, "active")] == [address],

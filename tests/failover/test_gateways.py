@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 def for_share_b(text):
     """Share b is on gw2, so there gw1 is one of the other machines."""
     for old, new in [("gw1", "gw0"), ("gw2", "gw1"), ("gw0", "gw2"),
-                     ("192.0.2.17", "192.0.2.1"), ("-a", "-b"),
+                     (".17", ".1:7481"), (".33", ".33:7481"), ("-a", "-b"),
                      ("/srv/a", "/srv/b"), (" a ", " b ")]:
         text = text.replace(old, new)
     return text
