@@ -14,8 +14,8 @@ libraries := libnl-genl-3.0 json-c uuid zlib
 product := $(addprefix kernel/proto/,frame message stream) \
 	   $(addprefix tools/lib/volume/,dataset request rights) \
 	   tools/lib/reconcile/lock \
-	   $(addprefix tools/lib/base/,address dirs error file program rbd row status util \
-		value) \
+	   $(addprefix tools/lib/base/,address dirs error file program rbd row \
+		spelling status util value) \
 	   $(addprefix tools/lib/config/,access export_settings host_config ini ini_edit keys \
 		record server_config token volume_options) \
 	   tools/lib/netlink/attr

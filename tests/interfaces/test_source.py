@@ -63,3 +63,16 @@ def test_commands_keep_their_operands_and_options(rbdma):
         operands = usage.split()[2 + len(command.words):-1]
         assert len(operands) >= len(command.operands), usage
         assert all(map(is_optional, operands[len(command.needed):])), usage
+
+
+def test_each_command_has_a_group_and_an_example(rbdma):
+    listing = run(rbdma, "--help")
+    assert re.findall(r"(?m)^On (a server|a host|both)\b", listing) == [
+        "a server", "a host", "both"]
+    for name in re.findall(r"(?m)^  ([a-z]+(?: [a-z]+)?)", listing):
+        text = run(rbdma, *name.split(), "--help")
+        example = re.search(r"(?m)^Example: rbdma ([^<>\n]*)", text)[1].split()
+        assert run(rbdma, *example, "--help") == text
+        needed = [word for word in text.split("\n")[0].split()[2:]
+                  if not is_optional(word)]
+        assert len(example) >= len(needed), name

@@ -4,7 +4,8 @@
 import pytest
 
 from lab.block import GIB, MIB
-from lab.helpers import NOT_FOUND, USAGE, disk_status, refused, show, stored
+from lab.helpers import (NOT_FOUND, USAGE, disk_status, refused, show, status,
+                         stored)
 
 pytestmark = pytest.mark.one_transport
 
@@ -102,3 +103,26 @@ def test_hints_point_at_what_was_meant(server, host):
     assert "mean vm100?" in hint(server, "export show nas/vm100")
     assert "rbdma discover" in hint(host, "export show vm100")
     assert "nas/vm100 is" in host.rbdma("unmap", "nsa/vm100").stderr
+    server.export(server.loop_disk())
+    assert "mean nas/vm100 or nas/vm101?" in hint(host, "map nas/vm10")
+    assert "has vm100 or vm101" in server.rbdma("export", "rm", "vm10").stderr
+
+
+def test_a_host_with_one_server_need_not_name_it(server, host):
+    export = server.export(server.loop_disk())
+    device = host.rbdma("map", "vm100").stdout
+    assert host.map(export).path == device.strip()
+    host.run("rbdma set vm100 --fail-after 9; rbdma wait vm100")
+    assert host.status()["disks"][0]["fail_after"] == 9
+    refused(host, "unmap rbdma0", USAGE, "SERVER/EXPORT")
+    refused(host, "path add nas", USAGE, "DST is missing")
+    server.listen(host.cables[1].server.endpoint)
+    host.rbdma("path", "add", host.cables[1].server.endpoint)
+    assert len(host.rbdma("path", "ls", "nas", "--json").json()) == 2
+
+    host.run("cp /etc/rbdma/host.conf /tmp; echo [server b] "
+             ">>/etc/rbdma/host.conf")
+    for command in "map vm100", "unmap vm100", "volume ls", "volume rm vm100":
+        refused(host, command, USAGE, "several servers: nas, b")
+    host.run("cp /tmp/host.conf /etc/rbdma; rbdma unmap vm100")
+    assert status(host)["disks"] == []

@@ -156,6 +156,8 @@ void command_help(const struct command *command)
 
 		printf("  --%-20s%s\n", usage, option->help);
 	}
+	printf("\nExample: rbdma %s%s%s\n", command->name,
+	       command->example ? " " : "", command->example ?: "");
 }
 
 /* The config files' words for the same things, and the usual short options. */
@@ -315,6 +317,17 @@ static int check_options(struct args *args)
 	return 0;
 }
 
+/* Where the server is an operand of its own, args_add_server() can supply it. */
+static bool leaves_server_out(const struct command *command, size_t given)
+{
+	DECLARE_WORDS(operands);
+
+	words_split(&operands, command->operands, " ");
+	return given + 1 == operands.count &&
+	       (streq(operands.word[0], "SERVER") ||
+		streq(operands.word[0], "SERVER[/NAME]"));
+}
+
 int args_parse(struct args *args, const struct command *command, int argc,
 	       char **argv)
 {
@@ -334,6 +347,11 @@ int args_parse(struct args *args, const struct command *command, int argc,
 	}
 	if (args->option[OPT_HELP])
 		return 0;
+	if (leaves_server_out(command, given)) {
+		args->operand[1] = args->operand[0];
+		args->operand[0] = NULL;
+		given++;
+	}
 	return check_operands(args, command, given) ?: check_options(args);
 }
 

@@ -79,6 +79,7 @@ struct command {
 	const char *name; /* "export add" */
 	/* For the help, and to count them: [OPTIONAL], and last [REPEATED...]. */
 	const char *operands;
+	const char *example; /* what follows the name; NULL for nothing */
 	const char *summary;
 	const char *details;
 	uint64_t options;
@@ -94,11 +95,13 @@ extern const struct command listen_commands[], host_commands[],
 	apply_commands[], unload_commands[], status_commands[], top_commands[],
 	events_commands[], metrics_commands[], doctor_commands[],
 	state_commands[], pair_commands[], pool_commands[], volume_commands[],
-	volume_transfer_commands[];
+	volume_transfer_commands[], report_commands[], selftest_commands[];
 
 /* @argv[0] is the command's last word. */
 int args_parse(struct args *args, const struct command *command, int argc,
 	       char **argv);
+/* Puts the host's only server into an operand that leaves the server out. */
+int args_add_server(struct args *args, const struct command *command);
 /* Replaces the host names among them with addresses. */
 int args_resolve(struct args *args, const struct command *command);
 /* Appends @text, a list of addresses or paths, with every name replaced. */

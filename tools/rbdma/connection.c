@@ -6,14 +6,14 @@
 int no_such_server(const char *name)
 {
 	char *list __autofree = NULL;
-	const char *meant;
+	char *meant __autofree = NULL;
 	DECLARE_HOST_CONFIG(config);
 	DECLARE_WORDS(servers);
 
 	host_config_load(&config);
 	for (size_t i = 0; i < config.server_count; i++)
 		words_add(&servers, config.server[i].name);
-	meant = spelling_closest(name, &servers);
+	meant = spelling_nearest(name, &servers, "");
 	list = words_join(&servers, ", ");
 	error_set("there is no server %s", name);
 	if (meant)

@@ -8,23 +8,7 @@
 #include "lib/netlink/netlink.h"
 #include "lib/base/spelling.h"
 #include "lib/reconcile/lock.h"
-#include "rbdma/command.h"
-
-static const struct command *const tables[] = {
-	listen_commands,   host_commands,
-	export_commands,   export_list_commands,
-	writer_commands,   pool_commands,
-	state_commands,	   pair_commands,
-	server_commands,   path_commands,
-	discover_commands, map_commands,
-	disk_commands,	   flush_commands,
-	unmap_commands,	   wait_commands,
-	volume_commands,   volume_transfer_commands,
-	status_commands,   top_commands,
-	events_commands,   metrics_commands,
-	doctor_commands,   apply_commands,
-	unload_commands,   NULL,
-};
+#include "rbdma/catalog.h"
 
 static atomic_int caught_signal;
 
@@ -58,46 +42,6 @@ static void catch_signals(void)
 			sigaction(*number, &action, NULL);
 }
 
-/* @prefix is "export " for that noun's commands, or "" for all. */
-static int list_commands(FILE *out, const char *prefix)
-{
-	int count = 0;
-
-	for (const struct command *const *table = tables; *table; table++) {
-		for (const struct command *c = *table; c->name; c++) {
-			char *usage __autofree = NULL;
-
-			if (!starts_with(c->name, prefix))
-				continue;
-			count++;
-			usage = format("%s %s", c->name, c->operands);
-			if (out)
-				fprintf(out, "  %-27s %s\n", usage, c->summary);
-		}
-	}
-	return count;
-}
-
-static int usage(const char *prefix, bool asked)
-{
-	FILE *out = asked ? stdout : stderr;
-
-	fprintf(out, "Usage: rbdma COMMAND [OPTIONS]\n\n");
-	list_commands(out, prefix);
-	fprintf(out,
-		"\nSee 'rbdma COMMAND --help' for more, and 'rbdma --version'.\n");
-	return asked ? STATUS_OK : STATUS_USAGE;
-}
-
-static const struct command *find_command(const char *name)
-{
-	for (const struct command *const *table = tables; *table; table++)
-		for (const struct command *c = *table; c->name; c++)
-			if (streq(c->name, name))
-				return c;
-	return NULL;
-}
-
 /* Or a command would take all that the kernel has for absent, and act on it. */
 static int check_namespace(void)
 {
@@ -129,7 +73,9 @@ static int run(const struct command *command, int argc, char **argv)
 	}
 	umask(022);
 	dirs_find();
-	result = check_namespace() ?: args_resolve(&args, command);
+	result = check_namespace()			 ?:
+			 args_add_server(&args, command) ?:
+			 args_resolve(&args, command);
 	return result ?: command->run(&args);
 }
 
@@ -176,7 +122,7 @@ static const struct command *find_verb(const char *noun, const char *verb)
 {
 	char *name __autofree = format("%s%s", noun, verb);
 
-	return find_command(name);
+	return catalog_find(name);
 }
 
 /* @noun is "export " for that noun's verbs, or "" for the first word. */
@@ -185,17 +131,7 @@ static int unknown_command(const char *noun, const char *word)
 	const char *meant;
 	DECLARE_WORDS(known);
 
-	for (const struct command *const *table = tables; *table; table++) {
-		for (const struct command *c = *table; c->name; c++) {
-			char *next __autofree = NULL;
-
-			if (!starts_with(c->name, noun))
-				continue;
-			next = format("%s", c->name + strlen(noun));
-			next[strcspn(next, " ")] = '\0';
-			words_add_once(&known, next);
-		}
-	}
+	catalog_next_words(&known, noun);
 	meant = spelling_closest(word, &known);
 	error_set("unknown command '%s%s'", noun, word);
 	if (!*noun &&
@@ -218,20 +154,20 @@ int main(int argc, char **argv)
 	int last = 1 + help;
 
 	if (argc <= last)
-		return usage("", help);
+		return catalog_print("", help);
 	if (streq(our_word(argv[last]), "--version")) {
 		printf("rbdma %s\n", RBDMA_VERSION);
 		return finish(0);
 	}
 	noun = format("%s ", our_word(argv[last]));
-	if (!list_commands(NULL, noun))
+	if (!catalog_has(noun))
 		*noun = '\0';
 	else if (++last == argc || asks_for_help(argv[last]))
-		return usage(noun, help || last < argc);
+		return catalog_print(noun, help || last < argc);
 	command = find_verb(noun, argv[last]) ?:
 			  find_verb(noun, our_word(argv[last]));
 	if (!command)
-		return help ? usage(noun, true) :
+		return help ? catalog_print(noun, true) :
 			      finish(unknown_command(noun, argv[last]));
 	if (!help)
 		return finish(run(command, argc - last, argv + last));

@@ -5,8 +5,8 @@
 
 int no_such_host(const char *name)
 {
+	char *meant __autofree = NULL;
 	bool is_group = false;
-	const char *meant;
 	DECLARE_SERVER_CONFIG(config);
 	DECLARE_WORDS(hosts);
 
@@ -15,7 +15,7 @@ int no_such_host(const char *name)
 		words_add(&hosts, config.host[i].name);
 		is_group |= words_have(&config.host[i].groups, name);
 	}
-	meant = spelling_closest(name, &hosts);
+	meant = spelling_nearest(name, &hosts, "");
 	error_set("there is no host %s", name);
 	if (is_group)
 		error_hint(
@@ -44,7 +44,8 @@ int check_hosts_exist(const struct server_config *config,
 
 int no_such_export(const char *name)
 {
-	const char *slash = strrchr(name, '/'), *meant;
+	char *meant __autofree = NULL;
+	const char *slash = strrchr(name, '/');
 	DECLARE_SERVER_CONFIG(config);
 	DECLARE_WORDS(exports);
 
@@ -52,7 +53,7 @@ int no_such_export(const char *name)
 	for (size_t i = 0; i < config.export_count; i++)
 		words_add(&exports, config.export[i].name);
 	/* Hosts write nas/vm100, and ZFS writes flash/vm100. */
-	meant = spelling_closest(slash ? slash + 1 : name, &exports);
+	meant = spelling_nearest(slash ? slash + 1 : name, &exports, "");
 	error_set("there is no export %s", name);
 	if (meant)
 		error_hint("Did you mean %s? 'rbdma export ls' lists them.",
@@ -63,6 +64,20 @@ int no_such_export(const char *name)
 	else
 		error_hint("'rbdma export ls' lists them.");
 	return -ENOENT;
+}
+
+void note_absent(const struct ini *ini, const char *type, const char *name)
+{
+	char *meant __autofree = NULL;
+	DECLARE_WORDS(names);
+
+	for (int i = 0; i < ini->count; i++)
+		if (ini->line[i].kind == INI_SECTION &&
+		    streq(ini->line[i].key, type))
+			words_add(&names, ini->line[i].value);
+	meant = spelling_nearest(name, &names, "");
+	note("%s %s was not in the config%s%s", type, name,
+	     meant ? ", which has " : "", meant ?: "");
 }
 
 int server_edit(const struct args *args, int (*make)(struct server_change *edit,

@@ -17,5 +17,7 @@ int no_such_host(const char *name);
 int check_hosts_exist(const struct server_config *config,
 		      const struct access_list *list);
 int no_such_export(const char *name);
+/* For a removal that finds no section [@type @name], which may be a typing mistake. */
+void note_absent(const struct ini *ini, const char *type, const char *name);
 
 #endif /* RBDMA_SERVER_EDIT_H */

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/base/spelling.h"
 #include "lib/reconcile/host_node.h"
 #include "lib/reconcile/host_request.h"
 #include "lib/volume/call.h"
@@ -10,6 +11,8 @@
 #include "rbdma/progress.h"
 #include "rbdma/view.h"
 #include "rbdma/volume_request.h"
+
+#define EXPLAIN_MS 5000
 
 const char *args_volume_option(const struct args *args,
 			       enum volume_option which)
@@ -96,7 +99,7 @@ int request_take_target(struct volume_request *request)
 	return name_check(name);
 }
 
-int request_send(struct volume_request *request)
+static int send_once(struct volume_request *request)
 {
 	const char *name = *request->name.server ? request->name.server :
 						   request->args->operand[0];
@@ -119,6 +122,58 @@ int request_send(struct volume_request *request)
 	error_set("%s: %s", name, row_text(reply, "error"));
 	error_hint("%s", row_text(reply, "hint"));
 	return exit_status_error(json_object_get_int(row_get(reply, "status")));
+}
+
+static void find_snapshots(struct words *names,
+			   const struct volume_request *request)
+{
+	struct json_object *snapshot;
+	DECLARE_VOLUME_REQUEST(listing);
+
+	if (request_for_server(&listing, request->args, "ls"))
+		return;
+	listing.name = request->name;
+	row_string(listing.json, "name", request->name.export);
+	if (send_once(&listing) || !rows_at(listing.rows, 0))
+		return;
+	for_each_row(snapshot, row_get(rows_at(listing.rows, 0), "snapshots"))
+		words_add(names, row_text(snapshot, "name"));
+}
+
+/* The kernel lists the names at once, while a listing of the pools may take long. */
+int request_explain_missing(const struct volume_request *request)
+{
+	char *prefix __autofree = format("%s/", request->name.server);
+	const char *snapshot = row_text(request->json, "snapshot");
+	const struct disk_name *name = &request->name;
+	DECLARE_REPLIES(exports);
+	DECLARE_WORDS(snapshots);
+	DECLARE_WORDS(names);
+	DECLARE_NETLINK(nl);
+	struct error cause;
+
+	error_save(&cause);
+	if (*name->server && !netlink_open(&nl, RBDMA_GENL_NAME))
+		server_discover(&nl, name->server, EXPLAIN_MS, &exports);
+	add_names(&names, &exports, RBDMA_A_EXPORT);
+	if (*snapshot && words_have(&names, name->export))
+		find_snapshots(&snapshots, request);
+	error_restore(&cause);
+	spelling_hint(name->export, &names, prefix);
+	append(&prefix, "%s@", name->export);
+	spelling_hint(snapshot, &snapshots, prefix);
+	return -ENOENT;
+}
+
+int request_send(struct volume_request *request)
+{
+	int err = send_once(request);
+	const char *op = row_text(request->json, "op");
+
+	/* These two make the volume that they name. */
+	if (err != -ENOENT || streq(op, "create") || streq(op, "receive"))
+		return err;
+	return request_explain_missing(request);
 }
 
 void request_free(struct volume_request *request)

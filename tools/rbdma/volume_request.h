@@ -43,6 +43,8 @@ const char *request_strip_server(const struct volume_request *request,
 /* Takes the second operand as the name of a new volume. */
 int request_take_target(struct volume_request *request);
 int request_send(struct volume_request *request);
+/* Adds the nearest real names to an error about a volume or snapshot. Returns ENOENT. */
+int request_explain_missing(const struct volume_request *request);
 void request_free(struct volume_request *request);
 
 /* These do nothing unless this host has a live disk for the volume. */

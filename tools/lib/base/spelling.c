@@ -6,6 +6,7 @@
 
 #define LETTERS_PER_MISTAKE 6
 #define MAX_MISTAKES 2
+#define MAX_NEAREST 4
 
 static bool same_letter(char a, char b)
 {
@@ -31,15 +32,49 @@ static bool within_edits(const char *a, const char *b, size_t edits)
 	       within_edits(a + 1, b + 1, edits);
 }
 
-const char *spelling_closest(const char *typed, const struct words *known)
+/* Fills @near with the first of @known that need the fewest edits, and counts them. */
+static size_t find_nearest(const char *typed, const struct words *known,
+			   const char *near[MAX_NEAREST])
 {
-	size_t length = strlen(typed);
+	size_t length = strlen(typed), count = 0;
 	size_t most = MIN(1 + length / LETTERS_PER_MISTAKE, MAX_MISTAKES);
 
 	/* With as many edits as letters, nothing of the name would be left. */
-	for (size_t edits = 0; edits <= most && edits < length; edits++)
-		for (size_t i = 0; i < known->count; i++)
+	for (size_t edits = 0; !count && edits <= most && edits < length;
+	     edits++)
+		for (size_t i = 0; i < known->count && count < MAX_NEAREST; i++)
 			if (within_edits(typed, known->word[i], edits))
-				return known->word[i];
-	return NULL;
+				near[count++] = known->word[i];
+	return count;
+}
+
+const char *spelling_closest(const char *typed, const struct words *known)
+{
+	const char *near[MAX_NEAREST];
+
+	return find_nearest(typed, known, near) ? near[0] : NULL;
+}
+
+char *spelling_nearest(const char *typed, const struct words *known,
+		       const char *prefix)
+{
+	const char *near[MAX_NEAREST];
+	size_t count = find_nearest(typed, known, near);
+	char *text = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			append(&text, "%s", i + 1 == count ? " or " : ", ");
+		append(&text, "%s%s", prefix, near[i]);
+	}
+	return text;
+}
+
+void spelling_hint(const char *typed, const struct words *known,
+		   const char *prefix)
+{
+	char *meant __autofree = spelling_nearest(typed, known, prefix);
+
+	if (meant && !words_have(known, typed))
+		error_hint("Did you mean %s?", meant);
 }

@@ -44,8 +44,7 @@ int order_destination(const struct order *order, const struct pool *home,
 	*pool = *request->to ? config_pool(&order->config, request->to) : home;
 	right = *pool ? list_right(&(*pool)->hosts, request->host) : RIGHT_NONE;
 	if (right == RIGHT_NONE)
-		return fail(ENOENT, "there is no pool %s for %s", request->to,
-			    request->host);
+		return no_such_pool(order, request->to);
 	if (right != RIGHT_CHANGE)
 		return fail(EACCES, "%s may only read pool %s", request->host,
 			    (*pool)->name);

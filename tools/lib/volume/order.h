@@ -90,6 +90,8 @@ int snapshot_name_check(const char *name);
 
 /* rights.c. The sender's right to @pool, which is none if the request names another. */
 enum right pool_right(const struct order *order, const struct pool *pool);
+/* Fails, and names the nearest pools that the sender may use. */
+int no_such_pool(const struct order *order, const char *name);
 
 /* zvol.c */
 int pool_row(struct json_object *row, const struct pool *pool);

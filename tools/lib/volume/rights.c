@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "lib/base/spelling.h"
 #include "lib/volume/dataset.h"
 #include "lib/volume/order.h"
 
@@ -85,4 +86,18 @@ void clone_access(struct access_list *list, const struct pool *pool,
 		if (right != RIGHT_NONE)
 			access_set(list, host, right == RIGHT_READ);
 	}
+}
+
+int no_such_pool(const struct order *order, const char *name)
+{
+	const struct server_config *config = &order->config;
+	DECLARE_WORDS(names);
+
+	for (size_t i = 0; i < config->pool_count; i++)
+		if (list_right(&config->pool[i].hosts, order->request.host) !=
+		    RIGHT_NONE)
+			words_add(&names, config->pool[i].name);
+	error_set("there is no pool %s for %s", name, order->request.host);
+	spelling_hint(name, &names, "");
+	return -ENOENT;
 }

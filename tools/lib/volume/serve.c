@@ -87,9 +87,7 @@ static int list(struct order *order, bool volumes)
 		err = volumes ? zvol_rows(order->rows, order, pool) :
 				add_pool(order, pool);
 	}
-	return found ? err :
-		       fail(ENOENT, "there is no pool %s for %s", request->pool,
-			    request->host);
+	return found ? err : no_such_pool(order, request->pool);
 }
 
 static int op_list(struct order *order)

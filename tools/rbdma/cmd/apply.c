@@ -142,6 +142,7 @@ const struct command apply_commands[] = {
 	{
 		.name = "apply",
 		.operands = "",
+		.example = "--dry-run",
 		.summary = "Make the kernel match the config files",
 		.details =
 			"It checks all before it changes anything, and leaves alone what does not differ.\n"

@@ -84,6 +84,7 @@ const struct command discover_commands[] = {
 	{
 		.name = "discover",
 		.operands = "[SERVER]",
+		.example = "nas",
 		.summary = "List the exports that this host may map",
 		.options = OPT(TIMEOUT) | OPT(JSON),
 		.run = discover,

@@ -185,6 +185,7 @@ const struct command disk_commands[] = {
 	{
 		.name = "set",
 		.operands = "DISK",
+		.example = "nas/vm100 --fail-after 10m",
 		.summary = "Change a mapped disk, even while its I/O waits",
 		.details =
 			"DISK is SERVER/EXPORT, a device node or a link to one.",
@@ -194,6 +195,7 @@ const struct command disk_commands[] = {
 	{
 		.name = "rescan",
 		.operands = "[DISK]",
+		.example = "nas/vm100",
 		.summary = "Give a disk, or all, the export's present size",
 		.details =
 			"If the export has shrunk, this needs --force. What was cut off is gone then, and\n"

@@ -93,6 +93,7 @@ const struct command events_commands[] = {
 	{
 		.name = "events",
 		.operands = "",
+		.example = "--json",
 		.summary = "Print what happens, as it happens",
 		.details = "For past events, see 'journalctl -k -g rbdma'.",
 		.options = OPT(TIMES) | OPT(TIMEOUT) | OPT(JSON),

@@ -234,7 +234,7 @@ static int edit_rm(struct server_change *edit, const struct args *args)
 	if (err)
 		return err;
 	if (!config_export(&edit->old, name))
-		note("export %s was not in the config", name);
+		note_absent(&edit->old.ini, "export", name);
 	export_edit_remove(edit, name);
 	return 0;
 }
@@ -341,6 +341,7 @@ const struct command export_commands[] = {
 	{
 		.name = "export add",
 		.operands = "NAME DEVICE",
+		.example = "vm100 /dev/zvol/flash/vm100 --allow pve1",
 		.summary = "Export a block device",
 		.details =
 			"Only the hosts given by --allow can see it. A device that could not be\n"
@@ -352,6 +353,7 @@ const struct command export_commands[] = {
 	{
 		.name = "export set",
 		.operands = "NAME",
+		.example = "vm100 --allow-add pve2",
 		.summary = "Change an export",
 		.details =
 			"Another device makes it a new export, and fails the disks of the old one.\n"
@@ -364,6 +366,7 @@ const struct command export_commands[] = {
 	{
 		.name = "export rm",
 		.operands = "NAME",
+		.example = "vm100",
 		.summary = "Remove an export, and release its device",
 		.details =
 			"While it has a writer this needs --force, and fences the writer.",
@@ -373,6 +376,7 @@ const struct command export_commands[] = {
 	{
 		.name = "export stop",
 		.operands = "NAME",
+		.example = "vm100",
 		.summary = "Release the device, and make hosts wait",
 		.options = OPT(ALL) | OPT(TIMEOUT),
 		.run = export_stop,
@@ -380,6 +384,7 @@ const struct command export_commands[] = {
 	{
 		.name = "export start",
 		.operands = "NAME",
+		.example = "vm100",
 		.summary = "Serve a stopped export again",
 		.details =
 			"--all starts those that 'export stop --all' has stopped.\n"

@@ -346,6 +346,7 @@ const struct command export_list_commands[] = {
 	{
 		.name = "export show",
 		.operands = "NAME",
+		.example = "vm100",
 		.summary = "Show all about one export",
 		.options = OPT(JSON),
 		.unprivileged = true,

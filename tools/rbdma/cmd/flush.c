@@ -164,6 +164,7 @@ const struct command flush_commands[] = {
 	{
 		.name = "flush",
 		.operands = "",
+		.example = "--timeout 5m",
 		.summary = "Make the writes of all disks durable",
 		.details =
 			"A disk with unflushed writes waits for its server, by default for ever.\n"

@@ -155,7 +155,7 @@ static int edit_rm(struct server_change *edit, const struct args *args)
 	if (err)
 		return err;
 	if (!config_host(&edit->old, name))
-		note("host %s was not in the config", name);
+		note_absent(&edit->old.ini, "host", name);
 	host_edit_remove(edit, name);
 	return 0;
 }
@@ -281,6 +281,7 @@ const struct command host_commands[] = {
 	{
 		.name = "host add",
 		.operands = "NAME",
+		.example = "pve1 --group cluster >pve1.token",
 		.summary = "Give a host a key, and print its token",
 		.details =
 			"The token is a secret. On the host, pass it to 'rbdma server add'.",
@@ -290,6 +291,7 @@ const struct command host_commands[] = {
 	{
 		.name = "host set",
 		.operands = "NAME",
+		.example = "pve1 --group cluster",
 		.summary = "Change a host's groups",
 		.details =
 			"Taking a writer's access needs --force, and fences it.",
@@ -299,6 +301,7 @@ const struct command host_commands[] = {
 	{
 		.name = "host rm",
 		.operands = "NAME",
+		.example = "pve1",
 		.summary = "Remove a host, its key and its access",
 		.details = "Removing a writer needs --force, and fences it.",
 		.options = OPT(FORCE) | OPT(TIMEOUT),
@@ -315,6 +318,7 @@ const struct command host_commands[] = {
 	{
 		.name = "host token",
 		.operands = "NAME",
+		.example = "pve1 >pve1.token",
 		.summary = "Print a host's token again",
 		.options = OPT(JSON),
 		.run = host_token,
@@ -322,6 +326,7 @@ const struct command host_commands[] = {
 	{
 		.name = "host rekey",
 		.operands = "NAME",
+		.example = "pve1 >pve1.token",
 		.summary = "Give a host a new key, and print its token",
 		.details =
 			"The old key works until the host uses the new one ('rbdma server set').\n"

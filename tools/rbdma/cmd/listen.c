@@ -330,6 +330,7 @@ const struct command listen_commands[] = {
 	{
 		.name = "listen add",
 		.operands = "ADDR[:PORT]",
+		.example = "192.0.2.1",
 		.summary = "Accept hosts on an address",
 		.details =
 			"It uses RDMA, or encrypted TCP if the address has no RDMA device. To choose,\n"
@@ -343,6 +344,7 @@ const struct command listen_commands[] = {
 	{
 		.name = "listen rm",
 		.operands = "ADDR[:PORT]",
+		.example = "192.0.2.1",
 		.summary = "Stop accepting hosts on an address",
 		.details = "Paths that are established stay.",
 		.run = listen_rm,

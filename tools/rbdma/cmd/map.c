@@ -113,17 +113,18 @@ static void explain_wait(struct netlink *nl, const struct disk_name *name)
 static void explain_missing(struct netlink *nl, const char *server,
 			    const char *export)
 {
+	char *prefix __autofree = format("%s/", server);
 	char *guess __autofree = NULL;
+	char *meant __autofree = NULL;
 	struct text self = own_host_name(nl, server);
-	const char *meant;
 	DECLARE_REPLIES(exports);
 	DECLARE_WORDS(names);
 
 	server_discover(nl, server, EXPLAIN_TIMEOUT_MS, &exports);
 	add_names(&names, &exports, RBDMA_A_EXPORT);
-	meant = spelling_closest(export, &names);
-	if (meant && !streq(meant, export))
-		guess = format("Did you mean %s/%s? If not, on", server, meant);
+	meant = spelling_nearest(export, &names, prefix);
+	if (meant && !words_have(&names, export))
+		guess = format("Did you mean %s? If not, on", meant);
 	error_set("%s has no export %s, or %s is not on its list", server,
 		  export, self.s);
 	error_hint(
@@ -322,6 +323,7 @@ const struct command map_commands[] = {
 	{
 		.name = "map",
 		.operands = "SERVER/EXPORT",
+		.example = "nas/vm100 --persist",
 		.summary = "Make an export a local disk, and print its path",
 		.details =
 			"--handover is for a migration: the first write fences the present writer, even a live one.",

@@ -361,6 +361,7 @@ const struct command metrics_commands[] = {
 	{
 		.name = "metrics",
 		.operands = "",
+		.example = ">rbdma.prom",
 		.summary =
 			"Print states, counters and latencies for Prometheus",
 		.options = OPT(JSON),

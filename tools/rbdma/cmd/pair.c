@@ -254,6 +254,7 @@ const struct command pair_commands[] = {
 	{
 		.name = "pair start",
 		.operands = "DIR",
+		.example = "/tank/rbdma",
 		.summary = "For the resource agent: become the active server",
 		.details =
 			"The other machine must have stopped, or be fenced. It prints the new term.",
@@ -263,6 +264,7 @@ const struct command pair_commands[] = {
 	{
 		.name = "pair stop",
 		.operands = "DIR",
+		.example = "/tank/rbdma",
 		.summary = "For the resource agent: go on standby",
 		.details =
 			"It closes every device, and lets go of DIR. It prints the new term.",
@@ -272,6 +274,7 @@ const struct command pair_commands[] = {
 	{
 		.name = "pair check",
 		.operands = "DIR",
+		.example = "/tank/rbdma",
 		.summary = "For the resource agent: see that the server works",
 		.details = "The exit status is 3 on standby.",
 		.run = pair_check,

@@ -210,6 +210,7 @@ const struct command path_commands[] = {
 	{
 		.name = "path add",
 		.operands = "SERVER [SRC,]DST",
+		.example = "nas tcp://198.51.100.1",
 		.summary = "Add a path, or set its options",
 		.details =
 			"It connects in the background. The working paths of the best priority carry I/O,\n"
@@ -222,6 +223,7 @@ const struct command path_commands[] = {
 	{
 		.name = "path rm",
 		.operands = "SERVER [SRC,]DST",
+		.example = "nas tcp://198.51.100.1",
 		.summary = "Remove a path",
 		.details =
 			"The last path of a server with disks needs --force. Their I/O then waits.",

@@ -115,7 +115,7 @@ static int edit_rm(struct server_change *edit, const struct args *args)
 	const char *name = args->operand[0];
 
 	if (!config_pool(&edit->old, name))
-		note("pool %s was not in the config", name);
+		note_absent(&edit->old.ini, "pool", name);
 	ini_remove_section(&edit->change.next.conf, "pool", name);
 	scope_add(&edit->change.scope, "pool", name);
 	/* The listeners may have been waiting for this pool. */
@@ -169,6 +169,7 @@ const struct command pool_commands[] = {
 	{
 		.name = "pool add",
 		.operands = "NAME DATASET",
+		.example = "flash tank/vms --allow @cluster",
 		.summary = "Let hosts manage a dataset's zvols",
 		.details =
 			"DATASET may also be an LVM thin pool, as in /dev/vg0/thin, or a pool of Ceph,\n"
@@ -184,6 +185,7 @@ const struct command pool_commands[] = {
 	{
 		.name = "pool rm",
 		.operands = "NAME",
+		.example = "flash",
 		.summary = "Take a dataset back from the hosts",
 		.details = "Its zvols and their exports stay.",
 		.run = pool_rm,

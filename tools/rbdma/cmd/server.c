@@ -282,6 +282,7 @@ const struct command server_commands[] = {
 	{
 		.name = "server add",
 		.operands = "NAME",
+		.example = "nas --token-file pve1.token",
 		.summary = "Connect this host to a server",
 		.details =
 			"Without --path it keeps those of the token's addresses that it can reach.\n"
@@ -293,6 +294,7 @@ const struct command server_commands[] = {
 	{
 		.name = "server set",
 		.operands = "NAME",
+		.example = "nas --token-file pve1.token",
 		.summary = "Change a server's token, paths or ToS",
 		.options = OPT(TOKEN_FILE) | OPT(PATH) | OPT(SOFT) | OPT(TOS) |
 			   OPT(NO_WAIT) | OPT(TIMEOUT),
@@ -301,6 +303,7 @@ const struct command server_commands[] = {
 	{
 		.name = "server rm",
 		.operands = "NAME",
+		.example = "nas",
 		.summary = "Disconnect from a server, and forget it",
 		.run = server_rm,
 	},

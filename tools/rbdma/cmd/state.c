@@ -284,6 +284,7 @@ const struct command state_commands[] = {
 	{
 		.name = "state move",
 		.operands = "DIR",
+		.example = "/tank/rbdma",
 		.summary = "Keep the server's config and state on its storage",
 		.details =
 			"It moves them all into DIR, keys included, so that another machine can serve\n"
@@ -294,6 +295,7 @@ const struct command state_commands[] = {
 	{
 		.name = "state adopt",
 		.operands = "DIR",
+		.example = "/tank/rbdma",
 		.summary = "Become the server whose state is in a directory",
 		.details =
 			"It serves from DIR, now and at every boot, and the hosts go on with nothing\n"
@@ -304,6 +306,7 @@ const struct command state_commands[] = {
 	{
 		.name = "state promote",
 		.operands = "DIR",
+		.example = "/backup/rbdma --dry-run",
 		.summary =
 			"Become the server from replicas of its state and zvols",
 		.details =

@@ -150,6 +150,7 @@ const struct command status_commands[] = {
 	{
 		.name = "status",
 		.operands = "",
+		.example = "--all",
 		.summary = "Show who writes what, and whether all is well",
 		.details =
 			"The exit status is 7 if something is not. Where there are many exports or\n"

@@ -300,6 +300,7 @@ const struct command top_commands[] = {
 	{
 		.name = "top",
 		.operands = "",
+		.example = "--by-host",
 		.summary =
 			"Show the load and latency of each disk, path or export",
 		.details =

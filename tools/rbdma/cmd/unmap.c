@@ -188,6 +188,7 @@ const struct command unmap_commands[] = {
 	{
 		.name = "unmap",
 		.operands = "DISK",
+		.example = "nas/vm100",
 		.summary = "Flush and remove a disk, also a persistent one",
 		.details =
 			"DISK is SERVER/EXPORT, a device node or a link to one. With --force it goes even\n"

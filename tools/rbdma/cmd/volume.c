@@ -46,9 +46,10 @@ static int list_volumes(struct volume_request *request, const struct args *args)
 
 	if (!err)
 		err = request_send(request);
-	if (!err && one && !rows_at(request->rows, 0))
-		return fail(ENOENT, "there is no volume %s", args->operand[0]);
-	return err;
+	if (err || !one || rows_at(request->rows, 0))
+		return err;
+	error_set("there is no volume %s", args->operand[0]);
+	return request_explain_missing(request);
 }
 
 /*
@@ -108,9 +109,10 @@ static int volume_rm(const struct args *args)
 
 	if (err || !row_get(rows_at(request.rows, 0), "missing"))
 		return err;
-	return fail(ENOENT, "there is no %s %s",
-		    row_get(request.json, "snapshot") ? "snapshot" : "volume",
-		    args->operand[0]);
+	error_set("there is no %s %s",
+		  row_get(request.json, "snapshot") ? "snapshot" : "volume",
+		  args->operand[0]);
+	return request_explain_missing(&request);
 }
 
 static int volume_resize(const struct args *args)
@@ -253,6 +255,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume pools",
 		.operands = "SERVER",
+		.example = "nas",
 		.summary = "List this host's pools, and their free space",
 		.options = VOLUME_CALL | OPT(JSON),
 		.run = volume_pools,
@@ -260,6 +263,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume ls",
 		.operands = "SERVER[/NAME]",
+		.example = "nas",
 		.summary = "List volumes, and their snapshots",
 		.options = VOLUME_CALL | OPT(JSON),
 		.run = volume_ls,
@@ -267,6 +271,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume create",
 		.operands = "SERVER/NAME SIZE",
+		.example = "nas/vm100 32G",
 		.summary = "Make a volume, and export it",
 		.details =
 			"SIZE is as in 32G or 1.5T, and is rounded up to whole sectors. By default that\n"
@@ -279,6 +284,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume rm",
 		.operands = "SERVER/NAME[@SNAPSHOT]",
+		.example = "nas/vm100@monday",
 		.summary = "Destroy a volume that is not mapped, or a snapshot",
 		.details =
 			"With --force a volume's snapshots go with it, unless they have clones.",
@@ -288,6 +294,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume resize",
 		.operands = "SERVER/NAME SIZE",
+		.example = "nas/vm100 +8G",
 		.summary = "Grow a volume, even while it is in use",
 		.details = "A SIZE that starts with + is added to its size.",
 		.options = VOLUME_CALL,
@@ -296,6 +303,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume thin",
 		.operands = "SERVER/NAME",
+		.example = "nas/vm100",
 		.summary = "Give up the space that is reserved for a volume",
 		.options = VOLUME_CALL,
 		.run = volume_thin,
@@ -303,6 +311,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume set",
 		.operands = "SERVER/NAME",
+		.example = "nas/vm100 --iops 5000",
 		.summary =
 			"Change a volume's limits, sharing, compression or provisioning",
 		.options = VOLUME_CALL | VOLUME_TUNING,
@@ -311,6 +320,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume protect",
 		.operands = "SERVER/NAME",
+		.example = "nas/vm100",
 		.summary = "Refuse to remove a volume, or to roll it back",
 		.options = VOLUME_CALL,
 		.run = volume_protect,
@@ -318,6 +328,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume unprotect",
 		.operands = "SERVER/NAME",
+		.example = "nas/vm100",
 		.summary = "Lift that protection",
 		.options = VOLUME_CALL,
 		.run = volume_unprotect,
@@ -325,6 +336,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume snapshot",
 		.operands = "SERVER/NAME@SNAPSHOT [OTHER...]",
+		.example = "nas/vm100@monday",
 		.summary = "Keep all that has been written so far",
 		.details =
 			"Each OTHER volume of that server gets the same snapshot, at the same moment.\n"
@@ -335,6 +347,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume rollback",
 		.operands = "SERVER/NAME@SNAPSHOT",
+		.example = "nas/vm100@monday",
 		.summary = "Return a volume that is not mapped to a snapshot",
 		.details =
 			"With --force later snapshots are destroyed, unless they have clones.",
@@ -344,6 +357,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume clone",
 		.operands = "SERVER/NAME@SNAPSHOT NEW",
+		.example = "nas/vm100@monday vm101",
 		.summary = "Make a volume from a snapshot, and export it",
 		.details =
 			"With --ro it stays as the snapshot is, for a backup to read.",
@@ -353,6 +367,7 @@ const struct command volume_commands[] = {
 	{
 		.name = "volume rename",
 		.operands = "SERVER/NAME NEW",
+		.example = "nas/vm100 vm200",
 		.summary = "Rename a volume that is not mapped",
 		.options = VOLUME_CALL,
 		.run = volume_rename,

@@ -88,6 +88,7 @@ const struct command volume_transfer_commands[] = {
 	{
 		.name = "volume copy",
 		.operands = "SERVER/NAME[@SNAPSHOT] NEW",
+		.example = "nas/vm100 vm101",
 		.summary = "Make an independent copy, on the server",
 		.details =
 			"The source may be in use. The copy has no snapshots, and gets its name only\n"
@@ -98,6 +99,7 @@ const struct command volume_transfer_commands[] = {
 	{
 		.name = "volume move",
 		.operands = "SERVER/NAME POOL",
+		.example = "nas/vm100 disk",
 		.summary =
 			"Move a volume to another pool, even while it is in use",
 		.details =
@@ -108,6 +110,7 @@ const struct command volume_transfer_commands[] = {
 	{
 		.name = "volume flatten",
 		.operands = "SERVER/NAME",
+		.example = "nas/vm101",
 		.summary = "Make a clone independent of its origin",
 		.details =
 			"It works as a move within the pool, so the clone may be in use.",
@@ -117,6 +120,7 @@ const struct command volume_transfer_commands[] = {
 	{
 		.name = "volume send",
 		.operands = "SERVER/NAME@SNAPSHOT",
+		.example = "nas/vm100@monday >vm100.zfs",
 		.summary =
 			"Write a snapshot to standard output, as a ZFS stream",
 		.options = VOLUME_CALL | OPT(FROM),
@@ -125,6 +129,7 @@ const struct command volume_transfer_commands[] = {
 	{
 		.name = "volume receive",
 		.operands = "SERVER/NAME",
+		.example = "nas/vm100 <vm100.zfs",
 		.summary =
 			"Make or update a volume from a ZFS stream on standard input",
 		.details =

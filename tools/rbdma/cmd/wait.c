@@ -125,6 +125,7 @@ const struct command wait_commands[] = {
 	{
 		.name = "wait",
 		.operands = "[SERVER[/EXPORT]]",
+		.example = "nas/vm100 --timeout 5m",
 		.summary = "Wait for a server, a disk, or all persistent maps",
 		.details =
 			"For an export that is neither mapped nor persistent, it waits until the\n"

@@ -100,6 +100,7 @@ const struct command writer_commands[] = {
 	{
 		.name = "export grant",
 		.operands = "NAME [HOST]",
+		.example = "vm100 pve1",
 		.summary = "Let a writer whose record was lost go on",
 		.details =
 			"It goes to the last writer. With HOST, it is refused if that is another.",
@@ -109,6 +110,7 @@ const struct command writer_commands[] = {
 	{
 		.name = "fence",
 		.operands = "HOST [EXPORT]",
+		.example = "pve1 vm100",
 		.summary = "End a host's writing, to one export or all",
 		.details =
 			"It returns once that is stored, and the host's writes have left the device.",
