@@ -115,7 +115,7 @@ uint64_t exact_size_usable(uint64_t size)
 /* The pool's lock keeps a volume from being made anew after it has been listed. */
 static int end_reservations(const struct order *order, const struct pool *pool)
 {
-	int lock __autoclose = pool_lock(pool->dataset, TURN_WAIT_MS);
+	int lock __autoclose = order_lock_pool(order, pool->dataset);
 	DECLARE_LISTING(listing);
 
 	if (lock < 0)

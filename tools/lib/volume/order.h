@@ -119,6 +119,8 @@ void zvol_free(struct zvol *zvol);
  * volumes, and loads the config again.
  */
 int order_prepare(struct order *order);
+/* Returns a descriptor that holds the pool's lock. */
+int order_lock_pool(const struct order *order, const char *dataset);
 /*
  * Syncs those names in one pool. With @strict the host wants them served, and only
  * then may one of them fail the request.

@@ -36,7 +36,7 @@ static bool has_begun(const struct order *order, const char *dataset)
  * Once a change has begun, it is finished whether or not its host still waits. The lock
  * is not fair, so the limit is on one holder, and not on all that get their turn first.
  */
-static int await_pool(const struct order *order, const char *dataset)
+int order_lock_pool(const struct order *order, const char *dataset)
 {
 	bool begun = has_begun(order, dataset);
 	int64_t deadline = now_ms() + TURN_WAIT_MS;
@@ -63,7 +63,7 @@ static bool may_change(const struct order *order, const char *dataset)
 
 int order_sync(const struct order *order, const char *dataset, bool strict)
 {
-	int lock __autoclose = await_pool(order, dataset);
+	int lock __autoclose = order_lock_pool(order, dataset);
 	DECLARE_SYNC(sync, .dataset = dataset, .names = &order->names,
 		     .timeout_ms = ZFS_TIMEOUT_MS, .claims = &order->claims,
 		     .named = may_change(order, dataset),
