@@ -156,8 +156,8 @@ def an_old_gateway_writes_nothing_late(lab):
             "rbdma pair start /srv/a/state", timeout=SLOW)
     stuck.wait(timeout=SLOW)
     disk.write(0, block("B"))
-    ceph.cable_of(old).mend()
     old.qemu.command("cont")
+    ceph.cable_of(old).mend()
     wait_until(lambda: "write" not in old.run(
         "cat /sys/kernel/debug/ceph/*/osdc", False).stdout,
         "the old write to end", SLOW)

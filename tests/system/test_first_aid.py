@@ -26,6 +26,7 @@ def test_selftest(server, host):
     refused(host, "selftest", NOT_FOUND, "there first")
     start_scratch(server).kill(9)
     job = start_scratch(server)
+    server.run("rbdma export stop --all; rbdma export start --all")
     result = host.rbdma("selftest", timeout=600)
     assert "Passed" in result.stdout and "192.0.2" not in result.stdout
     assert len([line for line in result.stdout.splitlines()
@@ -43,6 +44,14 @@ def test_selftest(server, host):
     job.wait()
     assert stored(server).strip() == before.strip()
     server.run(f"[ ! -e {SCRATCH} ]; [ -z \"$(losetup -a | grep selftest)\" ]")
+
+
+@pytest.mark.slow
+def test_selftest_leaves_nothing_after_a_power_cut(server, host):
+    start_scratch(server)
+    server.power_cut()
+    server.boot()
+    wait_until(lambda: "selftest" not in stored(server), "the export to go", 60)
 
 
 def test_selftest_leaves_a_real_export_of_its_name_alone(server, host):
@@ -66,4 +75,5 @@ def test_report_has_the_facts_and_no_secret(server, host):
         for fact in "vm100", "===== rbdma doctor", "Linux version", "token = ":
             assert fact in text
         assert key[:24] not in text and "hunter2" not in text
+        assert "console=[removed]" in text and "console=tty" not in text
         refused(guest, f"report /tmp/{path}", FAILURE, "File exists")

@@ -112,9 +112,11 @@ def test_a_host_with_one_server_need_not_name_it(server, host):
     export = server.export(server.loop_disk())
     device = host.rbdma("map", "vm100").stdout
     assert host.map(export).path == device.strip()
-    host.run("rbdma set vm100 --fail-after 9; rbdma wait vm100")
+    host.run("rbdma set vm100 --fail-after 9")
     assert host.status()["disks"][0]["fail_after"] == 9
     refused(host, "unmap rbdma0", USAGE, "SERVER/EXPORT")
+    refused(host, "volume rm nas", USAGE, "SERVER/EXPORT")
+    refused(host, "wait vm100", NOT_FOUND, "no server vm100")
     refused(host, "path add nas", USAGE, "DST is missing")
     server.listen(host.cables[1].server.endpoint)
     host.rbdma("path", "add", host.cables[1].server.endpoint)
@@ -125,4 +127,5 @@ def test_a_host_with_one_server_need_not_name_it(server, host):
     for command in "map vm100", "unmap vm100", "volume ls", "volume rm vm100":
         refused(host, command, USAGE, "several servers: nas, b")
     host.run("cp /tmp/host.conf /etc/rbdma; rbdma unmap vm100")
+    host.rbdma("unmap", "vm100")
     assert status(host)["disks"] == []

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A host with one server need not name it: "vm100" then means "nas/vm100". */
-#include "lib/base/spelling.h"
+#include <fnmatch.h>
+
 #include "rbdma/command.h"
 #include "rbdma/view.h"
 
@@ -22,42 +23,17 @@ static int check_one(const struct words *servers, const char *name)
 	return -EINVAL;
 }
 
-static bool is_disk(const struct host_view *view, const char *server,
-		    const char *export)
-{
-	char *text __autofree = format("%s/%s", server, export);
-	struct disk_name name;
-
-	return !disk_name_parse(text, &name) &&
-	       (replies_find_disk(&view->disks, &name) ||
-		config_map(&view->config, &name));
-}
-
-/*
- * Whether @word, which has no slash, is the name of an export. "unmap" succeeds for a
- * disk that is not mapped, and must not do so for a word such as "rbdma0".
- */
-static bool is_export(const struct host_view *view, const struct words *servers,
-		      const char *placeholder, const char *word)
-{
-	if (starts_with(placeholder, "SERVER/"))
-		return true;
-	if (streq(placeholder, "SERVER[/NAME]"))
-		return servers->count == 1 && !spelling_closest(word, servers);
-	if (!strstr(placeholder, "DISK") && words_have(servers, word))
-		return false;
-	for (size_t i = 0; i < servers->count; i++)
-		if (is_disk(view, servers->word[i], word))
-			return true;
-	return false;
-}
-
+/* Where SERVER may stand alone, as in "wait nas", a word is the server's name. */
 static bool may_lack_server(const char *placeholder, const char *word)
 {
 	if (!word)
 		return starts_with(placeholder, "SERVER");
-	return (strchr(placeholder, '/') || strstr(placeholder, "DISK")) &&
-	       *word && !strchr(word, '/');
+	if (!*word || strchr(word, '/'))
+		return false;
+	/* "unmap" succeeds for what is not mapped, and must not do so for "rbdma0". */
+	if (strstr(placeholder, "DISK"))
+		return fnmatch("rbdma[0-9]*", word, 0);
+	return starts_with(placeholder, "SERVER/");
 }
 
 int args_add_server(struct args *args, const struct command *command)
@@ -74,7 +50,8 @@ int args_add_server(struct args *args, const struct command *command)
 		return 0;
 	err = host_view_take(&view);
 	server_names(&view, &servers);
-	if (word && !is_export(&view, &servers, placeholder, word))
+	/* The export's name is what was forgotten, and the command says so. */
+	if (word && words_have(&servers, word))
 		return 0;
 	if (!word && args->operand[1] && words_have(&servers, args->operand[1]))
 		return fail(EINVAL, "%s is missing",

@@ -7,6 +7,8 @@
 #include <poll.h>
 #include <stdatomic.h>
 
+#include "lib/base/program.h"
+#include "lib/config/scratch_export.h"
 #include "lib/reconcile/export.h"
 #include "lib/reconcile/server.h"
 #include "rbdmad/daemon.h"
@@ -108,6 +110,18 @@ bool server_device_is_there(const struct server_view *view,
 	       !export_check_flushes(&now.export, &device, NULL);
 }
 
+/* After a reboot or a failover in the midst of a self-test, it would wait for ever. */
+static void remove_lost_scratch(const struct server_config *config)
+{
+	const struct export_config *export =
+		config_export(config, SCRATCH_EXPORT);
+
+	if (export && streq(export->device, SCRATCH_LINK) &&
+	    !file_exists(SCRATCH_LINK))
+		free(program_line(ARGV("rbdma", "export", "rm", SCRATCH_EXPORT,
+				       "--force")));
+}
+
 static int look_after(struct server_job *job)
 {
 	DECLARE_SERVER_VIEW(view);
@@ -116,6 +130,7 @@ static int look_after(struct server_job *job)
 
 	if (err)
 		return err;
+	remove_lost_scratch(&view.config);
 	job->look = end_rotations(job, &view.config);
 	for (size_t i = 0; i < view.exports.count; i++) {
 		const struct attrs *live = &view.exports.item[i];

@@ -46,21 +46,37 @@ static const char *const patterns[] = {
 	NULL,
 };
 
+/* The kernel logs these, and one such as netroot= may hold a password. */
+static struct words boot_parameters;
+
+static size_t parameter_length(const char *text)
+{
+	for (size_t i = 0; i < boot_parameters.count; i++) {
+		const char *word = boot_parameters.word[i];
+
+		if (strchr(word, '=') && starts_with(text, word))
+			return strlen(word);
+	}
+	return 0;
+}
+
 /*
  * No key or token is read. But one may have been pasted in the wrong place, and so
- * stand in a config file or a log. The kernel's command line may hold any password.
+ * stand in a config file or a log.
  */
 static void write_scrubbed(FILE *out, const char *text)
 {
 	while (*text) {
 		size_t digits = strspn(text, "0123456789abcdefABCDEF");
+		size_t parameter = parameter_length(text);
 
 		if (digits >= SECRET_DIGITS) {
 			fputs("[removed]", out);
 			text += digits;
-		} else if (starts_with(text, "ommand line: ")) {
-			fputs("ommand line: [removed]", out);
-			text = strchrnul(text, '\n');
+		} else if (parameter) {
+			fprintf(out, "%.*s=[removed]", (int)strcspn(text, "="),
+				text);
+			text += parameter;
 		} else {
 			fputc(*text++, out);
 		}
@@ -128,7 +144,10 @@ static int gather(FILE *out)
 	char *server __autofree = server_config_path();
 	char *index __autofree = volume_index_path();
 	char *host __autofree = host_config_path();
+	char *boot __autofree = NULL;
 
+	file_read("/proc/cmdline", &boot);
+	words_split(&boot_parameters, boot, "\t\n ");
 	for (const char *const *command = commands; *command; command++) {
 		if (interrupted())
 			return fail(EINTR, "interrupted");

@@ -20,7 +20,7 @@
 #define FIRST_BYTE MIB
 #define SPAN (SCRATCH_BYTES - FIRST_BYTE)
 #define VERIFIED_REQUESTS 256
-#define VERIFY_DEPTH 8
+#define VERIFY_DEPTH 32
 #define MEASURE_NS (3 * NSEC_PER_SEC)
 #define MAX_SAMPLES 1000000
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
@@ -62,8 +62,10 @@ static int transfer(struct load *load, uint64_t *words, uint64_t offset,
 	size_t count = load->size / sizeof(*words);
 	ssize_t moved;
 
-	for (size_t i = 0; load->writes && i < count; i++)
-		words[i] = word_at(load, offset + i * sizeof(*words));
+	/* A read that leaves the buffer alone must not pass, even for zeroes. */
+	for (size_t i = 0; i < count; i++)
+		words[i] = word_at(load, offset + i * sizeof(*words)) +
+			   !load->writes;
 	*ns = now_ns();
 	moved = load->writes ?
 			pwrite(load->fd, words, load->size, (off_t)offset) :
@@ -163,8 +165,7 @@ int load_verify(int fd)
 
 	for (const uint64_t *size = sizes; !err && *size; size++)
 		err = write_and_read(fd, *size,
-				     MAX(VERIFY_DEPTH, MIN(VERIFIED_REQUESTS,
-							   16 * MIB / *size)));
+				     MIN(VERIFIED_REQUESTS, 32 * MIB / *size));
 	if (!err && ioctl(fd, BLKZEROOUT, range))
 		err = fail_errno("a write of zeroes has failed");
 	if (!err)
@@ -211,7 +212,7 @@ static int measure(int fd, struct json_object *rows, bool writes, uint64_t size,
 	return 0;
 }
 
-/* The writes come first, so that the reads check them. */
+/* These writes store what is there already, so the reads find only one that strays. */
 int load_measure(int fd, struct json_object *rows)
 {
 	static const struct {

@@ -3,21 +3,19 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "lib/base/identity.h"
 #include "lib/base/program.h"
 #include "lib/config/server_config.h"
 #include "rbdma/selftest/selftest.h"
 
 /* A file gives the export an identity, so after a crash no other device is served. */
-#define SCRATCH_FILE "/dev/shm/" SCRATCH_EXPORT
+#define SCRATCH_FILE "/dev/shm/rbdma-selftest"
 #define POLL_MS 200
 
 static int make_file(void)
 {
-	int fd __autoclose = -1;
+	int fd __autoclose = open(
+		SCRATCH_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 
-	unlink(SCRATCH_FILE);
-	fd = open(SCRATCH_FILE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (fd < 0 || fallocate(fd, 0, 0, SCRATCH_BYTES) ||
 	    write(fd, SCRATCH_SIGNATURE, sizeof(SCRATCH_SIGNATURE)) < 0)
 		return fail_errno("cannot make " SCRATCH_FILE ", of %s",
@@ -25,35 +23,42 @@ static int make_file(void)
 	return 0;
 }
 
-static int remove_export(void)
+/* A second Ctrl-C may end the command that removes the export, so it has two tries. */
+static int remove_scratch(void)
 {
-	return run_step(NULL, ARGV("rbdma", "export", "rm", SCRATCH_EXPORT,
-				   "--force"));
+	const char *const *removal =
+		ARGV("rbdma", "export", "rm", SCRATCH_EXPORT, "--force");
+	char *loop __autofree = NULL;
+	int err = run_step(NULL, removal) ? run_step(NULL, removal) : 0;
+
+	if (!err && file_exists(SCRATCH_FILE))
+		err = run_step(&loop,
+			       ARGV("losetup", "--noheadings", "--output",
+				    "NAME", "--associated", SCRATCH_FILE));
+	if (!err && loop && *loop)
+		err = run_step(NULL, ARGV("losetup", "--detach", loop));
+	return err ?: file_remove(SCRATCH_LINK) ?: file_remove(SCRATCH_FILE);
 }
 
-/* A run that was killed leaves its export. One that the admin has made must stay. */
-static int remove_leftover(const struct server_config *config)
+static int check_ready(const struct server_config *config)
 {
 	const struct export_config *old = config_export(config, SCRATCH_EXPORT);
-	char *identity __autofree = NULL;
 
-	if (!old)
-		return 0;
-	file_identity(SCRATCH_FILE, &identity);
-	if (identity && *identity && ends_with(old->identity, identity))
-		return remove_export();
-	error_set("there is an export " SCRATCH_EXPORT " already");
-	error_hint(
-		"If an earlier test has left it, run 'rbdma export rm " SCRATCH_EXPORT
-		" --force'.");
-	return -EEXIST;
+	if (!config->host_count)
+		return fail(
+			ENOENT,
+			"this server has no host; see 'rbdma host add --help'");
+	if (old && !streq(old->device, SCRATCH_LINK))
+		return fail(EEXIST,
+			    "there is an export " SCRATCH_EXPORT " already");
+	return 0;
 }
 
-static int add_export(const struct server_config *config)
+static int add_scratch(const struct server_config *config)
 {
 	char *hosts __autofree = NULL;
 	char *loop __autofree = NULL;
-	struct error cause;
+	const char *link = SCRATCH_LINK;
 	int err = make_file() ?:
 			  run_step(&loop, ARGV("losetup", "--find", "--show",
 					       SCRATCH_FILE));
@@ -62,13 +67,10 @@ static int add_export(const struct server_config *config)
 		return err;
 	for (size_t i = 0; i < config->host_count; i++)
 		append(&hosts, "%s%s", i ? "," : "", config->host[i].name);
-	err = run_step(NULL, ARGV("rbdma", "export", "add", SCRATCH_EXPORT,
-				  loop, "--allow", hosts));
-	/* While the export has it open, this only marks it to go afterwards. */
-	error_save(&cause);
-	run_step(NULL, ARGV("losetup", "--detach", loop));
-	error_restore(&cause);
-	return err;
+	return link_write(link, loop) ?:
+					run_step(NULL,
+						 ARGV("rbdma", "export", "add", SCRATCH_EXPORT,
+						      link, "--allow", hosts));
 }
 
 int scratch_serve(uint32_t timeout_ms)
@@ -77,28 +79,23 @@ int scratch_serve(uint32_t timeout_ms)
 	int64_t deadline = now_ms() + timeout_ms;
 	DECLARE_JSON(machine, row_new());
 	DECLARE_SERVER_CONFIG(config);
+	struct failures failures = {};
 	int err = lock < 0 ? lock : server_config_load(&config);
 
-	if (!err && !config.host_count)
-		err = fail(
-			ENOENT,
-			"this server has no host; see 'rbdma host add --help'");
+	/* A run that was killed has left its export. */
 	if (!err)
-		err = remove_leftover(&config);
+		err = check_ready(&config) ?: remove_scratch();
 	if (err)
 		return err;
-	err = add_export(&config);
-	if (!err) {
+	failures_add(&failures, add_scratch(&config));
+	if (!failures.err) {
 		describe_machine(machine);
 		print_machine(machine);
 		fflush(stdout);
 		note("now run 'rbdma selftest' on a host, and afterwards press Ctrl-C here");
-		while (!stop_is_asked() && now_ms() < deadline)
-			sleep_ms(POLL_MS);
-		err = remove_export();
-		if (err)
-			return err;
 	}
-	unlink(SCRATCH_FILE);
-	return err;
+	while (!failures.err && !stop_is_asked() && now_ms() < deadline)
+		sleep_ms(POLL_MS);
+	failures_add(&failures, remove_scratch());
+	return failures_end(&failures);
 }

@@ -135,6 +135,21 @@ static int test_disk(const char *node, struct json_object *results)
 	return load_verify(fd) ?: load_measure(fd, results);
 }
 
+static int check_unmapped(const char *disk)
+{
+	struct disk_name name;
+	DECLARE_HOST_VIEW(view);
+	int err = disk_name_parse(disk, &name) ?: host_view_take(&view);
+
+	if (err || (!replies_find_disk(&view.disks, &name) &&
+		    !config_map(&view.config, &name)))
+		return err;
+	error_set("%s is mapped already", disk);
+	error_hint("If an earlier test has left it, run 'rbdma unmap %s'.",
+		   disk);
+	return -EBUSY;
+}
+
 /* With no limit on an outage, a server that went away would hold the test for ever. */
 static int test_server(const struct args *args, const char *server)
 {
@@ -143,9 +158,9 @@ static int test_server(const struct args *args, const char *server)
 	DECLARE_JSON(report, row_new());
 	struct json_object *results = row_set(report, "results", rows_new());
 	struct failures failures = {};
-	int err = name_check(server) ?:
-				       run_step(&node, ARGV("rbdma", "map", disk,
-							    "--fail-after", "30"));
+	int err = check_unmapped(disk) ?:
+			  run_step(&node, ARGV("rbdma", "map", disk,
+					       "--fail-after", "30"));
 
 	if (err == -ENOENT) {
 		error_set("%s has no scratch device for this host", server);
@@ -156,7 +171,12 @@ static int test_server(const struct args *args, const char *server)
 	failures_add(&failures, test_disk(node, results));
 	describe_machine(report);
 	add_transport(report, server);
-	failures_add(&failures, run_step(NULL, ARGV("rbdma", "unmap", disk)));
+	failures_add(&failures,
+		     run_step(NULL,
+			      ARGV("rbdma", "unmap", disk,
+				   failures.err && failures.err != -EPERM ?
+					   "--force" :
+					   NULL)));
 	if (failures.err == -EPERM || failures.err == -EINTR)
 		return failures_end(&failures);
 	row_bool(report, "verified", !failures.err);

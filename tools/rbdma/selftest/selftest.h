@@ -6,9 +6,9 @@
 #ifndef RBDMA_SELFTEST_H
 #define RBDMA_SELFTEST_H
 
+#include "lib/config/scratch_export.h"
 #include "rbdma/output.h"
 
-#define SCRATCH_EXPORT "rbdma-selftest"
 #define SCRATCH_BYTES (UINT64_C(256) << 20)
 /* The device starts with this, and a host writes to no other. */
 #define SCRATCH_SIGNATURE "This is the scratch device of rbdma selftest.\n"
