@@ -116,8 +116,10 @@ static int no_such_device(const char *path)
 {
 	char *link __autofree = format(ZVOL_DIR "%s", path);
 
-	if (is_on_ceph(path))
-		return rbd_explain_absence(path);
+	if (is_on_ceph(path)) {
+		rbd_explain_absence(path);
+		return -ENOENT;
+	}
 	error_set("backing device %s does not exist", path);
 	if (!access(link, F_OK))
 		error_hint("That zvol's device is %s.", link);

@@ -27,13 +27,13 @@ char *rbd_link(const char *image)
 	return file_for("links", image);
 }
 
-int rbd_explain_absence(const char *image)
+void rbd_explain_absence(const char *image)
 {
 	char *path __autofree = file_for("errors", image);
 	char *complaint __autofree = file_line("%s", path);
 
-	return fail(ENOENT, "%s is not mapped: %s", image,
-		    complaint ?: "rbdmad has yet to do that; see its log");
+	error_set("%s is not mapped: %s", image,
+		  complaint ?: "rbdmad has yet to do that; see its log");
 }
 
 static uintmax_t recent_failures(const char *path)

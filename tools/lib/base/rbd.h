@@ -13,8 +13,8 @@
 
 /* Returns the link to the device of @image, which exists while that may be used. */
 char *rbd_link(const char *image);
-/* Fails with ENOENT, and says what has kept @image from being mapped. */
-int rbd_explain_absence(const char *image);
+/* Sets the pending error to what has kept @image from being mapped. */
+void rbd_explain_absence(const char *image);
 /*
  * Notes that the device of @image has returned an I/O error, and takes its link away. The
  * second function fails while new maps keep meeting such errors.

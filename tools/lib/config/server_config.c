@@ -99,11 +99,12 @@ const struct pool *config_pool_of(const struct server_config *config,
 				  const char *name, const char *device)
 {
 	for (size_t i = 0; i < config->pool_count; i++) {
+		char *zvol __autofree = NULL;
 		const char *dataset = config->pool[i].dataset ?: "";
-		char *zvol __autofree = format(
-			"%s%s/%s", dataset_is_zfs(dataset) ? ZVOL_DIR : "",
-			dataset, name);
 
+		zvol = format("%s%s/%s",
+			      dataset_is_zfs(dataset) ? ZVOL_DIR : "", dataset,
+			      name);
 		if (streq(zvol, device))
 			return &config->pool[i];
 	}

@@ -112,8 +112,10 @@ static const char *ready_reason(const struct export_config *stored,
 	if (device_is(number, "loop") ||
 	    device_number_at(stored->device) == number)
 		return NULL;
-	if (is_on_ceph(stored->device) && rbd_explain_absence(stored->device))
+	if (is_on_ceph(stored->device)) {
+		rbd_explain_absence(stored->device);
 		return error_text();
+	}
 	if (is_suspended(stored))
 		return error_text();
 	node = device_node(number);

@@ -103,10 +103,11 @@ static int one_request(struct load *load, uint64_t *words, uint64_t n)
 
 static void work(void *arg, size_t thread __always_unused)
 {
+	uint64_t *words __autofree = NULL;
 	struct load *load = arg;
-	uint64_t *words __autofree =
-		must(aligned_alloc(ALIGNMENT, roundup(load->size, ALIGNMENT)));
 	int err = 0, none = 0;
+
+	words = must(aligned_alloc(ALIGNMENT, roundup(load->size, ALIGNMENT)));
 
 	while (!err && !load->err) {
 		uint64_t n = load->next++;

@@ -57,17 +57,14 @@ int run_step(char **line, const char *const argv[])
 {
 	DECLARE_PROGRAM(program);
 	int err = program_run(&program, argv);
+	const char *output = program.output ?: "";
 
-	if (err)
-		return err;
-	if (program_check(&program, argv[0]))
-		return streq(argv[0], "rbdma") ?
-			       exit_status_error(program.status) :
-			       -EIO;
 	if (line)
-		*line = format("%.*s", (int)strcspn(program.output, "\n"),
-			       program.output);
-	return 0;
+		*line = format("%.*s", (int)strcspn(output, "\n"), output);
+	if (err || !program_check(&program, argv[0]))
+		return err;
+	return streq(argv[0], "rbdma") ? exit_status_error(program.status) :
+					 -EIO;
 }
 
 static void describe_card(struct json_object *cards, const char *dir)
@@ -123,10 +120,11 @@ static void add_transport(struct json_object *report, const char *name)
 
 static int test_disk(const char *node, struct json_object *results)
 {
-	int fd __autoclose = open(node, O_RDWR | O_DIRECT | O_EXCL | O_CLOEXEC);
-	_Alignas(BLOCK_BYTES) char first[BLOCK_BYTES];
+	char *first __autofree = must(aligned_alloc(BLOCK_BYTES, BLOCK_BYTES));
+	int fd __autoclose = -1;
 
-	if (fd < 0 || pread(fd, first, sizeof(first), 0) != sizeof(first))
+	fd = open(node, O_RDWR | O_DIRECT | O_EXCL | O_CLOEXEC);
+	if (fd < 0 || pread(fd, first, BLOCK_BYTES, 0) != BLOCK_BYTES)
 		return fail_errno("cannot read %s", node);
 	if (memcmp(first, SCRATCH_SIGNATURE, sizeof(SCRATCH_SIGNATURE)) != 0)
 		return fail(EPERM,
