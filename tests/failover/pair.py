@@ -92,6 +92,10 @@ class Pair:
         server.run(f"{load_script()}mkdir -p /var/lib/drbd", timeout=300)
         self.cluster.join(server)
         self.cluster.wait_until_online(active)
+        self._wait_until_redundant(active)
+
+    def _wait_until_redundant(self, active):
+        """While DRBD catches up, the standby has no data to take over with."""
         self.cluster.settle(active)
         if self._layout == "DRBD":
             wait_until(lambda: active.get("/proc/drbd").count(
@@ -104,4 +108,4 @@ class Pair:
         old.run(f"crm_standby --node {old.name} --update on")
         self.wait_until_active(self.other(old))
         old.run(f"crm_standby --node {old.name} --delete")
-        self.cluster.settle(old)
+        self._wait_until_redundant(self.other(old))
