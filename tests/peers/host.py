@@ -2,6 +2,7 @@
 """A fake host. It follows the protocol, except where a test overrides it."""
 
 import itertools
+import time
 import uuid
 
 from . import wire
@@ -12,6 +13,7 @@ class Host:
     def __init__(self, relay, cable, token, release=wire.CURRENT):
         _, name, server_id, key, *_ = token.split("/")
         self.relay = relay
+        self._is_siw = cable.host.transport == "siw"
         self.cable = cable
         self.name = name.encode()
         self.server_id = uuid.UUID(server_id).bytes
@@ -37,6 +39,10 @@ class Host:
         """Connect, and wait until the server has accepted."""
         queue = self.dial(**options)
         assert queue.accepted(), queue.closed
+        # siw accepts before it watches its socket, and overlooks what arrives
+        # in between. A real host then connects again, but this one has one try.
+        if self._is_siw:
+            time.sleep(0.05)
         return queue
 
     def join(self, **options):

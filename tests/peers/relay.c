@@ -202,7 +202,11 @@ static void open_card(struct ibv_context *card)
 
 	pd = ibv_alloc_pd(card);
 	must(channel && pd);
-	cq = ibv_create_cq(card, 4096, NULL, channel, 0);
+	/*
+	 * libsiw refuses a queue that the kernel maps at the offset 0x90000, which
+	 * it takes for "none". This one is large enough to cover that place.
+	 */
+	cq = ibv_create_cq(card, 20000, NULL, channel, 0);
 	must(cq && !ibv_req_notify_cq(cq, 0));
 }
 

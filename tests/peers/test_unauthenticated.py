@@ -15,6 +15,9 @@ from .checks import assert_rate_limited, case
 
 MAX_UNAUTHENTICATED, MAX_PER_ADDRESS = 128, 32
 BYTES_EACH = 512 * KIB
+# On siw a queue pair has 16 page lists of 8 KiB. The lab's red zones make each
+# of those take a slab of 32 KiB.
+SIW_RED_ZONES = 16 * 24 * KIB
 SECONDS = 5
 
 
@@ -73,7 +76,8 @@ def test_unauthenticated_queues_hold_little_and_not_for_long(
             print(f"an unauthenticated queue holds {each // KIB} KiB")
             fake.join().close()
             assert len(held) == MAX_PER_ADDRESS
-            assert 8 * KIB < each <= BYTES_EACH
+            padded = server.lab.transport == "siw"
+            assert 8 * KIB < each <= BYTES_EACH + padded * SIW_RED_ZONES
             wait_until_gone()
 
         with case("a flood from many"):
