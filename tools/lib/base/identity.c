@@ -11,6 +11,8 @@
 #include "lib/base/stack.h"
 
 #define LOOP_PREFIX "loop:"
+/* The snap_id of an RBD image itself. */
+#define NO_SNAPSHOT "18446744073709551614"
 
 static int dataset_identity(const char *kind, const char *dataset,
 			    char **identity)
@@ -117,6 +119,25 @@ static int drbd_identity(dev_t number, char **identity)
 	}
 	*identity = format("%s", "");
 	return 0;
+}
+
+/* A copy of a whole pool keeps the ids of its images, so the pool's id counts too. */
+char *rbd_identity(dev_t number)
+{
+	char *cluster __autofree =
+		device_attribute(number, "device/cluster_fsid");
+	char *pool __autofree = device_attribute(number, "device/pool_id");
+	char *image __autofree = device_attribute(number, "device/image_id");
+	char *snapshot __autofree = device_attribute(number, "device/snap_id");
+	char *identity;
+
+	/* An image of Ceph's first format has no id. */
+	if (!cluster || !pool || !image || !*image || !snapshot)
+		return NULL;
+	identity = format(RBD_IDENTITY "%s:%s:%s", cluster, pool, image);
+	if (!streq(snapshot, NO_SNAPSHOT))
+		append(&identity, ":snap%s", snapshot);
+	return identity;
 }
 
 static int disk_identity(dev_t number, char **identity)

@@ -3,12 +3,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "lib/base/device.h"
 #include "lib/base/rbd.h"
 
 #define NODE_PREFIX "/dev/rbd"
-/* The snap_id of an image itself. */
-#define NO_SNAPSHOT "18446744073709551614"
 /* So many failures, each within that time of the last, are no passing matter. */
 #define LASTING_FAILURES 3
 #define FAILURE_SECONDS 60
@@ -79,25 +76,6 @@ bool rbd_is_ours(const char *node)
 	words_split(&options, info, " ,");
 	return words_have(&options, "name=rbdma") &&
 	       words_have(&options, "noshare");
-}
-
-/* A copy of a whole pool keeps the ids of its images, so the pool's id counts too. */
-char *rbd_identity(dev_t number)
-{
-	char *cluster __autofree =
-		device_attribute(number, "device/cluster_fsid");
-	char *pool __autofree = device_attribute(number, "device/pool_id");
-	char *image __autofree = device_attribute(number, "device/image_id");
-	char *snapshot __autofree = device_attribute(number, "device/snap_id");
-	char *identity;
-
-	/* An image of Ceph's first format has no id. */
-	if (!cluster || !pool || !image || !*image || !snapshot)
-		return NULL;
-	identity = format(RBD_IDENTITY "%s:%s:%s", cluster, pool, image);
-	if (!streq(snapshot, NO_SNAPSHOT))
-		append(&identity, ":snap%s", snapshot);
-	return identity;
 }
 
 const char *rbd_image_id(const char *identity)

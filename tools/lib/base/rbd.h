@@ -3,8 +3,6 @@
 #ifndef RBDMA_LIB_RBD_H
 #define RBDMA_LIB_RBD_H
 
-#include <sys/types.h>
-
 #include "lib/base/file.h"
 
 #define RBD_DIR RUN_DIR "/ceph"
@@ -24,8 +22,6 @@ int rbd_check_failures(const char *image);
 /* Whether rbdma-ceph has mapped the device @node, such as /dev/rbd0p1. */
 bool rbd_is_ours(const char *node);
 
-/* Returns NULL unless the disk is an RBD image. */
-char *rbd_identity(dev_t number);
 /* Returns the image's id in the identity of a whole image, or "". */
 const char *rbd_image_id(const char *identity);
 

@@ -2,6 +2,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "lib/base/identity.h"
 #include "lib/base/program.h"
 #include "lib/base/rbd.h"
 #include "lib/base/status.h"
