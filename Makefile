@@ -124,23 +124,23 @@ deps: ## install the Debian packages that the build needs
 	@scripts/deps build docs
 
 demo: ## show a remote disk in two QEMU guests; STAY=1 ends in their shells
-	@scripts/deps build lab
+	@scripts/deps lab
 	@cd tests && $(PYTHON) demo.py $(if $(STAY),--stay)
 
 lab: ## boot a server and a host, and open their shells
-	@scripts/deps build lab
+	@scripts/deps lab
 	@cd tests && $(PYTHON) -m lab
 
 test: ## run the linters and the quick tests; T=EXPR picks tests by name
-	@scripts/deps build lab test
+	@scripts/deps lab test
 	@$(pytest) $(if $(T),,-m 'not slow')
 
 test-all: ## run the slow tests too; it goes on where it was interrupted
-	@scripts/deps build lab test test-all
+	@scripts/deps lab test test-all
 	@$(pytest) --resume
 
 test-debug: ## run the quick system tests under KASAN, lockdep and kmemleak
-	@scripts/deps build lab test debug
+	@scripts/deps lab test debug
 	@RBDMA_KERNEL=debug $(pytest) -m 'lab $(if $(T),,and not slow)'
 	@$(MAKE) coverage
 
@@ -154,7 +154,7 @@ test-hardware: ## test two real machines: RBDMA_SERVER, RBDMA_HOST, RBDMA_LINK
 
 .PHONY: torture
 torture: ## check every block through FAULTS random faults, drawn from SEED; BACKING=zfs|pair
-	@scripts/deps build lab test
+	@scripts/deps lab test
 	@RBDMA_SEED=$(or $(SEED),1) RBDMA_FAULTS=$(or $(FAULTS),500) \
 		RBDMA_BACKING=$(or $(BACKING),loop) \
 		RBDMA_TRANSPORT='$(or $(RBDMA_TRANSPORT),rxe)' \
@@ -167,12 +167,12 @@ fuzz: ## fuzz each parser for DURATION seconds; T=NAME picks one
 
 .PHONY: bench
 bench: ## measure rbdma beside NVMe-oF and RNBD; BENCH_FLAGS=--help says more
-	@scripts/deps build lab bench
+	@scripts/deps lab bench
 	@PYTHONPATH=tests $(PYTHON) -m bench $(BENCH_FLAGS)
 
 .PHONY: footprint
 footprint: ## measure memory, 600 disks, 4,000 exports, and the locks that an I/O takes
-	@scripts/deps build lab test debug
+	@scripts/deps lab test debug
 	@RBDMA_CPUS=8 $(pytest) -s tests/footprint/memory.py
 	@RBDMA_CPUS=1 $(pytest) -s tests/footprint/scale.py \
 		tests/footprint/commands.py tests/footprint/host_commands.py \
@@ -188,7 +188,7 @@ unit: ## run the unit tests alone
 	$(MAKE) -C tests/unit O=$(out)/unit RBDMA_VERSION=$(version) run
 
 lint: ## run the linters alone
-	@scripts/deps build lab test
+	@scripts/deps lab test
 	@scripts/lint
 
 tidy:

@@ -9,11 +9,6 @@ shopt -s inherit_errexit
 
 cache_root=${RBDMA_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rbdma}
 
-package_version()
-{
-	dpkg-query --show --showformat='${Version}' "$1" | tr -c 'A-Za-z0-9.-' _
-}
-
 # A part of a name that changes with these files.
 digest()
 {

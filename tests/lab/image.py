@@ -27,6 +27,13 @@ def run(*command, **options):
                           text=True, env=environment, **options).stdout
 
 
+def debian_kernel(series="6.12"):
+    """The lib/modules/RELEASE of a kernel that is unpacked in the cache."""
+    root = Path(run(TOP / "scripts/debian-kernel", series).strip())
+    modules, = (root / "lib/modules").iterdir()
+    return modules
+
+
 class Image:
     """The staged product is a private copy, so that a later build cannot
     disturb running guests."""
@@ -43,6 +50,9 @@ class Image:
         shutil.copytree(self._kernel / "modules",
                         self.stage / "usr/lib/modules")
         (self.stage / "lib").symlink_to("usr/lib")
+        # DKMS, in a guest, builds only for a kernel that has headers.
+        (self.stage / "lib/modules" / self.release / "build").symlink_to(
+            self._kernel / "build")
         if not systemd:
             self._install_product()
         self.add_modules(run(TOP / "scripts/lab-static-keys", KERNEL).strip())

@@ -5,7 +5,7 @@ import os
 import re
 import subprocess
 
-from lab.image import run
+from lab.image import debian_kernel, run
 from lab.paths import BUILD, TOP
 
 OUT = BUILD / "packaging"
@@ -33,7 +33,12 @@ def make(*arguments, build=OUT):
 
 
 def kernel_release():
-    return run(TOP / "scripts/kernel-release", "6.12").strip()
+    return debian_kernel().name
+
+
+def for_kernel():
+    """The arguments that have make build for the lab's kernel."""
+    return f"KVER={kernel_release()}", f"KDIR={debian_kernel()}/build"
 
 
 def canonical(paths):

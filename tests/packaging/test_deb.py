@@ -7,7 +7,7 @@ import pytest
 
 from building import (MODULES, OUT, PACKAGES, TOOLS, VERSION, Machine, files,
                       kernel_release, make, module_source)
-from lab.image import run
+from lab.image import debian_kernel, run
 
 pytestmark = pytest.mark.slow
 
@@ -132,7 +132,7 @@ def test_dkms_builds_the_source_and_unloads_nothing(debs, machine):
     options = ["-m", "rbdma", "-v", VERSION, "-k", release, "--no-depmod",
                "--sourcetree", debs / "dkms/usr/src",
                "--installtree", installed,
-               "--kernelsourcedir", f"/lib/modules/{release}/build"]
+               "--kernelsourcedir", debian_kernel() / "build"]
 
     assert machine.run("dkms", "install", *options).calls == []
     assert sorted(module.name.split(".")[0]

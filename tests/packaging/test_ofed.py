@@ -3,19 +3,18 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from building import MODULES, kernel_release, make
-from lab.image import run
+from building import MODULES, for_kernel, kernel_release, make
+from lab.image import debian_kernel, run
 
 pytestmark = pytest.mark.slow
 
 CRC = "0x0fed0fed"
 
 
-def fake_ofed(directory, release):
+def fake_ofed(directory):
     """Its ib_verbs.h leaves a mark on each module, and has to come first."""
     for name, text in {
         "linux/compat-2.6.h": '#define OFED_MARK "used"\n',
@@ -26,7 +25,7 @@ def fake_ofed(directory, release):
         path = directory / "include" / name
         path.parent.mkdir(parents=True)
         path.write_text("#pragma once\n" + text)
-    symbols = Path(f"/lib/modules/{release}/build/Module.symvers").read_text()
+    symbols = (debian_kernel() / "build/Module.symvers").read_text()
     core = re.findall(r"\t(\w+)\t(drivers/infiniband/core/.*)", symbols)
     # A module that was built out of the tree is listed by its whole path.
     (directory / "Module.symvers").write_text("".join(
@@ -35,9 +34,9 @@ def fake_ofed(directory, release):
 
 def test_modules_are_built_against_ofed(tmp_path):
     release = kernel_release()
-    fake_ofed(tmp_path / "ofed", release)
+    fake_ofed(tmp_path / "ofed")
 
-    make("modules", f"KVER={release}", f"OFED_DIR={tmp_path}/ofed",
+    make("modules", *for_kernel(), f"OFED_DIR={tmp_path}/ofed",
          "KCFLAGS=-g0", "CONFIG_DEBUG_INFO_BTF_MODULES=", build=tmp_path)
 
     for name in MODULES:
@@ -52,6 +51,6 @@ def test_modules_are_built_against_ofed(tmp_path):
 
 def test_half_an_ofed_is_an_error(tmp_path, capfd):
     with pytest.raises(subprocess.CalledProcessError):
-        make("modules", f"KVER={kernel_release()}", f"OFED_DIR={tmp_path}",
+        make("modules", *for_kernel(), f"OFED_DIR={tmp_path}",
              build=tmp_path)
     assert "has no Module.symvers" in capfd.readouterr().err

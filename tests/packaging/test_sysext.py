@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from building import (MODULES, PACKAGES, TOOLS, Machine, files, kernel_release,
-                      make)
+from building import (MODULES, PACKAGES, TOOLS, Machine, files, for_kernel,
+                      kernel_release, make)
 from lab.image import run
 from nas import FACTS, REFRESH, RESTARTED, UNDISTURBED, Nas
 
@@ -22,7 +22,7 @@ def release():
 
 @pytest.fixture(scope="module")
 def root(release, tmp_path_factory):
-    make("sysext", f"KVER={release}")
+    make("sysext", *for_kernel())
     root = tmp_path_factory.mktemp("sysext") / "root"
     run("unsquashfs", "-d", root, PACKAGES / "rbdma.raw")
     return root

@@ -5,12 +5,11 @@ import json
 import os
 import platform
 import shutil
-from pathlib import Path
 
 import pytest
 
-from building import MODULES, OUT, PACKAGES, Machine, kernel_release, make
-from lab.image import run
+from building import MODULES, OUT, PACKAGES, Machine, make
+from lab.image import debian_kernel, run
 from lab.paths import TOP
 from nas import RESTARTED, UNDISTURBED, Nas, pack_update, write
 
@@ -48,7 +47,7 @@ def root(tmp_path):
 
 def test_an_image_built_from_the_update_starts_after_the_reboot(root, tmp_path):
     # Debian splits its headers in three. TrueNAS has them in one tree.
-    debian = Path("/lib/modules", kernel_release())
+    debian = debian_kernel()
     headers = headers_in(root, "production")
     run("cp", "-rLT", debian / "build", headers)
     run("cp", "-rLT", debian / "source", headers)

@@ -1,18 +1,15 @@
 # SPDX-License-Identifier: GPL-2.0
 """DKMS builds a clean clone, and what it installs works."""
 
-import os
-
 import pytest
 
-from lab.image import run
+from lab.image import debian_kernel, run
 from lab.paths import TOP
 
 
 @pytest.mark.slow
 def test_modules_from_dkms_pass_the_demo(tmp_path):
-    release, = os.listdir(
-        run(TOP / "scripts/lab-kernel", "6.12").strip() + "/modules")
+    release = debian_kernel().name
     run("git", "clone", "-q", TOP, tmp_path / "clone")
     trees = []
     for name in ("dkmstree", "sourcetree", "installtree"):
@@ -22,7 +19,7 @@ def test_modules_from_dkms_pass_the_demo(tmp_path):
     installed.mkdir()
 
     run("dkms", "install", *trees, "--no-depmod", "-k", release,
-        "--kernelsourcedir", f"/lib/modules/{release}/build",
+        "--kernelsourcedir", debian_kernel() / "build",
         tmp_path / "clone")
 
     assert len(list(installed.rglob("rbdma*.ko*"))) == 3

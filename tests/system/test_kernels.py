@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from lab.image import run
+from lab.image import debian_kernel, run
 from lab.paths import TOP
 
 
@@ -19,8 +19,7 @@ def test_probes_are_not_fooled_by_a_build_without_warnings(tmp_path):
     for name in "Kbuild", "dkms.conf":
         shutil.copy(TOP / name, tmp_path)
     (tmp_path / "kernel/Kbuild").touch()
-    release = run(TOP / "scripts/kernel-release", "6.1").strip()
-    run("make", "-s", "-C", f"/lib/modules/{release}/build", f"M={tmp_path}",
+    run("make", "-s", "-C", debian_kernel("6.1") / "build", f"M={tmp_path}",
         "KCFLAGS=-w -g0", "modules")
     found = (tmp_path / "probes.h").read_text()
     assert "RBDMA_HAVE_SHOULD_MERGE" in found
