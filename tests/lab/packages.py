@@ -5,18 +5,22 @@ import hashlib
 import re
 import shutil
 
-from .image import run
+from .image import debian_kernel, run
 from .paths import BUILD, TOP
 
 
 class Packages:
-    """The packages of "make deb". With later=True their version is higher, for
-    testing an upgrade."""
+    """The packages of "make deb", from the checkout or from a commit. With
+    later=True their version is higher, for testing an upgrade."""
 
-    def __init__(self, directory, release, later=False):
+    def __init__(self, directory, release, later=False, commit=None):
         tree = directory / "tree"
-        shutil.copytree(TOP, tree, ignore=lambda _, names: [
-            name for name in names if name in (".git", BUILD.name)])
+        if commit:
+            run("git", "clone", "-q", "--no-checkout", TOP, tree)
+            run("git", "-C", tree, "checkout", "-q", commit)
+        else:
+            shutil.copytree(TOP, tree, ignore=lambda _, names: [
+                name for name in names if name in (".git", BUILD.name)])
         config = (tree / "dkms.conf").read_text()
         self.version = re.search('PACKAGE_VERSION="(.*)"', config)[1]
         if later:
@@ -42,16 +46,20 @@ class Packages:
             (directory / "dkms").mkdir()
             options = (f"rbdma/{self.version}", "-k", release, "--sourcetree",
                        sources, "--dkmstree", directory / "dkms")
-            run("dkms", "build", *options)
+            run("dkms", "build", *options, "--kernelsourcedir",
+                debian_kernel() / "build")
             # A guest's kernel has its modules unpacked, and DKMS follows it.
             for module in (directory / "dkms").rglob("*.ko.xz"):
                 run("xz", "--decompress", "--keep", module)
             run("dkms", "mktarball", *options, "--archive", archive)
         return archive
 
-    def copy_to(self, guest):
-        """Copy the packages into the guest's /root, in place of any others."""
+    def install(self, guest):
+        """Install the packages with the README's command."""
         guest.run(f"rm -f /root/*.deb; cd /outside{self._debs}\n"
                   "cp rbdma-dkms_*.deb rbdma-tools_*.deb /root\n"
                   f"install -D /outside{self._modules} /usr/share/rbdma-dkms/"
                   f"rbdma-{self.version}.dkms.tar.gz")
+        command, = re.findall(r"(?m)^all# +(.*)$",
+                              (TOP / "README.md").read_text())
+        guest.run(f"cd /root; {command}; sync", timeout=600)

@@ -10,7 +10,7 @@ from lab.block import MIB
 from lab.helpers import (BLOCK, Load, block, disk_status, exists, fio_command,
                          keep_writes_unflushed, path_counter, show, status,
                          wait_until_healthy)
-from lab.image import run
+from lab.image import debian_kernel, run
 from lab.packages import Packages
 from lab.paths import BUILD, TOP
 from lab.product import Disk
@@ -38,13 +38,6 @@ def readme(prompts):
     return steps
 
 
-def install(guest, packages):
-    packages.copy_to(guest)
-    for _, command in readme("all"):
-        guest.run(f"cd /root; {command}", timeout=600)
-    guest.run("sync")
-
-
 def add_unit(guest, name, text):
     guest.put(f"/etc/systemd/system/{name}",
               f"{text}\n[Install]\nWantedBy=multi-user.target\n")
@@ -68,7 +61,7 @@ def installed(machines, tmp_path_factory):
     packages = Packages(directory, machines.image.release)
     guest = machines.server
     guest.boot()
-    install(guest, packages)
+    packages.install(guest)
     assert unit_state(guest, "rbdmad") == "active"
     guest.shut_down(timeout=120)
     run("cp", guest.state, directory / "state.img")
@@ -201,7 +194,7 @@ def test_upgrade_leaves_running_disks_alone(machines, pair, tmp_path):
     server, host, _, disk = pair
     later = Packages(tmp_path, machines.image.release, later=True)
     with Load(disk, options=f"{Load.VERIFIED} --rate_iops=5") as load:
-        install(host, later)
+        later.install(host)
         load.wait_for_progress()
     assert path_counter(host, "connects") == 1
     assert later.version in host.rbdma("--version").stdout
@@ -224,7 +217,8 @@ def test_read_only_root_runs_from_an_image_on_the_pool(machines, installed,
     watch(machines)
     server, host = guests = machines.guests[:2]
     release = machines.image.release
-    run("make", "-C", TOP, "sysext", f"KVER={release}", f"BUILD={BUILD}")
+    run("make", "-C", TOP, "sysext", f"KVER={release}", f"BUILD={BUILD}",
+        f"KDIR={debian_kernel()}/build")
     run("cp", installed, host.state)
     machines.prepare(guests, "rxe")
     pool = Pool(server)
