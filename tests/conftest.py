@@ -13,7 +13,7 @@ from lab.shells import stay
 from lab.topology import Lab
 from lab.waiting import in_parallel
 
-pytest_plugins = ["lab.resume"]
+pytest_plugins = ["lab.resume", "linters"]
 
 TRANSPORTS = os.environ.get("RBDMA_TRANSPORT", "rxe siw tcp").split()
 

@@ -7,8 +7,7 @@ import subprocess
 import pytest
 
 from lab.paths import TOP
-
-LINT = TOP / "scripts/lint"
+from linters import LINT
 
 
 def checks(option, *marks):
@@ -18,8 +17,9 @@ def checks(option, *marks):
 
 @pytest.mark.parametrize(
     "check", checks("--list") + checks("--list-slow", pytest.mark.slow))
-def test_lint(check):
-    assert subprocess.call([LINT, check]) == 0
+def test_lint(linters, check):
+    status, output = linters.result(check)
+    assert status == 0, output
 
 
 @pytest.mark.parametrize("file, line", [

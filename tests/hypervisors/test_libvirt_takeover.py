@@ -56,6 +56,7 @@ def test_migration_finds_no_disk_to_copy_onto(server, host, host2):
 
 
 @pytest.mark.one_transport
+@pytest.mark.slow
 def test_backing_chain_is_writable_only_if_mapped_so(server, host):
     """The manual has this as the way to a "virsh blockcommit"."""
     export = server.export(server.data_disk(), name="vm100")

@@ -51,6 +51,7 @@ def test_groups_give_access_and_a_backup_host_only_reads(server, host, host2):
     assert disk.read(0, BLOCK) == block("A")
 
 
+@pytest.mark.slow
 def test_key_changes_with_no_outage(server, host):
     disk = host.map(server.export(server.data_disk()))
     old = server.tokens[host.name]

@@ -26,6 +26,7 @@ def start(export):
     export.server.rbdma("export", "start", export.name)
 
 
+@pytest.mark.slow
 def test_loop_devices_that_come_back_in_another_order(server, host):
     keep_writes_unflushed(host)
     loops = [server.loop_disk(), server.loop_disk()]
@@ -111,6 +112,7 @@ def test_device_that_is_restored_while_stopped(server, host, kind):
     assert host.map(disk.export).read(3 * MIB, BLOCK) == block("R")
 
 
+@pytest.mark.slow
 def test_device_that_is_restored_from_beneath_while_the_server_is_off(
         server, host, host2):
     keep_writes_unflushed(host)
@@ -181,6 +183,7 @@ def test_open_disk_waits_for_a_device_that_is_deleted(server, host):
     assert disk.read(0, 2 * BLOCK) == block("A") + block("B")
 
 
+@pytest.mark.slow
 def test_disk_does_not_shrink_by_itself(server, host):
     backing = server.loop_disk()
     disk = host.map(server.export(backing))
@@ -272,6 +275,7 @@ def test_stop_says_that_its_flush_failed(server, host):
     assert backing.read(0, BLOCK) == block("R")
 
 
+@pytest.mark.slow
 def test_device_whose_flushes_the_kernel_drops(server, host):
     backing = server.volatile_disk()
     backing.sysfs("queue/write_cache", "write through")

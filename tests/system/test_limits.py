@@ -54,6 +54,7 @@ def wait_for_backlog(export, action):
     return result
 
 
+@pytest.mark.slow
 def test_limits_are_stored_kept_to_and_lifted(server, host):
     export = server.export(server.null_disk(), "--iops", "40",
                            "--bandwidth", "1m")

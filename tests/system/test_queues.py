@@ -38,6 +38,7 @@ def daemons(server, host):
 
 @pytest.mark.bare
 @pytest.mark.verbs
+@pytest.mark.slow
 def test_polled_io_verifies_and_takes_no_interrupts(server, host, daemons):
     backing = server.volatile_disk()
     disk = polled_disk(server, host, backing)
