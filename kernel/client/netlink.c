@@ -321,12 +321,14 @@ static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
 	return rbdma_job_start(&rbdma_jobs, skb, info);
 }
 
-#define RBDMA_CHANGE(name)                                        \
-	{                                                         \
-		.cmd = RBDMA_CMD_##name, .doit = rbdma_nl_change, \
-		.policy = rbdma_policies[RBDMA_CMD_##name],       \
-		.maxattr = RBDMA_A_MAX                            \
-	}
+/* clang-format off */
+#define RBDMA_CHANGE(name) {				\
+	.cmd = RBDMA_CMD_##name,			\
+	.doit = rbdma_nl_change,			\
+	.policy = rbdma_policies[RBDMA_CMD_##name],	\
+	.maxattr = RBDMA_A_MAX,				\
+}
+/* clang-format on */
 
 static const struct genl_ops rbdma_ops[] = {
 	{ .cmd = RBDMA_CMD_CANCEL, .doit = rbdma_job_cancel },

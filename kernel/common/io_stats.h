@@ -39,16 +39,14 @@ struct rbdma_io_stats {
 	struct rbdma_tally tallies[RBDMA_OP_OTHER + 1];
 };
 
-static inline void
-rbdma_io_stats_enter(struct rbdma_io_stats __percpu *io_stats)
+static inline void rbdma_io_stats_enter(struct rbdma_io_stats __percpu *stats)
 {
-	this_cpu_inc(io_stats->in_flight);
+	this_cpu_inc(stats->in_flight);
 }
 
-static inline void
-rbdma_io_stats_leave(struct rbdma_io_stats __percpu *io_stats)
+static inline void rbdma_io_stats_leave(struct rbdma_io_stats __percpu *stats)
 {
-	this_cpu_dec(io_stats->in_flight);
+	this_cpu_dec(stats->in_flight);
 }
 
 void rbdma_io_stats_count(struct rbdma_io_stats __percpu *io_stats,

@@ -14,10 +14,9 @@
 /* A job copies info->attrs whole, so each policy spans every attribute. */
 #define RBDMA_POLICY_SIZE (RBDMA_A_MAX + 1)
 
-#define RBDMA_NLA_STRING(size)                             \
-	{                                                  \
-		.type = NLA_NUL_STRING, .len = -1 + (size) \
-	}
+/* clang-format off */
+#define RBDMA_NLA_STRING(size) { .type = NLA_NUL_STRING, .len = (size) - 1 }
+/* clang-format on */
 #define RBDMA_NLA_NAME RBDMA_NLA_STRING(RBDMA_NAME_SIZE)
 #define RBDMA_NLA_ID NLA_POLICY_EXACT_LEN(RBDMA_ID_SIZE)
 #define RBDMA_NLA_KEY NLA_POLICY_EXACT_LEN(RBDMA_KEY_SIZE)

@@ -153,12 +153,14 @@ static int rbdma_nl_start_job(struct sk_buff *skb, struct genl_info *info)
 	return rbdma_job_start(&rbdma_server_jobs, skb, info);
 }
 
-#define RBDMA_JOB_OP(name)                                                  \
-	{                                                                   \
-		.cmd = RBDMA_SERVER_CMD_##name, .doit = rbdma_nl_start_job, \
-		.policy = rbdma_server_policies[RBDMA_SERVER_CMD_##name],   \
-		.maxattr = RBDMA_A_MAX                                      \
-	}
+/* clang-format off */
+#define RBDMA_JOB_OP(name) {						\
+	.cmd = RBDMA_SERVER_CMD_##name,					\
+	.doit = rbdma_nl_start_job,					\
+	.policy = rbdma_server_policies[RBDMA_SERVER_CMD_##name],	\
+	.maxattr = RBDMA_A_MAX,						\
+}
+/* clang-format on */
 
 static const struct genl_ops rbdma_server_ops[] = {
 	{ .cmd = RBDMA_CMD_CANCEL, .doit = rbdma_job_cancel },

@@ -109,5 +109,7 @@ void connection_explain(struct netlink *nl, const char *server, int err)
 	case -ENOTCONN:
 		error_hint("Start rbdmad on %s.", server);
 		break;
+	default:
+		break;
 	}
 }

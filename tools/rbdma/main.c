@@ -160,10 +160,13 @@ int main(int argc, char **argv)
 		return finish(0);
 	}
 	noun = format("%s ", our_word(argv[last]));
-	if (!catalog_has(noun))
+	if (catalog_has(noun)) {
+		last++;
+		if (last == argc || asks_for_help(argv[last]))
+			return catalog_print(noun, help || last < argc);
+	} else {
 		*noun = '\0';
-	else if (++last == argc || asks_for_help(argv[last]))
-		return catalog_print(noun, help || last < argc);
+	}
 	command = find_verb(noun, argv[last]) ?:
 			  find_verb(noun, our_word(argv[last]));
 	if (!command)

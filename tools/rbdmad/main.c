@@ -78,7 +78,7 @@ static int publish_dir(const char *dir)
 			       0 :
 			       fail_errno("cannot remove " DIR_LINK);
 	if (*dir != '/') {
-		char *cwd __autofree = must(getcwd(NULL, 0));
+		char *cwd __autofree = must(get_current_dir_name());
 
 		absolute = format("%s/%s", cwd, dir);
 	}

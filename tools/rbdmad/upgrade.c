@@ -13,7 +13,7 @@
 static int remove_lines(const char *path, const char *key)
 {
 	char *kept __autofree = format("%s", "");
-	char *line __autofree = NULL;
+	char *line = NULL;
 	FILE *file = fopen(path, "re");
 	bool found = false, failed;
 	size_t size = 0;
@@ -29,6 +29,7 @@ static int remove_lines(const char *path, const char *key)
 		else
 			append(&kept, "%s", line);
 	}
+	free(line);
 	failed = ferror(file);
 	fclose(file);
 	if (failed)

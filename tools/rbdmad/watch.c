@@ -377,7 +377,7 @@ static bool read_events(struct watch *watch, int timeout_ms)
 
 	if (poll(fds, 2, timeout_ms) <= 0)
 		return false;
-	if (fds[0].revents)
+	if (zpool && fds[0].revents)
 		read_zfs_events(watch);
 	if (fds[1].revents)
 		read_kernel_events(watch);

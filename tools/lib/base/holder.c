@@ -56,8 +56,10 @@ static char *volume_group(const char *name)
 {
 	char *group = format("%s", "");
 
-	for (; *name && (*name != '-' || *++name == '-'); name++)
+	while (*name && (*name != '-' || name[1] == '-')) {
 		append(&group, "%c", *name);
+		name += *name == '-' ? 2 : 1;
+	}
 	return group;
 }
 

@@ -106,10 +106,11 @@ static int await(struct program *program, const char *name)
 
 static char *stream_text(int fd)
 {
-	struct stat file = {};
+	struct stat file;
 	char *text;
 
-	fstat(fd, &file);
+	if (fd < 0 || fstat(fd, &file))
+		return format("%s", "");
 	text = must(calloc(file.st_size + 1, 1));
 	if (pread(fd, text, file.st_size, 0) < 0)
 		*text = '\0';

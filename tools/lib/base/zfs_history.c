@@ -132,9 +132,9 @@ static void add_line(struct history *history, const char *pool,
 
 int history_read(struct history *history, const char *dataset)
 {
-	char *line __autofree = NULL;
 	struct text pool = dataset_pool(dataset);
 	DECLARE_STREAM(zpool);
+	char *line = NULL;
 	size_t size = 0;
 	int err;
 
@@ -145,6 +145,7 @@ int history_read(struct history *history, const char *dataset)
 		return err;
 	while (getline(&line, &size, zpool.output) > 0)
 		add_line(history, pool.s, line);
+	free(line);
 	if (!feof(zpool.output) || !stream_succeeded(&zpool))
 		return fail(
 			EIO,

@@ -79,6 +79,8 @@ static bool udevd_runs(void)
 		AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address = { AF_UNIX, "/run/udev/control" };
 
+	if (fd < 0)
+		return false;
 	return !connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
 	       errno == EAGAIN;
 }

@@ -92,12 +92,15 @@ static int input_failure(const struct call *call)
 
 static int read_message(struct call *call, struct json_object **message)
 {
-	char *line __autofree = NULL;
+	char *line = NULL;
 	size_t size = 0;
 
-	if (getline(&line, &size, call->input) < 0 || call->input_error)
+	if (getline(&line, &size, call->input) < 0 || call->input_error) {
+		free(line);
 		return input_failure(call);
+	}
 	*message = json_tokener_parse(line);
+	free(line);
 	if (!json_object_is_type(*message, json_type_object))
 		return fail(EPROTO, "its answer is not rbdma's");
 	return 0;

@@ -179,7 +179,8 @@ static void print_section(FILE *file, const struct ini *ini, int line)
 	do {
 		if (ini->line[line].kind != INI_BLANK)
 			fprintf(file, "%s\n", ini->line[line].text);
-	} while (++line < ini->count && ini->line[line].kind != INI_SECTION);
+		line++;
+	} while (line < ini->count && ini->line[line].kind != INI_SECTION);
 }
 
 /*

@@ -107,7 +107,7 @@ static int op_pools(struct order *order)
 static const struct operation {
 	const char *name;
 	int (*run)(struct order *order);
-	enum needs needs;
+	unsigned int needs; /* A set of enum needs. */
 	enum right right;
 } operations[] = {
 	{ "ls", op_list, 0, RIGHT_READ },
@@ -152,11 +152,11 @@ static int carry_out(struct order *order)
 {
 	struct request *request = &order->request;
 	const struct operation *op = operations;
-	enum needs given = (*request->name ? NAME : 0) |
-			   (*request->snapshot ? SNAPSHOT : 0) |
-			   (*request->target ? TARGET : 0) |
-			   (request->size ? SIZE : 0) |
-			   (*request->to ? DESTINATION : 0);
+	unsigned int given = (*request->name ? NAME : 0) |
+			     (*request->snapshot ? SNAPSHOT : 0) |
+			     (*request->target ? TARGET : 0) |
+			     (request->size ? SIZE : 0) |
+			     (*request->to ? DESTINATION : 0);
 	int err;
 
 	while (op->name && !streq(op->name, request->op))
