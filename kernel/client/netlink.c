@@ -328,6 +328,7 @@ static int rbdma_nl_change(struct sk_buff *skb, struct genl_info *info)
 	.policy = rbdma_policies[RBDMA_CMD_##name],	\
 	.maxattr = RBDMA_A_MAX,				\
 }
+
 /* clang-format on */
 
 static const struct genl_ops rbdma_ops[] = {

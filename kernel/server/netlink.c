@@ -160,6 +160,7 @@ static int rbdma_nl_start_job(struct sk_buff *skb, struct genl_info *info)
 	.policy = rbdma_server_policies[RBDMA_SERVER_CMD_##name],	\
 	.maxattr = RBDMA_A_MAX,						\
 }
+
 /* clang-format on */
 
 static const struct genl_ops rbdma_server_ops[] = {
