@@ -141,7 +141,8 @@ test-all: ## run the slow tests too; it goes on where it was interrupted
 
 test-debug: ## run the quick system tests under KASAN, lockdep and kmemleak
 	@scripts/deps lab test debug
-	@RBDMA_KERNEL=debug $(pytest) -m 'lab $(if $(T),,and not slow)'
+	@RBDMA_KERNEL=$(or $(RBDMA_KERNEL),debug) $(pytest) \
+		-m 'lab $(if $(T),,and not slow)'
 	@$(MAKE) coverage
 
 .PHONY: coverage

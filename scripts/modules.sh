@@ -1,7 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# Copying a kernel's modules for the lab. Sourced, not run.
+# Finding and copying a kernel's modules for the lab. Sourced, not run.
+
+# kernel_root NAME: print the directory with that kernel's boot/ and lib/modules/.
+kernel_root()
+{
+	case $1 in
+	debug | kasan) "${BASH_SOURCE[0]%/*}/debug-kernel" "$1" ;;
+	*) "${BASH_SOURCE[0]%/*}/debian-kernel" "$1" ;;
+	esac
+}
 
 # copy_module FILE DIRECTORY: an emulator is slow to unpack and to check BTF.
 copy_module()

@@ -5,7 +5,7 @@ import uuid
 from pathlib import Path
 
 from lab.helpers import keep_writes_unflushed
-from lab.image import run
+from lab.image import KERNEL, run
 from lab.paths import TOP
 from lab.waiting import in_parallel, wait_until
 
@@ -37,7 +37,7 @@ bluestore_cache_size = 32M
 
 
 def add_to_image(lab):
-    lab.image.add_tree(run(TOP / "scripts/lab-ceph").strip())
+    lab.image.add_tree(run(TOP / "scripts/lab-ceph", KERNEL).strip())
     run("cp", Path(__file__).with_name("inside") / "start-ceph",
         lab.image.stage / "usr/sbin")
 

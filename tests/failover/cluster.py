@@ -5,7 +5,7 @@ import threading
 from pathlib import Path
 from xml.etree import ElementTree
 
-from lab.image import run
+from lab.image import KERNEL, run
 from lab.paths import TOP
 from lab.waiting import in_parallel, wait_until
 
@@ -59,7 +59,7 @@ FENCING = """<configuration>
 
 
 def add_to_image(lab):
-    lab.image.add_tree(run(TOP / "scripts/lab-cluster").strip())
+    lab.image.add_tree(run(TOP / "scripts/lab-cluster", KERNEL).strip())
     run("cp", Path(__file__).with_name("inside") / "fence_lab",
         lab.image.stage / "usr/sbin")
 

@@ -35,8 +35,7 @@ class ThinPool(Backing):
 
     def _load_script(self):
         """The guest has neither dmeventd nor thin_check."""
-        return (f"{tools_script()}modprobe -d /outside -a dm-thin-pool "
-                "dm-snapshot\n"
+        return (f"{tools_script()}modprobe -a dm-thin-pool dm-snapshot\n"
                 "echo 'activation/monitoring=0 "
                 "global/thin_check_executable=\"\"'"
                 " >/etc/lvm/lvmlocal.conf\n")

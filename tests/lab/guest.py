@@ -13,7 +13,7 @@ from .block import GIB
 from .cable import DRIVERS, Sink
 from .console import Console
 from .errors import CommandFailed, GuestDown, LabError
-from .image import KERNEL, run
+from .image import DEBUG, run
 from .storage import Storage
 from .waiting import wait_until
 
@@ -68,7 +68,7 @@ class Guest(Storage):
         self._agent.hello.wait(timeout=120)
         self._sink.close()
         self._sink = None
-        if KERNEL == "debug" and not self.lab.model.systemd:
+        if DEBUG and not self.lab.model.systemd:
             self._copy_to_memory()
         for port in self.ports:
             port.restore_carrier()

@@ -12,6 +12,7 @@ from .errors import LabError
 from .paths import BUILD, LAB, TOP
 
 KERNEL = os.environ.get("RBDMA_KERNEL", "6.12")
+DEBUG = KERNEL in ("debug", "kasan")
 MODULES = os.environ.get("RBDMA_MODULES")
 
 PRODUCT_MODULES = ["rbdma_core", "rbdma", "rbdma_server"]
@@ -64,7 +65,7 @@ class Image:
 
     def _install_product(self):
         modules = [] if MODULES else ["install-modules"]
-        counted = KERNEL == "debug" and not MODULES
+        counted = DEBUG and not MODULES
         with open(BUILD / "lab/lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             run("env", *(coverage.ENVIRONMENT if counted else []),

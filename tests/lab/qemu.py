@@ -14,12 +14,12 @@ from pathlib import Path
 
 from .cards import CARDS
 from .errors import GuestDown, LabError
-from .image import KERNEL
+from .image import DEBUG
 from .paths import short_path
 from .waiting import deadline
 
 CPUS = int(os.environ.get("RBDMA_CPUS", 2))
-MEMORY_MIB = 2048 if KERNEL == "debug" else 1024
+MEMORY_MIB = 2048 if DEBUG else 1024
 
 # Check only the slab caches that the modules use. Checking the rest, or
 # recording every allocation's stack, makes each command several times slower.
@@ -56,7 +56,7 @@ class Model:
     """What kind of guests a lab boots."""
 
     cpus: int = CPUS
-    slub_debug: bool = KERNEL != "debug"
+    slub_debug: bool = not DEBUG
     icount: str = ""  # QEMU's -icount, to count a guest's instructions
     plugin: str = ""  # a file for QEMU's -plugin
     append: tuple = ()  # kernel arguments that override the lab's

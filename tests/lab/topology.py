@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .cable import Cable
-from .image import KERNEL, Image, run
+from .image import DEBUG, KERNEL, Image, run
 from .paths import BUILD, TOP
 from .product import Host, Server
 from .qemu import Model
@@ -91,7 +91,7 @@ class Lab:
 
     def check_leaks(self):
         """Fail if a guest has leaked memory since its boot. This is slow."""
-        if KERNEL == "debug":
+        if DEBUG:
             in_parallel(lambda guest: guest.run("lab-clean leaks", timeout=120),
                         [guest for guest in self.guests if guest.powered()])
 

@@ -5,9 +5,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from .errors import Timeout
-from .image import KERNEL
+from .image import DEBUG
 
-SLOWDOWN = 10 if KERNEL == "debug" else 1
+SLOWDOWN = 10 if DEBUG else 1
 
 
 def deadline(seconds):

@@ -4,15 +4,19 @@
 import functools
 
 from .block import GIB, MIB, BlockDevice
-from .image import run
+from .errors import LabError
+from .image import KERNEL, run
 from .paths import TOP
 from .storage import Backing
 from .waiting import wait_until
 
+# The other kernels get the tools, and no ZFS.
+ZFS_KERNEL = "kasan" if KERNEL == "kasan" else "6.12"
+
 
 @functools.cache
 def _tools():
-    return run(TOP / "scripts/lab-storage").strip()
+    return run(TOP / "scripts/lab-storage", ZFS_KERNEL).strip()
 
 
 def tools_script():
@@ -23,6 +27,8 @@ def tools_script():
 
 def load_script(spl=""):
     """Return a script that loads ZFS too, with "spl" as SPL's parameters."""
+    if KERNEL != ZFS_KERNEL:
+        raise LabError("OpenZFS needs RBDMA_KERNEL=6.12 or kasan")
     return (f"{tools_script()}[ -d /sys/module/zfs ] || {{\n"
             f"cd /lib/modules/$(uname -r); insmod spl.ko {spl}\n"
             f"insmod zfs.ko zfs_arc_max={128 * MIB}; cd /; }}\n")
