@@ -116,7 +116,7 @@ byte flushed_over;		/* the medium may not hold these */
 byte banned;			/* no attempt at these may land */
 
 byte writes, faults;
-hidden byte j, k, t;
+hidden byte j, k, data_read;
 
 #define R requests[i]
 #define T tries[i]
@@ -190,9 +190,9 @@ inline clear_request(n)
 
 inline answer(n, result)
 {
-	t = (tries[n].kind == READ && result == OK -> tries[n].data : 0);
+	data_read = (tries[n].kind == READ && result == OK -> tries[n].data : 0);
 	clear_try(n);
-	when(n < LIVE_TRIES, tries[n].stage = result; tries[n].data = t)
+	when(n < LIVE_TRIES, tries[n].stage = result; tries[n].data = data_read)
 }
 
 inline finish(n)

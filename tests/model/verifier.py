@@ -42,8 +42,10 @@ class Verifier:
         calls = " ".join(f"SET({name})" for name in sorted(self.settings))
         (directory / "top.pml").write_text(WRAPPER % (calls, source))
         self._run(["spin", "-a", "top.pml"])
-        self._run(["gcc", "-O1", "-w", "-DSAFETY", "-DNOREDUCE", "-DNOFAIR",
-                   "-DNOCOMP", "-DMEMLIM=5120", "-o", "pan", "pan.c"])
+        # A hidden variable is a C global, which a pointer of pan's can shadow.
+        self._run(["gcc", "-O1", "-Werror=int-conversion", "-DSAFETY",
+                   "-DNOREDUCE", "-DNOFAIR", "-DNOCOMP", "-DMEMLIM=5120",
+                   "-o", "pan", "pan.c"])
 
     def _run(self, command, env=None):
         done = subprocess.run(command, cwd=self.directory, env=env, text=True,
