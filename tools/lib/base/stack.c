@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -190,9 +192,24 @@ int stack_check_durability(const struct stack *stack, bool *needs_commits)
 	return *needs_commits ? 0 : err;
 }
 
+/*
+ * ZFS fails every flush of a read-only zvol. Such a zvol has nothing to flush,
+ * because ZFS has committed the pool to make it read-only.
+ */
+static int flush_device(const struct stack *stack, int fd)
+{
+	int read_only = 0;
+	int err = fsync(fd) ? fail_errno("cannot flush the device") : 0;
+
+	if (err && stack_zvol(stack) && !ioctl(fd, BLKROGET, &read_only) &&
+	    read_only)
+		return 0;
+	return err;
+}
+
 int stack_sync(const struct stack *stack, int fd)
 {
-	int err = fsync(fd) ? fail_errno("cannot flush the device") : 0;
+	int err = flush_device(stack, fd);
 
 	for (size_t i = 0; !err && i < stack->count; i++)
 		err = check_hidden_cache(stack->disk[i]);
