@@ -105,6 +105,32 @@ static int step_remove_listener(struct plan *plan, const char *name)
 	return listener_send(plan, RBDMA_SERVER_CMD_LISTEN_DEL, name, false);
 }
 
+static bool lacks_listener(const struct plan *plan, size_t index)
+{
+	const struct server_view *view = plan_view(plan);
+	const struct endpoint *endpoint =
+		&view->config.listener[index].endpoint;
+
+	return !replies_find_endpoint(&view->listeners, endpoint) &&
+	       plan_covers(plan, "listener", endpoint_text(endpoint).s);
+}
+
+/*
+ * A change to something else has no listener to wait for. The read of a pool
+ * makes such changes itself, and must not advise to import or remove that pool.
+ */
+static bool awaits_listener(const struct plan *plan)
+{
+	const struct server_view *view = plan_view(plan);
+
+	if (view->listeners.count >= view->config.listener_count)
+		return false;
+	for (size_t i = 0; i < view->config.listener_count; i++)
+		if (lacks_listener(plan, i))
+			return true;
+	return false;
+}
+
 static void plan_listeners(struct plan *plan)
 {
 	const struct server_view *view = plan_view(plan);
@@ -123,19 +149,17 @@ static void plan_listeners(struct plan *plan)
 	if (config_check_pools_read(&view->config)) {
 		/* "apply" reads the pools next, and "status" says so itself. */
 		if (plan->mode == PLAN_APPLY || plan->mode == PLAN_COMPARE ||
-		    view->listeners.count >= view->config.listener_count)
+		    !awaits_listener(plan))
 			return;
 		error_print();
 		plan->unfinished = true;
 		return;
 	}
 	for (size_t i = 0; i < view->config.listener_count; i++) {
-		const struct endpoint *endpoint =
-			&view->config.listener[i].endpoint;
-		struct text name = endpoint_text(endpoint);
+		struct text name =
+			endpoint_text(&view->config.listener[i].endpoint);
 
-		if (!replies_find_endpoint(&view->listeners, endpoint) &&
-		    plan_covers(plan, "listener", name.s))
+		if (lacks_listener(plan, i))
 			plan_add(plan, "add", "listener", name.s, NULL,
 				 step_add_listener);
 	}
