@@ -78,11 +78,8 @@ static int run_on_images(const char *verb, const struct words *images,
 /* An export that has never had its device may have been added to the file by hand. */
 void ceph_want(struct words *wanted, const struct export_config *export)
 {
-	char *identity __autofree = NULL;
+	char *identity __autofree = export_identity(export);
 
-	if (!is_on_ceph(export->device))
-		return;
-	identity = export_identity(export);
 	words_addf(wanted, "%s=%s", export->device,
 		   *identity || export->volume ? rbd_image_id(identity) :
 						 "claim");
@@ -177,19 +174,17 @@ static int find_used(struct words *images)
 }
 
 /* A kill of rbdma-ceph may have left a device that has no link. */
-static bool any_is_unused(const struct words *used)
+static bool any_is_unused(const struct words *used, const struct words *nodes)
 {
 	size_t devices = 0, needed = 0;
 	DECLARE_WORDS(states);
 	DECLARE_WORDS(links);
-	DECLARE_WORDS(nodes);
 
 	files_find(&links, RBD_DIR "/links/*");
 	files_find(&states, RBD_DIR "/state/*");
-	files_find(&nodes, "/dev/rbd[0-9]*");
-	for (size_t i = 0; i < nodes.count; i++)
-		devices += !strchr(nodes.word[i], 'p') &&
-			   rbd_is_ours(nodes.word[i]);
+	for (size_t i = 0; i < nodes->count; i++)
+		devices += !strchr(nodes->word[i], 'p') &&
+			   rbd_is_ours(nodes->word[i]);
 	for (size_t i = 0; i < used->count; i++)
 		needed += !!device_number_at(used->word[i]);
 	return links.count > needed || devices > needed + states.count;
@@ -201,14 +196,13 @@ int ceph_unmap_unused(void)
 	DECLARE_WORDS(used);
 	int err;
 
-	if (hold >= 0)
-		close_fd(&hold);
+	close_fd(&hold);
 	if (!file_exists(RBD_DIR))
 		return 0;
 	err = find_used(&used);
-	if (err || !any_is_unused(&used))
-		return err;
 	files_find(&nodes, "/dev/rbd[0-9]*");
+	if (err || !any_is_unused(&used, &nodes))
+		return err;
 	return run_on_images("unmap-others", &used, nodes.count);
 }
 

@@ -14,7 +14,7 @@
 int ceph_run(struct words *lines, const char *const argv[],
 	     uint32_t timeout_ms);
 
-/* Adds the export's image to a list for ceph_map(), if it has one. */
+/* Adds the image of an export on Ceph to a list for ceph_map(). */
 void ceph_want(struct words *wanted, const struct export_config *export);
 /* Maps those, or maps them anew if Ceph has shut this machine out. */
 int ceph_map(const struct words *wanted);
