@@ -8,6 +8,7 @@ from hypervisors.pools import exports, volume
 from lab.block import GIB
 from lab.helpers import (BLOCK, BUSY, FAILURE, block, fails, refused,
                          wait_for_state, wait_until_healthy)
+from lab.shapes import Shapes
 from lab.zfs import load_script
 
 from . import manual, site
@@ -95,6 +96,7 @@ def test_replica_is_promoted(machines, send):
                f"{machines.interlink.server.address}")
     refused(backup, f"state promote {directory}", BUSY, "still answers")
     drill = backup.rbdma("state", "promote", directory, "--dry-run", "--json")
+    Shapes().check("[promoted]", drill.json())
     assert [(row["name"], row["state"], row["snapshot"], row["age"] < 600)
             for row in drill.json()] == [
         (name, "replica", "hourly", True) for name in ("vm100", "vm101", "lun")]

@@ -1,10 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """A server that has handed its pools to a cluster."""
 
+import hmac
 import json
 
-from lab.zfs import Pool
+from lab.block import MIB
+from lab.storage import Backing
+from lab.zfs import Pool, tools_script
 
+PORT = 7470
 CONF = "/etc/rbdma/server.conf"
 INDEX = "/var/lib/rbdma/volumes.conf"
 
@@ -23,6 +27,30 @@ rm /tmp/before-$1 2>/dev/null && exec kill -9 $PPID
 /usr/sbin/zfs.real "$@" || exit
 ! rm /tmp/after-$1 2>/dev/null || kill -9 $PPID
 """
+
+
+class ThinPool(Backing):
+    """It is activated again when its guest boots."""
+
+    def __init__(self, guest):
+        super().__init__(guest, "/dev/raid-0/thin")
+        medium = guest.data_disk(512 * MIB)
+        guest.run(f"{self._load_script()}vgcreate raid-0 {medium}\n"
+                  "lvcreate -L 256M -T raid-0/thin", timeout=120)
+        guest.backings.append(self)
+
+    def _load_script(self):
+        """The guest has neither dmeventd nor thin_check."""
+        return (f"{tools_script()}modprobe -a dm-thin-pool dm-snapshot\n"
+                "echo 'activation/monitoring=0 "
+                "global/thin_check_executable=\"\"'"
+                " >/etc/lvm/lvmlocal.conf\n")
+
+    def attach_script(self):
+        return f"{self._load_script()}vgchange -ay raid-0"
+
+    def detach_script(self):
+        return "vgchange -an raid-0"
 
 
 def make_zfs_fatal(server):
@@ -70,6 +98,18 @@ def request(server, op, **fields):
 
 def host_key(server, name):
     return server.tokens[name].split("/")[3]
+
+
+def client(server, host, name=None, key=None):
+    """OpenSSL stands in for a host, with keys derived as the manual says."""
+    def derive(label, key):
+        return hmac.digest(bytes.fromhex(key), label, "sha256").hex()
+
+    name, address = name or host.name, host.cables[0].server.address
+    key_id = derive(b"rbdma volume key id", host_key(server, name))[:16]
+    psk = derive(b"rbdma volume psk", key or host_key(server, name))
+    return (f"openssl s_client -quiet -tls1_3 -connect {address}:{PORT} "
+            f"-psk_identity {name}/{key_id} -psk {psk}")
 
 
 def workers(server):

@@ -6,11 +6,9 @@ import pytest
 from lab.block import KIB, MIB
 from lab.helpers import (BLOCK, BUSY, DENIED, FAILURE, block,
                          keep_writes_unflushed, refused)
-from lab.storage import Backing
 from lab.waiting import wait_until
-from lab.zfs import tools_script
 
-from .pools import exports, hand_over, volume, volumes
+from .pools import ThinPool, exports, hand_over, volume, volumes
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
@@ -21,30 +19,6 @@ FATAL_LVM = """#!/bin/sh
 [ "$*" != "lvremove -y raid-0/b" ] || ! rm /tmp/fatal ||
     pkill -KILL -f ^rbdmad-worker
 """
-
-
-class ThinPool(Backing):
-    """It is activated again when its guest boots."""
-
-    def __init__(self, guest):
-        super().__init__(guest, "/dev/raid-0/thin")
-        medium = guest.data_disk(512 * MIB)
-        guest.run(f"{self._load_script()}vgcreate raid-0 {medium}\n"
-                  "lvcreate -L 256M -T raid-0/thin", timeout=120)
-        guest.backings.append(self)
-
-    def _load_script(self):
-        """The guest has neither dmeventd nor thin_check."""
-        return (f"{tools_script()}modprobe -a dm-thin-pool dm-snapshot\n"
-                "echo 'activation/monitoring=0 "
-                "global/thin_check_executable=\"\"'"
-                " >/etc/lvm/lvmlocal.conf\n")
-
-    def attach_script(self):
-        return f"{self._load_script()}vgchange -ay raid-0"
-
-    def detach_script(self):
-        return "vgchange -an raid-0"
 
 
 def logical_volumes(server):

@@ -1,7 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 """Where rbdmad takes volume commands, from whom, and within which limits."""
 
-import hmac
 import json
 
 import pytest
@@ -12,13 +11,11 @@ from lab.helpers import (DENIED, FAILURE, UNREACHABLE, USAGE, exists, refused,
 from lab.waiting import wait_until
 from lab.zfs import Pool
 
-from .pools import (CONF, hand_over, host_key, leftovers, request, volume,
-                    workers)
+from .pools import (CONF, PORT, client, hand_over, host_key, leftovers, request,
+                    volume, workers)
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
-
-PORT = 7470
 
 # It says how many of its connections are still open, now and after the limit.
 STRANGERS = f"""
@@ -42,18 +39,6 @@ def wait_for_ports(server, *addresses):
 
     wait_until(lambda: listening() == {f"{each}:{PORT}" for each in addresses},
                f"port {PORT} on {addresses}")
-
-
-def client(server, host, name=None, key=None):
-    """OpenSSL stands in for a host, with keys derived as the manual says."""
-    def derive(label, key):
-        return hmac.digest(bytes.fromhex(key), label, "sha256").hex()
-
-    name = name or host.name
-    key_id = derive(b"rbdma volume key id", host_key(server, name))[:16]
-    psk = derive(b"rbdma volume psk", key or host_key(server, name))
-    return (f"openssl s_client -quiet -tls1_3 -connect {address(host)}:{PORT} "
-            f"-psk_identity {name}/{key_id} -psk {psk}")
 
 
 def messages(host, command, text):

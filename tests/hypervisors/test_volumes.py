@@ -80,17 +80,44 @@ def test_life_of_a_volume(server, host, host2):
     assert leftovers(server, zpool) == []
 
 
+def test_a_mistyped_name_gets_the_nearest_real_ones(server, host):
+    zpool = hand_over(server, [host], "flash")
+    server.run(f"zfs create {zpool}/flush\n"
+               f"rbdma pool add flush {zpool}/flush --allow pve1:ro\n"
+               f"zfs create {zpool}/flesh; rbdma host add other\n"
+               f"rbdma pool add flesh {zpool}/flesh --allow other")
+    volume(host, "create nas/vm100 8M", "create nas/vm101 8M",
+           "create nas/data 8M", "snapshot nas/vm100@mon",
+           "snapshot nas/vm100@tue")
+
+    # The pool "flesh" is as near as the others, but this host may not see it.
+    for command, status, meant in (
+            ("resize nas/vm10 16M", NOT_FOUND, "nas/vm100 or nas/vm101"),
+            ("rm nas/dta", NOT_FOUND, "nas/data"),
+            ("snapshot nas/vm100@wed dtaa", NOT_FOUND, "nas/data"),
+            ("rollback nas/vm100@teu", NOT_FOUND, "nas/vm100@tue"),
+            ("send nas/vm100@tue --from mno", NOT_FOUND, "mon"),
+            ("ls nas --pool flsh", NOT_FOUND, "flash or flush"),
+            ("move nas/data flahs", NOT_FOUND, "flash"),
+            ("create nas/new 8M --pool flsh", DENIED, "flash or flush")):
+        refused(host, f"volume {command}", status, f"Did you mean {meant}?")
+    result = host.rbdma("volume", "rm", "nas/nothing", check=False)
+    assert result.status == NOT_FOUND and "Did you" not in result.stderr
+
+
 def test_json_keeps_its_keys_and_types(server, host):
     shapes, zpool = Shapes(), hand_over(server, [host], "flash")
-    shapes.ask(server, f"pool add flash {zpool}/flash", "added_pool")
+    shapes.ask(server, f"pool add flash {zpool}/flash --iops 900 --bandwidth 1G"
+               " --block-size 4096", "added_pool")
     shapes.ask(server, "pool ls", "[stored_pool]")
-    assert shapes.ask(host, "volume pools nas", "[pool]")
 
     for command in "create nas/a 8M", "snapshot nas/a@s", "clone nas/a@s b":
         assert host.run(f"rbdma volume {command} --json").stdout == ""
+    assert shapes.ask(host, "volume pools nas", "[pool]")
     assert len(shapes.ask(host, "volume ls nas", "[volume]")) == 2
     assert len(shapes.ask(host, "volume ls nas/a", "[volume]")) == 1
-    assert shapes.always_empty() == set()
+    # interfaces/test_volumes.py fills these two.
+    assert shapes.always_empty() == {"stored_pool.thin_pool", "snapshot.owner"}
 
 
 def test_operations_that_were_cut_short_are_finished(server, host):

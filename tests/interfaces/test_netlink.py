@@ -53,11 +53,12 @@ def check_server_replies(family, export, host):
         answer.replies for answer in family.send(*map(family.request, (
             "GET", "LISTEN_GET", "HOST_GET", "EXPORT_GET", "STATS_GET"))))
     server_id = uuid.UUID(export.server.tokens[host.name].split("/")[2])
-    assert_has(module, "VERSION", SERVER_ID=server_id.bytes, DAEMON=True)
+    assert_has(module, "VERSION", SERVER_ID=server_id.bytes, DAEMON=True,
+               COMMITS=True, EXACT_SIZES=True, TERM=0)
     assert_has(listener, "RDMA_DEVICE", UP=True,
                ADDR=address(host.cables[0].server.address, 7471))
     assert_has(peer, "QUEUES", "SILENT_MS", HOST=host.name,
-               PEER_VERSION=module["VERSION"])
+               PEER_VERSION=module["VERSION"], TRANSPORT=0)
     assert_has(served, "DEVICE", "DEVICE_PATH", EXPORT=export.name,
                EXPORT_STATE=0, CACHE=2, SIZE=8 * MIB, BLOCK_SIZE=4096,
                FIXED_BLOCK_SIZE=4096, IOPS=9000, BANDWIDTH=1 << 40,
@@ -67,7 +68,8 @@ def check_server_replies(family, export, host):
     assert_has(served["RECORD"]["WRITER"][0], "INSTANCE", "MAP_ID",
                HOST=host.name, ROLE=1)
     assert_has(stats, EXPORT=export.name, HOST=host.name, IN_FLIGHT=0)
-    assert_has(stats["TALLY"][1], "TOTAL_NS", OP=1, SIZE=4096, ERRORS=0)
+    assert_has(stats["TALLY"][1], "TOTAL_NS", "THROTTLED_NS", OP=1, SIZE=4096,
+               ERRORS=0)
     assert len(stats["TALLY"][1]["BUCKETS"]) == 22 * 8
     return served["EXPORT_ID"]
 
@@ -87,7 +89,8 @@ def check_host_replies(family, disk, export_id):
                EXPORT_ID=export_id, INDEX=0, SIZE=8 * MIB, BLOCK_SIZE=4096,
                DISK_STATE=2, ROLE=1, CACHE=2, FAIL_AFTER=0, PERSISTENT=0)
     assert_has(stats, **names, IN_FLIGHT=0)
-    assert_has(stats["TALLY"][1], "BACKING_NS", OP=1, SIZE=4096)
+    assert_has(stats["TALLY"][1], "BACKING_NS", "THROTTLED_NS", OP=1, SIZE=4096)
+    assert_has(server["PATH"][0]["TALLY"][1], "BACKING_NS", OP=1, SIZE=4096)
     assert_has(offered, EXPORT=disk.export.name, EXPORT_ID=export_id,
                SIZE=8 * MIB, EXPORT_STATE=0)
     assert_has(offered["WRITER"][0], "SILENT_MS", HOST=host.name)

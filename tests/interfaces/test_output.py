@@ -71,6 +71,8 @@ def test_every_json_key_keeps_its_type(server, host, host2):
     shapes.ask(server, f"export show {export.name}", "export")
 
     server.rbdma("listen", "add", "192.0.2.14", "--force")
+    server.rbdma("listen", "add", "192.0.2.13", "--force", "--on", "other")
+    host.rbdma("path", "add", "nas", "192.0.2.13", "--on", "other")
     host.rbdma("path", "add", "nas",
                f"{cable.host.address},{cable.server.address}:7472")
     server.rbdma("export", "stop", export.name)
@@ -94,8 +96,10 @@ def test_every_json_key_keeps_its_type(server, host, host2):
         for event in map(json.loads, wait_until(job.output).splitlines()):
             shapes.check("event", event)
             assert re.fullmatch(RFC_3339, event["time"])
-    assert shapes.always_empty() == {"status.notices", "status.pools",
-                                     "export.record_lost"}
+    # test_stored.py has the status of a pair, with its state directory.
+    assert shapes.always_empty() == {
+        "status.notices", "status.pools", "status.pair",
+        "status.state_directory", "export.record_lost"}
 
 
 def test_exit_statuses_keep_their_numbers(server, host):

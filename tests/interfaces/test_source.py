@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The promises of release 1 that can be checked with no guest."""
+"""The promises of each release that can be checked with no guest."""
 
 import re
 import subprocess
@@ -16,7 +16,8 @@ def assert_in_c(conditions):
                      for condition in conditions)
     result = subprocess.run(
         ["gcc", "-fsyntax-only", "-Ikernel", "-Iinclude",
-         "-Itests/unit/include", "-include", "proto/wire.h", "-xc", "-"],
+         "-Itests/unit/include", "-include", "proto/wire.h",
+         "-include", "proto/reject.h", "-xc", "-"],
         input=source, text=True, cwd=TOP, capture_output=True)
     assert result.returncode == 0, result.stderr
 
@@ -29,6 +30,13 @@ def test_limits_only_rise():
     assert_in_c(f"{name} >= {value}" for name, value in lines("limits"))
 
 
+def test_limits_of_volume_commands_only_rise():
+    source = "".join(path.read_text() for path in TOP.glob("tools/**/*.[ch]"))
+    for name, least in lines("volume-limits"):
+        value, = re.findall(rf"(?m)^#define {name} (\d+)$", source)
+        assert int(value) >= int(least), name
+
+
 def test_wire_fields_keep_their_places():
     conditions = []
     for name, fields in table("layout").items():
@@ -37,7 +45,9 @@ def test_wire_fields_keep_their_places():
             conditions += [f"offsetof(struct {name}, {field}) == {offset}",
                            f"sizeof(((struct {name} *)0)->{field}) == {size}"]
     assert_in_c([*conditions, "sizeof(struct rbdma_wire_offer) == 40",
-                 "sizeof(struct rbdma_wire_footer) == 16"])
+                 "sizeof(struct rbdma_wire_footer) == 16",
+                 "sizeof(struct rbdma_wire_header) == 16",
+                 "sizeof(struct rbdma_wire_reject) == 148"])
 
 
 def test_events_keep_their_kinds():

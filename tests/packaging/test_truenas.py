@@ -11,7 +11,8 @@ import pytest
 from building import MODULES, OUT, PACKAGES, Machine, make
 from lab.image import debian_kernel, run
 from lab.paths import TOP
-from nas import RESTARTED, UNDISTURBED, Nas, pack_update, write
+from lab.pinned import V0_2
+from nas import FACTS, RESTARTED, UNDISTURBED, Nas, pack_update, squash, write
 
 pytestmark = pytest.mark.slow
 
@@ -152,6 +153,23 @@ def test_an_update_and_a_rollback_each_find_their_image(nas):
     nas.image.unlink()
     nas.boot(NEW, "25.10.1")
     assert nas.started_image() == new
+
+
+def test_the_images_that_0_2_has_kept_still_start(nas, tmp_path):
+    """Each pinned file holds the facts of the image that has its path."""
+    pinned = sorted((V0_2 / "stored").glob("images/*/*.raw"))
+    for facts in pinned:
+        image = nas.pool / facts.relative_to(V0_2 / "stored")
+        image.parent.mkdir(parents=True, exist_ok=True)
+        write(tmp_path / "kept" / FACTS, facts.read_text())
+        squash(tmp_path / "kept", image)
+
+    for kernel, release, name in ((NEW, "25.10.1", "25.10.1"),
+                                  (NEW, "25.10.2", "25.10.2"),
+                                  (OLD, "24.10.2", "any")):
+        nas.boot(kernel, release)
+        assert nas.started_image() == (
+            nas.pool / f"images/{kernel}/{name}.raw").read_bytes()
 
 
 def test_the_image_that_an_earlier_script_merged_is_kept(nas):

@@ -5,6 +5,7 @@ import pytest
 
 from lab.helpers import (BLOCK, DENIED, FAILURE, NOT_FOUND, block, refused,
                          stored)
+from lab.shapes import Shapes
 from lab.waiting import wait_until
 
 pytestmark = pytest.mark.one_transport
@@ -38,6 +39,7 @@ def test_selftest(server, host):
     spoiler.kill()
     assert (result.status, result.json()["verified"]) == (FAILURE, False)
     assert "WRONG DATA" in result.stderr
+    Shapes().check("selftest", result.json())
     assert host.status()["disks"] == []
 
     job.kill()

@@ -13,6 +13,8 @@
 
 #include "proto/frame.c"
 #include "proto/message.c"
+#include "proto/reject.c"
+#include "proto/stream.c"
 
 #define ID_HEX "a0a1a2a3a4a5a6a7a8a9aaabacadaeaf "
 /* clang-format off */
@@ -281,6 +283,125 @@ static void test_frame_is_written(void **state)
 	assert_next(&at, 8, "0201 0000 52444d41");
 }
 
+/* Release 0.2.0 has added all that follows. */
+
+static void test_offer_names_its_transport(void **state)
+{
+	const struct bytes tcp = golden("52444d41 0100 0100 " ID_HEX ID_HEX);
+	const struct bytes plain = golden("52444d41 0100 0200 " ID_HEX ID_HEX);
+	struct rbdma_wire_offer wire;
+
+	rbdma_offer_encode(&wire, RBDMA_TRANSPORT_TCP, tcp.at + 8);
+	wire.version = cpu_to_le16(1);
+	assert_memory_equal(&wire, tcp.at, tcp.length);
+	rbdma_offer_encode(&wire, RBDMA_TRANSPORT_TCP_PLAIN, plain.at + 8);
+	wire.version = cpu_to_le16(1);
+	assert_memory_equal(&wire, plain.at, plain.length);
+	assert_int_equal(rbdma_offer_decode(&wire, tcp.at, tcp.length), 0);
+	assert_int_equal(le16_to_cpu(wire.transport), RBDMA_TRANSPORT_TCP);
+}
+
+static void test_welcome_with_a_feature_and_a_term(void **state)
+{
+	static const struct rbdma_welcome welcome = {
+		.features = RBDMA_FEATURE_FAILOVER,
+		.session = 0x0102030405060708,
+		.server_id = ID_BYTES,
+		.credits = 0x0110,
+		.max_queues = 64,
+		.release = "0.2.0",
+		.term = 0x1112131415161718,
+	};
+
+	assert_golden(welcome, welcome,
+		      "01 +7 0807060504030201 " ID_HEX
+		      "0000 1001 4000 +2 302e322e30 +27 1817161514131211");
+}
+
+static void test_attach_for_a_failover(void **state)
+{
+	static const struct rbdma_attach attach = {
+		.export = "vm100",
+		.map_id = 1,
+		.flags = RBDMA_ATTACH_WRITE | RBDMA_ATTACH_CLAIM |
+			 RBDMA_ATTACH_HANDOVER,
+		.options = RBDMA_ATTACH_OPT_FAILOVER,
+	};
+
+	assert_golden(attach, attach,
+		      "766d313030 +123 +16 01 +23 07000000 01000000");
+}
+
+static void test_reject(void **state)
+{
+	const struct bytes bytes = golden("52444d41 62757379 +140");
+	char text[RBDMA_REJECT_TEXT_SIZE];
+	struct rbdma_wire_reject wire;
+
+	assert_int_equal(sizeof(wire), bytes.length);
+	rbdma_reject_encode(&wire, "busy");
+	assert_memory_equal(&wire, bytes.at, bytes.length);
+	assert_true(rbdma_reject_decode(text, bytes.at, bytes.length));
+	assert_string_equal(text, "busy");
+}
+
+/* @stream has to accept @text as its next header, with @body bytes after it. */
+static void assert_header(struct rbdma_stream *stream, const char *text,
+			  struct rbdma_header want, u32 body)
+{
+	const struct bytes bytes = golden(text);
+	struct rbdma_wire_header wire;
+	struct rbdma_header got;
+
+	assert_int_equal(sizeof(wire), bytes.length);
+	rbdma_header_encode(&wire, &want);
+	assert_memory_equal(&wire, bytes.at, bytes.length);
+	assert_int_equal(rbdma_stream_next(stream, &wire, &got), 0);
+	assert_int_equal(rbdma_header_body(&got), body);
+	rbdma_header_encode(&wire, &got);
+	assert_memory_equal(&wire, bytes.at, bytes.length);
+}
+
+#define HEADER(name, ...) \
+	((struct rbdma_header){ .type = RBDMA_MSG_##name, __VA_ARGS__ })
+#define REQUEST .disk = 0x01020304, .tag = 0x11121314
+#define REQUEST_HEX "04030201 14131211"
+
+static void test_tcp_stream_of_a_host(void **state)
+{
+	struct rbdma_stream stream = {};
+
+	assert_header(&stream, "01 +3 28000000 +8", HEADER(OFFER, .length = 40),
+		      40);
+	assert_header(&stream, "03 +3 d8000000 +8",
+		      HEADER(GREETING, .length = 216), 216);
+	assert_header(&stream, "06 +3 00100100 " REQUEST_HEX,
+		      HEADER(DATA, .length = 69632, REQUEST), 65536);
+	assert_header(&stream, "04 01 +2 48000000 +8",
+		      HEADER(FRAME, .flags = RBDMA_MSG_F_ACK, .length = 72),
+		      72);
+	assert_header(&stream, "06 +3 00100000 " REQUEST_HEX,
+		      HEADER(DATA, .length = 4096, REQUEST), 4096);
+}
+
+static void test_tcp_stream_of_a_server(void **state)
+{
+	struct rbdma_stream stream = { .from_server = true };
+	struct rbdma_stream refusal = { .from_server = true };
+
+	assert_header(&stream, "01 +3 28000000 +8", HEADER(OFFER, .length = 40),
+		      40);
+	assert_header(&stream, "03 +3 70000000 +8",
+		      HEADER(GREETING, .length = 112), 112);
+	assert_header(&stream, "04 +3 00000100 +8",
+		      HEADER(FRAME, .length = 65536), 65536);
+	assert_header(&stream, "05 +3 00100100 " REQUEST_HEX,
+		      HEADER(FETCH, .length = 69632, REQUEST), 0);
+	assert_header(&stream, "07 +15", HEADER(ACK), 0);
+	assert_header(&refusal, "02 +3 94000000 +8",
+		      HEADER(REJECT, .length = 148), 148);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -293,6 +414,12 @@ int main(void)
 		cmocka_unit_test(test_frame_is_read),
 		cmocka_unit_test(test_frame_of_a_later_release_is_read),
 		cmocka_unit_test(test_frame_is_written),
+		cmocka_unit_test(test_offer_names_its_transport),
+		cmocka_unit_test(test_welcome_with_a_feature_and_a_term),
+		cmocka_unit_test(test_attach_for_a_failover),
+		cmocka_unit_test(test_reject),
+		cmocka_unit_test(test_tcp_stream_of_a_host),
+		cmocka_unit_test(test_tcp_stream_of_a_server),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
