@@ -140,6 +140,19 @@ static void find_snapshots(struct words *names,
 		words_add(names, row_text(snapshot, "name"));
 }
 
+/* A snapshot may name several volumes, and the server reports the first it lacks. */
+static const char *first_unknown(const struct volume_request *request,
+				 const struct words *known)
+{
+	struct json_object *others = row_get(request->json, "others"), *other;
+
+	if (others && words_have(known, request->name.export))
+		for_each_row(other, others)
+			if (!words_have(known, json_object_get_string(other)))
+				return json_object_get_string(other);
+	return request->name.export;
+}
+
 /* The kernel lists the names at once, while a listing of the pools may take long. */
 int request_explain_missing(const struct volume_request *request)
 {
@@ -159,7 +172,9 @@ int request_explain_missing(const struct volume_request *request)
 	if (*snapshot && words_have(&names, name->export))
 		find_snapshots(&snapshots, request);
 	error_restore(&cause);
-	spelling_hint(name->export, &names, prefix);
+	spelling_hint(first_unknown(request, &names), &names, prefix);
+	if (words_have(&snapshots, snapshot))
+		spelling_hint(row_text(request->json, "base"), &snapshots, "");
 	append(&prefix, "%s@", name->export);
 	spelling_hint(snapshot, &snapshots, prefix);
 	return -ENOENT;

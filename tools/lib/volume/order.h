@@ -92,6 +92,8 @@ int snapshot_name_check(const char *name);
 enum right pool_right(const struct order *order, const struct pool *pool);
 /* Fails, and names the nearest pools that the sender may use. */
 int no_such_pool(const struct order *order, const char *name);
+/* Suggests the nearest of the pools that the host may see, if any is near. */
+void hint_pool(const struct order *order, const char *name);
 
 /* zvol.c */
 int pool_row(struct json_object *row, const struct pool *pool);

@@ -88,7 +88,7 @@ void clone_access(struct access_list *list, const struct pool *pool,
 	}
 }
 
-int no_such_pool(const struct order *order, const char *name)
+void hint_pool(const struct order *order, const char *name)
 {
 	const struct server_config *config = &order->config;
 	DECLARE_WORDS(names);
@@ -97,7 +97,12 @@ int no_such_pool(const struct order *order, const char *name)
 		if (list_right(&config->pool[i].hosts, order->request.host) !=
 		    RIGHT_NONE)
 			words_add(&names, config->pool[i].name);
-	error_set("there is no pool %s for %s", name, order->request.host);
 	spelling_hint(name, &names, "");
+}
+
+int no_such_pool(const struct order *order, const char *name)
+{
+	error_set("there is no pool %s for %s", name, order->request.host);
+	hint_pool(order, name);
 	return -ENOENT;
 }

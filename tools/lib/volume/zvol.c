@@ -255,6 +255,7 @@ int zvol_find(struct zvol *zvol, const struct order *order, const char *name)
 		error_set("%s may change no pool%s%s", order->request.host,
 			  *wanted ? " named " : "", wanted);
 		error_hint("See 'rbdma pool ls' on the server.");
+		hint_pool(order, wanted);
 		return -EACCES;
 	}
 	for (size_t i = 0; !err && i < order->config.pool_count; i++)
