@@ -72,17 +72,18 @@ int node_resolve(const char *text, const struct replies *disks,
 	return -ENOENT;
 }
 
-/* This has to connect, because the socket's file stays when udevd exits. */
+/*
+ * The socket's file stays when udevd exits, and udevd logs each connection that says
+ * nothing. So this connects with the wrong type, which only a live socket objects to.
+ */
 static bool udevd_runs(void)
 {
-	int fd __autoclose = socket(
-		AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd __autoclose = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	struct sockaddr_un address = { AF_UNIX, "/run/udev/control" };
 
-	if (fd < 0)
-		return false;
-	return !connect(fd, (struct sockaddr *)&address, sizeof(address)) ||
-	       errno == EAGAIN;
+	return fd >= 0 &&
+	       connect(fd, (struct sockaddr *)&address, sizeof(address)) &&
+	       errno == EPROTOTYPE;
 }
 
 bool node_ready(const struct attrs *disk)
