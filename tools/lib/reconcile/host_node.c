@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include "lib/base/device.h"
 #include "lib/reconcile/host_node.h"
 
 #define BY_ID_PREFIX "/dev/disk/by-id/rbdma-"
@@ -41,13 +42,6 @@ static char *by_id_path(struct id id)
 }
 
 /* Returns 0 unless @path is a block device. */
-static dev_t device_number(const char *path)
-{
-	struct stat st;
-
-	return !stat(path, &st) && S_ISBLK(st.st_mode) ? st.st_rdev : 0;
-}
-
 int node_resolve(const char *text, const struct replies *disks,
 		 struct disk_name *name)
 {
@@ -55,9 +49,9 @@ int node_resolve(const char *text, const struct replies *disks,
 
 	if (*text != '/' && *text != '.')
 		return disk_name_parse(text, name);
-	number = device_number(text);
+	number = device_number_at(text);
 	for (size_t i = 0; number && i < disks->count; i++) {
-		if (number == device_number(node_path(&disks->item[i]).s)) {
+		if (number == device_number_at(node_path(&disks->item[i]).s)) {
 			*name = node_disk_name(&disks->item[i]);
 			return 0;
 		}
@@ -90,10 +84,10 @@ bool node_ready(const struct attrs *disk)
 {
 	char *by_id __autofree = by_id_path(get_id(disk, RBDMA_A_EXPORT_ID));
 	char *link __autofree = link_path(node_disk_name(disk));
-	dev_t number = device_number(node_path(disk).s);
+	dev_t number = device_number_at(node_path(disk).s);
 
 	return number &&
-	       ((device_number(link) == number && device_number(by_id)) ||
+	       ((device_number_at(link) == number && device_number_at(by_id)) ||
 		!udevd_runs());
 }
 
