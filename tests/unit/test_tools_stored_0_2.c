@@ -255,7 +255,8 @@ static void test_export_property(void **state)
 {
 	const char *text =
 		"guid=8838211094650419845; id=" DB_ID
-		"; allow=@cluster, pve2:ro; read-only=yes; shared=yes; unsafe-sync=yes; cache=detect; block-size=4096; iops=5000; bandwidth=200M; exact-size=16781312";
+		"; allow=@cluster, pve2:ro; read-only=yes; shared=yes; unsafe-sync=yes"
+		"; cache=detect; block-size=4096; iops=5000; bandwidth=200M; exact-size=16781312";
 	char *settings __autofree = NULL;
 	struct property property;
 	DECLARE_SETTINGS(export);
