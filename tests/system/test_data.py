@@ -15,7 +15,7 @@ from lab.paths import TOP
 SIZES = (512, 3584, 4096, 16384, 16896, 65536, MIB, 4 * MIB)
 
 
-@pytest.mark.parametrize("inline_size", [16384, 0])
+@quick_and_full("inline_size", 16384, 0)
 @quick_and_full("mib", 8, 136)
 @pytest.mark.quick_on_all
 def test_every_size_and_depth_verifies(server, host, mib, inline_size):
