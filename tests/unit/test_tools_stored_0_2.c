@@ -250,13 +250,16 @@ static void test_seal(void **state)
 	assert_true(seal_shows_writes(&id, &device));
 }
 
+#define ACCESS \
+	"allow=@cluster, pve2:ro; read-only=yes; shared=yes; unsafe-sync=yes"
+#define TUNING \
+	"cache=detect; block-size=4096; iops=5000; bandwidth=200M; exact-size=16781312"
+
 /* Another machine with an older release may import the pool. */
 static void test_export_property(void **state)
 {
-	const char *text =
-		"guid=8838211094650419845; id=" DB_ID
-		"; allow=@cluster, pve2:ro; read-only=yes; shared=yes; unsafe-sync=yes"
-		"; cache=detect; block-size=4096; iops=5000; bandwidth=200M; exact-size=16781312";
+	const char *text = "guid=8838211094650419845; id=" DB_ID "; " ACCESS
+			   "; " TUNING;
 	char *settings __autofree = NULL;
 	struct property property;
 	DECLARE_SETTINGS(export);
