@@ -107,6 +107,7 @@ def test_all_comes_back_after_a_power_cut_in_the_worst_order(pair):
              f"ExecStart=dd if={VM100} of=/run/vm bs={BLOCK} skip=4096 count=1")
     # A guest's LVM inside the export, and the server's own on another zvol.
     disk.write(0, PARTITION_TABLE)
+    disk.unmap()
     server.run("rbdma export stop vm100; blockdev --rereadpt "
                "/dev/zvol/flash/vm100; udevadm settle")
     server.run(f"modprobe dm-mod; vgcreate own {pool.zvol('own')}; "
@@ -114,6 +115,7 @@ def test_all_comes_back_after_a_power_cut_in_the_worst_order(pair):
                "for vg in own guest; do lvcreate -an -Zn -l 1 -n root $vg; done"
                "\nudevadm settle; vgchange -an guest; rbdma export start vm100"
                "\nzpool sync; sync", timeout=180)
+    disk = host.map(disk.export, "--persist")
     disk.write(16 * MIB, block("A"))
     disk.flush()
     host.run("echo precious >/srv/file; sync -f /srv")
