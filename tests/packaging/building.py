@@ -4,6 +4,7 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
 from lab.image import debian_kernel, run
 from lab.paths import BUILD, TOP
@@ -78,6 +79,17 @@ class Machine:
         path = self._bin / name
         path.write_text(f'#!/bin/sh\necho {name} "$@" >>{self._log}\n{script}')
         path.chmod(0o755)
+
+    def replace_kernels(self, directory):
+        """Show that directory as /usr/lib/modules. This machine may have no
+        such mount point, so all of /usr/lib is put together anew."""
+        self.mounts += ["--tmpfs", "/usr/lib",
+                        "--ro-bind", directory, "/usr/lib/modules"]
+        for path in Path("/usr/lib").iterdir():
+            if path.is_symlink():
+                self.mounts += ["--symlink", os.readlink(path), path]
+            elif path.name != "modules":
+                self.mounts += ["--ro-bind", path, path]
 
     def attempt(self, *command):
         """Return the finished process, with the mocks' log as its calls."""

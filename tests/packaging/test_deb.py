@@ -115,6 +115,7 @@ def test_purge_keeps_keys_and_records_and_says_so(debs, machine):
 
 def test_the_modules_scripts_call_only_dkms(debs, machine):
     machine.mock("dkms", '[ "$1" != status ] || echo "rbdma: built"')
+    machine.replace_kernels(debian_kernel().parent)
     calls = scripts(machine, debs / "dkms", *INSTALL, *UPGRADE, *PURGE)
     assert f"dkms remove -m rbdma -v {VERSION} --all" in calls
     assert any(call.startswith("dkms install") for call in calls)

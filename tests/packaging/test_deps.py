@@ -45,8 +45,8 @@ def test_a_build_installs_only_the_running_kernels_headers(tmp_path):
     machine = bare_machine(tmp_path, DEBIAN_13)
     machine.mock("uname", "echo 6.14.8-2-pve")
     (tmp_path / "boot/vmlinuz-6.14.8-2-pve").touch()
-    if os.path.isdir("/usr/lib/modules"):
-        machine.mounts += ["--tmpfs", "/usr/lib/modules"]
+    (tmp_path / "modules").mkdir()
+    machine.replace_kernels(tmp_path / "modules")
     done = machine.run(TOP / "scripts/deps", "build")
     assert kernel_packages(done) == ["linux-headers-6.14.8-2-pve"]
 

@@ -89,7 +89,7 @@ def test_removal_stops_rbdmad_alone(machine):
 
 def test_an_upgrade_builds_the_modules_after_removing_the_old(machine):
     machine.mock("dkms", '[ "$1" != status ] || echo "rbdma: installed"')
-    machine.mounts += ["--bind", debian_kernel().parent, "/usr/lib/modules"]
+    machine.replace_kernels(debian_kernel().parent)
     module = f"-m rbdma -v {VERSION}"
     first, *others = scriptlets(machine, "dkms", *UPGRADE)
     assert first == f"dkms remove {module} --all"
