@@ -247,6 +247,8 @@ class Doctor:
         self.download = nas.directory / "var/db/system/update/update.sqsh"
         self.download.parent.mkdir(parents=True)
         self.boot.mkdir()
+        # The stand-in has its own /var, which may hide the checkout.
+        self._program = shutil.copy(OUT / "tools/rbdma", nas.directory)
         nas.mounts += ["--bind", self.boot, "/boot", "--tmpfs", "/sys",
                        "--bind", nas.directory / "var", "/var"]
         nas.install(OLD)
@@ -263,7 +265,7 @@ class Doctor:
             for name, file in (("active", kernel), ("other", "9.9"))))
 
     def findings(self):
-        done = self.nas.attempt(OUT / "tools/rbdma", "doctor", "--json")
+        done = self.nas.attempt(self._program, "doctor", "--json")
         assert done.stdout, done.stderr
         return [f"{row['level']}: {row['text']}. {row['fix']}"
                 for row in json.loads(done.stdout)
