@@ -186,6 +186,7 @@ docs: ## build the manual, in BUILD/html
 	$(PYTHON) -m sphinx -q -W --keep-going Documentation $(out)/html
 
 unit: ## run the unit tests alone
+	@scripts/deps lab test
 	$(MAKE) -C tests/unit O=$(out)/unit RBDMA_VERSION=$(version) run
 
 lint: ## run the linters alone
@@ -198,6 +199,7 @@ tidy:
 	$(MAKE) -C tests/fuzz O=$(out)/fuzz tidy
 
 format: ## lay the C sources out as the linter wants them
+	@$(if_debian) scripts/deps test
 	@scripts/c-sources | xargs clang-format -i
 
 clean: ## remove BUILD
