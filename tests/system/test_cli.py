@@ -12,6 +12,15 @@ from lab.waiting import wait_until
 pytestmark = pytest.mark.one_transport
 
 
+def test_file_that_gets_a_token_becomes_private(server):
+    for command in "add pve9", "token pve9 --json", "rekey pve9":
+        assert server.run("umask 022; rm -f /tmp/token\n"
+                          f"rbdma host {command} >/tmp/token\n"
+                          "stat -c %a /tmp/token").stdout == "600\n"
+    assert server.run("rbdma host token pve9 >/dev/null; "
+                      "stat -c %a /dev/null").stdout == "666\n"
+
+
 def test_saying_it_twice_changes_nothing(server, host):
     export = server.export(server.loop_disk())
     disk = host.map(export, "--persist")

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <net/if.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "lib/base/interface.h"
 #include "lib/config/token.h"
@@ -222,6 +224,16 @@ static int make_token(const char *name, struct token *token)
 	return err;
 }
 
+/* The shell creates the file of a redirection, and lets every user read it. */
+static void make_output_private(void)
+{
+	struct stat st;
+
+	if (!fstat(STDOUT_FILENO, &st) && S_ISREG(st.st_mode) &&
+	    fchmod(STDOUT_FILENO, st.st_mode & S_IRWXU))
+		note("other users may be able to read the file with the token");
+}
+
 static int host_token(const struct args *args)
 {
 	char *text __autofree = NULL;
@@ -234,6 +246,7 @@ static int host_token(const struct args *args)
 		return err;
 	if (!token.endpoint_count)
 		note("the token holds no address: nothing listens for RDMA or encrypted TCP");
+	make_output_private();
 	text = token_text(&token);
 	row_string(row, "host", token.host);
 	row_string(row, "token", text);
