@@ -41,7 +41,6 @@ static char *by_id_path(struct id id)
 	return format(BY_ID_PREFIX "%s", id_text(&id).s);
 }
 
-/* Returns 0 unless @path is a block device. */
 int node_resolve(const char *text, const struct replies *disks,
 		 struct disk_name *name)
 {

@@ -32,6 +32,7 @@ static const char *const commands[] = {
 	"zpool status",
 	"crm_mon -1",
 	"journalctl --no-pager -n 1000 -u rbdmad -u rbdma -u rbdma-maps",
+	"journalctl --no-pager -n 200 -t rbdma-start",
 	"dmesg",
 	NULL,
 };
