@@ -67,14 +67,16 @@ def test_received_volume_takes_the_place_of_the_old_one(server, host, zpool):
 def test_zfs_receive_keeps_the_export_of_a_volume(server, host, zpool):
     back_up(host).unmap()
     server.rbdma("export", "set", "vm100", "--allow", "pve1")
-    server.put("/tmp/mon.zfs", host.get("/tmp/mon.zfs"))
+    for stream in "/tmp/mon.zfs", "/tmp/tue.zfs":
+        server.put(stream, host.get(stream))
     server.run("\n".join(printed("On the server, with ``zfs receive``"))
-               .replace("flash/vms", f"{zpool}/flash"), timeout=120)
+               .replace("flash/", f"{zpool}/").replace("/vms", "/flash"),
+               timeout=120)
 
     assert exports(server)["vm100"]["allow"] == ["pve1"]
     disk = host.map("nas/vm100")
     assert disk.read(0, BLOCK) + disk.read(MIB, BLOCK) == \
-        block("A") + bytes(BLOCK)
+        block("A") + block("B")
 
 
 def test_read_only_clone_closes_without_a_warning(server, host, zpool):
