@@ -29,7 +29,7 @@ def set_up(lab):
     guests = {"nas": lab.server, lab.partner.name: lab.partner,
               "pve1": lab.hosts[0]}
     manual.follow(guests,
-                  manual.commands("standby", "Keep the state on the pool"))
+                  manual.commands("standby", "Keep the state on the ZFS pool"))
     return guests
 
 
@@ -64,7 +64,7 @@ def test_pool_is_imported_on_a_fresh_machine(machines):
 def test_replica_is_promoted(machines, send):
     guests = set_up(machines)
     old, backup, host = guests.values()
-    story = manual.commands("standby", "The pool is lost")
+    story = manual.commands("standby", "The ZFS pool is lost")
     manual.follow(guests, story[:2])
     volume(host, "create nas/vm101 32M --block-size 4096 --iops 900")
     old.run("zfs create -s -V 32M tank/lun; udevadm settle\n"
