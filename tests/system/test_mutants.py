@@ -53,9 +53,9 @@ MUTANTS = {
         "server/bio.c", "req->zeroing == RBDMA_ZEROING_FREE ?", "true ?",
         {"flushed_zeroes_outlive": "assert b'AAA"}),
     "fence": (
-        "server/attach.c", "\tcase RBDMA_OK:",
-        "case RBDMA_DENIED_FENCED: return rbdma_attach_accept(nexus, "
-        "RBDMA_ROLE_HOLDER); case RBDMA_OK:",
+        "server/writer.c", "return rbdma_writers_resume_unlisted(",
+        "return rbdma_writers_add(next, &claim->who, RBDMA_ROLE_HOLDER) ? "
+        "RBDMA_WAIT_CHANGE : rbdma_writers_resume_unlisted(",
         {"replaced_writer_never": "exit status 0"}),
     "takeover_flush": (
         "server/record.c",
@@ -91,7 +91,8 @@ MUTANTS = {
     "keepalive": (
         "transport/queue.c", "#define RBDMA_SILENT_TICKS 4",
         "#define RBDMA_SILENT_TICKS 400",
-        {"either_path": "paths to be|worst_seconds"}),
+        # RoCE gives up by itself, nearly as soon.
+        {"either_path and siw": "paths to be|worst_seconds"}),
     "loan": (
         "transport/loan.c", "swap(rx->buf, queue->rx_loans.taken->buf);", "",
         {"hung_writes_keep and not outage": "verify"}),
@@ -214,8 +215,9 @@ def tree(tmp_path_factory):
 def test_mutant_is_caught(tree, mechanism):
     *change, tests = MUTANTS[mechanism]
     environment = dict(os.environ, RBDMA_MODULES=str(build(tree, *change)),
-                       RBDMA_TRANSPORT="rxe", RBDMA_BUILD=str(BUILD))
+                       RBDMA_BUILD=str(BUILD))
     for test, complaint in tests.items():
+        environment["RBDMA_TRANSPORT"] = "siw" if "siw" in test else "rxe"
         # A test's name may be a mutant's too, which would then run itself.
         result = subprocess.run(
             [sys.executable, "-m", "pytest", "--ignore", __file__, "-k", test],
