@@ -230,7 +230,7 @@ static void make_output_private(void)
 	struct stat st;
 
 	if (!fstat(STDOUT_FILENO, &st) && S_ISREG(st.st_mode) &&
-	    fchmod(STDOUT_FILENO, st.st_mode & S_IRWXU))
+	    fchmod(STDOUT_FILENO, st.st_mode & 0700))
 		note("other users may be able to read the file with the token");
 }
 
