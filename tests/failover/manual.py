@@ -6,13 +6,15 @@ import re
 from lab.paths import TOP
 
 # A prompt, and a command that goes on while its lines end in a backslash.
-COMMAND = re.compile(r"^  (\w+)# +((?:.*\\\n)*.*)", re.MULTILINE)
+COMMAND = re.compile(r"^  +(\w+)# +((?:.*\\\n)*.*)", re.MULTILINE)
 
 
 def section(page, title):
+    """A section with its subsections, or one subsection."""
     text = (TOP / f"Documentation/{page}.rst").read_text()
-    return re.search(rf"^{title}\n-+\n(.*?)(?=^[^\n]*\n---+\n|\Z)", text,
-                     re.MULTILINE | re.DOTALL)[1]
+    return re.search(
+        rf"^{title}\n([-~])\1*\n(.*?)(?=^[^\n]*\n(?:-|\1){{3,}}\n|\Z)", text,
+        re.MULTILINE | re.DOTALL)[2]
 
 
 def commands(page, title):

@@ -1,14 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """The restores of backups.rst work as they are printed."""
 
-import re
-
 import pytest
 
+from failover import manual
 from lab.block import MIB
 from lab.helpers import (BLOCK, BUSY, block, checksum, exists,
                          keep_writes_unflushed, refused, wait_until_healthy)
-from lab.paths import TOP
 from lab.waiting import wait_until
 
 from .pools import exports, volume, volumes
@@ -21,10 +19,8 @@ ARCHIVE = "/tmp/rbdma-server.tar"
 
 def printed(heading):
     """The commands of a section, with their files in /tmp."""
-    page = (TOP / "Documentation/backups.rst").read_text()
-    section = re.search(rf"(?ms)^{heading}\n[-~]+\n(.*?)^[-~]+$", page)[1]
     return [f"cd /tmp; {command.replace('/root/', '/tmp/')}"
-            for command in re.findall(r"(?m)^ +\w+# +(.*)$", section)]
+            for _, command in manual.commands("backups", heading)]
 
 
 def back_up(host):
