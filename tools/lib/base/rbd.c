@@ -85,3 +85,8 @@ const char *rbd_image_id(const char *identity)
 		return "";
 	return strrchr(identity, ':') + 1;
 }
+
+uint64_t rbd_guid(const char *identity)
+{
+	return strtoull(rbd_image_id(identity), NULL, 16);
+}

@@ -24,5 +24,7 @@ bool rbd_is_ours(const char *node);
 
 /* Returns the image's id in the identity of a whole image, or "". */
 const char *rbd_image_id(const char *identity);
+/* Returns that id as a number, which is the guid of a volume on Ceph, or 0. */
+uint64_t rbd_guid(const char *identity);
 
 #endif /* RBDMA_LIB_RBD_H */

@@ -132,8 +132,7 @@ int ceph_map_volume(const char *image, uint64_t guid)
 	int err = take_hold();
 
 	identity = rbd_identity(device_number_at(image));
-	if (err ||
-	    (identity && strtoull(rbd_image_id(identity), NULL, 16) == guid))
+	if (err || (identity && rbd_guid(identity) == guid))
 		return err;
 	words_addf(&wanted, "%s=", image);
 	return ceph_map(&wanted);
@@ -204,6 +203,16 @@ int ceph_unmap_unused(void)
 	if (err || !any_is_unused(&used, &nodes))
 		return err;
 	return run_on_images("unmap-others", &used, nodes.count);
+}
+
+void ceph_end_command(void)
+{
+	struct error cause;
+
+	error_save(&cause);
+	if (ceph_unmap_unused())
+		note("an RBD image stays mapped for now: %s", error_text());
+	error_restore(&cause);
 }
 
 /* The links go in any case, since another gateway may be the next to have the images. */

@@ -33,5 +33,7 @@ int ceph_map_exports(const char *name);
 int ceph_unmap_unused(void);
 /* The same, after the server's module has been unloaded. */
 int ceph_unmap_all(void);
+/* As ceph_unmap_unused(), but it only notes a failure, and keeps the command's own error. */
+void ceph_end_command(void);
 
 #endif /* RBDMA_LIB_CEPH_H */

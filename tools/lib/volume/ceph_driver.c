@@ -88,14 +88,9 @@ static int ceph_space(const struct pool *pool, uint32_t timeout_ms,
 	return 0;
 }
 
-static char *pool_of(const char *image)
-{
-	return format("%.*s", (int)(strrchr(image, '/') - image), image);
-}
-
 static char *ceph_get_mark(const char *dataset, const char *key)
 {
-	char *pool __autofree = pool_of(dataset);
+	char *pool __autofree = dataset_parent(dataset);
 	const char *name = strrchr(dataset, '/') + 1;
 	DECLARE_WORDS(lines);
 
@@ -108,7 +103,7 @@ static char *ceph_get_mark(const char *dataset, const char *key)
 static int ceph_set_mark(const char *dataset, const char *key,
 			 const char *value, uint32_t timeout_ms)
 {
-	char *pool __autofree = pool_of(dataset);
+	char *pool __autofree = dataset_parent(dataset);
 	const char *name = strrchr(dataset, '/') + 1;
 
 	return ceph_run(NULL, ARGV("set-mark", pool, name, key, value),
@@ -117,7 +112,7 @@ static int ceph_set_mark(const char *dataset, const char *key,
 
 static int ceph_settle(const char *scratch)
 {
-	char *pool __autofree = pool_of(scratch);
+	char *pool __autofree = dataset_parent(scratch);
 
 	return ceph_run(NULL, ARGV("settle", pool, strrchr(scratch, '+') + 1),
 			0);

@@ -18,6 +18,11 @@ const char *dataset_child(const char *parent, const char *dataset)
 	return *rest == '/' && !strchr(rest + 1, '/') ? rest + 1 : NULL;
 }
 
+char *dataset_parent(const char *dataset)
+{
+	return format("%.*s", (int)(strrchr(dataset, '/') - dataset), dataset);
+}
+
 const char *device_zvol(const char *device)
 {
 	return starts_with(device, ZVOL_DIR) ? device + strlen(ZVOL_DIR) : NULL;
@@ -56,7 +61,7 @@ uint64_t identity_guid(const char *identity)
 	    strlen(identity) == before_uuid + LVM_UUID_LENGTH)
 		return lvm_guid(identity + before_uuid);
 	if (!starts_with(identity, ZVOL_IDENTITY))
-		return strtoull(rbd_image_id(identity), NULL, 16);
+		return rbd_guid(identity);
 	guid = strtoull(identity + strlen(ZVOL_IDENTITY), &end, 10);
 	return *end ? 0 : guid;
 }

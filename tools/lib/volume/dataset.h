@@ -16,6 +16,8 @@ static inline void text_replace(char **text, const char *value)
 
 /* Returns "vm" for "@parent/vm", or NULL if @dataset is not directly in @parent. */
 const char *dataset_child(const char *parent, const char *dataset);
+/* Returns a copy of "parent" for "parent/vm". @dataset has to contain a slash. */
+char *dataset_parent(const char *dataset);
 /* Returns the zvol that the path @device names, or NULL. */
 const char *device_zvol(const char *device);
 /* These two convert between a volume's dataset and its device. */

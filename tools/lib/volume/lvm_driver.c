@@ -249,8 +249,7 @@ static int lvm_space(const struct pool *pool, uint32_t timeout_ms,
 
 static char *lvm_get_mark(const char *dataset, const char *key)
 {
-	char *parent __autofree =
-		format("%.*s", (int)(strrchr(dataset, '/') - dataset), dataset);
+	char *parent __autofree = dataset_parent(dataset);
 	struct family_tree tree __cleanup(
 		family_tree_free) = { .dataset = parent };
 	const struct lv *lv;

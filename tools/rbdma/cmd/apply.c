@@ -133,8 +133,7 @@ static int apply(const struct args *args)
 	result = apply_files(args);
 	if (result < 0)
 		return result;
-	if (ceph_unmap_unused())
-		note("an RBD image stays mapped for now: %s", error_text());
+	ceph_end_command();
 	return read_pools() ? result : DEGRADED;
 }
 

@@ -272,14 +272,10 @@ static int edit_devices(const struct args *args, const char *device,
 				    const struct args *args))
 {
 	int err = device && is_on_ceph(device) ? ceph_claim_image(device) : 0;
-	struct error cause;
 
 	if (!err)
 		err = server_edit(args, make);
-	error_save(&cause);
-	if (ceph_unmap_unused())
-		note("an RBD image stays mapped for now: %s", error_text());
-	error_restore(&cause);
+	ceph_end_command();
 	return err;
 }
 
