@@ -4,12 +4,13 @@
 import uuid
 from pathlib import Path
 
+from lab import manual
 from lab.helpers import keep_writes_unflushed
 from lab.image import KERNEL, run
 from lab.paths import TOP
 from lab.waiting import in_parallel, wait_until
 
-from . import manual, site
+from . import site
 
 PORTS = {"a": 7471, "b": 7481}
 CONFIG = """[global]

@@ -5,11 +5,12 @@ import re
 import textwrap
 
 from hypervisors.pools import volume
+from lab import manual
 from lab.block import MIB
 from lab.waiting import in_parallel, wait_until
 from lab.zfs import load_script
 
-from . import cluster, manual, site
+from . import cluster, site
 
 RESOURCE = """resource r0 {{
 {settings}

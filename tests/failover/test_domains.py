@@ -5,12 +5,13 @@ import pytest
 
 from hypervisors.test_libvirt_takeover import DOMAIN, virsh
 from hypervisors.vm import start_libvirtd
+from lab import manual
 from lab.helpers import BLOCK, block, shorten_lease
 from lab.qemu import Model
 from lab.topology import Triangle
 from lab.waiting import in_parallel, wait_until
 
-from . import cluster, manual, site
+from . import cluster, site
 
 
 @pytest.fixture

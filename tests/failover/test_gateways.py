@@ -4,10 +4,11 @@
 import pytest
 
 from hypervisors.ledger import Ledger
+from lab import manual
 from lab.helpers import wait_until_healthy
 from lab.waiting import wait_until
 
-from . import ceph, cluster, manual
+from . import ceph, cluster
 
 pytestmark = pytest.mark.slow
 

@@ -5,13 +5,14 @@ import pytest
 
 from hypervisors.ledger import Ledger
 from hypervisors.pools import exports, volume
+from lab import manual
 from lab.block import GIB
 from lab.helpers import (BLOCK, BUSY, FAILURE, block, fails, refused,
                          wait_for_state, wait_until_healthy)
 from lab.shapes import Shapes
 from lab.zfs import load_script
 
-from . import manual, site
+from . import site
 
 pytestmark = pytest.mark.slow
 

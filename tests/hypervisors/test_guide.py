@@ -1,21 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """The guide's commands work as they are printed."""
 
-import re
-
 import pytest
 
+from lab import manual
 from lab.block import GIB
 from lab.helpers import BLOCK, block, wait_until_healthy
-from lab.paths import TOP
 from lab.waiting import in_parallel
 from lab.zfs import Pool, tools_script
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport, pytest.mark.bare,
               pytest.mark.spoils_guests, pytest.mark.verbs]
-
-# A prompt, and a command that goes on over the lines that are indented further.
-COMMAND = re.compile(r"^  (\w+)# +(.*(?:\n   .*)*)", re.MULTILINE)
 
 
 def install(guest):
@@ -52,10 +47,9 @@ def test_a_first_cluster(server, host, host2):
     let_in_by_ssh(server, (host, host2))
     # The guide has a switch and three hosts. Here are two, on a cable each.
     server.listen(host2.cables[0].server.address)
-    guide = (TOP / "Documentation/guide.rst").read_text().replace(" pve3", "")
 
-    for name, command in COMMAND.findall(guide):
-        guests[name].run(command, timeout=180)
+    for name, command in manual.commands("guide"):
+        guests[name].run(command.replace(" pve3", ""), timeout=180)
 
     for name in "vm100", "vm101":
         disk = host.map(f"nas/{name}")

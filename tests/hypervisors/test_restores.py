@@ -3,7 +3,7 @@
 
 import pytest
 
-from failover import manual
+from lab import manual
 from lab.block import MIB
 from lab.helpers import (BLOCK, BUSY, block, checksum, exists,
                          keep_writes_unflushed, refused, wait_until_healthy)

@@ -7,9 +7,9 @@ import textwrap
 import uuid
 from pathlib import Path
 
+from lab import manual
 from lab.block import KIB, MIB
 from lab.image import run
-from lab.paths import TOP
 from lab.waiting import wait_until
 
 HERE = Path(__file__).with_name("inside")
@@ -28,8 +28,8 @@ mitigations=off cryptomgr.notests lsm=capability tsc=reliable</cmdline></os>
 
 
 def manual_stanza():
-    manual = (TOP / "Documentation/libvirt.rst").read_text()
-    stanza = re.search(r" +<disk .*?</disk>", manual, re.DOTALL)[0]
+    page = manual.section("libvirt")
+    stanza = re.search(r" +<disk .*?</disk>", page, re.DOTALL)[0]
     return textwrap.dedent(stanza)
 
 

@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from failover import manual
+from lab import manual
 from lab.helpers import BLOCK, block
 from lab.ssh import relay
 

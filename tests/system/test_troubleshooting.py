@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from failover import manual
+from lab import manual
 from lab.helpers import block, fails
 from lab.waiting import wait_until
 

@@ -3,23 +3,26 @@
 
 import re
 
-from lab.paths import TOP
+from .paths import TOP
 
-# A prompt, and a command that goes on while its lines end in a backslash.
-COMMAND = re.compile(r"^  +(\w+)# +((?:.*\\\n)*.*)", re.MULTILINE)
+# A prompt, and a command that goes on over the lines that are indented further.
+COMMAND = re.compile(r"^( +)(\w+)# +(.*(?:\n\1 .*)*)", re.MULTILINE)
 
 
-def section(page, title):
-    """A section with its subsections, or one subsection."""
+def section(page, title=None):
+    """A whole page, a section with its subsections, or one subsection."""
     text = (TOP / f"Documentation/{page}.rst").read_text()
+    if title is None:
+        return text
     return re.search(
         rf"^{title}\n([-~])\1*\n(.*?)(?=^[^\n]*\n(?:-|\1){{3,}}\n|\Z)", text,
         re.MULTILINE | re.DOTALL)[2]
 
 
-def commands(page, title):
-    found = COMMAND.findall(section(page, title))
-    assert found, title
+def commands(page, title=None):
+    found = [match.group(2, 3)
+             for match in COMMAND.finditer(section(page, title))]
+    assert found, (page, title)
     return found
 
 
