@@ -142,7 +142,7 @@ test-all: ## run the slow tests too; it goes on where it was interrupted
 test-debug: ## run the quick system tests under KASAN, lockdep and kmemleak
 	@scripts/deps lab test debug
 	@RBDMA_KERNEL=$(or $(RBDMA_KERNEL),debug) $(pytest) \
-		-m 'lab $(if $(T),,and not slow)'
+		$(if $(T),,-m 'lab and not slow')
 	@$(MAKE) coverage
 
 .PHONY: coverage
