@@ -61,7 +61,18 @@ class Pool(Backing):
 
     def zvol(self, name, size=64 * MIB, options="-s"):
         self.guest.run(f"zfs create {options} -V {size} {self}/{name}")
+        if "volmode=dev" in options:
+            self._await_replacement(name)
         return self.find(name)
+
+    def _await_replacement(self, name):
+        """ZFS first makes a device with room for partitions, and replaces it
+        in the background. The link vanishes when udev catches up with that."""
+        node = f"$(basename $(realpath -m /dev/zvol/{self}/{name}))"
+        wait_until(lambda: self.guest.run(f"cat /sys/block/{node}/range",
+                                          False).stdout == "1\n",
+                   f"ZFS to apply volmode=dev to {name}")
+        self.guest.run("udevadm settle")
 
     def find(self, name):
         link = f"/dev/zvol/{self}/{name}"
