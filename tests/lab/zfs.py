@@ -5,6 +5,7 @@ import functools
 
 from .block import GIB, MIB, BlockDevice
 from .errors import LabError
+from .helpers import show
 from .image import KERNEL, run
 from .paths import TOP
 from .storage import Backing
@@ -32,6 +33,12 @@ def load_script(spl=""):
     return (f"{tools_script()}[ -d /sys/module/zfs ] || {{\n"
             f"cd /lib/modules/$(uname -r); insmod spl.ko {spl}\n"
             f"insmod zfs.ko zfs_arc_max={128 * MIB}; cd /; }}\n")
+
+
+def waits_for_commits(export):
+    return not export.server.run(
+        f"[ -e /var/lib/rbdma/contents/{show(export)['id']}.commits ]",
+        False).status
 
 
 class Pool(Backing):

@@ -10,7 +10,7 @@ from lab.helpers import (BLOCK, BUSY, NOT_FOUND, block, checksum, counter, fio,
                          keep_writes_unflushed, refused, show,
                          wait_until_healthy)
 from lab.waiting import wait_until
-from lab.zfs import Pool, tools_script
+from lab.zfs import Pool, tools_script, waits_for_commits
 
 from doctor import finds, is_well, quoted
 
@@ -126,9 +126,16 @@ def test_power_cut_with_replay_and_other_zd_numbers(server, host):
 def test_zvol_that_is_another_or_ignores_flushes(server):
     pool = Pool(server)
     export = server.export(pool.zvol("vm"))
+    # It is a problem only until rbdmad has reopened the zvol, which rbdmad
+    # does after each change of the property.
+    server.stop_daemon()
     server.run(f"zfs set sync=disabled {pool}")
-    server.run(finds(server, "backing", "ignores flushes"))
-    assert is_well(server)
+    finds(server, "backing", "ignores flushes")
+    server.start_daemon()
+    wait_until(lambda: waits_for_commits(export), "it to be reopened")
+    server.run(finds(server, "backing", "ignores flushes", "warning"))
+    wait_until(lambda: not waits_for_commits(export), "it to be reopened")
+    wait_until(lambda: is_well(server), "doctor to find nothing")
 
     server.run(f"rbdma export stop {export.name} && zfs destroy {pool}/vm")
     pool.zvol("vm")

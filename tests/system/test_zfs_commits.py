@@ -9,10 +9,10 @@ import pytest
 from lab.block import MIB
 from lab.helpers import (BLOCK, FAILURE, block, counter, disk_status,
                          export_counter, fio_command, is_replaced, problems,
-                         refused, show, tune, wait_for_state,
-                         wait_until_healthy, write_fua)
+                         refused, tune, wait_for_state, wait_until_healthy,
+                         write_fua)
 from lab.waiting import wait_until
-from lab.zfs import Pool
+from lab.zfs import Pool, waits_for_commits
 
 pytestmark = [pytest.mark.slow, pytest.mark.one_transport,
               pytest.mark.spoils_guests]
@@ -162,12 +162,6 @@ def test_writes_that_wait_for_a_commit_hold_up_no_others(server, host):
     assert writes.running()
     server.daemon.kill(signal.SIGCONT)
     writes.wait()
-
-
-def waits_for_commits(export):
-    return not export.server.run(
-        f"[ -e /var/lib/rbdma/contents/{show(export)['id']}.commits ]",
-        False).status
 
 
 def test_sync_is_disabled_under_a_disk(server, host):
