@@ -5,7 +5,7 @@ import signal
 
 from lab.block import MIB
 from lab.waiting import in_parallel
-from lab.zfs import Pool
+from lab.zfs import Pool, waits_for_commits
 
 from . import blocks, faults, schedule, storage_faults
 from .faults import SERVER_POWER, Fault, export_of, outage
@@ -84,19 +84,12 @@ class SyncChange(Fault):
     def run(self, rig):
         volume = rig.volumes[self.volume]
         dataset = volume.backing.dataset
-        disable = not self.has_commits(rig, volume)
+        disable = not waits_for_commits(volume.export)
         rig.server.run(f"zfs set sync={'disabled' if disable else 'standard'} "
                        f"{dataset}", timeout=120)
-        rig.threads.until(lambda: self.has_commits(rig, volume) == disable,
+        rig.threads.until(lambda: waits_for_commits(volume.export) == disable,
                           f"{dataset} to be opened again", interval=0.3)
         volume.writer.wait(volume.writer.start("flush"))
-
-    def has_commits(self, rig, volume):
-        export = rig.server.rbdma("export", "show", volume.export.name,
-                                  "--json").json()
-        return not rig.server.run(
-            f"[ -e /var/lib/rbdma/contents/{export['id']}.commits ]",
-            False).status
 
 
 # A zvol can be neither suspended nor exchanged, and power cuts matter most.
