@@ -61,8 +61,10 @@ def test_filesystem_lives_through_outages(server, host, outage):
     churn.wait()
     host.run(f"umount /mnt; e2fsck -fn {disk}; mount {disk} /mnt; "
              "for n in 0 1 2 3 4 5 6 7; do cmp /mnt/$n /tmp/$n; done")
+    # A path that is down may quote the name of a CM event, "address error".
+    log = re.sub(r"path to \S+ is down: .*", "", host.console.text())
     # As a word: the watchdog's traces name functions that have it in them.
-    assert not re.search(r"(?i)\berrors?\b", host.console.text())
+    assert not re.search(r"(?i)\berrors?\b", log)
 
 
 @pytest.mark.one_transport
