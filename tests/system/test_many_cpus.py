@@ -28,6 +28,12 @@ def lab():
         yield lab
 
 
+@pytest.fixture(autouse=True)
+def has_all_cpus(host):
+    """A kernel that was built for fewer CPUs ignores the others."""
+    assert int(host.run("nproc").stdout) == CPUS
+
+
 def queues(host):
     return [path["queues"]
             for path in host.rbdma("path", "ls", "--json").json()]
