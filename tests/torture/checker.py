@@ -14,7 +14,6 @@ It is also told what the operator does. From that it knows which disks have to
 work, which have to wait, and which have to fail.
 """
 
-import itertools
 import math
 from collections import Counter
 from dataclasses import dataclass, field
@@ -65,7 +64,7 @@ class Checker:
         self.name = name
         self.counts = Counter()
         self._write_through = write_through
-        self._clock = itertools.count(1)
+        self._clock = 0
         self._fill([0] * size)
         self._pending = set()
         self._holder = None
@@ -83,7 +82,7 @@ class Checker:
             self._readers.add(disk)
 
     def begin(self, op):
-        op.began = next(self._clock)
+        op.began = self._tick()
         if op.disk in self._dead:
             op.forbidden = self._dead[op.disk]
             return
@@ -152,7 +151,7 @@ class Checker:
         self._unflushed = []
         self._drain({self._holder}, "that disk had been replaced")
         self._holder = disk
-        self._replayed = since or next(self._clock)
+        self._replayed = since or self._tick()
 
     def fence(self):
         """The holder is drained and flushed, and nobody takes its place."""
@@ -196,7 +195,7 @@ class Checker:
             self._unflushed = []
 
     def lose_cache(self):
-        self._cache_lost = next(self._clock)
+        self._cache_lost = self._tick()
         self._widen_reads()
 
     def stored(self, values):
@@ -206,8 +205,12 @@ class Checker:
                          self._storable(block))
         self.counts["stored blocks"] += len(values)
 
+    def _tick(self):
+        self._clock += 1
+        return self._clock
+
     def _fill(self, values):
-        now = next(self._clock)
+        now = self._tick()
         self._unflushed = []
         self._writes = [
             [Operation("nobody", "write", block, 1, value, now, now + 0.5,
@@ -215,7 +218,7 @@ class Checker:
             for block, value in enumerate(values)]
 
     def _drain(self, disks, reason):
-        now = next(self._clock)
+        now = self._tick()
         for op in [op for op in self._pending if op.disk in disks]:
             op.ended = now
             self._pending.remove(op)
@@ -297,7 +300,7 @@ class Checker:
                             "and nothing had fenced that disk")
 
     def _acknowledge(self, write, durable):
-        write.ended = next(self._clock)
+        write.ended = self._tick()
         write.acknowledged = True
         if durable:
             self._make_durable([write])
