@@ -113,6 +113,7 @@ def test_interrupted_command_undoes_its_work(server, host):
     assert status(host)["servers"] == [] and not exists(host, "/etc/rbdma")
 
 
+@pytest.mark.slow
 def test_config_outlives_the_daemon_and_the_modules(server, host):
     export = server.export(server.loop_disk(), "--cache", "write-through")
     disk = host.map(export, "--persist")

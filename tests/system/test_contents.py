@@ -153,6 +153,7 @@ def test_devices_that_are_restored_after_a_power_cut(server, host):
         assert backing.read(0, BLOCK) == block("R")
 
 
+@pytest.mark.slow
 @pytest.mark.spoils_guests
 def test_open_disk_waits_for_a_device_that_is_deleted(server, host):
     server.run("modprobe sd_mod; modprobe scsi_debug dev_size_mb=16; "

@@ -132,7 +132,6 @@ def test_each_kind_of_request_does_its_job(server, host):
 
 
 @pytest.mark.connect(ipv6=True)
-@pytest.mark.quick_on_all
 def test_small_requests_share_frames_over_ipv6(server, host):
     disk = host.map(server.export(server.null_disk()))
     assert host.get("/sys/class/rbdma_path/nas:0/address").startswith(b"[2001:")

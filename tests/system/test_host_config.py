@@ -58,6 +58,7 @@ def test_change_that_cannot_be_stored_is_not_made(server, host):
     assert disks(host) == {str(export): "unloaded"}
 
 
+@pytest.mark.slow
 def test_unmap_all_keeps_the_persistent_maps(server, host):
     kept, plain = (server.export(server.loop_disk()) for _ in range(2))
     host.map(kept, "--persist", "--fail-after", 600)
@@ -89,6 +90,7 @@ def test_map_of_a_persistent_disk_keeps_to_its_section(server, host):
     assert host.rbdma("apply", "--dry-run", "--json").json() == []
 
 
+@pytest.mark.slow
 @pytest.mark.bare
 def test_edit_of_a_new_file_waits_for_apply(server, host):
     for guest in server, host:

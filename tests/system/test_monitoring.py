@@ -51,6 +51,7 @@ def test_metrics_count_every_request(server, host):
     assert found['rbdma_export_writer{export="vm100",host="pve1"}'] == 1
 
 
+@pytest.mark.slow
 def test_throttled_time_is_not_the_devices(server, host):
     backing = server.dm_disk()
     disk = host.map(server.export(backing, "--iops", 5))

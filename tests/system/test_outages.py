@@ -94,6 +94,7 @@ def test_operator_can_end_the_wait(server, host):
                "the forced unmap to reach the server")
 
 
+@pytest.mark.slow
 def test_forced_unmap_ends_though_the_backing_device_hangs(server, host):
     backing = server.dm_disk()
     disk = host.map(server.export(backing), "--fail-after", 1)

@@ -8,6 +8,7 @@ from lab.helpers import (BLOCK, BUSY, Load, block, carrying, fio, path_counter,
 from lab.waiting import wait_until
 
 
+@pytest.mark.slow
 @pytest.mark.connect(paths=2)
 def test_either_path_can_be_lost_under_load(server, host):
     disk = host.map(server.export(server.data_disk()))

@@ -29,6 +29,7 @@ def gauge(guest, name):
     return float(value)
 
 
+@pytest.mark.slow
 def test_read_in_a_hung_device_is_reported_on_both_ends(server, host):
     backing = server.dm_disk()
     export = server.export(backing)

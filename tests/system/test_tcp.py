@@ -92,6 +92,7 @@ def test_a_server_opens_no_port_unasked(server, host):
             "needs no soft RDMA")
 
 
+@pytest.mark.slow
 @pytest.mark.over("rxe+tcp")
 @pytest.mark.connect(paths=2)
 def test_tcp_carries_io_only_while_no_rdma_path_works(server, host):

@@ -18,6 +18,7 @@ def writers(export):
     return shown["writers"], shown["successor"]
 
 
+@pytest.mark.slow
 def test_handover_under_load_loses_nothing(server, host, host2):
     keep_writes_unflushed(host)
     backing = server.volatile_disk()

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Each cmocka program is one test."""
 
+import os
 import subprocess
 
 import pytest
@@ -16,5 +17,6 @@ SLOW = {"test_tools_limits"}
     pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW))
     for name in NAMES])
 def test_unit(name):
-    make = ["make", "-s", "-C", HERE, f"O={BUILD}/unit", f"run-{name}"]
+    make = ["make", "-s", f"-j{os.cpu_count()}", "-C", HERE,
+            f"O={BUILD}/unit", f"run-{name}"]
     assert subprocess.call(make) == 0
